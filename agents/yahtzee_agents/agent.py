@@ -1,0 +1,66 @@
+"""What an agent is, and how one is asked for its moves."""
+
+from typing import Protocol
+
+import numpy as np
+
+from yahtzee_env.arrays import Array, Bools, Floats
+from yahtzee_env.errors import InputError, quoted
+from yahtzee_env.games import Games
+from yahtzee_env.notation import describe_move, describe_position
+from yahtzee_env.rules import N_ACTIONS
+
+
+class Agent(Protocol):
+    """A player with no memory of the game.
+
+    One that also has `sees_table = True` is shown the other players' cards.
+    """
+
+    def act(self, observations: Floats, masks: Bools) -> Array:
+        """One action for each row. A finished game, whose mask is all zero, may get any."""
+        ...
+
+
+class Player:
+    """An agent under the name that the user gave it, whose moves are checked."""
+
+    def __init__(self, name: str, agent: Agent) -> None:
+        self.name = name
+        self.agent = agent
+
+    def choose(self, games: Games, seat: int = 0) -> Array:
+        """A legal action for each game in which `seat` holds the dice, and 0 for the others."""
+        moving = np.flatnonzero(games.holds_dice()[:, seat])
+        actions = np.zeros(games.count, np.int64)
+        if not len(moving):
+            return actions
+        sees_table = bool(getattr(self.agent, "sees_table", False))
+        observations, masks = games.observe(seat, moving, table=sees_table)
+
+        def fault(what: str, row: int = 0) -> InputError:
+            position = describe_position(games.positions(moving[row])[seat])
+            return InputError(f"The agent {quoted(self.name)} {what}. Position: {position}.")
+
+        try:
+            chosen = np.asarray(self.agent.act(observations, masks.astype(bool)))
+        except Exception as error:
+            raise fault(f"failed with {type(error).__name__}: {error}") from error
+        if chosen.shape != moving.shape:
+            raise fault(f"returned the shape {chosen.shape} for {len(moving)} games, not one each")
+        if chosen.dtype.kind not in "iu":
+            raise fault(f"returned actions of type {chosen.dtype}, not whole numbers")
+        if (outside := (chosen < 0) | (chosen >= N_ACTIONS)).any():
+            row = int(outside.argmax())
+            raise fault(f"chose action {chosen[row]}, outside 0 to {N_ACTIONS - 1}", row)
+        if not (legal := masks[np.arange(len(moving)), chosen]).all():
+            row = int(legal.argmin())
+            move = describe_move(int(chosen[row]), games.positions(moving[row])[seat].dice, {})
+            raise fault(f"chose the illegal action {chosen[row]} ({move})", row)
+        actions[moving] = chosen
+        return actions
+
+
+def best_legal(values: Array, masks: Array) -> Array:
+    """The legal action with the highest value, or 0 where none is legal."""
+    return np.where(masks, values, -np.inf).argmax(axis=-1)  # type: ignore[no-any-return]

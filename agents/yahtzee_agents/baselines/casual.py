@@ -1,0 +1,120 @@
+"""`casual`: a family player's rules of thumb."""
+
+import functools
+
+import numpy as np
+
+from yahtzee_env.arrays import Array, Bools, Floats, Ints
+from yahtzee_env.decoding import as_batch
+from yahtzee_env.dice import ROLLS, keep_action
+from yahtzee_env.encoding import read_positions
+from yahtzee_env.engine import NO_DICE
+from yahtzee_env.position import box_offers
+from yahtzee_env.rules import (
+    BOXES,
+    N_DICE,
+    N_KEEP_ACTIONS,
+    N_UPPER,
+    PAR_COUNT,
+    UPPER_TARGET,
+    Rules,
+)
+from yahtzee_env.scoring import has_box
+
+Dice = tuple[int, ...]
+UPPER = BOXES[:N_UPPER]
+CHEAPEST_FIRST = (
+    *("ones", "twos", "yahtzee", "four_of_a_kind", "threes", "large_straight", "full_house"),
+    *("fours", "three_of_a_kind", "small_straight", "fives", "sixes", "chance"),
+)
+GOOD_SUM = 20
+
+
+def longest_run(dice: Dice) -> Dice:
+    runs = [tuple(range(low, high + 1)) for low in dice for high in dice]
+    return max((run for run in runs if set(run) <= set(dice)), key=lambda run: (len(run), run))
+
+
+def commonest_face(dice: Dice, open_boxes: set[str]) -> int:
+    """The face shown most, preferring one that still has a box to go in, and then a high one."""
+    sums_open = bool(open_boxes & {"three_of_a_kind", "four_of_a_kind", "yahtzee"})
+
+    def appeal(face: int) -> tuple[bool, int, bool, int]:
+        own_box_open = UPPER[face - 1] in open_boxes
+        return own_box_open or sums_open, dice.count(face), own_box_open, face
+
+    return max(set(dice), key=appeal)
+
+
+def box_to_stop_for(offers: dict[str, int], open_boxes: set[str]) -> str | None:
+    """A made hand, which more rolls cannot improve."""
+    made = ["yahtzee", "large_straight", "full_house"]
+    if "large_straight" not in open_boxes:
+        made.append("small_straight")
+    return next((box for box in made if offers.get(box)), None)
+
+
+def dice_to_keep(dice: Dice, open_boxes: set[str]) -> Dice:
+    if open_boxes == {"chance"}:
+        return tuple(die for die in dice if die >= 4)
+    run, face = longest_run(dice), commonest_face(dice, open_boxes)
+    straights = open_boxes & {"small_straight", "large_straight"}
+    if straights and (len(run) >= 4 or open_boxes - {"chance"} == straights):
+        return run
+    if straights and len(run) == 3 and (dice.count(face) < 2 or UPPER[face - 1] not in open_boxes):
+        return run if dice.count(face) < 3 else (face,) * dice.count(face)
+    pairs = tuple(die for die in sorted(set(dice)) if dice.count(die) >= 2)
+    if "full_house" in open_boxes and len(pairs) == 2 and UPPER[face - 1] not in open_boxes:
+        return tuple(sorted(pairs * 2))
+    if open_boxes <= set(UPPER) and UPPER[face - 1] not in open_boxes:
+        return ()
+    return (face,) * dice.count(face)
+
+
+def box_to_score(dice: Dice, offers: dict[str, int], bonus_won: bool) -> str:
+    face = max(dice, key=dice.count)
+    own_box = UPPER[face - 1]
+    # Three of a face keep the upper bonus on course, so three 1s go in ones.
+    if own_box in offers and dice.count(face) >= PAR_COUNT and not (bonus_won and face <= 3):
+        return own_box
+    for box in ("large_straight", "small_straight", "four_of_a_kind", "three_of_a_kind"):
+        if offers.get(box):
+            return box
+    # A low pair costs the bonus little. A high pair would sink it, and is what chance is for.
+    for low_face in (1, 2):
+        if UPPER[low_face - 1] in offers and dice.count(low_face) >= 2:
+            return UPPER[low_face - 1]
+    if offers.get("chance", 0) >= GOOD_SUM:
+        return "chance"
+    for box in ("ones", "twos", "chance"):
+        if box in offers:
+            return box
+    pair_boxes = [UPPER[die - 1] for die in dice if dice.count(die) >= 2]
+    return next(box for box in (*pair_boxes, *CHEAPEST_FIRST) if box in offers)
+
+
+@functools.lru_cache(maxsize=1 << 18)
+def _decide(roll: int, may_roll: bool, filled: int, bonus_won: bool, rules: Rules) -> int:
+    dice, offers = ROLLS[roll], box_offers(roll, filled, rules)
+    open_boxes = {name for box, name in enumerate(BOXES) if not has_box(filled, box)}
+    box = box_to_stop_for(offers, open_boxes)
+    if box is None and may_roll and len(kept := dice_to_keep(dice, open_boxes)) < N_DICE:
+        return keep_action(dice, kept)
+    return N_KEEP_ACTIONS + BOXES.index(box or box_to_score(dice, offers, bonus_won))
+
+
+class CasualAgent:
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+
+    def act(self, observations: Floats, masks: Bools) -> Array:
+        batch = as_batch(observations)
+        positions: Ints = np.empty((len(batch), 4), np.int64)
+        read_positions(batch, positions)
+        actions = [
+            _decide(roll, rolls_left > 0, filled, upper == UPPER_TARGET, self._rules)
+            if roll != NO_DICE
+            else 0
+            for roll, rolls_left, filled, upper in positions.tolist()
+        ]
+        return np.array(actions, np.int64)

@@ -1,0 +1,68 @@
+"""`greedy` and `expert`: each plans the turn exactly, and guesses at what comes after it."""
+
+import math
+
+import numpy as np
+
+from yahtzee_agents.agent import best_legal
+from yahtzee_env.arrays import Array, Bools, Floats
+from yahtzee_env.decoding import as_batch
+from yahtzee_env.layout import OBSERVATION_SLICES
+from yahtzee_env.planner import future_shape, move_values
+from yahtzee_env.rules import (
+    ALL_BOXES,
+    N_BOXES,
+    N_UPPER,
+    PAR_COUNT,
+    UPPER_BONUS,
+    UPPER_TARGET,
+    YAHTZEE,
+    Rules,
+)
+
+# What an open box is reckoned to be worth, in card order. Round figures, not the solver's.
+PARS = np.array([2, 5, 8, 11, 14, 17, 20, 12, 21, 28, 30, 15, 23])
+# How many of a face a player can expect in its box, give or take.
+EXPECTED_COUNT, COUNT_SPREAD = PAR_COUNT, 0.9
+# What each turn is worth once the Yahtzee box holds 50, from the chance of another.
+BONUS_PER_TURN = 3
+
+
+class GreedyAgent:
+    """Plays for the most expected points this turn, bonuses aside."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self._future = np.zeros(future_shape(rules), np.float32)
+
+    def act(self, observations: Floats, masks: Bools) -> Array:
+        no_bonus_to_win = as_batch(observations).copy()
+        no_bonus_to_win[:, OBSERVATION_SLICES["upper_total"]] = 1
+        no_bonus_to_win[:, OBSERVATION_SLICES["yahtzee_bonuses"]] = 0
+        return best_legal(move_values(self._future, no_bonus_to_win, self._rules), masks)
+
+
+def _upper_bonus_chance(is_open: Array) -> Array:
+    """[filled boxes, upper total]: the chance of a bonus not yet won, by a bell curve."""
+    faces = is_open[:, :N_UPPER] * np.arange(1, N_UPPER + 1)
+    totals = np.arange(UPPER_TARGET + 1)
+    margin = totals + EXPECTED_COUNT * faces.sum(axis=1, keepdims=True) - (UPPER_TARGET - 0.5)
+    spread = COUNT_SPREAD * np.sqrt((faces**2).sum(axis=1, keepdims=True)) + 1e-9
+    chance = (1 + np.tanh(math.sqrt(2 / math.pi) * margin / spread)) / 2
+    return chance * (totals < UPPER_TARGET)  # type: ignore[no-any-return]
+
+
+class ExpertAgent:
+    """Plays for this turn's expected points against a par for each box, and values bonuses."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        is_open = (np.arange(ALL_BOXES + 1)[:, None] >> np.arange(N_BOXES)) & 1 == 0
+        self._future = np.zeros(future_shape(rules), np.float32)
+        self._future += (is_open @ PARS)[:, None, None]
+        self._future += UPPER_BONUS * _upper_bonus_chance(is_open)[:, None, :]
+        bonus_turns = is_open.sum(axis=1) * ~is_open[:, YAHTZEE]
+        self._future[:, 1:] += BONUS_PER_TURN * bonus_turns[:, None, None]
+
+    def act(self, observations: Floats, masks: Bools) -> Array:
+        return best_legal(move_values(self._future, as_batch(observations), self._rules), masks)

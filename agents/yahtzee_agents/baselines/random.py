@@ -1,0 +1,14 @@
+"""`random`: any legal move."""
+
+import numpy as np
+
+from yahtzee_agents.agent import best_legal
+from yahtzee_env.arrays import Array, Bools, Floats
+
+
+class RandomAgent:
+    def __init__(self, seed: int | None) -> None:
+        self._random = np.random.default_rng(seed)
+
+    def act(self, observations: Floats, masks: Bools) -> Array:
+        return best_legal(self._random.random(np.shape(masks)), masks)

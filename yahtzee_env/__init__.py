@@ -1,0 +1,31 @@
+"""Yahtzee for Gymnasium and PettingZoo. Importing this registers the environments."""
+
+import gymnasium
+import pettingzoo
+
+from yahtzee_env.decoding import decode_observation
+from yahtzee_env.layout import OBSERVATION_SIZE, OBSERVATION_SLICES, SEAT_SIZE, SEAT_SLICES
+from yahtzee_env.rules import BOXES, Rules
+
+__all__ = [
+    "BOXES",
+    "OBSERVATION_SIZE",
+    "OBSERVATION_SLICES",
+    "SEAT_SIZE",
+    "SEAT_SLICES",
+    "Rules",
+    "decode_observation",
+]
+
+# Entry points are strings, so that Numba and the agents load only when an environment is made.
+gymnasium.register(
+    "Yahtzee-v0",
+    entry_point="yahtzee_env.env:YahtzeeEnv",
+    vector_entry_point="yahtzee_env.vector:YahtzeeVectorEnv",
+)
+gymnasium.register(
+    "YahtzeeVersus-v0",
+    entry_point="yahtzee_agents.versus:VersusEnv",
+    vector_entry_point="yahtzee_agents.versus:VersusVectorEnv",
+)
+pettingzoo.register("aec", "yahtzee/table-v0", entry_point="yahtzee_env.table:make_table")

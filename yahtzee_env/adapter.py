@@ -1,0 +1,58 @@
+"""What every environment does the same way: illegal moves and rendering."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from yahtzee_env.arrays import Array, Bools, Floats
+from yahtzee_env.errors import one_of
+from yahtzee_env.games import Games
+from yahtzee_env.rendering.text import draw_table
+from yahtzee_env.rules import Rules
+
+RENDER_METADATA = {"render_modes": ["human", "ansi", "rgb_array"], "render_fps": 2}
+
+
+class Adapter:
+    """Mixed into each library's own base class."""
+
+    render_mode: str | None
+
+    def _adopt(self, games: Games, illegal_action: str, render_mode: str | None) -> None:
+        self._games = games
+        self._strict = one_of("illegal_action", illegal_action, ("fallback", "raise")) == "raise"
+        self._warned = False
+        if render_mode is not None:
+            render_mode = one_of("render_mode", render_mode, ("human", "ansi", "rgb_array"))
+        self.render_mode = render_mode
+
+    @property
+    def rules(self) -> Rules:
+        return self._games.rules
+
+    def _move(self, actions: Any, seat: int = 0) -> tuple[Floats, Bools]:
+        rewards, illegal = self._games.move(actions, self._strict, seat)
+        if not (self._strict or self._warned) and b"\x01" in illegal.tobytes():
+            self._warned = True
+            warnings.warn(
+                "An illegal action was replaced by scoring the first box allowed. Choose actions "
+                'from info["action_mask"], or pass illegal_action="raise". This is said once.',
+                stacklevel=3,
+            )
+        return rewards, illegal
+
+    def _draw(self, game: int = 0, names: Sequence[str] = ()) -> Array | str | None:
+        if self.render_mode is None:
+            warnings.warn("There is nothing to render: pass render_mode=...", stacklevel=3)
+            return None
+        positions = self._games.positions(game)
+        names = names or ["You", *(f"Seat {seat}" for seat in range(1, len(positions)))]
+        if self.render_mode == "rgb_array":
+            from yahtzee_env.rendering.picture import paint_table  # Pillow is slow to import
+
+            return paint_table(positions, names, self.rules)
+        text = draw_table(positions, names, self.rules)
+        if self.render_mode == "ansi":
+            return text
+        print(text, end="\n\n")
+        return None

@@ -1,0 +1,44 @@
+"""The error for bad input, and checks that raise it."""
+
+import difflib
+import numbers
+import reprlib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the cause."""
+
+
+_short = reprlib.Repr()
+_short.maxstring = _short.maxother = 60
+
+
+def quoted(value: object) -> str:
+    """A value as a message shows it: short, and with control characters escaped."""
+    return _short.repr(value)
+
+
+def suggestion(word: object, choices: Iterable[str]) -> str:
+    """A sentence that names the nearest of `choices`, or all of them if none is near."""
+    choices = list(choices)
+    near = difflib.get_close_matches(str(word)[:100].lower(), choices, n=1)
+    return f"Did you mean {near[0]!r}?" if near else f"Choose from: {', '.join(choices)}."
+
+
+def one_of(name: str, value: object, choices: Iterable[str]) -> str:
+    """The choice that `value` spells, in any letter case."""
+    choices = list(choices)
+    if isinstance(value, str) and value.strip().lower() in choices:
+        return value.strip().lower()
+    raise InputError(f"Unknown {name} {quoted(value)}. {suggestion(value, choices)}")
+
+
+def whole_number(name: str, value: object, low: int, high: int) -> int:
+    """`value` as an int, if it is a whole number from `low` to `high`."""
+    is_whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if is_whole and low <= (number := int(value)) <= high:  # type: ignore[call-overload]
+        return int(number)
+    raise InputError(
+        f"{name} must be a whole number from {low:,} to {high:,}, not {quoted(value)}."
+    )

@@ -1,0 +1,149 @@
+"""A batch of games on the engine. Every environment is a thin layer over one of these."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+from yahtzee_env import engine
+from yahtzee_env.arrays import Array, Bools, Floats, Ints
+from yahtzee_env.chance import Purpose, root_key
+from yahtzee_env.encoding import encode_all
+from yahtzee_env.errors import InputError, quoted, whole_number
+from yahtzee_env.layout import OBSERVATION_SIZE, SEAT_SIZE, observation_space
+from yahtzee_env.notation import describe_move, describe_position
+from yahtzee_env.position import Position, check_position, place, position_of
+from yahtzee_env.rules import (
+    N_ACTIONS,
+    N_BOXES,
+    N_KEEP_ACTIONS,
+    Rules,
+    bonus_limit,
+    joker_code,
+    resolve_rules,
+)
+
+MAX_GAMES = 1_000_000
+MAX_PLAYERS = 8
+
+
+class MoveError(InputError):
+    """A move that was refused, and the game of the batch in which it was tried."""
+
+    def __init__(self, message: str, game: int = 0) -> None:
+        super().__init__(message)
+        self.game = game
+
+
+class Games:
+    """`count` games of `players` seats each. Call `seed`, then `restart`."""
+
+    def __init__(
+        self, count: int, rules: Rules | str, players: int = 1, first_seat: int = 0
+    ) -> None:
+        self.count = whole_number("num_envs", count, 1, MAX_GAMES)
+        self.players = whole_number("players", players, 1, MAX_PLAYERS)
+        self.rules = resolve_rules(rules)
+        self.first_seat = first_seat
+        self.states = np.zeros((self.count, self.players, engine.STATE_SIZE), np.int64)
+        self.states[..., engine.ROLL] = engine.NO_DICE
+        self.states[..., engine.JOKER] = joker_code(self.rules)
+        self.states[..., engine.BONUS_LIMIT] = bonus_limit(self.rules)
+        self._seat_blocks = self.players if self.players > 1 else 0
+
+    def spaces(self) -> tuple[Box, Discrete[np.int64]]:
+        """One game's observation and action spaces."""
+        return observation_space(self._seat_blocks), Discrete(N_ACTIONS)
+
+    def seed(self, seed: int | Sequence[int | None], purpose: Purpose = Purpose.ENV) -> None:
+        """Choose the dice. In a list, each seed gives the games of a batch of one."""
+        if not isinstance(seed, Sequence | np.ndarray):
+            self.deal(slice(None), root_key(seed, purpose), np.arange(self.count)[:, None])
+            return
+        if len(seed) != self.count:
+            raise InputError(f"Expected {self.count} seeds, one for each game, not {len(seed)}.")
+        roots = {i: root_key(one, purpose) for i, one in enumerate(seed) if one is not None}
+        self.deal(list(roots), np.array(list(roots.values()), np.int64)[:, None], 0)
+
+    def deal(self, games: Any, root: int | Ints, slot: int | Ints) -> None:
+        """Point `games` at the start of the given streams of dice."""
+        self.states[games, :, engine.ROOT] = root
+        self.states[games, :, engine.SLOT] = slot
+        self.states[games, :, engine.EPISODE] = -1
+
+    def check_options(self, options: dict[str, Any] | None) -> Position | None:
+        return check_position(options, self.rules) if options else None
+
+    def restart(self, which: Bools | None = None, position: Position | None = None) -> None:
+        """Begin the next game in the chosen slots, or in all."""
+        which = np.ones(self.count, bool) if which is None else which
+        engine.begin_games(self.states, which, self.first_seat)
+        if position is not None:
+            for game in np.flatnonzero(which):
+                place(position, self.states[game])
+
+    def move(self, actions: Any, strict: bool = True, seat: int = 0) -> tuple[Floats, Bools]:
+        """Move wherever `seat` holds the dice; return the points earned and the illegal moves.
+
+        Unless `strict`, an illegal move scores the first box allowed. An error changes no game.
+        """
+        actions = self._check_actions(actions)
+        earned, illegal = np.empty(self.count, np.float32), np.empty(self.count, bool)
+        refused = engine.move_all(self.states, seat, actions, strict, earned, illegal)
+        if refused != engine.NONE_REFUSED:
+            raise MoveError(self._refusal(refused, seat, int(actions[refused])), refused)
+        return earned, illegal
+
+    def observe(
+        self, seat: int = 0, which: Array | None = None, table: bool | None = None
+    ) -> tuple[Floats, Array]:
+        """Fresh arrays of observations and int8 masks, for the chosen games or all.
+
+        `table` adds or leaves out the seat blocks, which by default only solitaire lacks.
+        """
+        states = self.states if which is None else self.states[which]
+        blocks = self._seat_blocks if table is None else table * self.players
+        size = OBSERVATION_SIZE + blocks * SEAT_SIZE
+        observations = np.empty((len(states), size), np.float32)
+        masks = np.empty((len(states), N_ACTIONS), np.int8)
+        encode_all(states, seat, observations, masks)
+        return observations, masks
+
+    def finished(self) -> Bools:
+        if self.players == 1:
+            return self.states[:, 0, engine.TURN] == N_BOXES  # type: ignore[no-any-return]
+        return (self.states[..., engine.TURN] == N_BOXES).all(axis=1)  # type: ignore[no-any-return]
+
+    def holds_dice(self) -> Bools:
+        """[game, seat]: whether it is that player's move."""
+        return self.states[..., engine.ROLL] != engine.NO_DICE  # type: ignore[no-any-return]
+
+    def win_shares(self) -> Array:
+        """[game, seat]: the winners of a finished game split 1."""
+        scores = self.states[..., engine.SCORE]
+        won = scores == scores.max(axis=1, keepdims=True)
+        return won / won.sum(axis=1, keepdims=True) * self.finished()[:, None]  # type: ignore[no-any-return]
+
+    def positions(self, game: int = 0) -> list[Position]:
+        return [position_of(state) for state in self.states[game]]
+
+    def _check_actions(self, actions: Any) -> Ints:
+        array = np.asarray(actions)
+        if array.shape != (self.count,):
+            raise MoveError(f"Expected actions of shape ({self.count},), not {array.shape}.")
+        if array.dtype.kind not in "iu":
+            raise MoveError(_outside_the_space(array.tolist()[0]))
+        return np.ascontiguousarray(array, np.int64)
+
+    def _refusal(self, game: int, seat: int, action: int) -> str:
+        if not 0 <= action < N_ACTIONS:
+            return _outside_the_space(action)
+        position = position_of(self.states[game, seat])
+        why = "no rolls are left" if action < N_KEEP_ACTIONS else "that box is not allowed now"
+        move = describe_move(action, position.dice, {})
+        return f"Illegal action {action} ({move}): {why}. Position: {describe_position(position)}."
+
+
+def _outside_the_space(action: object) -> str:
+    return f"An action is a whole number from 0 to {N_ACTIONS - 1}, not {quoted(action)}."

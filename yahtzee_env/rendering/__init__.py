@@ -1,0 +1,1 @@
+"""Dice and score cards, as text and as pictures."""

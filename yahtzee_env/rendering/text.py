@@ -1,0 +1,49 @@
+"""The table in plain ASCII, at most 80 columns wide."""
+
+from collections.abc import Sequence
+
+from rich.cells import cell_len, set_cell_size
+
+from yahtzee_env.names import printable
+from yahtzee_env.position import Position
+from yahtzee_env.rendering.sheet import PIPS, headline, mover, sheet_rows
+from yahtzee_env.rules import Rules
+
+WIDTH = 80
+_LABEL_WIDTH = 16
+_WIDEST_COLUMN = 12
+
+
+def draw_dice(dice: Sequence[int]) -> str:
+    def pips(die: int, row: int) -> str:
+        return " ".join("o" if (column, row) in PIPS[die] else " " for column in range(3))
+
+    edge = ["+-------+"] * len(dice)
+    faces = [[f"| {pips(die, row)} |" for die in dice] for row in range(3)]
+    numbers = [f"{die:^9}" for die in dice]
+    return "\n".join(" ".join(line).rstrip() for line in [edge, *faces, edge, numbers])
+
+
+def draw_cards(positions: Sequence[Position], names: Sequence[str], rules: Rules) -> str:
+    width = min((WIDTH - _LABEL_WIDTH) // len(positions), _WIDEST_COLUMN)
+
+    def line(label: str, cells: Sequence[str]) -> str:
+        fitted = (set_cell_size(cell, min(cell_len(cell), width - 1)) for cell in cells)
+        columns = "".join(" " * (width - cell_len(cell)) + cell for cell in fitted)
+        return f"{label:<{_LABEL_WIDTH}}{columns}"
+
+    rule = "-" * (_LABEL_WIDTH + width * len(positions))
+    lines, in_sums = [line("", [printable(name) for name in names])], True
+    for row in sheet_rows(positions, rules):
+        if row.is_sum != in_sums:
+            lines.append(rule)
+        in_sums = row.is_sum
+        lines.append(line(row.label, [cell.text or "." for cell in row.cells]))
+    return "\n".join(lines)
+
+
+def draw_table(positions: Sequence[Position], names: Sequence[str], rules: Rules) -> str:
+    parts = [draw_cards(positions, names, rules), "", printable(headline(positions, names))]
+    if (seat := mover(positions)) is not None:
+        parts.append(draw_dice(positions[seat].dice))
+    return "\n".join(parts)

@@ -1,0 +1,102 @@
+"""The card, the game's numbers, and the rules that differ from table to table."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from yahtzee_env.errors import InputError, one_of, whole_number
+
+BOXES = (
+    "ones",
+    "twos",
+    "threes",
+    "fours",
+    "fives",
+    "sixes",
+    "three_of_a_kind",
+    "four_of_a_kind",
+    "full_house",
+    "small_straight",
+    "large_straight",
+    "yahtzee",
+    "chance",
+)
+N_BOXES = len(BOXES)
+N_UPPER = 6
+THREE_OF_A_KIND, FOUR_OF_A_KIND, FULL_HOUSE, SMALL_STRAIGHT, LARGE_STRAIGHT, YAHTZEE, CHANCE = (
+    range(N_UPPER, N_BOXES)
+)
+
+# A set of boxes is an integer, with bit `box` set for each box in it.
+ALL_BOXES = (1 << N_BOXES) - 1
+UPPER_BOXES = (1 << N_UPPER) - 1
+LOWER_BOXES = ALL_BOXES - UPPER_BOXES
+
+N_DICE = 5
+N_FACES = 6
+REROLLS = 2
+UPPER_TARGET = 63
+UPPER_BONUS = 35
+PAR_COUNT = 3  # three of each face make exactly the upper target
+YAHTZEE_POINTS = 50
+YAHTZEE_BONUS = 100
+MOST_BONUSES = N_BOXES - 1
+TOP_SCORE = 1575
+
+JOKERS = ("none", "free", "forced")
+NO_JOKER, FREE_JOKER, FORCED_JOKER = range(len(JOKERS))
+
+# Actions: one for each subset of the dice but all five, then one for each box.
+N_KEEP_ACTIONS = (1 << N_DICE) - 1
+N_ACTIONS = N_KEEP_ACTIONS + N_BOXES
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How five alike is treated once the Yahtzee box is filled. The defaults are `classic`."""
+
+    joker: Literal["none", "free", "forced"] = "none"
+    max_yahtzee_bonuses: int | None = 3
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "joker", one_of("joker", self.joker, JOKERS))
+        if self.max_yahtzee_bonuses is not None:
+            limit = whole_number("max_yahtzee_bonuses", self.max_yahtzee_bonuses, 0, 10**6)
+            object.__setattr__(self, "max_yahtzee_bonuses", limit)
+
+    def __str__(self) -> str:
+        for name, preset in PRESETS.items():
+            if self == preset:
+                return name
+        limit = self.max_yahtzee_bonuses
+        return f"joker={self.joker}, max_yahtzee_bonuses={'none' if limit is None else limit}"
+
+
+PRESETS = {"classic": Rules("none", 3), "official": Rules("forced", None)}
+
+
+def joker_code(rules: Rules) -> int:
+    return JOKERS.index(rules.joker)
+
+
+def bonus_limit(rules: Rules) -> int:
+    """The most Yahtzee bonuses that one game can pay."""
+    limit = rules.max_yahtzee_bonuses
+    return MOST_BONUSES if limit is None else min(limit, MOST_BONUSES)
+
+
+def resolve_rules(rules: Rules | str) -> Rules:
+    """The rules themselves, given them, a preset's name, or what `str(rules)` wrote."""
+    if isinstance(rules, Rules):
+        return rules
+    if not isinstance(rules, str) or "=" not in rules:
+        return PRESETS[one_of("rules", rules, PRESETS)]
+    settings: dict[str, object] = {}
+    for setting in rules.lower().split(","):
+        key, _, value = (part.strip() for part in setting.partition("="))
+        key = one_of("rule", key, ("joker", "max_yahtzee_bonuses"))
+        if key in settings:
+            raise InputError(f"The rule {key} is given twice.")
+        settings[key] = int(value) if value.isdecimal() and len(value) < 9 else value
+    if settings.get("max_yahtzee_bonuses") == "none":
+        settings["max_yahtzee_bonuses"] = None
+    return Rules(**settings)  # type: ignore[arg-type]

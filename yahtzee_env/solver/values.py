@@ -1,0 +1,66 @@
+"""Exact values of positions and moves."""
+
+import functools
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from yahtzee_env.arrays import Array, Floats
+from yahtzee_env.decoding import as_batch
+from yahtzee_env.errors import InputError
+from yahtzee_env.planner import future_shape, move_values
+from yahtzee_env.rules import N_ACTIONS, Rules, resolve_rules
+from yahtzee_env.solver.cache import cached_table
+from yahtzee_env.solver.solve import solve
+
+BEST_WITHIN = 0.001  # a move this close to the best counts as best
+
+
+@functools.lru_cache(maxsize=8)
+def exact_future(rules: Rules) -> Floats:
+    return cached_table("solver", rules, solve).reshape(future_shape(rules))
+
+
+def best_values(values: Floats) -> Floats:
+    """The value of each position, from those of its moves: 0 where there is no move."""
+    return np.maximum(values.max(axis=-1), 0)  # type: ignore[no-any-return]
+
+
+def regrets(values: Floats, actions: Array) -> Floats:
+    best = values.max(axis=-1)
+    chosen = np.take_along_axis(values, actions[..., None], axis=-1)[..., 0]
+    return np.subtract(best, chosen, out=np.zeros_like(best), where=np.isfinite(best))  # type: ignore[no-any-return]
+
+
+class Solver:
+    """The answer key. Each method takes one observation, or a batch.
+
+    Values are the points still to come under best play, this move included.
+    """
+
+    def __init__(self, rules: Rules | str = "classic") -> None:
+        self.rules = resolve_rules(rules)
+        self._future = exact_future(self.rules)
+
+    @property
+    def optimum(self) -> float:
+        """The expected score of a perfect game."""
+        return float(self._future[0, 0, 0])
+
+    def move_values(self, observations: ArrayLike) -> Floats:
+        """The value of each of the 44 actions: `-inf` for an illegal one."""
+        values = move_values(self._future, as_batch(observations), self.rules)
+        return values[0] if np.ndim(observations) == 1 else values
+
+    def value(self, observations: ArrayLike) -> Floats:
+        """The value of the best move: 0 in a finished game."""
+        return best_values(self.move_values(observations))
+
+    def regret(self, observations: ArrayLike, actions: ArrayLike) -> Floats:
+        """The points that each action loses against the best: `inf` for an illegal one."""
+        values, chosen = self.move_values(observations), np.asarray(actions)
+        if chosen.shape != values.shape[:-1] or chosen.dtype.kind not in "iu":
+            raise InputError("regret needs one whole-number action for each observation.")
+        if ((chosen < 0) | (chosen >= N_ACTIONS)).any():
+            raise InputError(f"An action is a whole number from 0 to {N_ACTIONS - 1}.")
+        return regrets(values, chosen)[()]

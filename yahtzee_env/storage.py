@@ -1,0 +1,56 @@
+"""Atomic writes, and the folder that holds our caches."""
+
+import functools
+import hashlib
+import os
+import tempfile
+import uuid
+from pathlib import Path
+
+import platformdirs
+
+PARTIAL_SUFFIX = ".partial"
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    """Replace `path` whole, or leave it as it was."""
+    partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    try:
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        # Name the file that the user knows, not the temporary one.
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("YAHTZEE_CACHE_DIR")
+    if chosen:
+        return Path(chosen).expanduser()
+    return platformdirs.user_cache_path("yahtzee-env", appauthor=False)
+
+
+def is_writable(folder: Path) -> bool:
+    """Make `folder` if need be, and try a write: permission bits don't tell the whole story."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return False
+    return True
+
+
+@functools.cache
+def fingerprint(source_file: str) -> str:
+    """A digest of the code that `source_file` can depend on: its folder, and the game."""
+    sources = {*Path(__file__).parent.rglob("*.py"), *Path(source_file).parent.glob("*.py")}
+    digest = hashlib.sha256()
+    for source in sorted(sources):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:16]

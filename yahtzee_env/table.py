@@ -1,0 +1,101 @@
+"""The table game as a PettingZoo environment."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import AECEnv
+from pettingzoo.utils.wrappers import OrderEnforcingWrapper
+
+from yahtzee_env.adapter import RENDER_METADATA, Adapter
+from yahtzee_env.arrays import Array
+from yahtzee_env.engine import BY_OPENING_ROLL
+from yahtzee_env.errors import one_of, quoted, whole_number
+from yahtzee_env.games import MAX_PLAYERS, Games
+from yahtzee_env.infos import game_info
+from yahtzee_env.rules import N_ACTIONS, Rules
+
+
+class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
+    """`yahtzee/table-v0`: two to eight players, each with a card."""
+
+    metadata = RENDER_METADATA | {"name": "yahtzee_table_v0", "is_parallelizable": False}
+
+    def __init__(
+        self,
+        players: int = 2,
+        rules: Rules | str = "classic",
+        reward: str = "win",
+        illegal_action: str = "fallback",
+        render_mode: str | None = None,
+    ) -> None:
+        super().__init__()
+        players = whole_number("players", players, 2, MAX_PLAYERS)
+        self._adopt(Games(1, rules, players, BY_OPENING_ROLL), illegal_action, render_mode)
+        self._rewards_wins = one_of("reward", reward, ("win", "points")) == "win"
+        self.possible_agents = [f"player_{seat}" for seat in range(players)]
+        self.observation_spaces, self.action_spaces = {}, {}
+        for agent in self.possible_agents:
+            observation, self.action_spaces[agent] = self._games.spaces()
+            mask = spaces.Box(0, 1, (N_ACTIONS,), np.int8)
+            self.observation_spaces[agent] = spaces.Dict(observation=observation, action_mask=mask)
+        self._games.seed(int(np.random.default_rng().integers(2**63)))
+
+    def observation_space(self, agent: str) -> spaces.Dict:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Discrete[np.int64]:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        if options:
+            warnings.warn(f"The table game ignores the options {quoted(options)}.", stacklevel=2)
+        if seed is not None:
+            self._games.seed(seed)
+        self._games.restart()
+        self.agents = list(self.possible_agents)
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = dict.fromkeys(self.agents, False)
+        self._show()
+
+    def step(self, action: int | None) -> None:
+        agent = self.agent_selection
+        if self.terminations[agent]:
+            self._was_dead_step(action)
+            return
+        earned, illegal = self._move([action], self.possible_agents.index(agent))
+        if self._rewards_wins:
+            self.rewards = dict(zip(self.agents, self._games.win_shares()[0].tolist(), strict=True))
+        else:
+            self.rewards = dict.fromkeys(self.agents, 0.0) | {agent: earned.item()}
+        self._cumulative_rewards[agent] = 0.0
+        self._accumulate_rewards()
+        self.terminations = dict.fromkeys(self.agents, self._games.finished().item())
+        self._show()
+        self.infos[agent]["illegal_action"] = illegal.item()
+
+    def observe(self, agent: str) -> dict[str, Array]:
+        observations, masks = self._games.observe(self.possible_agents.index(agent))
+        return {"observation": observations[0], "action_mask": masks[0]}
+
+    def render(self) -> Array | str | None:
+        return self._draw(names=self.possible_agents)
+
+    def close(self) -> None:
+        """Nothing is held open."""
+
+    def _show(self) -> None:
+        self.agent_selection: str = self.agents[int(self._games.holds_dice()[0].argmax())]
+        self.infos = {
+            agent: game_info(self._games.states[0, seat], self._games.observe(seat)[1][0])
+            for seat, agent in enumerate(self.agents)
+        }
+        if self.render_mode == "human":
+            self.render()
+
+
+def make_table(**settings: Any) -> AECEnv:
+    return OrderEnforcingWrapper(TableEnv(**settings))

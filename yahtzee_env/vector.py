@@ -1,0 +1,121 @@
+"""A batch of games as a Gymnasium vector environment."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from yahtzee_env.adapter import RENDER_METADATA, Adapter
+from yahtzee_env.arrays import Array, Bools, Floats
+from yahtzee_env.errors import InputError, one_of
+from yahtzee_env.games import Games
+from yahtzee_env.infos import Info, batch_info, with_presence
+from yahtzee_env.rules import Rules
+
+_MODES = {mode.name.lower().replace("_", ""): mode for mode in AutoresetMode}
+
+
+def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
+    if isinstance(mode, AutoresetMode):
+        return mode
+    return _MODES[one_of("autoreset_mode", str(mode).replace("_", "").replace("-", ""), _MODES)]
+
+
+class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
+    """Seat 0 of every game in a batch."""
+
+    metadata: dict[str, Any] = RENDER_METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+
+    def __init__(
+        self,
+        games: Games,
+        illegal_action: str,
+        render_mode: str | None,
+        autoreset_mode: AutoresetMode | str,
+    ) -> None:
+        self._adopt(games, illegal_action, render_mode)
+        self.autoreset_mode = _autoreset_mode(autoreset_mode)
+        self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
+        self.num_envs = games.count
+        self.single_observation_space, self.single_action_space = games.spaces()
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._everyone = np.ones(self.num_envs, bool)
+        self._finished: Bools | None = None
+        games.seed(int(self.np_random.integers(2**63)))
+
+    def reset(
+        self, *, seed: int | list[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Floats, Info]:
+        options = dict(options or {})
+        which = np.asarray(options.pop("reset_mask", self._everyone))
+        if which.shape != (self.num_envs,) or which.dtype != bool:
+            raise InputError(f"reset_mask must be a bool array of shape ({self.num_envs},).")
+        if self._finished is None and not which.all():
+            raise ResetNeeded("The first reset() must start every game.")
+        position = self._games.check_options(options)
+        if seed is not None:
+            untouched = self._games.states[~which]
+            self._games.seed(seed)
+            self._games.states[~which] = untouched
+        if isinstance(seed, int | np.integer):
+            super().reset(seed=int(seed))
+        self._games.restart(which, position)
+        self._finished = self._games.finished()
+        return self._look(None)
+
+    def step(self, actions: Array) -> tuple[Floats, Floats, Bools, Bools, Info]:
+        if self._finished is None:
+            raise ResetNeeded("Call reset() before step().")
+        rewards, illegal = self._move(actions)
+        if self.autoreset_mode is AutoresetMode.NEXT_STEP:
+            self._games.restart(self._finished)
+        self._finished = finished = self._games.finished()
+        extra = {"illegal_action": illegal, "_illegal_action": self._everyone.copy()}
+        if self.autoreset_mode is AutoresetMode.SAME_STEP and finished.any():
+            extra |= self._final_info(finished, illegal)
+            self._games.restart(finished)
+            observations, info = self._look(None)
+        else:
+            observations, info = self._look(finished)
+        return observations, rewards, finished.copy(), np.zeros(self.num_envs, bool), info | extra
+
+    def action_masks(self) -> Bools:
+        return self._games.observe()[1].view(bool)
+
+    def render(self) -> Any:
+        frames = tuple(self._draw(game) for game in range(self.num_envs))
+        return None if self.render_mode in (None, "human") else frames
+
+    def _look(self, finished: Bools | None) -> tuple[Floats, Info]:
+        if self.render_mode == "human":
+            self.render()
+        observations, masks = self._games.observe()
+        return observations, batch_info(self._games.states[:, 0], masks, self._everyone, finished)
+
+    def _final_info(self, finished: Bools, illegal: Bools) -> Info:
+        games = finished.nonzero()[0]
+        observations, masks = self._games.observe(which=games)
+        final_observations = np.empty(self.num_envs, object)
+        for game, observation in zip(games.tolist(), observations, strict=True):
+            final_observations[game] = observation
+        no_moves = np.zeros((self.num_envs, masks.shape[1]), masks.dtype)
+        info = batch_info(self._games.states[:, 0], no_moves, finished, finished)
+        info |= with_presence({"illegal_action": illegal & finished}, finished)
+        return with_presence({"final_obs": final_observations, "final_info": info}, finished)
+
+
+class YahtzeeVectorEnv(GameVectorEnv):
+    """`Yahtzee-v0`, natively batched."""
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        rules: Rules | str = "classic",
+        illegal_action: str = "fallback",
+        render_mode: str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+    ) -> None:
+        super().__init__(Games(num_envs, rules), illegal_action, render_mode, autoreset_mode)
