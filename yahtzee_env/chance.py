@@ -27,6 +27,7 @@ class Purpose(IntEnum):
     TRAINING = 1
     VALIDATION = 2
     EVALUATION = 3
+    OPENINGS = 4
 
 
 def root_key(seed: int, purpose: Purpose) -> int:

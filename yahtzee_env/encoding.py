@@ -3,7 +3,7 @@
 import numpy as np
 
 from yahtzee_env.arrays import Array, Floats, Ints
-from yahtzee_env.dice import COUNTS, DICE, EMPTY_HAND, N_KEEPS, N_ROLLS, WITH_DIE
+from yahtzee_env.dice import COUNTS, DICE, EMPTY_HAND, N_KEEPS, N_ROLLS, WITH_DIE, roll_number
 from yahtzee_env.engine import (
     BONUSES_LEFT,
     FILLED,
@@ -13,6 +13,7 @@ from yahtzee_env.engine import (
     ROLL,
     ROLLS_LEFT,
     SCORE,
+    STATE_SIZE,
     TURN,
     UPPER,
 )
@@ -31,6 +32,7 @@ from yahtzee_env.layout import (
 )
 from yahtzee_env.rules import (
     ALL_BOXES,
+    N_ACTIONS,
     N_BOXES,
     N_DICE,
     N_FACES,
@@ -42,7 +44,7 @@ from yahtzee_env.rules import (
     UPPER_BOXES,
     UPPER_TARGET,
 )
-from yahtzee_env.scoring import allowed_boxes, box_points, has_box, with_box
+from yahtzee_env.scoring import allowed_boxes, box_points, count_open, has_box, with_box
 
 (
     _DICE,
@@ -97,6 +99,7 @@ def _upper_features() -> Floats:
 # Copying a row of a table is several times as fast as working its entries out.
 _DICE_FEATURES = _dice_features()
 _UPPER_FEATURES = _upper_features()
+_ORDINARY_ROLL = roll_number((2, 3, 3, 4, 6))
 _BOX_FLAGS = ((np.arange(ALL_BOXES + 1)[:, None] >> np.arange(N_BOXES)) & 1).astype(np.int8)
 
 
@@ -202,9 +205,8 @@ def read_card(observation: Floats) -> tuple[int, int, int]:
 
 
 @jit
-def read_seat(observation: Floats, block: int) -> tuple[int, int, int, int]:
-    """What `read_card` gives, and the total, for one seat block of a table observation."""
-    seat = observation[OBSERVATION_SIZE + block * SEAT_SIZE :]
+def read_seat(seat: Floats) -> tuple[int, int, int, int]:
+    """What `read_card` gives, and the total, from one seat block of a table observation."""
     filled = ALL_BOXES - _read_boxes(seat[_SEAT_OPEN:])
     upper = 0
     for box in range(N_UPPER):
@@ -224,3 +226,20 @@ def read_positions(observations: Floats, out: Ints) -> None:
     for i in range(len(observations)):
         out[i, 0], out[i, 1] = read_roll(observations[i])
         out[i, 2], out[i, 3], _ = read_card(observations[i])
+
+
+@jit
+def _imagine_turns(seats: Floats, state: Ints, out: Floats, mask: Array) -> None:
+    state[ROLL], state[ROLLS_LEFT] = _ORDINARY_ROLL, REROLLS
+    for i in range(len(seats)):
+        state[FILLED], state[UPPER], state[BONUSES_LEFT], _ = read_seat(seats[i])
+        state[TURN] = N_BOXES - count_open(state[FILLED])
+        encode_solitaire(state, out[i], mask)
+
+
+def imagine_turns(seats: Floats) -> Floats:
+    """For each seat block, what its player would see after an ordinary first roll."""
+    out = np.empty((len(seats), OBSERVATION_SIZE), np.float32)
+    state, mask = np.zeros(STATE_SIZE, np.int64), np.empty(N_ACTIONS, np.int8)
+    _imagine_turns(np.ascontiguousarray(seats), state, out, mask)
+    return out

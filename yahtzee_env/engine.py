@@ -6,9 +6,9 @@ turn it is holds dice. Solitaire is a game with one seat. A batch is `states[gam
 
 from yahtzee_env.arrays import Bools, Floats, Ints
 from yahtzee_env.chance import game_key, opening_roll, roll_onto
-from yahtzee_env.dice import EMPTY_HAND, KEEP
+from yahtzee_env.dice import EMPTY_HAND, KEEP, N_ROLLS
 from yahtzee_env.jit import jit
-from yahtzee_env.rules import N_ACTIONS, N_BOXES, N_KEEP_ACTIONS, REROLLS
+from yahtzee_env.rules import ALL_BOXES, N_ACTIONS, N_BOXES, N_KEEP_ACTIONS, REROLLS, UPPER_TARGET
 from yahtzee_env.scoring import allowed_boxes, earns_yahtzee_bonus, has_box, score_box, with_box
 
 # A state starts with the card: the points in each box, or OPEN. These fields follow.
@@ -33,6 +33,19 @@ OPEN = -1
 NO_DICE = -1
 BY_OPENING_ROLL = -1
 NONE_REFUSED = -1
+
+
+def is_sound(states: Ints) -> bool:
+    """Whether kernels, which don't check bounds, can safely be given states from a file."""
+    ranges = {
+        FILLED: (0, ALL_BOXES),
+        TURN: (0, N_BOXES),
+        UPPER: (0, UPPER_TARGET),
+        ROLL: (NO_DICE, N_ROLLS - 1),
+        ROLLS_LEFT: (0, REROLLS),
+    }
+    fields, (lows, highs) = states[..., list(ranges)], zip(*ranges.values(), strict=True)
+    return bool(((fields >= lows) & (fields <= highs)).all())
 
 
 @jit

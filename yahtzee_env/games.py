@@ -28,14 +28,6 @@ MAX_GAMES = 1_000_000
 MAX_PLAYERS = 8
 
 
-class MoveError(InputError):
-    """A move that was refused, and the game of the batch in which it was tried."""
-
-    def __init__(self, message: str, game: int = 0) -> None:
-        super().__init__(message)
-        self.game = game
-
-
 class Games:
     """`count` games of `players` seats each. Call `seed`, then `restart`."""
 
@@ -81,7 +73,10 @@ class Games:
         engine.begin_games(self.states, which, self.first_seat)
         if position is not None:
             for game in np.flatnonzero(which):
-                place(position, self.states[game])
+                self.place(game, position)
+
+    def place(self, game: int, position: Position) -> None:
+        place(position, self.states[game])
 
     def move(self, actions: Any, strict: bool = True, seat: int = 0) -> tuple[Floats, Bools]:
         """Move wherever `seat` holds the dice; return the points earned and the illegal moves.
@@ -92,7 +87,7 @@ class Games:
         earned, illegal = np.empty(self.count, np.float32), np.empty(self.count, bool)
         refused = engine.move_all(self.states, seat, actions, strict, earned, illegal)
         if refused != engine.NONE_REFUSED:
-            raise MoveError(self._refusal(refused, seat, int(actions[refused])), refused)
+            raise InputError(self._refusal(refused, seat, int(actions[refused])))
         return earned, illegal
 
     def observe(
@@ -131,9 +126,9 @@ class Games:
     def _check_actions(self, actions: Any) -> Ints:
         array = np.asarray(actions)
         if array.shape != (self.count,):
-            raise MoveError(f"Expected actions of shape ({self.count},), not {array.shape}.")
+            raise InputError(f"Expected actions of shape ({self.count},), not {array.shape}.")
         if array.dtype.kind not in "iu":
-            raise MoveError(_outside_the_space(array.tolist()[0]))
+            raise InputError(_outside_the_space(array.tolist()[0]))
         return np.ascontiguousarray(array, np.int64)
 
     def _refusal(self, game: int, seat: int, action: int) -> str:

@@ -10,7 +10,7 @@ from yahtzee_env.storage import cache_folder, fingerprint, is_writable
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 
-def jit(kernel: Kernel) -> Kernel:
+def jit(kernel: Kernel, fastmath: set[str] | bool = False) -> Kernel:
     """Compile `kernel` on first use, and cache the result where a folder is writable.
 
     Numba's own cache misses a change to a callee in another file, so ours lives in a folder
@@ -19,10 +19,20 @@ def jit(kernel: Kernel) -> Kernel:
     """
     folder = cache_folder() / "kernels" / fingerprint(kernel.__code__.co_filename)
     compile_kernel = numba.njit(
-        cache=is_writable(folder), nogil=True, error_model="numpy", forceinline=True, _nrt=False
+        cache=is_writable(folder),
+        fastmath=fastmath,
+        nogil=True,
+        error_model="numpy",
+        forceinline=True,
+        _nrt=False,
     )
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
         return cast(Kernel, compile_kernel(kernel))
     finally:
         numba.config.CACHE_DIR = users_folder
+
+
+def jit_sums(kernel: Kernel) -> Kernel:
+    """`jit`, free to add floats in any order, which a sum needs to be vectorised."""
+    return jit(kernel, {"reassoc", "contract"})

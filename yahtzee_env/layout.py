@@ -66,4 +66,6 @@ def observation_space(seats: int = 0) -> Box:
     """The solitaire vector, followed by one block for each of `seats`."""
     parts = [*_SOLITAIRE.values(), *list(_SEAT.values()) * seats]
     sizes, lows, highs = zip(*parts, strict=True)
-    return Box(np.repeat(lows, sizes).astype(np.float32), np.repeat(highs, sizes).astype(np.float32))
+    return Box(
+        np.repeat(lows, sizes).astype(np.float32), np.repeat(highs, sizes).astype(np.float32)
+    )

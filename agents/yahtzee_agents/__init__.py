@@ -1,0 +1,54 @@
+"""Yahtzee players, and the work done with them: training, evaluation, duels and advice."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from yahtzee_agents.advice import advise
+    from yahtzee_agents.agent import Agent
+    from yahtzee_agents.comparing import duel, evaluate
+    from yahtzee_agents.loading import load_agent
+    from yahtzee_agents.play.terminal import play_game
+    from yahtzee_agents.ppo.model import load_model
+    from yahtzee_agents.ppo.run import resume, train
+    from yahtzee_agents.sb3 import make_vec_env
+    from yahtzee_agents.sweeps.sweep import sweep
+
+__all__ = [
+    "Agent",
+    "advise",
+    "duel",
+    "evaluate",
+    "load_agent",
+    "load_model",
+    "make_vec_env",
+    "play_game",
+    "resume",
+    "sweep",
+    "train",
+]
+
+# Each name is imported on first use: torch takes seconds to load, and most work needs none of it.
+_HOMES = {
+    "Agent": "agent",
+    "advise": "advice",
+    "duel": "comparing",
+    "evaluate": "comparing",
+    "load_agent": "loading",
+    "load_model": "ppo.model",
+    "make_vec_env": "sb3",
+    "play_game": "play.terminal",
+    "resume": "ppo.run",
+    "sweep": "sweeps.sweep",
+    "train": "ppo.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -61,6 +61,12 @@ class Player:
         return actions
 
 
+def play_turns(games: Games, seat: int, player: Player) -> None:
+    """Let `player` finish the turn in every game in which `seat` holds the dice."""
+    while games.holds_dice()[:, seat].any():
+        games.move(player.choose(games, seat), seat=seat)
+
+
 def best_legal(values: Array, masks: Array) -> Array:
     """The legal action with the highest value, or 0 where none is legal."""
     return np.where(masks, values, -np.inf).argmax(axis=-1)  # type: ignore[no-any-return]

@@ -20,7 +20,9 @@ class _Grader:
 
     def __init__(self, env: Any, space: Space[Any], own_space: Space[Any], games: int) -> None:
         # A batch of separate environments holds the rules in each of them.
-        rules = env.get_attr("rules")[0] if hasattr(env, "get_attr") else getattr(env, "rules", None)
+        rules = (
+            env.get_attr("rules")[0] if hasattr(env, "get_attr") else getattr(env, "rules", None)
+        )
         if rules is None or space != own_space:
             raise InputError(
                 "The regret wrapper needs a Yahtzee environment's own observations, "

@@ -11,7 +11,10 @@ from yahtzee_env.layout import OBSERVATION_SLICES
 from yahtzee_env.planner import future_shape, move_values
 from yahtzee_env.rules import (
     ALL_BOXES,
+    BOXES,
+    N_ACTIONS,
     N_BOXES,
+    N_KEEP_ACTIONS,
     N_UPPER,
     PAR_COUNT,
     UPPER_BONUS,
@@ -20,12 +23,22 @@ from yahtzee_env.rules import (
     Rules,
 )
 
-# What an open box is reckoned to be worth, in card order. Round figures, not the solver's.
+# What an open box is reckoned to be worth, in card order.
 PARS = np.array([2, 5, 8, 11, 14, 17, 20, 12, 21, 28, 30, 15, 23])
 # How many of a face a player can expect in its box, give or take.
 EXPECTED_COUNT, COUNT_SPREAD = PAR_COUNT, 0.9
 # What each turn is worth once the Yahtzee box holds 50, from the chance of another.
 BONUS_PER_TURN = 3
+
+# Between equal moves `greedy` rolls on, or else fills an upper box, or else the hardest box.
+_HARDEST_FIRST = (
+    *("yahtzee", "four_of_a_kind", "large_straight", "full_house"),
+    *("small_straight", "three_of_a_kind", "chance"),
+)
+_TIE_ORDER = [*range(N_KEEP_ACTIONS + N_UPPER)]
+_TIE_ORDER += [N_KEEP_ACTIONS + BOXES.index(box) for box in _HARDEST_FIRST]
+_TIE_RANK = -np.argsort(_TIE_ORDER)
+_SAME_WITHIN = 1e-4
 
 
 class GreedyAgent:
@@ -39,7 +52,9 @@ class GreedyAgent:
         no_bonus_to_win = as_batch(observations).copy()
         no_bonus_to_win[:, OBSERVATION_SLICES["upper_total"]] = 1
         no_bonus_to_win[:, OBSERVATION_SLICES["yahtzee_bonuses"]] = 0
-        return best_legal(move_values(self._future, no_bonus_to_win, self._rules), masks)
+        values = move_values(self._future, no_bonus_to_win, self._rules)
+        tied = values >= values.max(axis=1, keepdims=True) - _SAME_WITHIN
+        return best_legal(np.where(tied, _TIE_RANK, -N_ACTIONS), masks)
 
 
 def _upper_bonus_chance(is_open: Array) -> Array:

@@ -1,0 +1,72 @@
+"""The `yahtzee` command. Each command parses, calls the library and prints.
+
+Commands import the library when they run, so that `--help` is quick.
+"""
+
+import contextlib
+import errno
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+import typer
+
+from yahtzee_agents.cli import advise, duel, evaluate, play, sweep, train
+from yahtzee_env.errors import InputError
+from yahtzee_env.names import printable
+
+BAD_INPUT = 2
+_REMEDIES = {
+    errno.ENOSPC: "Free some space, and try again.",
+    errno.EFBIG: "Free some space, and try again.",
+    errno.ENOENT: "Check the path.",
+}
+
+app = typer.Typer(
+    help="Train, grade and play Yahtzee agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (train.train, evaluate.evaluate, advise.advise, play.play, sweep.sweep, duel.duel):
+    app.command()(_command)
+
+
+def _fail(message: str, error: BaseException) -> NoReturn:
+    for line in (f"Error: {message}", *getattr(error, "__notes__", [])):
+        print(printable(line), file=sys.stderr)
+    sys.exit(BAD_INPUT)
+
+
+def _show_warning(message: Warning | str, *details: object, **more: object) -> None:
+    print(printable(f"Note: {message}"), file=sys.stderr)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            with contextlib.suppress(io.UnsupportedOperation):
+                stream.reconfigure(errors="replace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            try:
+                app(arguments, prog_name="yahtzee")
+            finally:
+                sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+        sys.exit(1)
+    except InputError as error:
+        _fail(str(error), error)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        remedy = _REMEDIES.get(error.errno or 0, "Check the path and its permissions.")
+        _fail(f"{place}{error.strerror or error}. {remedy}", error)
+    except MemoryError as error:
+        _fail("Out of memory. Ask for fewer games, or a smaller batch or network.", error)

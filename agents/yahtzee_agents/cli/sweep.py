@@ -1,0 +1,50 @@
+"""`yahtzee sweep`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import yahtzee_agents
+from yahtzee_agents.cli import output
+from yahtzee_agents.cli.train import INTERRUPTED
+
+
+def sweep(
+    file: Annotated[str, typer.Argument(help="A YAML sweep file, or ablation.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Default: sweeps/ and the file's name.")
+    ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(metavar="N", help="Local runs at a time. Default: one a core.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+) -> None:
+    """Train a grid of settings and seeds. Run it again to finish what is left."""
+    try:
+        result = yahtzee_agents.sweep(file, out, jobs, scheduler, output.say)
+    except KeyboardInterrupt:
+        output.say("Stopped. Run the same command again to go on.")
+        raise typer.Exit(INTERRUPTED) from None
+    measure = result["measure"]
+    scale, title = (100, "Wins %") if measure == "win_rate" else (1, "Regret")
+    output.print_table(
+        ["Setting", "Seeds", "Steps", "Seconds", "Score ± 95%", f"{title} ± 95%"],
+        [
+            [
+                row["name"],
+                str(row["runs"]),
+                f"{row['steps']:,.0f}",
+                f"{row['seconds']:.0f}",
+                output.with_margin(row, "score", "score_ci95"),
+                output.with_margin(row, measure, f"{measure}_ci95", scale),
+            ]
+            for row in result["settings"]
+        ],
+    )
+    output.say(f"The table, the curves and TensorBoard's HParams are in {result['folder']}")
+    if result["failed"]:
+        output.say(f"{len(result['failed'])} failed. The same command tries them again.")
+        raise typer.Exit(1)

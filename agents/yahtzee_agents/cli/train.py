@@ -1,0 +1,119 @@
+"""`yahtzee train`."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.progress import TextColumn
+
+import yahtzee_agents
+from yahtzee_agents.cli import output
+from yahtzee_env.errors import InputError
+
+if TYPE_CHECKING:
+    from yahtzee_agents.ppo.recipe import Recipe
+    from yahtzee_agents.ppo.training import Progress
+
+INTERRUPTED = 130
+
+
+def _new_run(config: str, out: Path | None, seed: int | None, settings: list[str]) -> Path:
+    from yahtzee_agents.ppo.recipe import load_recipe, parse_settings
+
+    overrides = parse_settings(settings + ([] if seed is None else [f"seed={seed}"]))
+    recipe = load_recipe(config, overrides)  # before torch loads, so that a slip is told at once
+    from yahtzee_agents.ppo.model import check_device
+    from yahtzee_agents.ppo.run import create_run
+
+    check_device(recipe.device)
+    return create_run(recipe, out, Path(config).stem)
+
+
+def _standing(figures: dict[str, float]) -> str:
+    if "win_rate" in figures:
+        return f"wins {figures['win_rate']:.2%}"
+    return f"score {figures['score']:.1f}, regret {figures['regret']:.2f}" if figures else ""
+
+
+def _train_with_bar(folder: Path) -> None:
+    with output.progress_bar(TextColumn("{task.description}")) as bar:
+        task = bar.add_task("Starting", total=None)
+        first: tuple[float, int] | None = None
+        told: dict[str, float] = {}
+
+        def show(progress: "Progress") -> None:
+            nonlocal first, told
+            steps, total, figures = progress
+            first = first or (time.monotonic(), steps)
+            speed = (steps - first[1]) / max(time.monotonic() - first[0], 1e-3)
+            line = f"{steps / 1e6:.2f}M of {total / 1e6:.2f}M steps, {speed:,.0f}/s  {_standing(figures)}"
+            bar.update(task, completed=steps, total=total, description=line)
+            if bar.disable and figures != told and speed:  # a log file gets a line, not a bar
+                output.say(f"{line}, {(total - steps) / speed:.0f} s left")
+                told = figures
+
+        yahtzee_agents.resume(folder, show)
+
+
+def _compare(folder: Path, recipe: "Recipe") -> None:
+    """The new agent beside others, on dice that it has not met."""
+    from yahtzee_agents.baselines import BASELINES
+
+    games = recipe.validation_games
+    with output.games_progress() as on_progress:
+        if recipe.game == "versus":
+            rivals = [str(folder), str(recipe.start_from)]
+            result = yahtzee_agents.duel(rivals, games, 0, recipe.rules, on_progress)
+        else:
+            agents = [*BASELINES, str(folder)]
+            result = yahtzee_agents.evaluate(agents, games, 0, recipe.rules, None, on_progress)
+    output.say()
+    if recipe.game == "versus":
+        wins = output.with_margin(result["agents"][0], "win_rate", scale=100)
+        output.say(f"It wins {wins}% of {result['games']:,} games against {recipe.start_from}.")
+    else:
+        output.print_evaluation(result)
+
+
+def train(
+    config: Annotated[
+        str | None, typer.Argument(help="A YAML recipe, or default, quick, best or versus.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The run folder. Default: a new one in runs/."),
+    ] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="In place of the recipe's.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="In place of the recipe's. Repeatable."),
+    ] = None,
+    resume: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Go on with a run that was stopped.")
+    ] = None,
+) -> None:
+    """Train an agent with PPO."""
+    if resume and (config or out or settings or seed is not None):
+        raise InputError("--resume goes on with the run's own recipe, so give nothing else.")
+    from yahtzee_agents.documents import user_path
+    from yahtzee_agents.runs import resume_command, shell_word
+
+    folder = (
+        user_path(resume) if resume else _new_run(config or "default", out, seed, settings or [])
+    )
+    from yahtzee_agents.ppo.run import read_run
+
+    recipe = read_run(folder)
+    output.say(f"Training in {folder}. Watch it with:")
+    output.say(f"  tensorboard --logdir {shell_word(folder)}")
+    go_on = f"Go on from the last checkpoint with: {resume_command(folder)}"
+    try:
+        _train_with_bar(folder)
+    except KeyboardInterrupt:
+        output.say(f"Stopped and saved. {go_on}")
+        raise typer.Exit(INTERRUPTED) from None
+    except OSError as error:
+        error.add_note(go_on)
+        raise
+    _compare(folder, recipe)

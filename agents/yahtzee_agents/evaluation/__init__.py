@@ -1,0 +1,1 @@
+"""Playing agents on shared dice, and saying how they did."""

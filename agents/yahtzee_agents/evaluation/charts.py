@@ -1,0 +1,65 @@
+"""Charts of scores and of learning."""
+
+import io
+from collections.abc import Mapping, Sequence
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+from yahtzee_agents.evaluation.statistics import Estimate
+from yahtzee_env.arrays import Array
+from yahtzee_env.names import printable
+
+_BIN = 10
+
+
+def colour(index: int) -> str:
+    return to_hex(mpl.colormaps["tab10"](index % 10))
+
+
+def _axes(x_label: str, y_label: str, height: float) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(9, height), layout="constrained")
+    axes = figure.add_subplot(xlabel=x_label, ylabel=y_label)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    return figure, axes
+
+
+def _png(figure: Figure) -> bytes:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=150, metadata={"Software": None})
+    return picture.getvalue()
+
+
+def score_distributions(scores: Sequence[Array]) -> bytes:
+    """One line for each agent, in the colours of `colour`. The page supplies the names."""
+    figure, axes = _axes("Final score", f"% of games, for each {_BIN} points", 3.4)
+    top = max(float(np.quantile(agent, 0.998)) for agent in scores)
+    edges = np.arange(0, top + 2 * _BIN, _BIN)
+    for index, agent in enumerate(scores):
+        shares = 100 * np.histogram(agent, edges)[0] / len(agent)
+        axes.stairs(shares, edges, color=colour(index), linewidth=1.8)
+    axes.set_xlim(0, edges[-1])
+    return _png(figure)
+
+
+def learning_curves(curves: Mapping[str, Mapping[float, Estimate]], measure: str) -> bytes:
+    """For each setting, the mean across seeds at each step, and its 95% interval."""
+    figure, axes = _axes("Steps", f"Validation {measure.replace('_', ' ')}", 5)
+    lines = []
+    for index, curve in enumerate(curves.values()):
+        steps, means = list(curve), [point.value for point in curve.values()]
+        lines += axes.plot(steps, means, color=colour(index), marker=".")
+        # Near zero, an interval would run off a log scale.
+        bands = np.array([point.ci95 or (point.value,) * 2 for point in curve.values()])
+        lows = np.maximum(bands[:, 0], np.array(means) / 4)
+        axes.fill_between(steps, lows, bands[:, 1], color=colour(index), alpha=0.15, linewidth=0)
+    if measure == "regret":
+        axes.set_yscale("log")
+    legend = axes.legend(lines, [printable(name) for name in curves])
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    return _png(figure)

@@ -1,0 +1,122 @@
+"""Agents playing alone, on the same dice, with every move graded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from yahtzee_agents.agent import Player
+from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches
+from yahtzee_agents.evaluation.grading import DECISIONS, Grades
+from yahtzee_agents.evaluation.statistics import Estimate, mean_of
+from yahtzee_env import engine
+from yahtzee_env.arrays import Ints
+from yahtzee_env.chance import Purpose
+from yahtzee_env.errors import whole_number
+from yahtzee_env.rules import BOXES, N_BOXES, UPPER_TARGET, YAHTZEE, Rules
+from yahtzee_env.solver import Solver
+
+
+class Record:
+    """How one agent did: two numbers for each game, and running totals."""
+
+    def __init__(self, name: str, games: int) -> None:
+        self.name = name
+        self.games = games
+        self.scores = np.zeros(games, np.int16)
+        self.regrets = np.zeros(games, np.float32)
+        self.grades = Grades()
+        self.box_means = np.zeros(N_BOXES)
+        self.rates = dict.fromkeys(("upper_bonus_rate", "yahtzee_rate", "yahtzee_bonus_rate"), 0.0)
+
+    @property
+    def mean(self) -> Estimate:
+        return mean_of(self.scores)
+
+    @property
+    def regret(self) -> Estimate:
+        return mean_of(self.regrets)
+
+    def add_cards(self, numbers: slice, states: Ints) -> None:
+        self.scores[numbers] = states[:, engine.SCORE]
+        self.box_means += states[:, :N_BOXES].sum(axis=0) / self.games
+        earned = (
+            states[:, engine.UPPER] == UPPER_TARGET,
+            states[:, YAHTZEE] > 0,
+            states[:, engine.BONUSES_EARNED] > 0,
+        )
+        for rate, hits in zip(self.rates, earned, strict=True):
+            self.rates[rate] += int(hits.sum()) / self.games
+
+    def summary(self) -> dict[str, Any]:
+        grades, mean, regret = self.grades, self.mean, self.regret
+        by_decision, by_box = grades.by_decision / self.games, grades.by_box / self.games
+        return {
+            "name": self.name,
+            "mean": mean.value,
+            "ci95": mean.ci95 and list(mean.ci95),
+            "median": float(np.median(self.scores)),
+            "std": float(self.scores.std(ddof=1)) if self.games > 1 else None,
+            **self.rates,
+            "regret": regret.value,
+            "regret_ci95": regret.ci95 and list(regret.ci95),
+            "best_move_rate": grades.best_choices / grades.choices,
+            "box_means": dict(zip(BOXES, self.box_means.tolist(), strict=True)),
+            "regret_by_turn": (grades.by_turn / self.games).tolist(),
+            "regret_by_decision": dict(zip(DECISIONS, by_decision.tolist(), strict=True)),
+            "regret_by_box": dict(zip(BOXES, by_box.tolist(), strict=True)),
+        }
+
+
+def play_solitaire(
+    player: Player,
+    rules: Rules,
+    games: int,
+    seed: int,
+    purpose: Purpose = Purpose.EVALUATION,
+    on_progress: OnProgress | None = None,
+) -> Record:
+    record = Record(player.name, whole_number("games", games, 1, MAX_GAMES))
+    solver = Solver(rules)
+    for numbers, batch in deal_batches(games, rules, seed, purpose):
+        states = batch.states[:, 0]
+        while len(playing := np.flatnonzero(~batch.finished())):
+            actions = player.choose(batch)
+            values = solver.move_values(batch.observe(which=playing)[0])
+            regret = record.grades.add(states[playing], values, actions[playing])
+            record.regrets[numbers][playing] += regret
+            batch.move(actions)
+        record.add_cards(numbers, states)
+        if on_progress:
+            on_progress(batch.count)
+    return record
+
+
+@dataclass(frozen=True)
+class Comparison:
+    rules: Rules
+    games: int
+    seed: int
+    records: Sequence[Record]
+
+    def differences(self) -> list[tuple[str, str, Estimate]]:
+        """For each pair, the later agent's lead over the earlier one, game by game."""
+        return [
+            (later.name, earlier.name, mean_of(later.scores - earlier.scores))
+            for earlier, later in combinations(self.records, 2)
+        ]
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "rules": str(self.rules),
+            "games": self.games,
+            "seed": self.seed,
+            "optimum": Solver(self.rules).optimum,
+            "agents": [record.summary() for record in self.records],
+            "differences": [
+                {"name": name, "minus": other, "mean": lead, "ci95": ci95 and list(ci95)}
+                for name, other, (lead, ci95) in self.differences()
+            ],
+        }

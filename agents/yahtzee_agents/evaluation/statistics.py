@@ -1,0 +1,49 @@
+"""Estimates with 95% intervals."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+Interval = tuple[float, float] | None  # None where one sample gives no spread
+
+_Z = 1.959964
+_SMALL_T = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262)
+
+
+class Estimate(NamedTuple):
+    value: float
+    ci95: Interval
+
+    def words(self, digits: int = 2, scale: float = 1) -> str:
+        text = f"{self.value * scale:.{digits}f}"
+        if self.ci95 is None:
+            return text
+        return f"{text} ± {(self.ci95[1] - self.ci95[0]) / 2 * scale:.{digits}f}"
+
+
+def student_t(freedom: int) -> float:
+    """The 97.5% point of Student's t: from a table, and past it by a series good to 0.001."""
+    if freedom <= len(_SMALL_T):
+        return _SMALL_T[freedom - 1]
+    return _Z + 2.3723 / freedom + 2.8225 / freedom**2 + 2.556 / freedom**3
+
+
+def mean_of(samples: ArrayLike) -> Estimate:
+    values = np.asarray(samples)
+    mean = float(values.mean(dtype=np.float64))
+    if len(values) < 2:
+        return Estimate(mean, None)
+    error = float(values.std(ddof=1, dtype=np.float64)) / math.sqrt(len(values))
+    margin = student_t(len(values) - 1) * error
+    return Estimate(mean, (mean - margin, mean + margin))
+
+
+def ratio_of(hits: ArrayLike, chances: ArrayLike) -> Estimate | None:
+    """The sum of `hits` over the sum of `chances`, where each pair is one independent sample."""
+    hits, chances = np.asarray(hits, np.float64), np.asarray(chances, np.float64)
+    if not chances.any():
+        return None
+    ratio = hits.sum() / chances.sum()
+    return mean_of(ratio + (hits - ratio * chances) / chances.mean())

@@ -1,0 +1,94 @@
+"""Agents playing each other. Dice belong to seats, and each deal is played in every rotation."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from yahtzee_agents.agent import Player, play_turns
+from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches
+from yahtzee_agents.evaluation.statistics import Estimate, mean_of, ratio_of
+from yahtzee_env import engine
+from yahtzee_env.chance import Purpose
+from yahtzee_env.errors import whole_number
+from yahtzee_env.games import MAX_PLAYERS, Games
+from yahtzee_env.rules import UPPER_TARGET, YAHTZEE, Rules
+
+# What a finished card can boast of, to put the table's sayings to the test.
+FEATS = ("yahtzee", "upper_bonus")
+
+
+def _keyed(key: str, estimate: Estimate | None, interval_key: str = "ci95") -> dict[str, Any]:
+    value, ci95 = estimate or (None, None)
+    return {key: value, interval_key: ci95 and list(ci95)}
+
+
+class Duel:
+    """What happened in each deal, averaged over its rotations."""
+
+    def __init__(self, names: Sequence[str], rules: Rules, deals: int, seed: int) -> None:
+        self.names, self.rules, self.seed = names, rules, seed
+        self.games = deals * len(names)
+        self.wins, self.scores, self.seat_wins = np.zeros((3, len(names), deals), np.float32)
+        # [feat]: the share of players with it, how often one alone has it, and that one's wins.
+        self.have, self.alone, self.alone_wins = np.zeros((3, len(FEATS), deals), np.float32)
+
+    def add(self, numbers: slice, games: Games, seated: Sequence[int]) -> None:
+        rotations, states = len(seated), games.states
+        shares = games.win_shares() / rotations
+        self.wins[seated, numbers] += shares.T
+        self.scores[seated, numbers] += states[..., engine.SCORE].T / rotations
+        self.seat_wins[:, numbers] += shares.T
+        feats = np.stack([states[..., YAHTZEE] > 0, states[..., engine.UPPER] == UPPER_TARGET])
+        alone = feats.sum(axis=2) == 1
+        self.have[:, numbers] += feats.mean(axis=2) / rotations
+        self.alone[:, numbers] += alone / rotations
+        self.alone_wins[:, numbers] += alone * (feats * shares).sum(axis=2)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "rules": str(self.rules),
+            "games": self.games,
+            "seed": self.seed,
+            "agents": [
+                {"name": name}
+                | _keyed("win_rate", mean_of(wins))
+                | _keyed("mean", mean_of(scores), "mean_ci95")
+                for name, wins, scores in zip(self.names, self.wins, self.scores, strict=True)
+            ],
+            "seats": [_keyed("win_rate", mean_of(wins)) for wins in self.seat_wins],
+            "feats": {
+                feat: _keyed("rate", mean_of(self.have[i]), "rate_ci95")
+                | _keyed(
+                    "lone_win_rate", ratio_of(self.alone_wins[i], self.alone[i]), "lone_win_ci95"
+                )
+                for i, feat in enumerate(FEATS)
+            },
+        }
+
+
+def count_deals(games: int, players: int) -> int:
+    whole_number("The number of agents", players, 2, MAX_PLAYERS)
+    return -(-whole_number("games", games, 1, MAX_GAMES) // players)
+
+
+def play_duel(
+    players: Sequence[Player],
+    rules: Rules,
+    games: int,
+    seed: int,
+    purpose: Purpose = Purpose.EVALUATION,
+    on_progress: OnProgress | None = None,
+) -> Duel:
+    seats, deals = len(players), count_deals(games, len(players))
+    duel = Duel([player.name for player in players], rules, deals, seed)
+    for rotation in range(seats):
+        seated = [(seat + rotation) % seats for seat in range(seats)]
+        for numbers, batch in deal_batches(deals, rules, seed, purpose, seats):
+            while not batch.finished().all():
+                for seat, agent in enumerate(seated):
+                    play_turns(batch, seat, players[agent])
+            duel.add(numbers, batch, seated)
+            if on_progress:
+                on_progress(batch.count)
+    return duel

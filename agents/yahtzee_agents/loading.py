@@ -1,0 +1,84 @@
+"""From an agent's spec to the agent. Nothing heavy is imported until an agent needs it."""
+
+import functools
+import importlib
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from yahtzee_agents.agent import Agent, Player
+from yahtzee_agents.baselines import BASELINES
+from yahtzee_agents.documents import user_path
+from yahtzee_env.errors import InputError, quoted, suggestion
+from yahtzee_env.rules import Rules, resolve_rules
+
+BUILT_IN = (*BASELINES, "optimal", "ppo", "tactician", "ppo-versus")
+
+
+def is_factory(spec: str) -> bool:
+    return re.fullmatch(r"[\w.-]+:[\w.]+", spec) is not None
+
+
+def _trained_agent(spec: str | Path, rules: Rules) -> Agent:
+    from yahtzee_agents.ppo.agent import NetworkAgent
+    from yahtzee_agents.ppo.shipped import load_trained
+
+    return NetworkAgent(load_trained(spec, rules)[0])
+
+
+def _built_in_agent(name: str, rules: Rules, seed: int | None) -> Agent:
+    if name in BASELINES:
+        return BASELINES[name](rules, seed)
+    if name == "optimal":
+        from yahtzee_agents.baselines.optimal import OptimalAgent
+
+        return OptimalAgent(rules)
+    if name == "tactician":
+        from yahtzee_agents.tactician.agent import Tactician
+
+        return Tactician(rules)
+    return _trained_agent(name, rules)
+
+
+def _users_agent(spec: str, rules: Rules) -> Agent:
+    module, _, factory = spec.partition(":")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    try:
+        importlib.invalidate_caches()
+        found = importlib.import_module(module.removesuffix(".py"))
+        agent: Agent = functools.reduce(getattr, factory.split("."), found)(rules)  # type: ignore[operator]
+    except Exception as error:
+        raise InputError(
+            f"The agent {quoted(spec)} could not be made: {type(error).__name__}: {error}"
+        ) from error
+    if not callable(getattr(agent, "act", None)):
+        raise InputError(f"{quoted(spec)} returned {quoted(agent)}, which has no method act.")
+    return agent
+
+
+def load_agent(spec: str | Path, rules: Rules | str = "classic", seed: int | None = None) -> Agent:
+    """The agent that `spec` names: a built-in one, a run folder, or `module:factory`.
+
+    `seed` fixes the moves of `random`. The other built-in agents leave nothing to chance.
+    """
+    rules = resolve_rules(rules)
+    if isinstance(spec, str) and spec.strip().lower() in BUILT_IN:
+        return _built_in_agent(spec.strip().lower(), rules, seed)
+    if str(spec).strip() and user_path(spec).exists():
+        return _trained_agent(user_path(spec), rules)
+    if is_factory(str(spec)):
+        return _users_agent(str(spec), rules)
+    raise InputError(
+        f"There is no agent or run folder called {quoted(str(spec))}. {suggestion(spec, BUILT_IN)} "
+        "Your own agent is given as module:factory."
+    )
+
+
+def load_players(specs: Sequence[str | Path], rules: Rules | str, seed: int = 0) -> list[Player]:
+    """The agents under the names typed for them. Two `random` agents play differently."""
+    return [
+        Player(str(spec), load_agent(spec, rules, seed + list(specs[:i]).count(spec) * 2**64))
+        for i, spec in enumerate(specs)
+    ]

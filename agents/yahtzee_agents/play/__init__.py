@@ -1,0 +1,1 @@
+"""The game for people, in the terminal."""

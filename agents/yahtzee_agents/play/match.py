@@ -1,0 +1,132 @@
+"""One game among people and agents: its steps so far, and the table that they lead to."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from yahtzee_agents.play.saved import SavedGame, Step
+from yahtzee_env import engine
+from yahtzee_env.dice import kept_dice, roll_number
+from yahtzee_env.errors import InputError
+from yahtzee_env.games import Games
+from yahtzee_env.notation import dice_words
+from yahtzee_env.position import Position
+from yahtzee_env.rules import N_DICE, N_KEEP_ACTIONS
+
+
+class Move(NamedTuple):
+    seat: int
+    position: Position
+    action: int
+
+
+class Match:
+    """Dice are shown, then a move is made with them, and so on until the cards are full.
+
+    The engine rolls as soon as a move is made. Until `show_dice`, that roll is nobody's to see.
+    """
+
+    def __init__(self, saved: SavedGame) -> None:
+        self._start = saved
+        self.rules, self.seats = saved.rules, saved.players
+        self._replay(saved.steps)
+
+    @property
+    def saved(self) -> SavedGame:
+        return self._start.model_copy(update={"steps": list(self._steps)})
+
+    @property
+    def is_over(self) -> bool:
+        return bool(self.games.finished()[0])
+
+    @property
+    def seat(self) -> int:
+        return int(self.games.holds_dice()[0].argmax())
+
+    @property
+    def awaits_dice(self) -> bool:
+        return not self._steps or self._steps[-1].action is not None
+
+    @property
+    def rolls_own_dice(self) -> bool:
+        """Whether the player to move has real dice. Agents never do."""
+        return self._start.own_dice and self.seats[self.seat].agent is None
+
+    @property
+    def held(self) -> tuple[int, ...]:
+        """The dice that the last move kept, if it was a keep."""
+        if not self.moves or self.moves[-1].action >= N_KEEP_ACTIONS:
+            return ()
+        return kept_dice(self.moves[-1].position.dice, self.moves[-1].action)
+
+    def positions(self) -> list[Position]:
+        positions = self.games.positions()
+        return [replace(one, dice=()) for one in positions] if self.awaits_dice else positions
+
+    def show_dice(self, dice: Sequence[int] | None = None, rolls_left: int | None = None) -> None:
+        """Put real dice on the table, or with none given the engine's."""
+        if self.is_over or not self.awaits_dice:
+            raise InputError("No roll is due here.")
+        rolled = self.games.positions()[self.seat]
+        dice = sorted(rolled.dice if dice is None else dice)
+        rolls_left = rolled.rolls_left if rolls_left is None else rolls_left
+        if Counter(self.held) - Counter(dice):
+            raise InputError(f"You kept {dice_words(self.held)}, so those must be among the five.")
+        if rolls_left > rolled.rolls_left:
+            raise InputError(f"The rolls left here are at most {rolled.rolls_left}.")
+        assert len(dice) == N_DICE
+        state = self.games.states[0, self.seat]
+        state[engine.ROLL], state[engine.ROLLS_LEFT] = roll_number(dice), rolls_left
+        self._steps.append(Step(dice=dice, rolls_left=rolls_left))
+
+    def move(self, action: int) -> None:
+        made = Move(self.seat, self.games.positions()[self.seat], action)
+        self.games.move([action], seat=made.seat)
+        self.moves.append(made)
+        self._steps[-1] = self._steps[-1].model_copy(update={"action": action})
+
+    def can_undo(self) -> bool:
+        return self._without_last_entry() is not None
+
+    def undo(self) -> None:
+        steps = self._without_last_entry()
+        if steps is None:
+            raise InputError(
+                "There is nothing to undo."
+                if self._start.own_dice
+                else "The dice are rolled, so that stands. Undo takes back a box until the next roll."
+            )
+        self._replay(steps)
+
+    def _without_last_entry(self) -> list[Step] | None:
+        """With real dice any entry can go, and agents' later moves with it. Else a roll stands."""
+        steps = self._steps
+        seats = [*(move.seat for move in self.moves), self.seat][: len(steps)]
+        by_people = [i for i, seat in enumerate(seats) if self.seats[seat].agent is None]
+        if not by_people:
+            return None
+        last = by_people[-1]
+        if not self._start.own_dice and not (last == len(steps) - 1 and self.awaits_dice):
+            return None
+        if steps[last].action is None:
+            return steps[:last]
+        return [*steps[:last], steps[last].model_copy(update={"action": None})]
+
+    def _replay(self, steps: Sequence[Step]) -> None:
+        # With real dice, people settle among themselves who starts, and name that one first.
+        first_seat = 0 if self._start.own_dice else engine.BY_OPENING_ROLL
+        self.games = Games(1, self.rules, len(self.seats), first_seat)
+        self.games.seed(self._start.seed)
+        self.games.restart()
+        self._steps: list[Step] = []
+        self.moves: list[Move] = []
+        for number, step in enumerate(steps, start=1):
+            try:
+                self.show_dice(step.dice, step.rolls_left)
+                if step.dice != sorted(step.dice):
+                    raise InputError("Its dice must be in rising order.")
+                if step.action is not None:
+                    self.move(step.action)
+            except InputError as error:
+                raise InputError(f"step {number} cannot have happened. {error}") from None

@@ -1,0 +1,1 @@
+"""PPO: the policy, the trainer, and what a run leaves behind."""

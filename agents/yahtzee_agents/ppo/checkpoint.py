@@ -1,0 +1,92 @@
+"""Everything that a run needs to go on as if it had never stopped, in one atomic file.
+
+The schedules and the random state are functions of the seed and the number of rollouts done.
+"""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from yahtzee_agents.documents import Document
+from yahtzee_agents.ppo.algorithm import YahtzeePPO
+from yahtzee_agents.ppo.network import Network
+from yahtzee_agents.ppo.vec_env import GameVecEnv
+from yahtzee_agents.ppo.weights import Architecture, fill_network, read_tensors
+from yahtzee_agents.runs import RUN_FORMAT_VERSION
+from yahtzee_agents.schema import Schema, check_format, validate
+from yahtzee_env import engine
+from yahtzee_env.errors import InputError
+from yahtzee_env.storage import write_atomically
+
+_REMEDY = "Copy it again, or start a new run from the weights with --set start_from=FOLDER."
+
+
+class Notes(Schema):
+    format_version: int = RUN_FORMAT_VERSION
+    recipe: dict[str, Any]
+    architecture: Architecture
+    rollouts: int
+    seconds: float
+    validations: list[dict[str, float]]
+    event_sizes: dict[str, int]
+    recent_games: list[tuple[float, int]]  # the return and length of those not yet logged
+
+
+def _digest(tensors: dict[str, Tensor]) -> Tensor:
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(name.encode() + tensors[name].flatten().view(torch.uint8).numpy().tobytes())
+    return torch.tensor(list(digest.digest()), dtype=torch.uint8)
+
+
+def save_checkpoint(path: Path, model: YahtzeePPO, env: GameVecEnv, notes: Notes) -> None:
+    tensors = {f"network/{k}": v for k, v in model.policy.mlp_extractor.state_dict().items()}
+    for index, state in model.policy.optimizer.state_dict()["state"].items():
+        tensors |= {f"optimizer/{index}/{name}": value for name, value in state.items()}
+    tensors |= {f"games/{name}": torch.tensor(array) for name, array in env.in_progress().items()}
+    tensors["notes"] = torch.tensor(np.frombuffer(notes.model_dump_json().encode(), np.uint8))
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
+    write_atomically(path, safetensors.torch.save(tensors | {"digest": _digest(tensors)}))
+
+
+class Checkpoint:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._tensors = read_tensors(path, _REMEDY)
+        stated = self._tensors.pop("digest", torch.zeros(0))
+        try:
+            document = Document(str(path), json.loads(self._tensors["notes"].numpy().tobytes()))
+        except (KeyError, ValueError, TypeError):
+            raise InputError(f"{path} is not a checkpoint. {_REMEDY}") from None
+        check_format(document, "checkpoint", RUN_FORMAT_VERSION)
+        if stated.tolist() != _digest(self._tensors).tolist():
+            raise InputError(f"{path} has been damaged or altered. {_REMEDY}")
+        self.notes = validate(Notes, document)
+
+    def network(self) -> Network:
+        network = self.notes.architecture.build()
+        fill_network(network, self._part("network"), self._path, _REMEDY)
+        return network
+
+    def restore(self, model: YahtzeePPO, env: GameVecEnv) -> None:
+        """Bring back the optimiser and the games in progress."""
+        optimizer = model.policy.optimizer.state_dict()
+        for key, tensor in self._part("optimizer").items():
+            index, name = key.split("/")
+            optimizer["state"].setdefault(int(index), {})[name] = tensor.clone()
+        model.policy.optimizer.load_state_dict(optimizer)
+        saved = {name: tensor.numpy() for name, tensor in self._part("games").items()}
+        if not engine.is_sound(saved["states"]):
+            raise InputError(f"{self._path} holds games that cannot be played. {_REMEDY}")
+        for name, array in env.in_progress().items():
+            array[...] = saved[name]
+
+    def _part(self, name: str) -> dict[str, Tensor]:
+        named = self._tensors.items()
+        return {k.removeprefix(f"{name}/"): v for k, v in named if k.startswith(f"{name}/")}

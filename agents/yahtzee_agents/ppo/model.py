@@ -1,0 +1,91 @@
+"""A recipe or a run folder as a MaskablePPO object."""
+
+from pathlib import Path
+
+import torch
+from stable_baselines3.common.type_aliases import GymEnv
+
+from yahtzee_agents.agent import Player
+from yahtzee_agents.opponents import VersusGames
+from yahtzee_agents.ppo.agent import NetworkAgent
+from yahtzee_agents.ppo.algorithm import YahtzeePPO
+from yahtzee_agents.ppo.network import Network
+from yahtzee_agents.ppo.policy import YahtzeePolicy
+from yahtzee_agents.ppo.recipe import Recipe, load_recipe
+from yahtzee_agents.ppo.shipped import trained_folder
+from yahtzee_agents.ppo.vec_env import GameVecEnv
+from yahtzee_agents.ppo.versus_network import VersusNetwork
+from yahtzee_agents.ppo.weights import Architecture, load_weights
+from yahtzee_agents.runs import RECIPE_FILE
+from yahtzee_env.errors import InputError, quoted
+from yahtzee_env.games import Games
+from yahtzee_env.rules import Rules, resolve_rules
+
+# Further training starts where a run's schedules had this share of their way still to go.
+_GENTLE = 0.02
+
+
+def check_device(device: str) -> None:
+    try:
+        torch.zeros(1, device=None if device == "auto" else device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise InputError(f"device {quoted(device)} cannot be used ({cause}). Try cpu.") from None
+
+
+def build_model(
+    recipe: Recipe, architecture: Architecture, network: Network, env: GymEnv
+) -> YahtzeePPO:
+    """A model with the recipe's settings, which trains `network` itself and not a copy."""
+    model = YahtzeePPO(
+        YahtzeePolicy,
+        env,
+        learning_rate=recipe.learning_rate,
+        n_steps=recipe.n_steps,
+        batch_size=recipe.batch_size,
+        n_epochs=recipe.n_epochs,
+        gamma=recipe.gamma,
+        gae_lambda=recipe.gae_lambda,
+        clip_range=recipe.clip_range,
+        ent_coef=recipe.ent_coef,
+        # The same as dividing the rewards, but it works on any environment that a user brings.
+        vf_coef=recipe.vf_coef / network.value_unit**2,
+        max_grad_norm=recipe.max_grad_norm,
+        stats_window_size=10_000,
+        policy_kwargs={
+            "architecture": architecture.model_dump(),
+            "muon": recipe.optimizer == "muon",
+            "weight_decay": recipe.weight_decay,
+        },
+        device=recipe.device,
+    )
+    assert isinstance(model.policy, YahtzeePolicy)
+    model.policy.adopt(network.to(model.device), recipe.learning_rate)
+    return model
+
+
+def load_model(
+    spec: str | Path = "ppo", rules: Rules | str | None = None, env: GymEnv | None = None
+) -> YahtzeePPO:
+    """A run folder or a shipped agent as a `MaskablePPO`, to `predict` with or to train further.
+
+    `rules` defaults to the run's own, and `env` to a native batch. The learning rate and entropy
+    bonus are a fiftieth of the recipe's, since the full ones would undo what was learned.
+    """
+    chosen = None if rules is None else resolve_rules(rules)
+    folder = trained_folder(spec, chosen or Rules())
+    network, description = load_weights(folder)
+    recipe = load_recipe(folder / RECIPE_FILE)
+    gentle = {
+        "learning_rate": recipe.learning_rate * _GENTLE,
+        "ent_coef": recipe.ent_coef * _GENTLE,
+    }
+    if env is None:
+        chosen = chosen or description.rules
+        if isinstance(network, VersusNetwork):
+            opponent = Player("base", NetworkAgent(network.base))
+            env = GameVecEnv(VersusGames(recipe.n_envs, chosen, [opponent]))
+        else:
+            env = GameVecEnv(Games(recipe.n_envs, chosen))
+    recipe = recipe.model_copy(update=gentle | {"device": "cpu"})
+    return build_model(recipe, description.architecture, network, env)

@@ -1,0 +1,47 @@
+"""Muon (Jordan and others, 2024) for the hidden layers' matrices, and Adam for the rest.
+
+torch's own Muon computes in bfloat16, which most CPUs only emulate, and takes matrices alone.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
+_NEWTON_SCHULZ_STEPS = 5
+_ADAM_SIZE = 0.2  # the usual size of Adam's steps, so that one learning rate serves both
+
+
+def orthogonalise(matrix: Tensor) -> Tensor:
+    """A matrix with the same singular vectors, and singular values near 1."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalise(matrix.T).T
+    linear, cubic, quintic = _NEWTON_SCHULZ
+    matrix = matrix / (matrix.norm() + 1e-7)
+    for _ in range(_NEWTON_SCHULZ_STEPS):
+        gram = matrix @ matrix.T
+        higher = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        matrix = torch.addmm(matrix, higher, matrix, beta=linear)
+    return matrix
+
+
+class Muon(torch.optim.AdamW):
+    def __init__(self, matrices: list[Tensor], others: list[Tensor], **settings: Any) -> None:
+        super().__init__([{"params": matrices}, {"params": others}], **settings)
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        group = self.param_groups[0]
+        beta, rate = group["betas"][0], group["lr"]
+        for matrix in group["params"]:
+            state = self.state[matrix]
+            if not state:  # Adam will not load a state that has no `step`
+                state.update(step=torch.zeros(()), momentum=torch.zeros_like(matrix))
+            gradient, matrix.grad = matrix.grad, None  # Adam skips what has no gradient
+            direction = orthogonalise(
+                gradient.lerp(state["momentum"].lerp_(gradient, 1 - beta), beta)
+            )
+            matrix.mul_(1 - rate * group["weight_decay"])
+            matrix.add_(direction, alpha=-rate * _ADAM_SIZE * max(matrix.shape) ** 0.5)
+        super().step()

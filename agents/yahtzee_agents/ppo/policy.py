@@ -1,0 +1,55 @@
+"""Our networks as an SB3 policy, so that all of SB3's own tools work on them."""
+
+from typing import Any
+
+import torch
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.type_aliases import Schedule
+from torch import nn
+
+from yahtzee_agents.ppo.muon import Muon
+from yahtzee_agents.ppo.network import Network
+from yahtzee_agents.ppo.weights import Architecture
+
+
+class YahtzeePolicy(MaskableActorCriticPolicy):
+    def __init__(
+        self,
+        *args: Any,
+        architecture: dict[str, Any],
+        muon: bool = True,
+        weight_decay: float = 0,
+        **kwargs: Any,
+    ) -> None:
+        self._settings = {"architecture": architecture, "muon": muon, "weight_decay": weight_decay}
+        super().__init__(*args, **kwargs)
+
+    @property
+    def network(self) -> Network:
+        return self.mlp_extractor  # type: ignore[return-value]
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        # The network gives logits and values itself, so SB3's own heads pass them through.
+        self.action_net = self.value_net = nn.Identity()  # type: ignore[assignment]
+        network = Architecture.model_validate(self._settings["architecture"]).build()
+        self.adopt(network, lr_schedule(1))
+
+    def adopt(self, network: Network, learning_rate: float) -> None:
+        """Use `network` from now on, with a new optimiser."""
+        self.mlp_extractor = network  # type: ignore[assignment]
+        learned: list[torch.Tensor] = [p for p in network.parameters() if p.requires_grad]
+        settings: dict[str, Any] = {
+            "lr": learning_rate,
+            "betas": (0.9, 0.99),
+            "weight_decay": self._settings["weight_decay"],
+            "fused": True,
+        }
+        if self._settings["muon"]:
+            matrices: list[torch.Tensor] = [p for p in network.trunk.parameters() if p.ndim == 2]
+            others = [p for p in learned if all(p is not matrix for matrix in matrices)]
+            self.optimizer = Muon(matrices, others, **settings)
+        else:
+            self.optimizer = torch.optim.AdamW(learned, **settings)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return super()._get_constructor_parameters() | self._settings

@@ -1,0 +1,35 @@
+"""Finding trained weights: those in the package, and those in a run folder."""
+
+import warnings
+from pathlib import Path
+
+from yahtzee_agents.documents import user_path
+from yahtzee_agents.ppo.network import Network
+from yahtzee_agents.ppo.weights import Description, load_weights
+from yahtzee_agents.runs import RECIPE_FILE, is_run
+from yahtzee_env.errors import InputError
+from yahtzee_env.rules import PRESETS, Rules
+
+SHIPPED = ("ppo", "ppo-versus")
+_FOLDER = Path(__file__).parents[1] / "trained"
+
+
+def trained_folder(spec: str | Path, rules: Rules) -> Path:
+    """Where a shipped agent's weights for `rules` are, or a run folder's."""
+    name = spec.strip().lower() if isinstance(spec, str) else None
+    if name not in SHIPPED:
+        folder = user_path(spec)
+        if not is_run(folder):
+            raise InputError(f"{folder} is not a run folder: it has no {RECIPE_FILE}.")
+        return folder
+    preset = "classic" if rules.joker == "none" else "official"
+    if rules != PRESETS[preset]:
+        warnings.warn(
+            f"{name} has no weights for the rules {rules}, so it uses those for {preset}.",
+            stacklevel=4,
+        )
+    return _FOLDER / f"{name}-{preset}"
+
+
+def load_trained(spec: str | Path, rules: Rules) -> tuple[Network, Description]:
+    return load_weights(trained_folder(spec, rules))

@@ -1,0 +1,79 @@
+"""Run folders: telling, finding and making them."""
+
+import contextlib
+import os
+import shlex
+import subprocess
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from yahtzee_agents.documents import read_json
+from yahtzee_env.errors import InputError
+from yahtzee_env.rules import Rules, resolve_rules
+
+RUNS_FOLDER = Path("runs")
+RECIPE_FILE = "recipe.yaml"
+RUN_FILE = "run.json"
+RESULT_FILE = "result.json"
+CHECKPOINT_FILE = "checkpoint.safetensors"
+WEIGHTS_FILE = "weights.safetensors"
+DESCRIPTION_FILE = "weights.json"
+LOCK_FILE = ".lock"
+RUN_FORMAT_VERSION = 1
+
+
+def is_run(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in (RECIPE_FILE, DESCRIPTION_FILE))
+
+
+def trained_rules(folder: Path) -> Rules | None:
+    """The rules of the weights in `folder`, if it says. Loading them tells what else is wrong."""
+    with contextlib.suppress(OSError, InputError, KeyError, TypeError):
+        return resolve_rules(read_json(folder / DESCRIPTION_FILE).content["rules"])
+    return None
+
+
+def shell_word(path: Path) -> str:
+    """`path` as it must be typed in this system's shell."""
+    return subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(str(path))
+
+
+def resume_command(folder: Path) -> str:
+    return f"yahtzee train --resume {shell_word(folder)}"
+
+
+def newest_run() -> Path | None:
+    """The run under `runs/` whose weights were written last."""
+    weights = RUNS_FOLDER.glob(f"*/{WEIGHTS_FILE}")
+    newest = max(weights, key=lambda path: path.stat().st_mtime, default=None)
+    return newest and newest.parent
+
+
+def new_run_folder(name: str) -> Path:
+    """Make a folder under `runs/` that no other run has."""
+    stem = f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
+    RUNS_FOLDER.mkdir(exist_ok=True)
+    for number in count(1):
+        folder = RUNS_FOLDER / (stem if number == 1 else f"{stem}-{number}")
+        with contextlib.suppress(FileExistsError):
+            folder.mkdir()
+            break
+    return folder
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Hold `folder` against other processes. The system lets go if this one is killed."""
+    lock = FileLock(folder / LOCK_FILE, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another process is working in {folder}. Let it end first.") from None
+    try:
+        yield
+    finally:
+        lock.release()

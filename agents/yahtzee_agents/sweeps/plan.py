@@ -1,0 +1,91 @@
+"""A sweep file, and the runs that it stands for."""
+
+import hashlib
+import math
+import re
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BeforeValidator, Field
+
+from yahtzee_agents.documents import Document, Keys, read_yaml
+from yahtzee_agents.ppo.recipe import Recipe, find_config
+from yahtzee_agents.schema import Schema, Whole, validate
+from yahtzee_env.errors import InputError, quoted
+
+MAX_RUNS = 1000
+Settings = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
+AsList = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+
+
+class SweepFile(Schema):
+    recipe: str = "quick"
+    seeds: Annotated[list[Whole], Field(min_length=1)] = [0]  # noqa: RUF012
+    set: Settings = {}  # noqa: RUF012
+    variants: dict[str, Settings] = {}  # noqa: RUF012
+    grid: dict[str, Annotated[list[Any], AsList, Field(min_length=1)]] = {}  # noqa: RUF012
+
+
+class Run(NamedTuple):
+    setting: str  # the name that its seeds share
+    recipe: Recipe
+    folder: Path  # within the sweep's
+
+    @property
+    def name(self) -> str:
+        return f"{self.setting}, seed {self.recipe.seed}"
+
+
+def _folder_name(setting: str) -> str:
+    """Safe on every file system, and different for each setting."""
+    safe = re.sub(r"[^a-z0-9_=.]+", "-", setting.lower()).strip("-.")[:60]
+    if safe == setting:
+        return safe
+    return f"{safe}-{hashlib.sha256(ascii(setting).encode()).hexdigest()[:6]}".lstrip("-")
+
+
+def _recipe(base: Document, sweep: Document, parts: list[tuple[Keys, dict[str, Any]]]) -> Recipe:
+    """The base with each part's settings over it. A fault names the line that set the key."""
+    content, origins = dict(base.content), dict(base.origins)
+    for keys, settings in parts:
+        content |= settings
+        origins |= {(key,): sweep.where((*keys, key)) for key in settings}
+    return validate(Recipe, Document(sweep.source, content, origins))
+
+
+def plan_runs(path: Path) -> list[Run]:
+    """Every variant × every combination of the grid × every seed."""
+    document = read_yaml(path)
+    sweep = validate(SweepFile, document)
+    variants = sweep.variants or {"": {}}
+    count = len(variants) * len(sweep.seeds) * math.prod(map(len, sweep.grid.values()))
+    if count > MAX_RUNS:
+        raise InputError(f"{path} makes more runs than the limit of {MAX_RUNS:,}.")
+    parts = {("set",): sweep.set} | {("variants", name): v for name, v in variants.items()}
+    for keys, settings in (parts | {("grid",): sweep.grid}).items():
+        if "seed" in settings:
+            raise InputError(f"{document.where((*keys, 'seed'))}: list seeds under seeds.")
+        if keys != ("grid",) and (both := settings.keys() & sweep.grid.keys()):
+            key = min(both)
+            raise InputError(f"{document.where((*keys, key))}: {quoted(key)} is in the grid too.")
+
+    base = read_yaml(find_config(sweep.recipe, beside=path.parent))
+    validate(Recipe, base)
+    runs: dict[Path, Run] = {}
+    for (variant, own), values, seed in product(
+        variants.items(), product(*sweep.grid.values()), sweep.seeds
+    ):
+        point = dict(zip(sweep.grid, values, strict=True))
+        layers = [(("set",), sweep.set), (("variants", variant), own), (("grid",), point)]
+        recipe = _recipe(base, document, [*layers, (("seeds",), {"seed": seed})])
+        resolved = recipe.model_dump(mode="json")
+        words = [variant, *(f"{key}={resolved[key]}" for key in point)]
+        setting = ", ".join(filter(None, words)) or Path(sweep.recipe).stem.lower()
+        run = Run(setting, recipe, Path(_folder_name(setting), f"seed-{seed}"))
+        if runs.setdefault(run.folder, run) is not run:
+            keys = ("seeds",) if sweep.seeds.count(seed) > 1 else ("grid",)
+            raise InputError(f"{document.where(keys)}: the run {quoted(run.name)} comes twice.")
+    if len({run.recipe.game for run in runs.values()}) > 1:
+        raise InputError(f"{path} mixes solitaire and versus runs, which share no measure.")
+    return list(runs.values())

@@ -1,0 +1,2 @@
+game: versus
+start_from: ppo
