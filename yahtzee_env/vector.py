@@ -103,6 +103,8 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
             final_observations[game] = observation
         no_moves = np.zeros((self.num_envs, masks.shape[1]), masks.dtype)
         info = batch_info(self._games.states[:, 0], no_moves, finished, finished)
+        for key in ("dice", "rolls_left", "score"):
+            info[key][~finished] = 0
         info |= with_presence({"illegal_action": illegal & finished}, finished)
         return with_presence({"final_obs": final_observations, "final_info": info}, finished)
 

@@ -31,12 +31,12 @@ class Recipe(Schema):
 
     game: Annotated[Literal["solitaire", "versus"], AnyCase] = "solitaire"
     rules: RulesField = Rules()
-    total_timesteps: Annotated[Whole, Field(ge=1, le=10**12)] = 16_000_000
+    total_timesteps: Annotated[Whole, Field(ge=1, le=10**12)] = 12_000_000
     seed: Annotated[Whole, Field(ge=0, lt=2**32)] = 0
     start_from: str | None = None
     last_turns: Annotated[Whole, Field(ge=1, le=N_BOXES)] = 4
 
-    net_arch: Widths = [256, 256]  # noqa: RUF012 - pydantic copies defaults
+    net_arch: Widths = [192, 192, 192]  # noqa: RUF012 - pydantic copies defaults
     merge_duplicate_keeps: bool = True
 
     n_envs: Annotated[Whole, Field(ge=1, le=2**17)] = 1024
@@ -46,15 +46,15 @@ class Recipe(Schema):
     gamma: Fraction = 1.0
     gae_lambda: Fraction = 0.1
     clip_range: Positive = 0.2
-    vf_coef: NotNegative = 4.0
-    ent_coef: NotNegative = 0.1
+    vf_coef: NotNegative = 12.0
+    ent_coef: NotNegative = 0.2
     ent_decay: Decay = "linear"
 
     optimizer: Annotated[Literal["muon", "adam"], AnyCase] = "muon"
-    learning_rate: Positive = 6e-3
+    learning_rate: Positive = 1e-2
     learning_rate_decay: Decay = "linear"
     warmup: Fraction = 0.02
-    weight_decay: NotNegative = 0.0
+    weight_decay: NotNegative = 0.01
     max_grad_norm: Positive = 1.0
 
     validations: Annotated[Whole, Field(ge=1, le=200)] = 20

@@ -1,0 +1,113 @@
+import numpy as np
+import pytest
+
+from helpers import EVERY_RULES, box, card_without, python, start, within
+from yahtzee_agents import evaluate, load_agent
+from yahtzee_agents.agent import Player
+from yahtzee_agents.loading import BUILT_IN
+from yahtzee_env import Rules
+from yahtzee_env.games import Games
+from yahtzee_env.notation import describe_move
+from yahtzee_env.position import Position
+
+HEURISTIC = ["random", "greedy", "casual", "expert"]
+
+
+def choice(name, dice, rolls_left, card, rules="classic"):
+    _, observation, info = start(rules, dice=dice, rolls_left=rolls_left, card=card)
+    action = load_agent(name, rules).act(observation[None], info["action_mask"][None])[0]
+    return describe_move(action, tuple(sorted(dice)), {})
+
+
+@pytest.mark.filterwarnings("ignore:.*has no weights")
+@pytest.mark.parametrize("rules", EVERY_RULES, ids=str)
+@pytest.mark.parametrize("name", [*HEURISTIC, "optimal", "ppo"])
+def test_agents_play_legally_under_every_rules_jokers_included(name, rules):
+    games, player = Games(120, rules), Player(name, load_agent(name, rules, seed=0))
+    games.seed(0)
+    games.restart()
+    for game in range(60):
+        card = card_without("ones", "fours", "full_house") if game % 5 else {}
+        games.place(
+            game, Position((game % 6 + 1,) * 5, game % 3, card | {"yahtzee": game // 30 * 50})
+        )
+    for _ in range(39):
+        games.move(player.choose(games))
+    assert games.finished().all()
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_agent_scores_a_forced_zero_and_returns_0_for_a_finished_game(name):
+    env, observation, info = start(dice=[6, 1, 3, 1, 4], rolls_left=0, card=card_without("yahtzee"))
+    finished, *_, last = env.step(box("yahtzee"))
+    masks = np.array([info["action_mask"], last["action_mask"]])
+    assert load_agent(name).act(np.array([observation, finished]), masks).tolist() == [42, 0]
+
+
+@pytest.mark.parametrize(
+    ("dice", "rolls_left", "card", "move"),
+    [
+        ([1, 1, 1, 3, 4], 0, {}, "score in ones"),
+        ([2, 2, 2, 5, 6], 2, {}, "keep 2 2 2"),
+        ([2, 3, 4, 5, 5], 2, {}, "keep 2 3 4 5"),
+        ([1, 2, 2, 4, 6], 0, {}, "score in twos"),
+        ([1, 3, 5, 6, 6], 0, {}, "score in chance"),
+        (
+            [2, 2, 3, 5, 6],
+            0,
+            card_without("yahtzee", "large_straight", "sixes"),
+            "score in yahtzee",
+        ),
+    ],
+)
+def test_casual_follows_the_familys_rules_of_thumb(dice, rolls_left, card, move):
+    assert choice("casual", dice, rolls_left, card) == move
+
+
+def test_greedy_ignores_the_upper_bonus_and_expert_does_not():
+    position = [1, 1, 1, 5, 6], 0, card_without("ones", "chance", fours=12, fives=25, sixes=24)
+    assert choice("greedy", *position) == "score in chance"
+    assert choice("expert", *position) == "score in ones"
+
+
+def test_baselines_score_as_stated_and_as_their_regret_says():
+    result = evaluate(HEURISTIC, games=6000, seed=11, rules="official")
+    agents = {agent["name"]: agent for agent in result["agents"]}
+    for agent in agents.values():
+        margin = np.hypot(np.diff(agent["ci95"]), np.diff(agent["regret_ci95"]))[0] / 2
+        assert result["optimum"] - agent["regret"] == pytest.approx(agent["mean"], abs=1.5 * margin)
+    assert within(agents["greedy"]["mean"], 218, agents["greedy"]["ci95"])
+    assert agents["expert"]["ci95"][0] > 240
+    means = [agents[name]["mean"] for name in HEURISTIC]
+    assert means == sorted(means)
+
+
+def test_optimal_play_has_the_published_statistics():
+    games = 40_000
+    (agent,) = evaluate("optimal", games, rules=Rules("free", None))["agents"]
+    boxes = [1.88, 5.28, 8.57, 12.16, 15.69, 19.19, 21.66, 13.10, 22.59, 29.46, 32.71, 16.87, 22.01]
+    assert (agent["regret"], agent["best_move_rate"]) == (0, 1)
+    assert within(agent["mean"], 254.5896, agent["ci95"])
+    assert agent["std"] == pytest.approx(59.61, abs=1.2)
+    assert agent["median"] == pytest.approx(248, abs=1)
+    assert agent["upper_bonus_rate"] == pytest.approx(0.6812, abs=0.008)
+    assert agent["yahtzee_rate"] == pytest.approx(0.3374, abs=0.008)
+    assert list(agent["box_means"].values()) == pytest.approx(boxes, rel=0.025)
+
+
+@pytest.mark.parametrize("rules", ["classic", "official"])
+def test_the_shipped_ppo_is_within_a_point_of_perfect(rules):
+    assert evaluate("ppo", 4000, seed=12, rules=rules)["agents"][0]["regret_ci95"][1] < 1.0
+
+
+def test_under_other_rules_ppo_says_whose_weights_it_uses():
+    with pytest.warns(UserWarning, match="uses those for official"):
+        load_agent("PPO", Rules("free", None))
+
+
+def test_the_heuristics_load_neither_the_solver_nor_torch():
+    code = f"""
+import sys, yahtzee_agents
+[yahtzee_agents.load_agent(name) for name in {HEURISTIC}]
+print([name for name in ("torch", "yahtzee_env.solver") if name in sys.modules])"""
+    assert python(code).stdout.strip() == "[]"

@@ -1,0 +1,126 @@
+import contextlib
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from helpers import ROOT
+from yahtzee_agents.documents import parse_yaml, read_json
+from yahtzee_agents.ppo.recipe import Recipe, load_recipe, parse_settings
+from yahtzee_env import Rules
+from yahtzee_env.errors import InputError
+
+CLEAN = "# café\nrules: official\ntotal_timesteps: 1000000\nlearning_rate: 0.0003\n"
+PIECES = [*"[]{}:,&*!|>'\"#-=\n \t\\", "a", "1e400", "<<", "null", "seed", "net_arch", "rules"]
+yaml_like = st.lists(st.sampled_from(PIECES), max_size=14).map("".join) | st.text(max_size=20)
+
+
+def recipe_from(content):
+    Path("r.yaml").write_bytes(content.encode() if isinstance(content, str) else content)
+    return load_recipe("r.yaml")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(
+            CLEAN.encode(e)
+            for e in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+        ),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", " \t\n\t\n"),
+        CLEAN.replace(": ", ":\t"),
+        CLEAN.replace(": ", ":\xa0"),
+        CLEAN.replace("1000000", "1e6").replace("0.0003", "3e-4").replace("official", "Official"),
+        CLEAN.replace("1000000", "1_000_000").replace("0.0003", '"3E-4"'),
+        CLEAN.replace("1000000", "01000000"),
+        CLEAN.replace("official", "{joker: Forced, max_yahtzee_bonuses: null}"),
+    ],
+)
+def test_a_recipe_as_people_save_it_equals_the_clean_one(content):
+    expected = Recipe(rules=Rules("forced", None), total_timesteps=10**6, learning_rate=3e-4)
+    assert recipe_from(content) == expected
+
+
+BOMB = "a: &a [1,1,1,1,1,1,1,1,1]\n" + "".join(
+    f"{new}: &{new} [{', '.join([f'*{old}'] * 9)}]\n"
+    for old, new in zip("abcdefgh", "bcdefghi", strict=True)
+)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("seed: 1\n\nseed: 2", "r.yaml, line 3: the key 'seed' is given twice"),
+        (
+            "seed: 1\nlerning_rate: 1",
+            "line 2: unknown key 'lerning_rate'. Did you mean 'learning_rate'",
+        ),
+        ("seed: 1\nn_envs: 1,000", "line 2: n_envs"),
+        ("n_envs: 2.5", "line 1: n_envs"),
+        ("n_envs: true", "should be a number"),
+        ("learning_rate: 1e400", "finite"),
+        ("seed: [1\nn_envs: 2", "line 2: not valid YAML"),
+        ("seed: !!python/object/apply:os.getcwd []", "tags such as"),
+        ("", "found nothing"),
+        ("- seed", "expected keys and values"),
+        ("game: versus", "needs start_from"),
+        ("net_arch: [100000]", "less than or equal to 2048"),
+        ("n_envs: 100000\nn_steps: 1000", "n_envs × n_steps"),
+        pytest.param("#" * 300_000, "larger than the limit", id="large"),
+        pytest.param("a: " + "[" * 100_000, "nested deeper", id="deep"),
+        ("a: &a [*a]", "nested deeper"),
+        (BOMB, "aliases included"),
+    ],
+)
+def test_a_faulty_recipe_is_refused_with_the_file_the_line_and_the_cause(content, message):
+    with pytest.raises(InputError, match=message):
+        recipe_from(content)
+
+
+def test_anchors_and_merges_work_as_in_any_yaml():
+    assert parse_yaml("a: &a {x: 1, y: 2}\nb: {<<: *a, y: 3}", "f").content["b"] == {"x": 1, "y": 3}
+
+
+def test_a_key_given_twice_in_json_is_refused_with_its_line():
+    Path("g.json").write_text(
+        '{\n\t"name": "Zoë \\ud83c\\udfb2",\n\t"name": 2\n}', encoding="utf-16"
+    )
+    with pytest.raises(InputError, match=r"g.json, line 3: the key 'name' is given twice"):
+        read_json(Path("g.json"))
+
+
+def test_the_default_recipe_spells_out_the_defaults_and_every_shipped_one_loads():
+    assert load_recipe("DEFAULT") == Recipe()
+    for path in (ROOT / "configs").glob("*.yaml"):
+        recipe = load_recipe(path.stem)
+        assert recipe_from(recipe.to_yaml()) == recipe
+
+
+def test_paths_may_hold_spaces_accents_and_a_tilde(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / "mi receta é.yaml").write_text("seed: 7")
+    assert load_recipe("~/mi receta é.yaml").seed == 7
+
+
+def test_set_reads_values_as_a_recipe_does():
+    settings = ["total_timesteps=1e6", "net_arch=[8, 8]", " gamma = .5", "start_from=a #1: b"]
+    assert list(parse_settings(settings).values()) == [10**6, [8, 8], 0.5, "a #1: b"]
+    assert load_recipe("quick", parse_settings(["net_arch=8,9"])).net_arch == [8, 9]
+
+
+@given(st.sampled_from([*Recipe.model_fields, "", "x"]), yaml_like)
+def test_any_set_gives_a_recipe_or_a_clear_error(key, text):
+    with contextlib.suppress(InputError):
+        recipe = load_recipe("quick", parse_settings([f"{key}={text}"]))
+        assert Recipe(**json.loads(recipe.model_dump_json())) == recipe
+
+
+@given(yaml_like)
+def test_any_text_is_yaml_or_a_clear_error(text):
+    with contextlib.suppress(InputError):
+        assert parse_yaml(text, "f").source == "f"

@@ -1,0 +1,172 @@
+import json
+import re
+import tracemalloc
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from helpers import refusal, yahtzee
+from yahtzee_agents import duel, evaluate, load_agent
+from yahtzee_agents.agent import Player
+from yahtzee_agents.evaluation import batches
+from yahtzee_agents.evaluation.solitaire import play_solitaire
+from yahtzee_agents.evaluation.statistics import mean_of, ratio_of, student_t
+from yahtzee_env import Rules
+from yahtzee_env.solver import Solver
+
+
+def expert_record(games):
+    return play_solitaire(Player("expert", load_agent("expert")), Rules(), games, seed=3)
+
+
+def test_a_games_dice_depend_on_its_number_alone(monkeypatch):
+    whole = expert_record(50)
+    monkeypatch.setattr(batches, "BATCH_SIZE", 7)
+    part = expert_record(30)
+    np.testing.assert_equal([part.scores, part.regrets], [whole.scores[:30], whole.regrets[:30]])
+
+
+def test_memory_grows_by_a_few_numbers_a_game(monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_SIZE", 500)
+    expert_record(1)
+    peaks = []
+    for games in (1000, 10_000):
+        tracemalloc.start()
+        expert_record(games)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert (peaks[1] - peaks[0]) / 9000 < 50
+
+
+def test_the_breakdowns_add_up_and_each_habit_shows_a_real_mistake():
+    from yahtzee_agents.advice import rank_moves
+
+    record = expert_record(500)
+    summary, habits = record.summary(), record.grades.costliest_habits(1000)
+    assert sum(summary["regret_by_turn"]) == pytest.approx(summary["regret"])
+    assert sum(summary["regret_by_decision"].values()) == pytest.approx(summary["regret"])
+    assert sum(habit.regret for habit in habits) / 500 == pytest.approx(summary["regret"], rel=1e-3)
+    for habit in habits[:5]:
+        regrets = {m["action"]: m["regret"] for m in rank_moves(habit.position, Rules(), False)}
+        assert (regrets[habit.best_action], regrets[habit.action]) == (0, habit.example_regret)
+
+
+def test_intervals_follow_students_t():
+    assert [student_t(n) for n in (2, 10, 30, 10**6)] == pytest.approx(
+        [4.303, 2.228, 2.042, 1.960], abs=0.001
+    )
+    assert mean_of([1, 2, 3]).ci95 == pytest.approx((2 - 2.4843, 2 + 2.4843), abs=0.001)
+    assert mean_of([5]) == (5, None)
+    assert ratio_of([1, 0, 1], [1, 1, 2]).value == pytest.approx(0.5)
+    assert ratio_of([0], [0]) is None
+
+
+def test_json_stands_alone_on_standard_output():
+    status, out, _ = yahtzee(
+        "evaluate", "Expert", "expert", "--games", 1, "--rules", "OFFICIAL", "--json"
+    )
+    result = json.loads(out)
+    assert (status, result["rules"], result["games"], result["seed"]) == (0, "official", 1, 0)
+    assert [(a["name"], a["ci95"]) for a in result["agents"]] == [
+        ("Expert", None),
+        ("expert", None),
+    ]
+    assert result["differences"][0]["mean"] == 0
+    assert result["optimum"] == Solver("official").optimum
+
+
+def test_with_no_arguments_the_baselines_meet_the_newest_run(tiny_run):
+    import shutil
+
+    baselines = ["random", "greedy", "casual", "expert"]
+    assert [agent["name"] for agent in evaluate(games=2)["agents"]] == baselines
+    for name in ("b", "a"):
+        shutil.copytree(tiny_run, f"runs/{name}", copy_function=shutil.copyfile)
+    rows = re.findall(r"(?m)^(\S+) +[\d.]+ ± ", yahtzee("evaluate", "--games", 20).out)
+    assert rows == [*baselines, str(Path("runs/a"))]
+
+
+@pytest.fixture
+def users_agent(request):
+    def write(moves):
+        module = "mine_" + re.sub(r"\W", "_", request.node.name)
+        Path(f"{module}.py").write_text(
+            "import numpy as np\n"
+            "class Mine:\n"
+            "    def __init__(self, rules): print('chatter', rules.joker)\n"
+            f"    def act(self, observations, masks): return {moves}\n"
+        )
+        return f"{module}:Mine"
+
+    return write
+
+
+def test_a_users_agent_is_graded_and_its_prints_stay_out_of_the_json(users_agent):
+    spec = users_agent("masks.argmax(axis=1)")
+    _, out, err = yahtzee("evaluate", spec, "--games", 20, "--json")
+    assert json.loads(out)["agents"][0]["regret"] > 100
+    assert "chatter none" in err
+
+
+@pytest.mark.parametrize(
+    ("moves", "cause"),
+    [
+        ("np.zeros(len(masks), int)", "illegal action 0 (roll all five dice)"),
+        ("np.full(len(masks), 44)", "action 44"),
+        ("np.zeros((len(masks), 2), int)", "shape (5, 2)"),
+        ("np.zeros(len(masks))", "float64"),
+        ("1 / 0", "ZeroDivisionError"),
+    ],
+)
+def test_a_users_fault_is_told_with_the_agents_name_and_the_position(users_agent, moves, cause):
+    message = refusal("evaluate", users_agent(moves), "--games", 5)
+    assert cause in message
+    assert re.search(r"The agent 'mine_.*:Mine'.*Position: dice( \d){5}, rolls left \d", message)
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_report_is_one_page_in_which_names_stay_text(tmp_path):
+    name = "<script>alert(1)</script> $\\frac$ {{ 7*7 }}"
+    agents = {name: load_agent("casual"), "bell\a": load_agent("optimal")}
+    result = evaluate(agents, 100, report="mi informe é")
+    (file,) = (tmp_path / "mi informe é").iterdir()
+    page = Page(file.read_text(encoding="utf-8"))
+    assert "script" not in page.tags
+    assert f"{name} gives away {result['agents'][0]['regret']:.2f} points" in page.text
+    assert "bell\\x07" in page.text
+    assert page.text.count("Made:") == page.text.count("Best:") == 4
+    assert all(link.startswith(("#", "data:")) for link in page.links)
+
+
+@pytest.mark.parametrize("players", [2, 3, 8])
+def test_identical_agents_come_out_even(players):
+    result = duel(["expert"] * players, games=100)
+    assert result["games"] == -(-100 // players) * players
+    for agent in result["agents"]:
+        assert [agent["win_rate"], *agent["ci95"]] == pytest.approx([1 / players] * 3, abs=1e-6)
+
+
+def test_a_duel_finds_the_better_agent_and_bears_out_the_sayings():
+    result = json.loads(yahtzee("duel", "greedy", "optimal", "--games", 2000, "--json").out)
+    greedy, optimal = result["agents"]
+    assert optimal["ci95"][0] > 0.65
+    assert greedy["win_rate"] + optimal["win_rate"] == pytest.approx(1)
+    yahtzees = duel(["optimal"] * 2, 6000)["feats"]["yahtzee"]
+    assert yahtzees["rate"] == pytest.approx(0.337, abs=0.02)
+    assert yahtzees["lone_win_rate"] == pytest.approx(0.84, abs=0.03)
+    assert "Order of play" in yahtzee("duel", "random", "random", "--games", 1).out

@@ -1,0 +1,83 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from helpers import ROOT, YAHTZEE, python, refusal, yahtzee
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("evaluate exprt", "Did you mean 'expert'"),
+        ("evaluate folder", "not a run folder"),
+        ("evaluate file", "not a run folder"),
+        ("evaluate nowhere:make", "No module named 'nowhere'"),
+        ("evaluate builtins:str", "no method act"),
+        ("evaluate random --games 0", "games must be"),
+        ("evaluate random --games 1000000000000", "100,000,000"),
+        ("evaluate random --seed -1", "seed must be"),
+        ("evaluate random --rules house", "classic, official"),
+        ("evaluate random --report file/x", "cannot be written"),
+        ("evaluate " + "x" * 5000, "no agent or run folder"),
+        ("duel expert", "from 2 to 8"),
+        ("duel" + " random" * 9, "from 2 to 8"),
+        ("advise 4445", "Expected 5 dice"),
+        ("advise 44457", "1 to 6"),
+        ("train quik", "Did you mean 'quick'"),
+        ("train --set gama=1", "--set: unknown key 'gama'. Did you mean 'gamma'"),
+        ("train --set gamma", "key=value"),
+        ("train --seed 1 --set seed=2", "twice"),
+        ("train --set device=abacus", "device 'abacus' cannot be used"),
+        ("train --out file", "is a file"),
+        ("train --out file/run", "file/run"),
+        ("train --resume folder", "not a run folder"),
+        ("train quick --resume folder", "give nothing else"),
+        ("sweep missing.yaml", "neither a file nor a shipped sweep"),
+        ("play --resume missing.json", "missing.json"),
+        ("play --resume folder", "not a file"),
+        ("play --resume file", "not valid JSON"),
+        ("play --save file", "already exists"),
+        ("play a b c d e f g h i", "from 1 to 8"),
+    ],
+    ids=lambda value: value[:40],
+)
+def test_bad_input_exits_with_2_names_its_cause_and_leaves_nothing(arguments, message, tmp_path):
+    Path("folder").mkdir()
+    Path("file").write_text("mine")
+    assert message in refusal(*arguments.split())
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["file", "folder"]
+    assert Path("file").read_text() == "mine"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such file names")
+def test_names_stay_text_in_the_terminal(tiny_run):
+    name = "[bold]x\x1b[2J"
+    Path(name).symlink_to(tiny_run)
+    for command in ("evaluate", "duel"):
+        out = yahtzee(command, name, "random", "--games", 2).out
+        assert "[bold]x\\x1b[2J" in out
+        assert "\x1b" not in out
+    assert "\x1b" not in refusal("train", "--resume", "\x1b[2J")
+
+
+@pytest.mark.slow
+def test_a_closed_pipe_ends_the_command_quietly():
+    with subprocess.Popen([*YAHTZEE, "advise", "12345"], stdout=-1, stderr=-1) as process:
+        process.stdout.close()
+        assert b"Error" not in process.stderr.read()
+    assert process.returncode == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("script", ["train.py", "evaluate.py"])
+def test_help_loads_neither_torch_nor_numba(script):
+    code = f"""
+import atexit, runpy, sys
+atexit.register(lambda: print([name for name in ("torch", "numba") if name in sys.modules]))
+sys.argv = ["x", "--help"]
+runpy.run_path({str(ROOT / script)!r}, run_name="__main__")"""
+    out = python(code).stdout
+    assert out.startswith(f"Usage: yahtzee {script[:-3]}")
+    assert out.split()[-1] == "[]"

@@ -1,0 +1,25 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=200
+)
+settings.load_profile("seeded")
+# Tests run side by side, and torch's idle threads would spin on the other's core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True)
+def _work_in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory):
+    """A finished run. Tests that would change it take a copy."""
+    from helpers import TINY
+    from yahtzee_agents import train
+
+    return train("quick", tmp_path_factory.mktemp("runs") / "tiny", TINY)

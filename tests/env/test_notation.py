@@ -1,0 +1,104 @@
+import contextlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from helpers import box
+from yahtzee_env import BOXES, Rules
+from yahtzee_env.dice import kept_dice
+from yahtzee_env.errors import InputError
+from yahtzee_env.notation import describe_move, parse_card, parse_dice, parse_move
+from yahtzee_env.position import Position, check_position
+
+HAND = Position((2, 4, 4, 4, 6), 1, {"ones": 3})
+WORDS = ["keep", "roll", "score", "in", "all", "4", "44", "9", "²", "=", ",", " ", "-", *BOXES]
+typing = st.text(max_size=30) | st.lists(st.sampled_from(WORDS), max_size=8).map("".join)
+hands = st.lists(st.integers(1, 6), min_size=5, max_size=5).map(lambda dice: tuple(sorted(dice)))
+
+
+@pytest.mark.parametrize(
+    "text", ["44456", "4 4 4 5 6", "4,4,4,5,6", " [4, 4, 4, 5, 6] ", "４44-56"]
+)  # noqa: RUF001
+def test_dice_are_read_however_they_are_typed(text):
+    assert parse_dice(text) == [4, 4, 4, 5, 6]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "full_house=25, three_of_a_kind=18",
+        "Full House: 25; 3 of a kind: 18",
+        "FULL-HOUSE = 25 Three-of-a-Kind = 18",
+        "full house 25, 3 of a kind 18,",
+        '{"full_house": 25, "three_of_a_kind": 18}',
+    ],
+)
+def test_cards_are_read_however_they_are_typed(text):
+    assert parse_card(text) == {"full_house": 25, "three_of_a_kind": 18}
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("keep 4 4 4", (4, 4, 4)),
+        ("KEEP 444", (4, 4, 4)),
+        ("k444", (4, 4, 4)),
+        ("4,4,4", (4, 4, 4)),
+        ("keep the fours", (4, 4, 4)),
+        ("hold 4s and 6", (4, 4, 4, 6)),
+        ("roll 2 6", (4, 4, 4)),
+        ("reroll 4", (2, 4, 4, 6)),
+        ("roll again", ()),
+        ("keep none", ()),
+    ],
+)
+def test_keeps_are_read_as_people_say_them(text, kept):
+    assert kept_dice(HAND.dice, parse_move(text, HAND, Rules())) == kept
+
+
+@pytest.mark.parametrize("text", ["Three of a kind", "3 of a kind", "score 20 in three-of-a-kind!"])
+def test_boxes_are_read_as_people_say_them(text):
+    assert parse_move(text, HAND, Rules()) == box("three_of_a_kind")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("keep 5", "You have no 5"),
+        ("keep 4 4 4 4", "only three 4s"),
+        ("keep all", "pick a box"),
+        ("keep", "Say which dice"),
+        ("keep 7", "Dice show 1 to 6"),
+        ("ones", "already filled"),
+        ("ful hous", "Did you mean 'full_house'"),
+        ("score 30 in chance", "score 20 in chance, not 30"),
+    ],
+)
+def test_a_slip_gets_its_cause(text, message):
+    with pytest.raises(InputError, match=message):
+        parse_move(text, HAND, Rules())
+
+
+@given(hands, st.integers(0, 43))
+def test_a_move_in_words_reads_back_as_the_same_move(dice, action):
+    position = Position(dice)
+    words = describe_move(action, dice, position.offers(Rules()))
+    read = parse_move(words, position, Rules())
+    assert describe_move(read, dice, position.offers(Rules())) == words
+
+
+@given(typing, hands, st.integers(0, 2))
+def test_whatever_is_typed_is_a_legal_move_or_a_clear_error(text, dice, rolls_left):
+    position = Position(dice, rolls_left, {"yahtzee": 0, "twos": 4})
+    with contextlib.suppress(InputError):
+        action = parse_move(text, position, Rules("forced"))
+        assert rolls_left if action < 31 else BOXES[action - 31] in position.offers(Rules("forced"))
+
+
+@given(typing)
+def test_whatever_is_typed_is_dice_or_a_card_or_a_clear_error(text):
+    with contextlib.suppress(InputError):
+        assert set(parse_dice(text)) <= set(range(1, 7))
+    with contextlib.suppress(InputError):
+        assert set(check_position({"card": parse_card(text)}, Rules()).card) <= set(BOXES)

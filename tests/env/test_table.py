@@ -1,0 +1,122 @@
+import copy
+from functools import partial
+
+import gymnasium as gym
+import numpy as np
+import pettingzoo
+import pytest
+from pettingzoo.test import api_test, render_test, seed_test
+
+from helpers import random_moves
+from yahtzee_env import OBSERVATION_SIZE, SEAT_SIZE, SEAT_SLICES, decode_observation, engine
+from yahtzee_env.games import Games
+
+make = partial(pettingzoo.make, "aec", "yahtzee/table-v0")
+
+
+def play(env, seed):
+    """The order of the turns, each player's rewards and each one's score."""
+    env.reset(seed=seed)
+    random, turns = np.random.default_rng(seed), []
+    rewards, scores = dict.fromkeys(env.agents, 0), {}
+    for agent in env.agent_iter():
+        observation, reward, over, _, info = env.last()
+        rewards[agent] += reward
+        scores[agent] = info["score"]
+        action = None if over else random_moves(observation["action_mask"], random)
+        if not over and action >= 31:
+            turns.append(int(agent[-1]))
+        env.step(action)
+    return turns, list(rewards.values()), list(scores[agent] for agent in rewards)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("players", "reward"), [(2, "win"), (3, "points"), (8, "win")])
+def test_pettingzoos_own_tests_pass(players, reward):
+    table = partial(make, players=players, reward=reward)
+    api_test(table(), num_cycles=200)
+    seed_test(table)
+    render_test(table)
+
+
+def test_turns_go_round_in_seat_order_from_whoever_starts():
+    starters = set()
+    for seed in range(12):
+        turns, _, _ = play(make(players=3), seed)
+        assert turns == [(turns[0] + turn) % 3 for turn in range(39)]
+        starters.add(turns[0])
+    assert starters == {0, 1, 2}
+
+
+def test_points_add_up_to_each_score_and_the_winner_gets_1():
+    _, rewards, scores = play(make(players=4, reward="points"), 1)
+    assert rewards == scores
+    assert play(make(players=4), 1)[1] == [float(score == max(scores)) for score in scores]
+
+
+def test_equal_totals_share_the_win():
+    games = Games(1, "classic", players=3)
+    games.states[..., engine.TURN] = 13
+    games.states[0, :, engine.SCORE] = 200, 150, 200
+    assert games.win_shares().tolist() == [[0.5, 0, 0.5]]
+
+
+def test_players_see_their_own_block_first_and_no_dice_until_their_turn():
+    env = make(players=3)
+    env.reset(seed=0)
+    first = env.agent_selection
+    points = decode_observation(env.observe(first)["observation"]).points["chance"]
+    env.step(43)
+    second = env.agent_selection
+    for agent, block in ((first, 0), (second, 2)):
+        seats = env.observe(agent)["observation"][OBSERVATION_SIZE:].reshape(3, SEAT_SIZE)
+        totals = seats[:, SEAT_SLICES["total"]].ravel() * 250
+        assert totals == pytest.approx(np.eye(3)[block] * points)
+    for agent in set(env.agents) - {second}:
+        assert decode_observation(env.observe(agent)["observation"]).dice == ()
+        assert not env.observe(agent)["action_mask"].any()
+        assert not env.infos[agent]["dice"].any()
+
+
+def test_a_copy_of_the_table_goes_on_identically():
+    env = make()
+    env.reset(seed=2)
+    twin = copy.deepcopy(env)
+    for table in (env, twin):
+        table.step(31)
+    np.testing.assert_equal(env.last(), twin.last())
+
+
+def test_unknown_options_get_a_warning_and_bad_settings_an_error():
+    with pytest.warns(UserWarning, match="ignores the options"):
+        make().reset(options={"dice": [1] * 5})
+    for players in (1, 9):
+        with pytest.raises(ValueError, match="players must be a whole number from 2 to 8"):
+            make(players=players)
+
+
+def test_versus_rewards_the_win_once_at_the_end():
+    from yahtzee_agents import load_agent
+
+    envs = gym.make_vec("YahtzeeVersus-v0", 300, opponents=["random", "greedy"])
+    agent, (observations, info) = load_agent("expert"), envs.reset(seed=0)
+    wins, games = 0, 0
+    for _ in range(80):
+        actions = agent.act(observations[:, :OBSERVATION_SIZE], info["action_mask"])
+        observations, rewards, over, _, info = envs.step(actions)
+        seats = observations[:, OBSERVATION_SIZE:].reshape(300, 3, SEAT_SIZE)
+        totals = seats[..., SEAT_SLICES["total"].start]
+        assert ((rewards > 0) == (over & (totals[:, 0] == totals.max(axis=1)))).all()
+        assert not seats[over][..., SEAT_SLICES["turns_left"]].any()
+        wins, games = wins + rewards.sum(), games + over.sum()
+    assert 0.55 < wins / games < 0.75
+
+
+def test_a_seed_fixes_the_moves_of_a_random_opponent():
+    env = gym.make("YahtzeeVersus-v0", opponents="random")
+
+    def game():
+        env.reset(seed=1)
+        return [env.step(action)[0] for action in range(31, 44)]
+
+    np.testing.assert_array_equal(game(), game())

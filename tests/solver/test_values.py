@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+
+import reference
+from helpers import EVERY_RULES, box, card_without, start
+from yahtzee_env import Rules
+from yahtzee_env.dice import kept_dice
+from yahtzee_env.solver import Solver
+from yahtzee_env.solver.solve import solve
+
+
+@pytest.mark.parametrize(
+    ("joker", "limit", "value"),
+    [
+        ("none", 3, 253.965177),
+        ("forced", None, 254.587729),
+        ("free", None, 254.589609),
+        ("none", None, 253.970241),
+        ("none", 0, 245.870775),
+        ("forced", 3, 254.579968),
+        ("forced", 0, 246.086271),
+        ("free", 0, 246.087290),
+    ],
+)
+def test_the_optimum_is_the_known_one(joker, limit, value):
+    assert Solver(Rules(joker, limit)).optimum == pytest.approx(value, abs=0.001)
+
+
+@pytest.mark.parametrize(("name", "value"), [("chance", 70 / 3), ("yahtzee", 50 * 0.046029)])
+def test_a_last_turn_is_worth_what_can_be_worked_out_by_hand(name, value):
+    turn = Solver().move_values(start(dice=[2] * 5, card=card_without(name, "ones"))[1])
+    assert turn[box("ones")] == pytest.approx(value, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("dice", "card", "best_two"),
+    [
+        ([1, 1, 1, 3, 4], {}, {"ones": 244.681, "three_of_a_kind": 235.432}),
+        (
+            [4, 4, 4, 5, 6],
+            card_without("fours", "three_of_a_kind", "yahtzee", fives=20, sixes=30),
+            {"three_of_a_kind": 40.825, "fours": 34.816},
+        ),
+    ],
+)
+def test_table_wisdom_holds(dice, card, best_two):
+    values = Solver().move_values(start(dice=dice, rolls_left=0, card=card)[1])
+    ranked = np.argsort(-values)[:2]
+    assert ranked.tolist() == [box(name) for name in best_two]
+    assert values[ranked] == pytest.approx(list(best_two.values()), abs=0.001)
+
+
+@pytest.mark.parametrize("rules", EVERY_RULES, ids=str)
+@pytest.mark.parametrize(
+    "card",
+    [
+        card_without("threes", "large_straight", fives=20, sixes=30, yahtzee=50),
+        card_without("yahtzee", "full_house"),
+    ],
+)
+def test_end_games_match_a_plain_recursive_search(rules, card):
+    frozen = frozenset(card.items())
+    for dice, rolls_left in [((3, 3, 3, 3, 3), 2), ((2, 2, 2, 2, 2), 0), ((2, 3, 3, 4, 5), 1)]:
+        expected = np.full(44, -np.inf)
+        for name in reference.offers(dice, card, rules):
+            expected[box(name)] = reference.box_value(dice, name, frozen, 0, rules)
+        for action in range(31 if rolls_left else 0):
+            kept = kept_dice(dice, action)
+            expected[action] = reference.keep_value(kept, rolls_left - 1, frozen, 0, rules)
+        observation = start(rules, dice=dice, rolls_left=rolls_left, card=card)[1]
+        np.testing.assert_allclose(Solver(rules).move_values(observation), expected, atol=1e-4)
+
+
+def test_a_batch_gives_what_its_observations_give_alone():
+    solver = Solver()
+    batch = np.array([start(seed=seed, rolls_left=seed % 3)[1] for seed in range(150)])
+    np.testing.assert_array_equal(solver.move_values(batch), [solver.move_values(o) for o in batch])
+    values = solver.move_values(batch)
+    np.testing.assert_array_equal(solver.value(batch), values.max(axis=1))
+    assert not solver.regret(batch, values.argmax(axis=1)).any()
+    assert solver.regret(batch[0], 0) == np.inf
+    assert solver.regret(batch[0], 43) == solver.value(batch[0]) - values[0, 43]
+
+
+def test_a_finished_game_is_worth_nothing():
+    observation = start(card=card_without("chance"))[0].step(box("chance"))[0]
+    assert Solver().value(observation) == Solver().regret(observation, 0) == 0
+
+
+def test_what_is_no_observation_is_refused_or_harmless():
+    with pytest.raises(ValueError, match="123 numbers"):
+        Solver().value(np.zeros(10))
+    noise = np.random.default_rng(0).normal(0, 1e6, (500, 123))
+    assert np.isfinite(Solver().value(noise)).all()
+
+
+def test_threads_do_not_change_the_table():
+    np.testing.assert_array_equal(solve(Rules("free", 1), threads=1), solve(Rules("free", 1), 3))
