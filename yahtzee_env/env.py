@@ -44,7 +44,7 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
 
     def action_masks(self) -> Bools:
         """The legal moves, as MaskablePPO asks for them."""
-        return self._games.observe()[1][0].view(bool)
+        return self._games.observe()[1].view(bool).ravel()
 
     def render(self) -> Any:
         return self._draw()

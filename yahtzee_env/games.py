@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Discrete, Space
 
 from yahtzee_env import engine
 from yahtzee_env.arrays import Array, Bools, Floats, Ints
@@ -44,7 +44,7 @@ class Games:
         self.states[..., engine.BONUS_LIMIT] = bonus_limit(self.rules)
         self._seat_blocks = self.players if self.players > 1 else 0
 
-    def spaces(self) -> tuple[Box, Discrete[np.int64]]:
+    def spaces(self) -> tuple[Space[Any], Discrete[np.int64]]:
         """One game's observation and action spaces."""
         return observation_space(self._seat_blocks), Discrete(N_ACTIONS)
 
@@ -72,7 +72,7 @@ class Games:
         which = np.ones(self.count, bool) if which is None else which
         engine.begin_games(self.states, which, self.first_seat)
         if position is not None:
-            for game in np.flatnonzero(which):
+            for game in np.flatnonzero(which).tolist():
                 self.place(game, position)
 
     def place(self, game: int, position: Position) -> None:

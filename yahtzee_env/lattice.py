@@ -22,7 +22,10 @@ BARRED = np.float32(-np.inf)
 
 
 def _endings() -> tuple[Ints, Ints, Ints]:
-    """[roll, box]: its ending. [ending]: a roll that makes it. [box]: its first ending."""
+    """[roll, box]: its ending. [ending]: a roll that makes it. [box]: its first ending.
+
+    A box's endings start with the six of five alike. The ordinary ones follow.
+    """
     kind = np.where(FIVE_ALIKE[:, None], -1 - np.arange(N_ROLLS)[:, None], POINTS)
     endings, examples, firsts = [], [], [0]
     for box in range(N_BOXES):

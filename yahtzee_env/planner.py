@@ -4,6 +4,8 @@ A future is an array `[filled boxes, bonus level, upper total]` of the points st
 between turns. With the solver's future the values are exact; the heuristic agents bring guesses.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from yahtzee_env.arrays import Floats, Ints
@@ -25,14 +27,24 @@ from yahtzee_env.rules import (
     MOST_BONUSES,
     N_ACTIONS,
     N_BOXES,
+    N_FACES,
     N_KEEP_ACTIONS,
+    N_UPPER,
     REROLLS,
     UPPER_TARGET,
     Rules,
     bonus_limit,
     joker_code,
 )
-from yahtzee_env.scoring import allowed_boxes, has_box, score_box, with_box
+from yahtzee_env.scoring import POINTS, allowed_boxes, has_box, score_box, with_box
+
+# [ending]: its points, less those of its box's first ordinary ending.
+_MORE_POINTS = np.concatenate(
+    [
+        POINTS[ENDING_ROLL[first:end], box] - POINTS[ENDING_ROLL[first + N_FACES], box]
+        for box, (first, end) in enumerate(pairwise(FIRST_ENDING))
+    ]
+).astype(np.float32)
 
 
 def future_shape(rules: Rules) -> tuple[int, int, int]:
@@ -55,7 +67,9 @@ def ending_value(
     if not has_box(allowed_boxes(roll, filled, joker), box):
         return BARRED  # type: ignore[return-value]
     _, earned, upper, bonuses_left = score_box(roll, box, filled, upper, bonuses_left, joker, limit)
-    later = future[with_box(filled, box), bonus_level(bonuses_left, limit), upper]
+    level = bonus_level(bonuses_left, limit)
+    # Unsigned indices spare Numba its check for negative ones.
+    later = future[np.uint64(with_box(filled, box)), np.uint64(level), np.uint64(upper)]
     return np.float32(earned) + later  # type: ignore[no-any-return]
 
 
@@ -65,10 +79,17 @@ def value_endings(
 ) -> None:
     """Fill one lane of `out`, which starts all BARRED."""
     for box in range(N_BOXES):
-        if not has_box(card[0], box):
-            for ending in range(FIRST_ENDING[box], FIRST_ENDING[box + 1]):
-                roll = ENDING_ROLL[ending]
-                out[ending, lane] = ending_value(future, roll, box, card, joker, limit)
+        if has_box(card[0], box):
+            continue
+        ordinary = FIRST_ENDING[box] + N_FACES
+        # A lower box's ordinary endings all leave the same card, so one look ahead serves them.
+        shared = ordinary + 1 if box >= N_UPPER else FIRST_ENDING[box + 1]
+        value = BARRED
+        for ending in range(FIRST_ENDING[box], shared):
+            value = np.float32(ending_value(future, ENDING_ROLL[ending], box, card, joker, limit))
+            out[np.uint64(ending), np.uint64(lane)] = value
+        for ending in range(shared, FIRST_ENDING[box + 1]):
+            out[np.uint64(ending), np.uint64(lane)] = value + _MORE_POINTS[ending]
 
 
 @jit

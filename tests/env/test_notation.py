@@ -18,8 +18,8 @@ hands = st.lists(st.integers(1, 6), min_size=5, max_size=5).map(lambda dice: tup
 
 
 @pytest.mark.parametrize(
-    "text", ["44456", "4 4 4 5 6", "4,4,4,5,6", " [4, 4, 4, 5, 6] ", "４44-56"]
-)  # noqa: RUF001
+    "text", ["44456", "4 4 4 5 6", "4,4,4,5,6", " [4, 4, 4, 5, 6] ", "\uff1444-56"]
+)
 def test_dice_are_read_however_they_are_typed(text):
     assert parse_dice(text) == [4, 4, 4, 5, 6]
 

@@ -27,7 +27,7 @@ def play(env, seed):
         if not over and action >= 31:
             turns.append(int(agent[-1]))
         env.step(action)
-    return turns, list(rewards.values()), list(scores[agent] for agent in rewards)
+    return turns, list(rewards.values()), [scores[agent] for agent in rewards]
 
 
 @pytest.mark.filterwarnings("ignore")

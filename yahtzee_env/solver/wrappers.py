@@ -35,7 +35,7 @@ class _Grader:
         self._observations = as_batch(observations).copy()
         self._lost[new_games] = 0
 
-    def grade(self, actions: Any, ended: Bools | bool) -> tuple[Floats, Bools, Array]:
+    def grade(self, actions: Any, ended: Bools | bool) -> tuple[Floats, Any, Array]:
         """Each move's regret, whether there was a move, and each game's regret so far."""
         values = self._solver.move_values(self._observations)
         legal = np.isfinite(values)

@@ -32,8 +32,8 @@ def _new_run(config: str, out: Path | None, seed: int | None, settings: list[str
 
 def _standing(figures: dict[str, float]) -> str:
     if "win_rate" in figures:
-        return f"wins {figures['win_rate']:.2%}"
-    return f"score {figures['score']:.1f}, regret {figures['regret']:.2f}" if figures else ""
+        return f", wins {figures['win_rate']:.2%}"
+    return f", score {figures['score']:.1f}, regret {figures['regret']:.2f}" if figures else ""
 
 
 def _train_with_bar(folder: Path) -> None:
@@ -47,7 +47,8 @@ def _train_with_bar(folder: Path) -> None:
             steps, total, figures = progress
             first = first or (time.monotonic(), steps)
             speed = (steps - first[1]) / max(time.monotonic() - first[0], 1e-3)
-            line = f"{steps / 1e6:.2f}M of {total / 1e6:.2f}M steps, {speed:,.0f}/s  {_standing(figures)}"
+            line = f"{steps / 1e6:.2f}M of {total / 1e6:.2f}M steps, {speed:,.0f}/s"
+            line += _standing(figures)
             bar.update(task, completed=steps, total=total, description=line)
             if bar.disable and figures != told and speed:  # a log file gets a line, not a bar
                 output.say(f"{line}, {(total - steps) / speed:.0f} s left")

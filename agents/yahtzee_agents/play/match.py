@@ -95,7 +95,7 @@ class Match:
             raise InputError(
                 "There is nothing to undo."
                 if self._start.own_dice
-                else "The dice are rolled, so that stands. Undo takes back a box until the next roll."
+                else "The dice are rolled, so that stands. Undo works for a box, until you roll."
             )
         self._replay(steps)
 

@@ -148,9 +148,8 @@ class Trainer:
         set_random_seed(
             np.random.SeedSequence([recipe.seed, self.rollouts]).generate_state(1).item()
         )
-        model.learn(
-            recipe.rollout_size, self._callback, reset_num_timesteps=False, log_interval=None
-        )  # type: ignore[arg-type]
+        no_logs: Any = None  # SB3 allows this, though its annotation does not
+        model.learn(recipe.rollout_size, self._callback, no_logs, reset_num_timesteps=False)
         loss = model.logger.name_to_value["train/loss"]
         if not (math.isfinite(loss) and all(p.isfinite().all() for p in self.network.parameters())):
             raise InputError(

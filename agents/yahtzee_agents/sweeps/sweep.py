@@ -21,7 +21,7 @@ def _prepare(run: Run, folder: Path, travels: bool) -> None:
         create_run(run.recipe, folder)
     elif read_run(folder) != run.recipe:
         raise InputError(
-            f"{folder} holds a run with other settings. Rename the setting, or choose another --out."
+            f"{folder} holds a run with other settings. Rename the setting, or change --out."
         )
     if travels and run.recipe.start_from and not (folder / RESULT_FILE).exists():
         save_start(folder)  # a worker cannot see the folder that start_from names

@@ -1,0 +1,66 @@
+"""Time and memory at a usual size and at ten times that: neither should grow faster than the job."""
+
+import tempfile
+import tracemalloc
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+from timing import best_seconds
+
+from yahtzee_agents import duel, evaluate, train
+from yahtzee_agents.ppo.recipe import load_recipe
+from yahtzee_agents.sweeps.plan import plan_runs
+
+
+def step_a_batch(games: int) -> None:
+    envs = gym.make_vec("yahtzee_env:Yahtzee-v0", games)
+    envs.reset(seed=0)
+    for action in range(31, 44):
+        envs.step(np.full(games, action))
+
+
+def train_for(steps: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        train("quick", folder, {"total_timesteps": steps, "validations": 1, "validation_games": 10})
+
+
+def read_file(reader: Callable[[Path], object], text: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "file.yaml").write_text(text)
+        reader(Path(folder, "file.yaml"))
+
+
+JOBS: dict[str, tuple[int, Callable[[int], object]]] = {
+    "games in a batch": (10_000, step_a_batch),
+    "games evaluated": (10_000, lambda games: evaluate("expert", games)),
+    "games in a duel": (10_000, lambda games: duel(["expert", "greedy"], games)),
+    "steps trained": (50_000, train_for),
+    "runs planned": (100, lambda runs: read_file(plan_runs, f"seeds: {list(range(runs))}")),
+    "lines in a recipe": (1000, lambda lines: read_file(load_recipe, "#\n" * lines + "seed: 1")),
+}
+
+
+def peak_megabytes(work: Callable[[], object]) -> float:
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def main() -> None:
+    print(f"{'Job':20}{'Usual size':>12}{'Time at 10×':>14}{'Memory at 10×':>16}")
+    for name, (size, job) in JOBS.items():
+        works = {"usual": partial(job, size), "tenfold": partial(job, 10 * size)}
+        seconds = best_seconds(works, rounds=2)
+        usual, tenfold = map(peak_megabytes, works.values())
+        print(
+            f"{name:20}{size:12,}{seconds['tenfold'] / seconds['usual']:13.1f}×{tenfold / usual:15.1f}×"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""Our trainer beside stock MaskablePPO, and the time that it takes to pass the published best."""
+
+import tempfile
+import time
+from collections.abc import Callable
+
+import torch
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.env_util import make_vec_env
+from timing import best_seconds, report
+
+from yahtzee_agents import evaluate, train
+from yahtzee_agents.ppo.model import build_model
+from yahtzee_agents.ppo.policy import YahtzeePolicy
+from yahtzee_agents.ppo.recipe import Recipe, load_recipe
+from yahtzee_agents.ppo.training import first_network
+from yahtzee_agents.ppo.vec_env import GameVecEnv
+from yahtzee_env.games import Games
+
+PUBLISHED_BEST = 241.78
+SHORT_RECIPE = {"rules": "official", "total_timesteps": 1_200_000, "validations": 1}
+SETTINGS = (
+    *("learning_rate", "n_steps", "batch_size", "n_epochs", "gamma", "gae_lambda"),
+    *("ent_coef", "vf_coef", "max_grad_norm", "policy_kwargs", "device"),
+)
+
+
+def compare_with_stock(name: str, recipe: Recipe) -> None:
+    """The same network, optimiser and PPO settings on both sides."""
+    batch = GameVecEnv(Games(recipe.n_envs, recipe.rules), full_infos=False)
+    ours = build_model(recipe, *first_network(recipe), batch)
+    singles = make_vec_env("Yahtzee-v0", recipe.n_envs)
+    stock = MaskablePPO(YahtzeePolicy, singles, **{key: getattr(ours, key) for key in SETTINGS})
+    steps = 10 * recipe.rollout_size
+
+    def learner(model: MaskablePPO) -> Callable[[], object]:
+        return lambda: model.learn(steps, reset_num_timesteps=False)
+
+    seconds = best_seconds({"ours": learner(ours), "stock": learner(stock)}, rounds=4)
+    print(", ".join(f"{side} {steps / spent:,.0f} steps/s" for side, spent in seconds.items()))
+    report(f"The {name} recipe against stock", seconds["stock"] / seconds["ours"], 3)
+
+
+def time_a_short_recipe(seed: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.perf_counter()
+        train("quick", folder, SHORT_RECIPE | {"seed": seed})
+        spent = time.perf_counter() - started
+        result = evaluate(folder, 20_000, seed=1)
+    low, high = (result["optimum"] - regret for regret in result["agents"][0]["regret_ci95"][::-1])
+    print(
+        f"Seed {seed}: {SHORT_RECIPE['total_timesteps']:,} steps in {spent:.1f} s; the optimum "
+        f"minus regret is {low:.2f} to {high:.2f}, against the published {PUBLISHED_BEST}"
+    )
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    for name in ("quick", "default"):
+        compare_with_stock(name, load_recipe(name))
+    for seed in range(3):
+        time_a_short_recipe(seed)
+
+
+if __name__ == "__main__":
+    main()

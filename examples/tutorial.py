@@ -1,0 +1,51 @@
+"""From `gym.make` to a graded agent, with stock Stable-Baselines3.
+
+Run: python examples/tutorial.py [STEPS]
+"""
+
+import sys
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+from sb3_contrib import MaskablePPO
+
+from yahtzee_agents import evaluate, load_agent, make_vec_env
+from yahtzee_env.solver import RecordRegret
+
+# 1. Play a game at random. The wrapper says what the moves lost against perfect play.
+env = RecordRegret(gym.make("Yahtzee-v0"))
+observation, info = env.reset(seed=0)
+over = False
+while not over:
+    observation, reward, over, _, info = env.step(env.action_space.sample(info["action_mask"]))
+print(f"A random game: {info['score']} points, with a regret of {info['game_regret']:.0f}.")
+
+# 2. Train on the native batch. A low gae_lambda matters most: dice make long returns noisy.
+model = MaskablePPO(
+    "MlpPolicy",
+    make_vec_env(256),
+    learning_rate=lambda left: 3e-3 * left,
+    n_steps=16,
+    batch_size=512,
+    n_epochs=2,
+    gamma=1.0,
+    gae_lambda=0.3,
+    ent_coef=0.02,
+    vf_coef=0.01,  # the critic's errors are in points, which are large numbers
+    seed=0,
+)
+model.learn(int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000)
+
+
+# 3. Anything with this method is an agent.
+class MyAgent:
+    def act(self, observations: NDArray[np.float32], masks: NDArray[np.bool_]) -> NDArray[np.int64]:
+        return model.predict(observations, action_masks=masks, deterministic=True)[0]
+
+
+# 4. Grade it beside others, on the same dice.
+agents = {"mine": MyAgent(), "greedy": load_agent("greedy"), "ppo": load_agent("ppo")}
+for result in evaluate(agents, games=1000, report="report")["agents"]:
+    print(f"{result['name']:8} mean {result['mean']:6.1f}   regret {result['regret']:6.2f}")
+print("report/index.html shows where the points go.")
