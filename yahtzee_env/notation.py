@@ -28,9 +28,7 @@ def parse_dice(text: str) -> list[int]:
     """Any number of dice, from `44456`, `4 4 4 5 6` or `4,4,4,5,6`."""
     faces = re.sub(_SEPARATORS, "", _tidy(text))
     if wrong := re.search(r"[^1-6]", faces):
-        raise InputError(
-            f"Dice show 1 to 6, and {quoted(wrong.group())} in {quoted(text)} is none of them."
-        )
+        raise InputError(f"Dice show 1 to 6, so {quoted(wrong.group())} cannot be one of them.")
     return [int(face) for face in faces]
 
 

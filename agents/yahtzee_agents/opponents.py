@@ -39,7 +39,6 @@ class VersusGames(Games):
 
     def restart(self, which: Bools | None = None, position: Position | None = None) -> None:
         super().restart(which)
-        self._set_out_cards(which)
         self._let_opponents_play()
 
     def move(self, actions: Any, strict: bool = True, seat: int = 0) -> tuple[Floats, Bools]:
@@ -51,9 +50,6 @@ class VersusGames(Games):
         if self._rewards_wins:
             earned = (self.win_shares()[:, 0] * playing).astype(np.float32)
         return earned, illegal
-
-    def _set_out_cards(self, which: Bools | None) -> None:
-        """Where a subclass can start the new games from cards that are not empty."""
 
     def _let_opponents_play(self) -> None:
         for seat, opponent in enumerate(self.opponents, start=1):

@@ -21,7 +21,7 @@ class NetworkAgent:
     @torch.no_grad()
     def act(self, observations: Floats, masks: Bools) -> Array:
         network = self.network
-        batch = torch.tensor(as_batch(observations), device=network.actor.weight.device)
+        batch = torch.tensor(as_batch(observations), device=network.device)
         if isinstance(network, VersusNetwork):
             late, logits = network.corrects(batch), batch.new_zeros(len(batch), N_ACTIONS)
             for part, rows in ((network, late), (network.base, ~late)):

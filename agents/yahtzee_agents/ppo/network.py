@@ -70,6 +70,10 @@ class Network(nn.Module):
         for name, table in tables.items():
             self.register_buffer(name, torch.tensor(table), persistent=False)
 
+    @property
+    def device(self) -> torch.device:
+        return self.actor.weight.device
+
     def read(self, observations: Tensor) -> Reading:
         own = observations[:, :OBSERVATION_SIZE]
         codes = own[:, OBSERVATION_SLICES["dice"]] @ self.die_codes

@@ -1,22 +1,26 @@
 """The games that a recipe trains on."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import torch
 
-from yahtzee_agents.agent import Player
-from yahtzee_agents.opponents import VersusGames
+from yahtzee_agents.agent import Player, play_turns
 from yahtzee_agents.ppo.agent import NetworkAgent
 from yahtzee_agents.ppo.versus_network import VersusNetwork
 from yahtzee_env import engine
-from yahtzee_env.arrays import Bools, Ints
+from yahtzee_env.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.chance import Purpose
 from yahtzee_env.games import Games
-from yahtzee_env.rules import N_BOXES, Rules
+from yahtzee_env.layout import OBSERVATION_SIZE
+from yahtzee_env.position import Position
+from yahtzee_env.rules import N_BOXES, REROLLS, Rules
 
 _CARDS_FOR_EACH_GAME = 16
 _MOST_CARDS = 2**15
 _CARD = slice(0, engine.ROLL)  # the fields of a state that last from turn to turn
+_WIDEST_LEAD = 40  # in points, for one turn; it grows with the root of the turns
 
 
 class TrainingGames(Games):
@@ -26,32 +30,75 @@ class TrainingGames(Games):
         super().seed(seed, Purpose.TRAINING)
 
 
-def _opening_cards(player: Player, rules: Rules, count: int, turns: int, seed: int) -> Ints:
-    """The cards that `player` has after `turns` turns of solitaire."""
-    games = Games(count, rules)
+def _opening_cards(
+    network: VersusNetwork, rules: Rules, count: int, seed: int
+) -> tuple[Ints, Array]:
+    """Cards that the solitaire base has played up to the last turns, and the final scores that
+    its critic expects of them, in rising order."""
+    games, base = Games(count, rules), Player("base", NetworkAgent(network.base))
     games.seed(seed, Purpose.OPENINGS)
     games.restart()
     states = games.states[:, 0]
-    while not (reached := states[:, engine.TURN] == turns).all():
+    while not (reached := states[:, engine.TURN] == N_BOXES - network.last_turns).all():
         states[reached, engine.ROLL] = engine.NO_DICE  # these wait for the others
-        games.move(player.choose(games))
-    return states[:, _CARD].copy()
+        games.move(base.choose(games))
+    seats = games.observe(table=True)[0][:, None, OBSERVATION_SIZE:]
+    finals = (
+        network.expected_finals(torch.tensor(seats, device=network.device)).cpu().numpy().ravel()
+    )
+    order = finals.argsort(kind="stable")
+    return states[order, _CARD], finals[order]
 
 
-class SelfPlayGames(VersusGames, TrainingGames):
-    """The last turns of games between two copies of a network.
+class SelfPlayGames(TrainingGames):
+    """The last turns of close games between two copies of a network, rewarded by the win alone.
 
-    Each seat starts from one of the cards that the network's solitaire base has reached.
+    The rival's turn is a step of its own, in which the learner has a single action, which does
+    nothing. So the rival's luck stays out of the advantage of the box that was chosen before it.
     """
 
     def __init__(self, count: int, rules: Rules, network: VersusNetwork, seed: int) -> None:
-        super().__init__(count, rules, [Player("itself", NetworkAgent(network))])
-        base, turns = Player("base", NetworkAgent(network.base)), N_BOXES - network.last_turns
+        super().__init__(count, rules, 2, engine.BY_OPENING_ROLL)
+        self._rival = Player("itself", NetworkAgent(network))
+        self._widest_lead = _WIDEST_LEAD * network.last_turns**0.5
         cards = min(count * _CARDS_FOR_EACH_GAME, _MOST_CARDS)
-        self._cards = _opening_cards(base, self.rules, cards, turns, seed)
+        self._cards, self._finals = _opening_cards(network, self.rules, cards, seed)
 
-    def _set_out_cards(self, which: Bools | None) -> None:
+    def restart(self, which: Bools | None = None, position: Position | None = None) -> None:
+        super().restart(which)
         games = slice(None) if which is None else which
-        rest, first = np.divmod(self.states[games, 0, engine.KEY], len(self._cards))
-        pairs = np.stack([first, rest % len(self._cards)], axis=1)
-        self.states[games, :, _CARD] = self._cards[pairs]
+        # A game's key chooses its cards too, so that there is no other random state to save.
+        keys = self.states[games, 0, engine.KEY]
+        own, up, down = keys % len(self._cards), (keys >> 20) % 1024, (keys >> 40) % 1024
+        rivals_final = self._finals[own] + self._widest_lead * (up - down) / 1024
+        rival = np.searchsorted(self._finals, rivals_final).clip(max=len(self._cards) - 1)
+        self.states[games, :, _CARD] = self._cards[np.stack([own, rival], axis=1)]
+
+    def move(self, actions: Any, strict: bool = True, seat: int = 0) -> tuple[Floats, Bools]:
+        waiting = self.holds_dice()[:, 1]
+        _, illegal = super().move(actions, strict)
+        if waiting.any():
+            rivals_games = self._copy_of(waiting)
+            play_turns(rivals_games, 1, self._rival)
+            self.states[waiting] = rivals_games.states
+        return self.win_shares()[:, 0].astype(np.float32), illegal
+
+    def observe(
+        self, seat: int = 0, which: Array | None = None, table: bool | None = None
+    ) -> tuple[Floats, Array]:
+        observations, masks = super().observe(seat, which, table)
+        waiting = self.holds_dice()[:, 1]
+        if which is None and waiting.any():
+            # The critic knows a card only with dice, so it is shown the learner's next roll.
+            ahead = self._copy_of(waiting)
+            for game in ahead.states:
+                if game[0, engine.TURN] < N_BOXES:
+                    engine.begin_turn(game, 0, REROLLS)
+            observations[waiting] = ahead.observe()[0]
+            masks[waiting, 0] = 1
+        return observations, masks
+
+    def _copy_of(self, which: Bools) -> Games:
+        games = Games(int(which.sum()), self.rules, self.players)
+        games.states = self.states[which]
+        return games

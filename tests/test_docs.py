@@ -1,0 +1,85 @@
+import re
+import runpy
+import shlex
+import shutil
+import sys
+
+import pytest
+import typer.main
+
+from helpers import ROOT, yahtzee
+from yahtzee_agents import evaluate
+from yahtzee_agents.cli import app
+from yahtzee_agents.ppo.recipe import Recipe
+from yahtzee_agents.sweeps.plan import plan_runs
+from yahtzee_env import OBSERVATION_SLICES
+
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+
+
+def text(page):
+    return PAGES[page].read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", text(page))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+def test_the_python_examples_run(page):
+    names = {}
+    for block in blocks(page, "python"):
+        exec(block, names)
+    assert len(names) > 1
+
+
+def commands():
+    for page in PAGES:
+        spelled = re.sub(r"python (train|evaluate)\.py", r"yahtzee \1", text(page))
+        for line in re.findall(r"(?m)(?:^|`)yahtzee ([a-z][^`\n]*)", spelled):
+            yield shlex.split(line, comments=True)
+
+
+@pytest.mark.parametrize("arguments", commands(), ids=" ".join)
+def test_each_command_shown_parses_and_the_quick_ones_run(arguments):
+    name, *rest = arguments
+    if not rest and name in ("advise", "sweep", "duel"):  # named in passing
+        rest = ["x"] if name != "advise" else ["12345"]
+    command = typer.main.get_command(app).commands[name]
+    assert command.make_context(name, list(rest)).params
+    agents = [word for word in rest if "/" in word or ":" in word or word == "x"]
+    if name in ("advise", "play") and "--resume" not in rest:
+        assert yahtzee(name, *rest).status == 0
+    elif name in ("evaluate", "duel") and not agents:
+        assert yahtzee(name, *rest, "--games", 4).status == 0
+
+
+def test_the_sweep_file_shown_is_sound(tmp_path):
+    (tmp_path / "s.yaml").write_text(blocks("sweeps.md", "yaml")[0])
+    assert len(plan_runs(tmp_path / "s.yaml")) == 12
+
+
+def test_the_tables_list_every_recipe_key_and_the_true_indices():
+    assert [key for key in Recipe.model_fields if f"`{key}`" not in text("training.md")] == []
+    for name, where in OBSERVATION_SLICES.items():
+        indices = "–".join(map(str, sorted({where.start, where.stop - 1})))
+        assert f"| `{name}` | {indices} |" in text("environment.md")
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_to_files(page):
+    links = re.findall(r'(?:\]\(|src=")(?!https:)([^)"#]+)', text(page))
+    assert [link for link in links if not (PAGES[page].parent / link).exists()] == []
+
+
+@pytest.mark.slow
+def test_the_tutorial_runs(monkeypatch, capsys, tmp_path):
+    monkeypatch.setattr(sys, "argv", ["tutorial.py", "4096"])
+    runpy.run_path(str(ROOT / "examples/tutorial.py"))
+    assert re.search(r"mine +mean +[\d.]+ +regret", capsys.readouterr().out)
+    assert (tmp_path / "report/index.html").exists()
+
+
+def test_the_example_agent_plays():
+    shutil.copy(ROOT / "examples/my_agent.py", ".")
+    assert evaluate("my_agent:make", 100, rules="official")["agents"][0]["mean"] > 120
