@@ -1,4 +1,4 @@
-"""Time and memory at a usual size and at ten times that: neither should grow faster than the job."""
+"""Time and memory at a usual size and at ten times that. Neither should outgrow the job."""
 
 import tempfile
 import tracemalloc
@@ -57,9 +57,8 @@ def main() -> None:
         works = {"usual": partial(job, size), "tenfold": partial(job, 10 * size)}
         seconds = best_seconds(works, rounds=2)
         usual, tenfold = map(peak_megabytes, works.values())
-        print(
-            f"{name:20}{size:12,}{seconds['tenfold'] / seconds['usual']:13.1f}×{tenfold / usual:15.1f}×"
-        )
+        slower = seconds["tenfold"] / seconds["usual"]
+        print(f"{name:20}{size:12,}{slower:13.1f}×{tenfold / usual:15.1f}×")
 
 
 if __name__ == "__main__":

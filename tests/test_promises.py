@@ -29,8 +29,8 @@ RELEASED = ROOT / "tests/released"
 
 def arguments(name, function):
     for place, parameter in enumerate(inspect.signature(function).parameters.values()):
-        default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
-        yield f"{name} argument {place} {parameter.name}{'' if callable(parameter.default) else default}"
+        default = "" if callable(parameter.default) else f"={parameter.default!r}"  # `empty` too
+        yield f"{name} argument {place} {parameter.name}{default}"
 
 
 def keys(name, document):

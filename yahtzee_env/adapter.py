@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from yahtzee_env.arrays import Array, Bools, Floats
 from yahtzee_env.errors import one_of
 from yahtzee_env.games import Games
@@ -32,7 +34,7 @@ class Adapter:
 
     def _move(self, actions: Any, seat: int = 0) -> tuple[Floats, Bools]:
         rewards, illegal = self._games.move(actions, self._strict, seat)
-        if not (self._strict or self._warned) and b"\x01" in illegal.tobytes():
+        if not (self._strict or self._warned) and np.count_nonzero(illegal):
             self._warned = True
             warnings.warn(
                 "An illegal action was replaced by scoring the first box allowed. Choose actions "

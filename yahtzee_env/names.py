@@ -6,6 +6,7 @@ import unicodedata
 from yahtzee_env.errors import InputError, quoted, suggestion
 from yahtzee_env.rules import BOXES, N_UPPER
 
+_JOINERS = "\u200c\u200d"  # invisible, but part of Persian and Indic names, and of emoji
 _NICKNAMES = {
     "ones": ["aces"],
     "three_of_a_kind": ["3ofakind", "3kind", "threekind", "3oak", "3k"],
@@ -41,4 +42,6 @@ def box_words(box: str) -> str:
 
 def printable(text: str) -> str:
     """`text` with each character that could steer a terminal written out as an escape."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return "".join(
+        c if c.isprintable() or c in _JOINERS else c.encode("unicode_escape").decode() for c in text
+    )

@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+import yahtzee_env  # noqa: F401 - registers the environments
+
 if TYPE_CHECKING:
     from yahtzee_agents.advice import advise
     from yahtzee_agents.agent import Agent

@@ -101,6 +101,8 @@ class _YamlReader:
             raise InputError(
                 f"{self.document.source}, line {line}: a control character, which YAML forbids."
             ) from None
+        except InputError:
+            raise
         except (ValueError, OverflowError):
             raise InputError(f"{self.document.source}: an escape names no character.") from None
         self.document.content = None if root is None else self._build(root, ())

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -66,7 +67,7 @@ def load_agent(spec: str | Path, rules: Rules | str = "classic", seed: int | Non
     rules = resolve_rules(rules)
     if isinstance(spec, str) and spec.strip().lower() in BUILT_IN:
         return _built_in_agent(spec.strip().lower(), rules, seed)
-    if str(spec).strip() and user_path(spec).exists():
+    if str(spec).strip() and os.path.exists(user_path(spec)):  # noqa: PTH110 - Path raises if too long
         return _trained_agent(user_path(spec), rules)
     if is_factory(str(spec)):
         return _users_agent(str(spec), rules)

@@ -68,6 +68,7 @@ def check_format(document: Document, kind: str, newest: int) -> None:
     """Refuse a file that is not a `kind`, or that a later release wrote."""
     content = document.content if isinstance(document.content, dict) else {}
     version = content.get("format_version")
+    version = read_number(version) if isinstance(version, str) else version
     if isinstance(version, bool) or not isinstance(version, int | float) or version < 1:
         raise InputError(f"{document.source} is not a {kind}: it has no format_version.")
     if version > newest:

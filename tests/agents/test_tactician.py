@@ -69,9 +69,12 @@ def test_going_first_it_knows_the_chances_of_the_rivals_last_turn():
 
 @pytest.mark.parametrize(("rival_total", "move"), [(29, "keep 6 6"), (25, "score in chance")])
 def test_it_takes_risks_when_behind_and_none_when_ahead(rival_total, move):
-    dice = (4, 5, 5, 6, 6) if rival_total == 29 else (3, 5, 6, 6, 6)
-    view = table(Position(dice, 1, card_without("chance")), (card_without(), rival_total))
-    assert describe_move(load_agent("tactician").act(*view)[0], dice, {}) == move
+    # For points, both 5s stay. To pass 29 they must go, and to pass 25 nothing need be rolled.
+    dice = (4, 5, 5, 6, 6)
+    view = table(Position(dice, 2, card_without("chance")), (card_without(), rival_total))
+    assert describe_move(load_agent("optimal").act(*view)[0], dice, {}) == "keep 5 5 6 6"
+    chosen = describe_move(load_agent("tactician").act(*view)[0], dice, {})
+    assert chosen == move
 
 
 def test_each_spread_has_the_solvers_mean():

@@ -81,3 +81,32 @@ runpy.run_path({str(ROOT / script)!r}, run_name="__main__")"""
     out = python(code).stdout
     assert out.startswith(f"Usage: yahtzee {script[:-3]}")
     assert out.split()[-1] == "[]"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX resource limits")
+def test_what_is_past_the_limits_is_refused_under_a_cap_on_memory_and_time():
+    aliases = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 50}]\n" for n in range(15))
+    Path("aliases.yaml").write_text("a0: &a0 1\n" + aliases)
+    Path("deep.json").write_text("[" * 200_000)
+    Path("grid.yaml").write_text(f"grid: {{gamma: {[1] * 3000}, seed: {[1] * 3000}}}")
+    with Path("huge.yaml").open("wb") as file:
+        file.truncate(2**31)
+    commands = [
+        *("train aliases.yaml", "train huge.yaml", "play --resume deep.json", "sweep grid.yaml"),
+        *("train --set net_arch=[1e9]", "train --set n_envs=1e9", "train --set batch_size=1e12"),
+        *("evaluate --games 10000000000", "duel random random --games 10000000000"),
+    ]
+    code = f"""
+import resource
+resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+from yahtzee_agents.cli import main
+for command in {commands}:
+    try:
+        main(command.split())
+    except SystemExit as stop:
+        print(stop.code)"""
+    done = python(code, OPENBLAS_NUM_THREADS=1)
+    assert done.stdout.split() == ["2"] * len(commands)
+    assert "memory" not in done.stderr

@@ -118,8 +118,8 @@ def test_the_shipped_agent_works_with_sb3s_evaluation_and_wrappers():
 
 @pytest.mark.slow
 def test_stock_maskable_ppo_learns_with_no_wrapper():
-    model = MaskablePPO("MlpPolicy", gym.make("Yahtzee-v0"), n_steps=1024, n_epochs=4, seed=0)
-    model.learn(12 * 1024)
+    model = MaskablePPO("MlpPolicy", gym.make("Yahtzee-v0"), seed=0)
+    model.learn(10_000)
 
     class Learned:
         def act(self, observations, masks):

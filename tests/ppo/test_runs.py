@@ -205,3 +205,10 @@ def test_a_run_that_cannot_be_resumed_is_left_as_it_is(run, tiny_run, damage, me
 def test_two_processes_cannot_work_in_one_run(run):
     with locked(run):
         assert "Another process" in refusal("train", "--resume", run)
+
+
+def test_resuming_leaves_event_files_that_are_not_the_runs_own(run, tiny_run):
+    shutil.copytree(tiny_run, run / "inner")
+    (run / "events.out.tfevents.1700000000.host.1.0").write_bytes(b"mine")
+    before = sorted(run.rglob("events.*"))
+    assert sorted(resume(run).rglob("events.*")) == before

@@ -119,3 +119,8 @@ def test_a_cluster_finishes_the_sweep_though_a_worker_is_killed(tiny_run):
     weights = Path("sweeps/s/new/seed-0/weights.safetensors").read_bytes()
     assert weights == (tiny_run / "weights.safetensors").read_bytes()
     assert list(Path("sweeps/s/further/seed-0/validation").iterdir())
+
+
+def test_no_setting_takes_the_place_of_the_sweeps_own_files():
+    (run,) = plan_runs(write(variants={"hparams": {}}))
+    assert run.folder.parts[0].startswith("hparams-")

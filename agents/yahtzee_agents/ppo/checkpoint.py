@@ -76,16 +76,25 @@ class Checkpoint:
 
     def restore(self, model: YahtzeePPO, env: GameVecEnv) -> None:
         """Bring back the optimiser and the games in progress."""
-        optimizer = model.policy.optimizer.state_dict()
-        for key, tensor in self._part("optimizer").items():
-            index, name = key.split("/")
-            optimizer["state"].setdefault(int(index), {})[name] = tensor.clone()
-        model.policy.optimizer.load_state_dict(optimizer)
+        optimizer = model.policy.optimizer
+        state, saved_state = optimizer.state_dict(), self._part("optimizer")
+        weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+        for index, weight in enumerate(weights):
+            for key, tensor in saved_state.items():
+                owner, _, name = key.partition("/")
+                if owner == str(index):
+                    self._require(tensor.shape == (() if name == "step" else weight.shape))
+                    state["state"].setdefault(index, {})[name] = tensor.clone()
+        optimizer.load_state_dict(state)
         saved = {name: tensor.numpy() for name, tensor in self._part("games").items()}
-        if not engine.is_sound(saved["states"]):
-            raise InputError(f"{self._path} holds games that cannot be played. {_REMEDY}")
         for name, array in env.in_progress().items():
+            self._require(name in saved and saved[name].shape == array.shape)
             array[...] = saved[name]
+        self._require(engine.is_sound(env.in_progress()["states"]))
+
+    def _require(self, fits: bool) -> None:
+        if not fits:
+            raise InputError(f"{self._path} does not fit the run's recipe. {_REMEDY}")
 
     def _part(self, name: str) -> dict[str, Tensor]:
         named = self._tensors.items()

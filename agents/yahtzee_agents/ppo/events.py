@@ -12,7 +12,10 @@ from typing import Any
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from yahtzee_agents.runs import is_run
+
 _PREFIX = "events.out.tfevents."
+_OUR_FILES = _PREFIX + "[0-9]" * 6 + ".*"
 
 
 class EventLog:
@@ -33,8 +36,15 @@ class EventLog:
                 records.write(event.SerializeToString())
 
     def sizes(self) -> dict[str, int]:
-        """How long each file is now."""
-        files = self._folder.rglob(f"{_PREFIX}*")
+        """How long each file is now. Users' own event files, and other runs', are not ours."""
+        files = [
+            path
+            for path in self._folder.rglob(_OUR_FILES)
+            if not path.is_symlink()
+            and not any(
+                is_run(self._folder / up) for up in path.relative_to(self._folder).parents[:-1]
+            )
+        ]
         return {path.relative_to(self._folder).as_posix(): path.stat().st_size for path in files}
 
     def rewind(self, sizes: dict[str, int]) -> None:
@@ -50,5 +60,5 @@ class EventLog:
         # TensorBoard reads files in name order. One that is running would lose its place in a
         # file that was cut and then grew, so each start writes files of its own.
         folder.mkdir(parents=True, exist_ok=True)
-        earlier = len(list(folder.glob(f"{_PREFIX}*")))
+        earlier = len(list(folder.glob(_OUR_FILES)))
         return folder / f"{_PREFIX}{earlier:06}.{time.time_ns()}"

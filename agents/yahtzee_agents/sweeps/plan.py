@@ -15,6 +15,8 @@ from yahtzee_agents.schema import Schema, Whole, validate
 from yahtzee_env.errors import InputError, quoted
 
 MAX_RUNS = 1000
+# The sweep's own files, and the names that Windows keeps for devices.
+_RESERVED = r"hparams|results\.json|curves\.png|con|prn|aux|nul|com\d|lpt\d"
 Settings = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
 AsList = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 
@@ -40,7 +42,7 @@ class Run(NamedTuple):
 def _folder_name(setting: str) -> str:
     """Safe on every file system, and different for each setting."""
     safe = re.sub(r"[^a-z0-9_=.]+", "-", setting.lower()).strip("-.")[:60]
-    if safe == setting:
+    if safe == setting and not re.fullmatch(_RESERVED, safe):
         return safe
     return f"{safe}-{hashlib.sha256(ascii(setting).encode()).hexdigest()[:6]}".lstrip("-")
 
@@ -70,7 +72,10 @@ def plan_runs(path: Path) -> list[Run]:
             key = min(both)
             raise InputError(f"{document.where((*keys, key))}: {quoted(key)} is in the grid too.")
 
-    base = read_yaml(find_config(sweep.recipe, beside=path.parent))
+    try:
+        base = read_yaml(find_config(sweep.recipe, beside=path.parent))
+    except InputError as error:
+        raise InputError(f"{document.where(('recipe',))}: {error}") from None
     validate(Recipe, base)
     runs: dict[Path, Run] = {}
     for (variant, own), values, seed in product(
