@@ -56,6 +56,7 @@ def time_a_short_recipe(seed: int) -> None:
 
 def main() -> None:
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # as a run does
     for name in ("quick", "default"):
         compare_with_stock(name, load_recipe(name))
     for seed in range(3):
