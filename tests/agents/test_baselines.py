@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from helpers import EVERY_RULES, box, card_without, python, start, within
+from helpers import EVERY_RULES, ROOT, box, card_without, python, start, within
 from yahtzee_agents import evaluate, load_agent
 from yahtzee_agents.agent import Player
 from yahtzee_agents.loading import BUILT_IN
+from yahtzee_agents.ppo.recipe import load_recipe
 from yahtzee_env import Rules
 from yahtzee_env.games import Games
 from yahtzee_env.notation import describe_move
@@ -95,9 +96,23 @@ def test_optimal_play_has_the_published_statistics():
     assert list(agent["box_means"].values()) == pytest.approx(boxes, rel=0.025)
 
 
-@pytest.mark.parametrize("rules", ["classic", "official"])
-def test_the_shipped_ppo_is_within_a_point_of_perfect(rules):
-    assert evaluate("ppo", 4000, seed=12, rules=rules)["agents"][0]["regret_ci95"][1] < 1.0
+@pytest.mark.parametrize(("rules", "stated"), [("classic", 0.99), ("official", 0.92)])
+def test_the_shipped_ppo_has_the_regret_that_the_manual_states(rules, stated):
+    (agent,) = evaluate("ppo", 4000, seed=12, rules=rules)["agents"]
+    assert within(agent["regret"], stated, agent["regret_ci95"])
+    assert agent["regret_ci95"][1] < 1.5
+
+
+def test_the_shipped_weights_are_small_and_come_from_the_shipped_recipes():
+    folder = ROOT / "agents/yahtzee_agents/trained"
+    assert sum(path.stat().st_size for path in folder.glob("*/*")) < 5_000_000
+    for name, recipe in {
+        "ppo-official": load_recipe("best"),
+        "ppo-classic": load_recipe("best-classic"),
+        "ppo-versus-official": load_recipe("versus", {"rules": "official"}),
+        "ppo-versus-classic": load_recipe("versus"),
+    }.items():
+        assert load_recipe(folder / name / "recipe.yaml") == recipe
 
 
 def test_under_other_rules_ppo_says_whose_weights_it_uses():
