@@ -98,7 +98,8 @@ class YahtzeePPO(MaskablePPO):
             readings.append(reading)
             self._last_obs, self._last_episode_starts = new_obs, dones  # type: ignore[assignment]
         with torch.no_grad():
-            buffer.compute_returns_and_advantage(network(torch.as_tensor(new_obs))[1], dones)
+            last_values = network.forward_critic(torch.as_tensor(new_obs))
+        buffer.compute_returns_and_advantage(last_values, dones)
         self._readings = readings
         callback.on_rollout_end()
         return True

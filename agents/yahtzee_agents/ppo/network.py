@@ -109,4 +109,5 @@ class Network(nn.Module):
         return self.forward(observations)[0]
 
     def forward_critic(self, observations: Tensor) -> Tensor:
-        return self.forward(observations)[1]
+        reading = self.read(observations)
+        return self.values(self.hidden(reading.inputs), reading.prior_values)[:, None]

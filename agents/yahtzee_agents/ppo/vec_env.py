@@ -17,7 +17,7 @@ from yahtzee_env.infos import Info, game_info
 class GameVecEnv(Adapter, VecEnv):
     """Seat 0 of every game in a batch, with same-step reset.
 
-    Without `full_infos`, only a game's last step has an info, which saves training time.
+    Without `full_infos`, an info holds only a finished game's `episode`, which saves time.
     """
 
     def __init__(
@@ -127,17 +127,11 @@ class GameVecEnv(Adapter, VecEnv):
 
     def _last_infos(self, ended: Array) -> list[Info]:
         seconds = round(time.time() - self._started, 6)
-        return [
-            game_info(self._games.states[game, 0], mask)
-            | {
-                "terminal_observation": observation,
-                "episode": {
-                    "r": self._returns.item(game),
-                    "l": self._lengths.item(game),
-                    "t": seconds,
-                },
-            }
-            for game, observation, mask in zip(
-                ended, *self._games.observe(which=ended), strict=True
-            )
-        ]
+        totals = zip(self._returns[ended].tolist(), self._lengths[ended].tolist(), strict=True)
+        infos: list[Info] = [{"episode": {"r": r, "l": n, "t": seconds}} for r, n in totals]
+        if self._full_infos:
+            views = zip(infos, ended, *self._games.observe(which=ended), strict=True)
+            for info, game, observation, mask in views:
+                info |= game_info(self._games.states[game, 0], mask)
+                info["terminal_observation"] = observation
+        return infos
