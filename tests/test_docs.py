@@ -40,7 +40,7 @@ def commands():
             yield shlex.split(line, comments=True)
 
 
-@pytest.mark.parametrize("arguments", commands(), ids=" ".join)
+@pytest.mark.parametrize("arguments", list(commands()), ids=" ".join)
 def test_each_command_shown_parses_and_the_quick_ones_run(arguments):
     name, *rest = arguments
     if not rest and name in ("advise", "sweep", "duel"):  # named in passing
