@@ -1,13 +1,9 @@
-"""Atomic writes, and the folder that holds our caches."""
+"""Atomic writes."""
 
-import functools
-import hashlib
 import os
 import tempfile
 import uuid
 from pathlib import Path
-
-import platformdirs
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -29,13 +25,6 @@ def write_atomically(path: Path, content: bytes | str) -> None:
             partial.unlink()
 
 
-def cache_folder() -> Path:
-    chosen = os.environ.get("YAHTZEE_CACHE_DIR")
-    if chosen:
-        return Path(chosen).expanduser()
-    return platformdirs.user_cache_path("yahtzee-env", appauthor=False)
-
-
 def is_writable(folder: Path) -> bool:
     """Make `folder` if need be, and try a write: permission bits don't tell the whole story."""
     try:
@@ -44,13 +33,3 @@ def is_writable(folder: Path) -> bool:
     except OSError:
         return False
     return True
-
-
-@functools.cache
-def fingerprint(source_file: str) -> str:
-    """A digest of the code that `source_file` can depend on: its folder, and the game."""
-    sources = {*Path(__file__).parent.rglob("*.py"), *Path(source_file).parent.glob("*.py")}
-    digest = hashlib.sha256()
-    for source in sorted(sources):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()[:16]

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -31,3 +32,25 @@ def test_the_kernel_cache_is_used_and_notices_a_change_in_another_file(tmp_path)
 def test_kernels_run_where_no_folder_can_be_written(tmp_path):
     (tmp_path / "file").touch()  # unlike permissions, this stops root too
     assert python(JOKER, YAHTZEE_CACHE_DIR=tmp_path / "file/cache").stdout.split() == ["105", "0"]
+
+
+def zero_a_block(content):
+    middle = len(content) // 2
+    return content[:middle] + bytes(512) + content[middle + 512 :]
+
+
+@pytest.mark.parametrize("damage", [lambda content: b"", zero_a_block])
+def test_a_damaged_kernel_cache_heals_itself(tmp_path, damage):
+    python(JOKER, YAHTZEE_CACHE_DIR=tmp_path)
+    for file in tmp_path.glob("kernels/*/*"):
+        file.write_bytes(damage(file.read_bytes()))
+    runs = [python(JOKER, YAHTZEE_CACHE_DIR=tmp_path).stdout.split() for _ in "12"]
+    assert runs == [["105", "0"], ["105", "1"]]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX resource limits")
+def test_kernels_run_when_the_disk_fills_up(tmp_path):
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    done = python(full + JOKER, YAHTZEE_CACHE_DIR=tmp_path, PYTHONDONTWRITEBYTECODE=1)
+    assert done.stdout.split() == ["105", "0"]
+    assert not list(tmp_path.glob("kernels/*/*"))

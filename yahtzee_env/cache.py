@@ -1,0 +1,50 @@
+"""The user's cache folder. Each file carries a digest, so a damaged one counts as missing."""
+
+import contextlib
+import functools
+import hashlib
+import os
+from pathlib import Path
+
+import platformdirs
+
+from yahtzee_env.storage import write_atomically
+
+_DIGEST_SIZE = hashlib.sha256().digest_size
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("YAHTZEE_CACHE_DIR")
+    if chosen:
+        return Path(chosen).expanduser()
+    return platformdirs.user_cache_path("yahtzee-env", appauthor=False)
+
+
+@functools.cache
+def fingerprint(source_file: str) -> str:
+    """A digest of the code that `source_file` can depend on: its folder, and the game."""
+    sources = {*Path(__file__).parent.rglob("*.py"), *Path(source_file).parent.glob("*.py")}
+    digest = hashlib.sha256()
+    for source in sorted(sources):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def _digest(path: Path, content: bytes) -> bytes:
+    # With the name in the digest, a sound file in another's place is refused too.
+    digest = hashlib.sha256(path.name.encode())
+    digest.update(content)
+    return digest.digest()
+
+
+def read_cached(path: Path) -> bytes | None:
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        digest, content = file.read(_DIGEST_SIZE), file.read()
+        if digest == _digest(path, content):
+            return content
+    return None
+
+
+def write_cached(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, _digest(path, content) + content)
