@@ -9,6 +9,7 @@ import numpy as np
 from yahtzee_env.arrays import Array, Bools, Floats
 from yahtzee_env.errors import one_of
 from yahtzee_env.games import Games
+from yahtzee_env.history import MoveHistory, Moves
 from yahtzee_env.rendering.text import draw_table
 from yahtzee_env.rules import Rules
 
@@ -24,6 +25,7 @@ class Adapter:
         self._games = games
         self._strict = one_of("illegal_action", illegal_action, ("fallback", "raise")) == "raise"
         self._warned = False
+        self._history: MoveHistory | None = None
         if render_mode is not None:
             render_mode = one_of("render_mode", render_mode, ("human", "ansi", "rgb_array"))
         self.render_mode = render_mode
@@ -32,8 +34,16 @@ class Adapter:
     def rules(self) -> Rules:
         return self._games.rules
 
+    def _unread_moves(self, reader: str) -> list[Moves]:
+        """For graders, which cannot trust what passes through wrappers."""
+        self._history = self._history or MoveHistory(self._games.count)
+        return self._history.unread(reader)
+
     def _move(self, actions: Any, seat: int = 0) -> tuple[Floats, Bools]:
+        before = None if self._history is None else self._games.states[:, seat].copy()
         rewards, illegal = self._games.move(actions, self._strict, seat)
+        if self._history is not None and before is not None:
+            self._history.add(before, actions, illegal)
         if not (self._strict or self._warned) and np.count_nonzero(illegal):
             self._warned = True
             warnings.warn(

@@ -67,6 +67,10 @@ _SEAT_OPEN, _SEAT_POINTS, _SEAT_BONUSES, _SEAT_TOTAL, _SEAT_TURNS_LEFT = (
 )
 
 
+ALL_TRUE = -1
+_ROUNDING = np.float32(2e-3)  # the most that a copy in float16 is off by
+
+
 def _dice_features() -> Floats:
     """[roll]: the `dice` and `counts` parts. The extra last row, all zero, is NO_DICE's."""
     shows = DICE[:, :, None] == np.arange(1, N_FACES + 1)
@@ -226,6 +230,39 @@ def read_positions(observations: Floats, out: Ints) -> None:
     for i in range(len(observations)):
         out[i, 0], out[i, 1] = read_roll(observations[i])
         out[i, 2], out[i, 3], _ = read_card(observations[i])
+
+
+@jit
+def read_rolls(observations: Floats, out: Ints) -> None:
+    for i in range(len(observations)):
+        out[i] = read_roll(observations[i])[0]
+
+
+@jit
+def _is_encoding_of(observation: Floats, state: Ints, own: Floats, mask: Array) -> bool:
+    encode_solitaire(state, own, mask)
+    same = True
+    for i in range(OBSERVATION_SIZE):
+        same &= abs(observation[i] - own[i]) <= _ROUNDING
+    return same
+
+
+@jit
+def first_untrue(
+    observations: Floats, jokers: Ints, limit: int, state: Ints, own: Floats, mask: Array
+) -> int:
+    """The first observation that no game with one of these jokers gives, or ALL_TRUE."""
+    for i in range(len(observations)):
+        state[ROLL], state[ROLLS_LEFT] = read_roll(observations[i])
+        state[FILLED], state[UPPER], bonuses_left = read_card(observations[i])
+        state[BONUSES_LEFT] = min(bonuses_left, limit)
+        state[TURN] = N_BOXES - count_open(state[FILLED])
+        for state[JOKER] in jokers:
+            if _is_encoding_of(observations[i], state, own, mask):
+                break
+        else:
+            return i
+    return ALL_TRUE
 
 
 @jit

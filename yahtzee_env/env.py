@@ -8,6 +8,8 @@ from gymnasium.error import ResetNeeded
 
 from yahtzee_env.adapter import RENDER_METADATA, Adapter
 from yahtzee_env.arrays import Bools, Floats
+from yahtzee_env.chance import MAX_SEED
+from yahtzee_env.errors import whole_number
 from yahtzee_env.games import Games
 from yahtzee_env.infos import Info, game_info
 from yahtzee_env.rules import Rules
@@ -27,17 +29,18 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, Info]:
         position = self._games.check_options(options)
+        seed = None if seed is None else whole_number("seed", seed, 0, MAX_SEED)
         if seed is not None or not self._seeded:
             self._games.seed(int(self.np_random.integers(2**63)) if seed is None else seed)
             self._seeded = True
-        super().reset(seed=None if seed is None else int(seed))
+        super().reset(seed=seed)
         self._games.restart(position=position)
         return self._look()
 
     def step(self, action: np.int64 | int) -> tuple[Floats, float, bool, bool, Info]:
         if not self._seeded:
             raise ResetNeeded("Call reset() before step().")
-        rewards, illegal = self._move([action])
+        rewards, illegal = self._move(action)
         observation, info = self._look()
         info["illegal_action"] = illegal.item()
         return observation, rewards.item(), "card" in info, False, info
@@ -56,7 +59,7 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
         return observations[0], game_info(self._games.states[0, 0], masks[0])
 
 
-class YahtzeeEnv(GameEnv):
+class YahtzeeEnv(GameEnv, gym.Env[Floats, np.int64]):  # skrl looks at the direct bases
     """`Yahtzee-v0`: solitaire, for the most points."""
 
     def __init__(

@@ -4,6 +4,11 @@ import difflib
 import numbers
 import reprlib
 from collections.abc import Iterable
+from types import UnionType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 
 class InputError(ValueError):
@@ -36,9 +41,31 @@ def one_of(name: str, value: object, choices: Iterable[str]) -> str:
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:
     """`value` as an int, if it is a whole number from `low` to `high`."""
+    value = value[()] if isinstance(value, np.ndarray) else value
     is_whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
     if is_whole and low <= (number := int(value)) <= high:  # type: ignore[call-overload]
         return int(number)
     raise InputError(
         f"{name} must be a whole number from {low:,} to {high:,}, not {quoted(value)}."
     )
+
+
+def check_type(name: str, value: object, kind: type | UnionType, words: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must be {words}, not {quoted(value)}.")
+
+
+def as_array(name: str, value: Any) -> NDArray[Any]:
+    """`value` as an array of real numbers."""
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError, RuntimeError):  # ragged, or a tensor that needs detaching
+        array = np.asarray(None)
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{name} must be an array of numbers, not {quoted(value)}.")
+    return array
+
+
+def check_callable(name: str, value: object) -> None:
+    if value is not None and not callable(value):
+        raise InputError(f"{name} must be a function, not {quoted(value)}.")

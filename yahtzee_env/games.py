@@ -1,16 +1,16 @@
 """A batch of games on the engine. Every environment is a thin layer over one of these."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Discrete, Space
+from gymnasium.spaces import Box, Discrete
 
 from yahtzee_env import engine
 from yahtzee_env.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.chance import Purpose, root_key
 from yahtzee_env.encoding import encode_all
-from yahtzee_env.errors import InputError, quoted, whole_number
+from yahtzee_env.errors import InputError, check_type, quoted, whole_number
 from yahtzee_env.layout import OBSERVATION_SIZE, SEAT_SIZE, observation_space
 from yahtzee_env.notation import describe_move, describe_position
 from yahtzee_env.position import Position, check_position, place, position_of
@@ -44,13 +44,15 @@ class Games:
         self.states[..., engine.BONUS_LIMIT] = bonus_limit(self.rules)
         self._seat_blocks = self.players if self.players > 1 else 0
 
-    def spaces(self) -> tuple[Space[Any], Discrete[np.int64]]:
+    def spaces(self) -> tuple[Box[Any], Discrete[np.int64]]:
         """One game's observation and action spaces."""
         return observation_space(self._seat_blocks), Discrete(N_ACTIONS)
 
     def seed(self, seed: int | Sequence[int | None], purpose: Purpose = Purpose.ENV) -> None:
         """Choose the dice. In a list, each seed gives the games of a batch of one."""
-        if not isinstance(seed, Sequence | np.ndarray):
+        if isinstance(seed, np.ndarray):
+            seed = seed.tolist()
+        if isinstance(seed, str | bytes) or not isinstance(seed, Sequence):
             self.deal(slice(None), root_key(seed, purpose), np.arange(self.count)[:, None])
             return
         if len(seed) != self.count:
@@ -65,6 +67,7 @@ class Games:
         self.states[games, :, engine.EPISODE] = -1
 
     def check_options(self, options: dict[str, Any] | None) -> Position | None:
+        check_type("options", options, Mapping | None, "a dict")
         return check_position(options, self.rules) if options else None
 
     def restart(self, which: Bools | None = None, position: Position | None = None) -> None:
@@ -105,6 +108,10 @@ class Games:
         encode_all(states, seat, observations, masks)
         return observations, masks
 
+    def take_dice_away(self, which: Bools) -> None:
+        """Have the chosen games ignore every move until they restart."""
+        self.states[which, :, engine.ROLL] = engine.NO_DICE
+
     def finished(self) -> Bools:
         if self.players == 1:
             return self.states[:, 0, engine.TURN] == N_BOXES  # type: ignore[no-any-return]
@@ -124,9 +131,17 @@ class Games:
         return [position_of(state) for state in self.states[game]]
 
     def _check_actions(self, actions: Any) -> Ints:
-        array = np.asarray(actions)
+        try:
+            array = np.asarray(actions)
+        except (TypeError, ValueError, RuntimeError):
+            raise InputError(_outside_the_space(actions)) from None
         if array.shape != (self.count,):
-            raise InputError(f"Expected actions of shape ({self.count},), not {array.shape}.")
+            # Some libraries send a column, and one game's action may come with or without an axis.
+            if array.size != self.count or array.shape[1:] not in ((), (1,)):
+                raise InputError(
+                    f"Expected an action for each game ({self.count}), not the shape {array.shape}."
+                )
+            array = array.reshape(self.count)
         if array.dtype.kind not in "iu":
             raise InputError(_outside_the_space(array.tolist()[0]))
         return np.ascontiguousarray(array, np.int64)

@@ -1,7 +1,8 @@
 """The card, the game's numbers, and the rules that differ from table to table."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from yahtzee_env.errors import InputError, one_of, whole_number
 
@@ -84,19 +85,34 @@ def bonus_limit(rules: Rules) -> int:
     return MOST_BONUSES if limit is None else min(limit, MOST_BONUSES)
 
 
-def resolve_rules(rules: Rules | str) -> Rules:
-    """The rules themselves, given them, a preset's name, or what `str(rules)` wrote."""
+def _read_settings(text: str) -> list[tuple[str, object]]:
+    pairs = [setting.partition("=")[::2] for setting in text.split(",")]
+    return [(key, value.strip()) for key, value in pairs]
+
+
+def _read_value(value: object) -> object:
+    if isinstance(value, str) and value.isdecimal() and len(value) < 9:
+        return int(value)
+    return value
+
+
+def resolve_rules(rules: Rules | str | Mapping[str, Any]) -> Rules:
+    """The rules themselves, given them, a preset's name, what `str(rules)` wrote, or the mapping
+    that a trip through JSON leaves."""
     if isinstance(rules, Rules):
         return rules
-    if not isinstance(rules, str) or "=" not in rules:
+    if isinstance(rules, Mapping):
+        given = list(rules.items())
+    elif isinstance(rules, str) and "=" in rules:
+        given = _read_settings(rules)
+    else:
         return PRESETS[one_of("rules", rules, PRESETS)]
-    settings: dict[str, object] = {}
-    for setting in rules.lower().split(","):
-        key, _, value = (part.strip() for part in setting.partition("="))
+    settings: dict[str, Any] = {}
+    for key, value in given:
         key = one_of("rule", key, ("joker", "max_yahtzee_bonuses"))
         if key in settings:
             raise InputError(f"The rule {key} is given twice.")
-        settings[key] = int(value) if value.isdecimal() and len(value) < 9 else value
-    if settings.get("max_yahtzee_bonuses") == "none":
+        settings[key] = _read_value(value)
+    if str(settings.get("max_yahtzee_bonuses", "")).lower() == "none":
         settings["max_yahtzee_bonuses"] = None
-    return Rules(**settings)  # type: ignore[arg-type]
+    return Rules(**settings)

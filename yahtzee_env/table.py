@@ -40,6 +40,8 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
             observation, self.action_spaces[agent] = self._games.spaces()
             mask = spaces.Box(0, 1, (N_ACTIONS,), np.int8)
             self.observation_spaces[agent] = spaces.Dict(observation=observation, action_mask=mask)
+        view, flags = self._games.spaces()[0], np.ones(players, np.float32)
+        self.state_space = spaces.Box(np.append(view.low, 0 * flags), np.append(view.high, flags))
         self._games.seed(int(np.random.default_rng().integers(2**63)))
 
     def observation_space(self, agent: str) -> spaces.Dict:
@@ -63,10 +65,12 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
 
     def step(self, action: int | None) -> None:
         agent = self.agent_selection
-        if self.terminations[agent]:
+        if self.truncations[agent]:  # the others cannot go on without this player
+            self.truncations = dict.fromkeys(self.agents, True)
+        if self.terminations[agent] or self.truncations[agent]:
             self._was_dead_step(action)
             return
-        earned, illegal = self._move([action], self.possible_agents.index(agent))
+        earned, illegal = self._move(action, self.possible_agents.index(agent))
         if self._rewards_wins:
             self.rewards = dict(zip(self.agents, self._games.win_shares()[0].tolist(), strict=True))
         else:
@@ -80,6 +84,13 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
     def observe(self, agent: str) -> dict[str, Array]:
         observations, masks = self._games.observe(self.possible_agents.index(agent))
         return {"observation": observations[0], "action_mask": masks[0]}
+
+    def state(self) -> Array:
+        """The mover's solitaire vector, each seat's block in seat order, and who has the dice."""
+        holds_dice = self._games.holds_dice()[0]
+        own = self._games.observe(int(holds_dice.argmax()), table=False)[0][0]
+        blocks = self._games.observe()[0][0, len(own) :]
+        return np.concatenate([own, blocks, holds_dice], dtype=np.float32)
 
     def render(self) -> Array | str | None:
         return self._draw(names=self.possible_agents)

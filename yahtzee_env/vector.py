@@ -1,5 +1,6 @@
 """A batch of games as a Gymnasium vector environment."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from gymnasium.vector.utils import batch_space
 
 from yahtzee_env.adapter import RENDER_METADATA, Adapter
 from yahtzee_env.arrays import Array, Bools, Floats
-from yahtzee_env.errors import InputError, one_of
+from yahtzee_env.errors import InputError, check_type, one_of, whole_number
 from yahtzee_env.games import Games
 from yahtzee_env.infos import Info, batch_info, with_presence
 from yahtzee_env.rules import Rules
@@ -34,6 +35,7 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
         illegal_action: str,
         render_mode: str | None,
         autoreset_mode: AutoresetMode | str,
+        max_episode_steps: int | None,
     ) -> None:
         self._adopt(games, illegal_action, render_mode)
         self.autoreset_mode = _autoreset_mode(autoreset_mode)
@@ -43,17 +45,25 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._everyone = np.ones(self.num_envs, bool)
-        self._finished: Bools | None = None
+        self._ended: Bools | None = None
+        if max_episode_steps is not None:
+            # As in `gym.make`, -1 means no limit.
+            max_episode_steps = whole_number("max_episode_steps", max_episode_steps, -1, 2**62)
+        if max_episode_steps == 0:
+            raise InputError("max_episode_steps must be at least 1.")
+        self._most_steps = None if max_episode_steps == -1 else max_episode_steps
+        self._steps = np.zeros(self.num_envs, np.int64)
         games.seed(int(self.np_random.integers(2**63)))
 
     def reset(
         self, *, seed: int | list[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, Info]:
+        check_type("options", options, Mapping | None, "a dict")
         options = dict(options or {})
         which = np.asarray(options.pop("reset_mask", self._everyone))
         if which.shape != (self.num_envs,) or which.dtype != bool:
             raise InputError(f"reset_mask must be a bool array of shape ({self.num_envs},).")
-        if self._finished is None and not which.all():
+        if self._ended is None and not which.all():
             raise ResetNeeded("The first reset() must start every game.")
         position = self._games.check_options(options)
         if seed is not None:
@@ -63,24 +73,34 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
         if isinstance(seed, int | np.integer):
             super().reset(seed=int(seed))
         self._games.restart(which, position)
-        self._finished = self._games.finished()
+        self._steps[which] = 0
+        self._ended = ~which if self._ended is None else self._ended & ~which
         return self._look(None)
 
     def step(self, actions: Array) -> tuple[Floats, Floats, Bools, Bools, Info]:
-        if self._finished is None:
+        if self._ended is None:
             raise ResetNeeded("Call reset() before step().")
+        restarts_now = self.autoreset_mode is AutoresetMode.NEXT_STEP
+        if restarts_now and self._most_steps:
+            self._games.take_dice_away(self._ended)
         rewards, illegal = self._move(actions)
-        if self.autoreset_mode is AutoresetMode.NEXT_STEP:
-            self._games.restart(self._finished)
-        self._finished = finished = self._games.finished()
+        if self._most_steps:
+            self._steps += 1
+        if restarts_now:
+            self._restart(self._ended)
+        finished = self._games.finished()
+        truncated = (
+            self._steps >= self._most_steps if self._most_steps else np.zeros(self.num_envs, bool)
+        )
+        self._ended = ended = finished | truncated
         extra = {"illegal_action": illegal, "_illegal_action": self._everyone.copy()}
-        if self.autoreset_mode is AutoresetMode.SAME_STEP and finished.any():
-            extra |= self._final_info(finished, illegal)
-            self._games.restart(finished)
+        if self.autoreset_mode is AutoresetMode.SAME_STEP and ended.any():
+            extra |= self._final_info(ended, finished, illegal)
+            self._restart(ended)
             observations, info = self._look(None)
         else:
             observations, info = self._look(finished)
-        return observations, rewards, finished.copy(), np.zeros(self.num_envs, bool), info | extra
+        return observations, rewards, finished, truncated, info | extra
 
     def action_masks(self) -> Bools:
         return self._games.observe()[1].view(bool)
@@ -89,27 +109,33 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
         frames = tuple(self._draw(game) for game in range(self.num_envs))
         return None if self.render_mode in (None, "human") else frames
 
+    def _restart(self, which: Bools) -> None:
+        self._games.restart(which)
+        if self._most_steps:
+            self._steps[which] = 0
+
     def _look(self, finished: Bools | None) -> tuple[Floats, Info]:
         if self.render_mode == "human":
             self.render()
         observations, masks = self._games.observe()
         return observations, batch_info(self._games.states[:, 0], masks, self._everyone, finished)
 
-    def _final_info(self, finished: Bools, illegal: Bools) -> Info:
-        games = finished.nonzero()[0]
+    def _final_info(self, ended: Bools, finished: Bools, illegal: Bools) -> Info:
+        games = ended.nonzero()[0]
         observations, masks = self._games.observe(which=games)
         final_observations = np.empty(self.num_envs, object)
         for game, observation in zip(games.tolist(), observations, strict=True):
             final_observations[game] = observation
-        no_moves = np.zeros((self.num_envs, masks.shape[1]), masks.dtype)
-        info = batch_info(self._games.states[:, 0], no_moves, finished, finished)
+        final_masks = np.zeros((self.num_envs, masks.shape[1]), masks.dtype)
+        final_masks[games] = masks
+        info = batch_info(self._games.states[:, 0], final_masks, ended, finished)
         for key in ("dice", "rolls_left", "score"):
-            info[key][~finished] = 0
-        info |= with_presence({"illegal_action": illegal & finished}, finished)
-        return with_presence({"final_obs": final_observations, "final_info": info}, finished)
+            info[key][~ended] = 0
+        info |= with_presence({"illegal_action": illegal & ended}, ended)
+        return with_presence({"final_obs": final_observations, "final_info": info}, ended)
 
 
-class YahtzeeVectorEnv(GameVectorEnv):
+class YahtzeeVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):  # direct, for skrl
     """`Yahtzee-v0`, natively batched."""
 
     def __init__(
@@ -119,5 +145,7 @@ class YahtzeeVectorEnv(GameVectorEnv):
         illegal_action: str = "fallback",
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
     ) -> None:
-        super().__init__(Games(num_envs, rules), illegal_action, render_mode, autoreset_mode)
+        games = Games(num_envs, rules)
+        super().__init__(games, illegal_action, render_mode, autoreset_mode, max_episode_steps)

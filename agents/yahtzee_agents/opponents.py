@@ -5,15 +5,34 @@ from typing import Any
 
 import numpy as np
 
-from yahtzee_agents.agent import Player, play_turns
+from yahtzee_agents.agent import Agent, Player, best_legal, play_turns
 from yahtzee_agents.baselines.random import RandomAgent
 from yahtzee_env import engine
-from yahtzee_env.arrays import Bools, Floats
-from yahtzee_env.chance import Purpose
+from yahtzee_env.arrays import Array, Bools, Floats
 from yahtzee_env.errors import InputError, one_of, whole_number
 from yahtzee_env.games import MAX_PLAYERS, Games
 from yahtzee_env.position import Position
 from yahtzee_env.rules import Rules
+
+
+class _RandomOpponent(Player):
+    """`random` with a generator for each slot, so that no game's moves depend on another's."""
+
+    def __init__(self, name: str, agent: Agent) -> None:
+        super().__init__(name, agent)
+        self.slots: dict[int, np.random.Generator] = {}
+
+    def choose(self, games: Games, seat: int = 0) -> Array:
+        actions, masks = np.zeros(games.count, np.int64), games.observe(seat, table=False)[1]
+        moving = np.flatnonzero(games.holds_dice()[:, seat])
+        draws = np.empty((len(moving), masks.shape[1]))
+        for game, draw in zip(moving.tolist(), draws, strict=True):
+            if game not in self.slots:
+                root, slot = games.states[game, seat, [engine.ROOT, engine.SLOT]].tolist()
+                self.slots[game] = np.random.default_rng(root + seat + slot * 2**64)
+            self.slots[game].random(out=draw)
+        actions[moving] = best_legal(draws, masks[moving])
+        return actions
 
 
 class VersusGames(Games):
@@ -24,14 +43,11 @@ class VersusGames(Games):
     ) -> None:
         whole_number("The number of opponents", len(opponents), 1, MAX_PLAYERS - 1)
         super().__init__(count, rules, 1 + len(opponents), engine.BY_OPENING_ROLL)
-        self.opponents = opponents
+        self.opponents = [
+            _RandomOpponent(one.name, one.agent) if isinstance(one.agent, RandomAgent) else one
+            for one in opponents
+        ]
         self._rewards_wins = one_of("reward", reward, ("win", "points")) == "win"
-
-    def seed(self, seed: int | Sequence[int | None], purpose: Purpose = Purpose.ENV) -> None:
-        super().seed(seed, purpose)
-        for seat, opponent in enumerate(self.opponents, start=1):
-            if isinstance(opponent.agent, RandomAgent):
-                opponent.agent = RandomAgent(int(self.states[0, seat, engine.ROOT]) + seat)
 
     def check_options(self, options: dict[str, Any] | None) -> None:
         if options:
@@ -39,6 +55,11 @@ class VersusGames(Games):
 
     def restart(self, which: Bools | None = None, position: Position | None = None) -> None:
         super().restart(which)
+        for opponent in self.opponents:
+            if isinstance(opponent, _RandomOpponent):
+                just_seeded = self.states[:, 0, engine.EPISODE] == 0
+                for game in np.flatnonzero(just_seeded if which is None else just_seeded & which):
+                    opponent.slots.pop(int(game), None)
         self._let_opponents_play()
 
     def move(self, actions: Any, strict: bool = True, seat: int = 0) -> tuple[Floats, Bools]:

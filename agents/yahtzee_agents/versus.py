@@ -2,23 +2,28 @@
 
 from collections.abc import Sequence
 
-from gymnasium.vector import AutoresetMode
+import numpy as np
+from gymnasium import Env
+from gymnasium.vector import AutoresetMode, VectorEnv
 
-from yahtzee_agents.loading import load_players
+from yahtzee_agents.agent import warn_of_other_rules
+from yahtzee_agents.loading import as_specs, load_players
 from yahtzee_agents.opponents import VersusGames
+from yahtzee_env.arrays import Array, Floats
 from yahtzee_env.env import GameEnv
-from yahtzee_env.rules import Rules
+from yahtzee_env.rules import Rules, resolve_rules
 from yahtzee_env.vector import GameVectorEnv
 
 
 def versus_games(
     count: int, opponents: str | Sequence[str], rules: Rules | str, reward: str
 ) -> VersusGames:
-    specs = [opponents] if isinstance(opponents, str) else opponents
-    return VersusGames(count, rules, load_players(specs, rules), reward)
+    players = load_players(as_specs("opponents", opponents), rules)
+    warn_of_other_rules(players, resolve_rules(rules))
+    return VersusGames(count, rules, players, reward)
 
 
-class VersusEnv(GameEnv):
+class VersusEnv(GameEnv, Env[Floats, np.int64]):  # skrl looks at the direct bases
     def __init__(
         self,
         opponents: str | Sequence[str] = "expert",
@@ -30,7 +35,7 @@ class VersusEnv(GameEnv):
         super().__init__(versus_games(1, opponents, rules, reward), illegal_action, render_mode)
 
 
-class VersusVectorEnv(GameVectorEnv):
+class VersusVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):
     def __init__(
         self,
         num_envs: int = 1,
@@ -40,6 +45,7 @@ class VersusVectorEnv(GameVectorEnv):
         illegal_action: str = "fallback",
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
     ) -> None:
         games = versus_games(num_envs, opponents, rules, reward)
-        super().__init__(games, illegal_action, render_mode, autoreset_mode)
+        super().__init__(games, illegal_action, render_mode, autoreset_mode, max_episode_steps)

@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
 from helpers import EVERY_RULES, ROOT, box, card_without, python, start
-from yahtzee_env import BOXES, OBSERVATION_SIZE, OBSERVATION_SLICES, decode_observation
+from yahtzee_env import BOXES, OBSERVATION_SIZE, OBSERVATION_SLICES, Rules, decode_observation
 
 IDS = ["Yahtzee-v0", "YahtzeeVersus-v0"]
 
@@ -142,7 +142,9 @@ def test_an_action_outside_the_space_always_raises(action):
         env.step(action)
 
 
-@pytest.mark.parametrize("action", [np.int64(7), np.uint8(7), np.array(7)])
+@pytest.mark.parametrize(
+    "action", [np.int64(7), np.uint8(7), np.uint64(7), np.array(7), np.array([7])]
+)
 def test_seed_0_and_numpy_actions_work_like_any_other(action):
     assert data_equivalence(start(seed=0)[0].step(action), start(seed=0)[0].step(7))
 
@@ -176,3 +178,16 @@ import sys, gymnasium as gym
 env = gym.make("yahtzee_env:Yahtzee-v0"); env.reset(seed=0); env.step(0)
 print([name for name in ("torch", "yahtzee_agents") if name in sys.modules])"""
     assert python(code).stdout.strip() == "[]"
+
+
+@pytest.mark.parametrize("env_id", IDS)
+@pytest.mark.parametrize("rules", [Rules("free", None), Rules("none", 0)], ids=str)
+def test_rules_survive_a_specs_trip_through_json(env_id, rules):
+    spec = gym.envs.registration.EnvSpec.from_json(gym.make(env_id, rules=rules).spec.to_json())
+    assert gym.make(spec).unwrapped.rules == rules
+
+
+@pytest.mark.parametrize("env_id", IDS)
+def test_gymnasiums_class_is_a_direct_base_as_skrl_needs(env_id):
+    assert gym.Env in type(gym.make(env_id).unwrapped).__bases__
+    assert gym.vector.VectorEnv in type(gym.make_vec(env_id)).__bases__

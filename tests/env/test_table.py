@@ -120,3 +120,35 @@ def test_a_seed_fixes_the_moves_of_a_random_opponent():
         return [env.step(action)[0] for action in range(31, 44)]
 
     np.testing.assert_array_equal(game(), game())
+
+
+def test_a_random_opponent_plays_each_slot_whatever_happens_in_the_others():
+    def second_slot(count, first_action):
+        envs = gym.make_vec("YahtzeeVersus-v0", count, opponents="random")
+        envs.reset(seed=1)
+        return [envs.step([first_action] + [31 + i] * (count - 1))[0][1] for i in range(13)]
+
+    with pytest.warns(UserWarning, match="illegal action"):
+        np.testing.assert_array_equal(second_slot(2, 0), second_slot(5, 31))
+
+
+def test_the_state_shows_the_movers_dice_and_every_card_in_seat_order():
+    env = make(players=3)
+    env.reset(seed=0)
+    env.step(43)
+    state, mover = env.state(), env.agent_selection
+    assert state in env.state_space
+    own, blocks, turn = np.split(state, [OBSERVATION_SIZE, -3])
+    np.testing.assert_array_equal(own, env.observe(mover)["observation"][:OBSERVATION_SIZE])
+    np.testing.assert_array_equal(blocks, env.observe("player_0")["observation"][OBSERVATION_SIZE:])
+    assert turn.tolist() == [agent == mover for agent in env.agents]
+
+
+@pytest.mark.parametrize("truncated", [["player_0", "player_1", "player_2"], ["player_1"]])
+def test_a_truncation_ends_the_game_for_everyone(truncated):
+    env = make(players=3)
+    env.reset(seed=0)
+    env.unwrapped.truncations.update(dict.fromkeys(truncated, True))
+    for _ in env.agent_iter(5):
+        env.step(None if env.last()[3] else 43)
+    assert env.agents == []

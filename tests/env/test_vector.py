@@ -23,8 +23,11 @@ def assert_same_infos(ours, theirs):
 
 @pytest.mark.parametrize("env_id", ["Yahtzee-v0", "YahtzeeVersus-v0"])
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
-def test_the_native_batch_equals_gymnasiums_batch_of_single_envs(env_id, mode):
-    settings = {"rules": "official", "illegal_action": "raise"}
+@pytest.mark.parametrize("most_steps", [None, 1, 29])
+def test_the_native_batch_equals_gymnasiums_batch_of_single_envs(env_id, mode, most_steps):
+    settings = {"rules": "official", "illegal_action": "raise", "max_episode_steps": most_steps}
+    if env_id == "YahtzeeVersus-v0":
+        settings["opponents"] = ["expert", "random"]
     native = gym.make_vec(env_id, 4, autoreset_mode=mode, **settings)
     singles = gym.make_vec(env_id, 4, "sync", {"autoreset_mode": mode}, **settings)
     assert native.metadata["autoreset_mode"] == mode
@@ -39,7 +42,7 @@ def test_the_native_batch_equals_gymnasiums_batch_of_single_envs(env_id, mode):
         )
         actions = random_moves(ours[-1]["action_mask"], random)
         ours, theirs = native.step(actions), singles.step(actions)
-        endings += ours[2].sum()
+        endings += (ours[2] | ours[3]).sum()
     assert endings >= 8
 
 
@@ -73,7 +76,7 @@ def test_a_batch_checks_every_action_before_it_changes_any_game(bad):
         envs.step(np.array([0, box("twos"), bad]))
     with pytest.raises(ValueError, match="shape"):
         envs.step(np.array([0, 0]))
-    np.testing.assert_equal(envs.step(np.zeros(3, int)), twin.step(np.zeros(3, int)))
+    np.testing.assert_equal(envs.step(np.zeros((3, 1), int)), twin.step(np.zeros(3, int)))
 
 
 def test_the_step_after_a_games_end_ignores_its_action_even_under_raise():

@@ -1,9 +1,13 @@
+from functools import partial
+
+import gymnasium as gym
 import numpy as np
 import pytest
 
 import reference
-from helpers import EVERY_RULES, box, card_without, start
-from yahtzee_env import Rules
+from helpers import EVERY_RULES, box, card_without, random_moves, start
+from yahtzee_agents import load_agent
+from yahtzee_env import Rules, decode_observation
 from yahtzee_env.dice import kept_dice
 from yahtzee_env.solver import Solver
 from yahtzee_env.solver.solve import solve
@@ -87,11 +91,46 @@ def test_a_finished_game_is_worth_nothing():
     assert Solver().value(observation) == Solver().regret(observation, 0) == 0
 
 
-def test_what_is_no_observation_is_refused_or_harmless():
-    with pytest.raises(ValueError, match="123 numbers"):
-        Solver().value(np.zeros(10))
-    noise = np.random.default_rng(0).normal(0, 1e6, (500, 123))
-    assert np.isfinite(Solver().value(noise)).all()
+@pytest.mark.parametrize(
+    ("alter", "message"),
+    [
+        (lambda seen: seen[:10], "123 numbers"),
+        (lambda seen: {}, "array of numbers"),
+        (lambda seen: [seen, seen[:5]], "array of numbers"),
+        (lambda seen: seen / 2, "not one that the game gives"),
+        (lambda seen: seen + 0.01, "not one that the game gives"),
+        (lambda seen: seen * np.nan, "not one that the game gives"),
+        (lambda seen: np.random.default_rng(0).normal(0, 1e6, 123), "not one that the game gives"),
+    ],
+)
+def test_what_is_no_observation_is_refused(alter, message):
+    _, observation, info = start()
+    planners = [load_agent(name) for name in ("greedy", "casual", "expert", "optimal")]
+    acts = [partial(agent.act, masks=info["action_mask"]) for agent in planners]
+    for read in (Solver().value, decode_observation, *acts):
+        with pytest.raises(ValueError, match=message):
+            read(alter(observation))
+
+
+@pytest.mark.parametrize("kind", [np.float16, np.float64])
+def test_copies_in_other_precisions_read_the_same(kind):
+    envs, random = gym.make_vec("Yahtzee-v0", 500, rules="official"), np.random.default_rng(0)
+    info = envs.reset(seed=0, options={"card": {"yahtzee": 50}})[1]
+    for _ in range(35):
+        observations, *_, info = envs.step(random_moves(info["action_mask"], random))
+        values = [
+            Solver("official").move_values(o) for o in (observations, observations.astype(kind))
+        ]
+        np.testing.assert_array_equal(*values)
+        assert decode_observation(observations[0].astype(kind)) == decode_observation(
+            observations[0]
+        )
+
+
+def test_an_observation_that_only_other_rules_give_is_refused():
+    joker = start("official", dice=[2] * 5, card={"yahtzee": 0})[1]
+    with pytest.raises(ValueError, match="whose rules are not classic"):
+        Solver("classic").value(joker)
 
 
 def test_threads_do_not_change_the_table():

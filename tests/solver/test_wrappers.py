@@ -1,3 +1,5 @@
+from functools import partial
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -5,6 +7,8 @@ from gymnasium.vector import AutoresetMode
 
 from helpers import box, random_moves
 from yahtzee_env.solver import RecordRegret, RecordRegretVector, Solver
+
+slow = pytest.mark.slow
 
 
 def test_each_step_carries_its_regret_and_the_last_their_sum():
@@ -47,7 +51,54 @@ def test_a_batch_is_graded_game_by_game(mode, native):
     assert games >= 10
 
 
-def test_changed_observations_and_other_games_are_refused():
-    for env in (gym.wrappers.NormalizeObservation(gym.make("Yahtzee-v0")), gym.make("CartPole-v1")):
-        with pytest.raises(ValueError, match="own observations"):
-            RecordRegret(env)
+def regret_of_filling_in_order(env, actions=range(31, 44)):
+    env.reset(seed=0)
+    return [env.step(action)[4] for action in actions][-1]["game_regret"]
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda env: gym.wrappers.TransformObservation(env, lambda seen: seen / 2, None),
+        gym.wrappers.NormalizeObservation,
+        RecordRegret,
+    ],
+)
+def test_the_game_itself_is_graded_whatever_wrappers_show_of_it(wrap):
+    true = regret_of_filling_in_order(RecordRegret(gym.make("Yahtzee-v0")))
+    assert true > 200
+    assert regret_of_filling_in_order(RecordRegret(wrap(gym.make("Yahtzee-v0")))) == true
+    envs = RecordRegretVector(gym.make_vec("Yahtzee-v0", 2, "sync", wrappers=[wrap]))
+    assert regret_of_filling_in_order(envs, [[a, a] for a in range(31, 44)])[0] == true
+
+
+def test_the_moves_really_made_are_graded_whatever_wrappers_make_of_an_action():
+    class TwoBoxes(gym.Wrapper):
+        def step(self, action):
+            if action < 6:
+                self.env.step(31 + 2 * action)
+            return self.env.step(min(32 + 2 * action, 43))
+
+    true = regret_of_filling_in_order(RecordRegret(gym.make("Yahtzee-v0")))
+    doubled = RecordRegret(TwoBoxes(gym.make("Yahtzee-v0")))
+    assert regret_of_filling_in_order(doubled, range(7)) == pytest.approx(true)
+
+
+@pytest.mark.parametrize("mode", ["sync", "vector_entry_point", pytest.param("async", marks=slow)])
+def test_the_action_ignored_after_a_truncation_is_not_graded(mode):
+    envs = RecordRegretVector(gym.make_vec("Yahtzee-v0", 1, mode, max_episode_steps=2))
+    envs.reset(seed=0)
+    infos = [envs.step(np.array([action], np.uint64))[4] for action in (31, 32, 43, 31, 32)]
+    envs.close()
+    assert not infos[2]["_regret"][0]
+    assert infos[4]["game_regret"][0] == pytest.approx(33.56, abs=0.01)
+
+
+def test_other_games_and_mixed_rules_are_refused():
+    with pytest.raises(ValueError, match="a Yahtzee environment"):
+        RecordRegret(gym.make("CartPole-v1"))
+    with pytest.raises(ValueError, match="a Yahtzee environment"):
+        RecordRegretVector(gym.make_vec("CartPole-v1", 2, "sync"))
+    makers = [partial(gym.make, "Yahtzee-v0", rules=name) for name in ("classic", "official")]
+    with pytest.raises(ValueError, match="the same rules"):
+        RecordRegretVector(gym.vector.SyncVectorEnv(makers))

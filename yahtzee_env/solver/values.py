@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from yahtzee_env.arrays import Array, Floats
-from yahtzee_env.decoding import as_batch
-from yahtzee_env.errors import InputError
+from yahtzee_env.decoding import true_batch
+from yahtzee_env.errors import InputError, as_array
 from yahtzee_env.planner import future_shape, move_values
 from yahtzee_env.rules import N_ACTIONS, Rules, resolve_rules
 from yahtzee_env.solver.cache import cached_table
@@ -49,7 +49,7 @@ class Solver:
 
     def move_values(self, observations: ArrayLike) -> Floats:
         """The value of each of the 44 actions: `-inf` for an illegal one."""
-        values = move_values(self._future, as_batch(observations), self.rules)
+        values = move_values(self._future, true_batch(observations, self.rules), self.rules)
         return values[0] if np.ndim(observations) == 1 else values
 
     def value(self, observations: ArrayLike) -> Floats:
@@ -58,9 +58,9 @@ class Solver:
 
     def regret(self, observations: ArrayLike, actions: ArrayLike) -> Floats:
         """The points that each action loses against the best: `inf` for an illegal one."""
-        values, chosen = self.move_values(observations), np.asarray(actions)
+        values, chosen = self.move_values(observations), as_array("The actions", actions)
         if chosen.shape != values.shape[:-1] or chosen.dtype.kind not in "iu":
             raise InputError("regret needs one whole-number action for each observation.")
         if ((chosen < 0) | (chosen >= N_ACTIONS)).any():
             raise InputError(f"An action is a whole number from 0 to {N_ACTIONS - 1}.")
-        return regrets(values, chosen)[()]
+        return regrets(values, chosen.astype(np.int64))[()]

@@ -1,73 +1,93 @@
 """Gymnasium wrappers that put each move's regret in `info`."""
 
+import uuid
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.spaces import Space
-from gymnasium.vector import VectorEnv, VectorWrapper
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWrapper
 
-from yahtzee_env.arrays import Array, Bools, Floats
-from yahtzee_env.decoding import as_batch
-from yahtzee_env.errors import InputError
+from yahtzee_env.adapter import Adapter
+from yahtzee_env.arrays import Array, Bools, Floats, Ints
+from yahtzee_env.errors import InputError, check_type
+from yahtzee_env.games import Games
 from yahtzee_env.infos import Info, with_presence
-from yahtzee_env.rules import N_KEEP_ACTIONS
 from yahtzee_env.solver.values import Solver, regrets
 
 
-class _Grader:
-    """Remembers what the player saw, and what each game has lost so far."""
+def _ask(bare: Any, name: str, *arguments: Any) -> list[Any]:
+    """An attribute, or a method's result, from a native batch or each of a batch of envs."""
+    if isinstance(bare, SyncVectorEnv | AsyncVectorEnv):
+        return list(bare.call(name, *arguments))
+    found = getattr(bare, name)
+    return [found(*arguments) if callable(found) else found]
 
-    def __init__(self, env: Any, space: Space[Any], own_space: Space[Any], games: int) -> None:
-        # A batch of separate environments holds the rules in each of them.
-        rules = (
-            env.get_attr("rules")[0] if hasattr(env, "get_attr") else getattr(env, "rules", None)
-        )
-        if rules is None or space != own_space:
-            raise InputError(
-                "The regret wrapper needs a Yahtzee environment's own observations, "
-                "so apply it before any wrapper that changes them."
-            )
+
+class _Grader:
+    """Grades the moves that the games themselves recorded, whatever wrappers lie between."""
+
+    def __init__(self, bare: Any, games: int) -> None:
+        self._bare, self._name = bare, uuid.uuid4().hex
+        is_batch_of_envs = isinstance(bare, SyncVectorEnv | AsyncVectorEnv)
+        if not (
+            all(bare.call("has_wrapper_attr", "_unread_moves"))
+            if is_batch_of_envs
+            else isinstance(bare, Adapter)
+        ):
+            raise InputError("The regret wrapper needs a Yahtzee environment.")
+        rules, *others = set(_ask(bare, "rules"))
+        if others:
+            raise InputError("The regret wrapper needs the same rules in every game of a batch.")
         self._solver = Solver(rules)
         self._lost = np.zeros(games)
+        self.begin(True)
 
-    def see(self, observations: Floats, new_games: Bools | bool = False) -> None:
-        self._observations = as_batch(observations).copy()
+    def begin(self, new_games: Bools | bool) -> None:
+        self._new_moves()  # those made during a reset are not the player's
         self._lost[new_games] = 0
 
-    def grade(self, actions: Any, ended: Bools | bool) -> tuple[Floats, Any, Array]:
-        """Each move's regret, whether there was a move, and each game's regret so far."""
-        values = self._solver.move_values(self._observations)
-        legal = np.isfinite(values)
-        actions = np.reshape(actions, -1)
-        fallback = N_KEEP_ACTIONS + legal[:, N_KEEP_ACTIONS:].argmax(axis=1)
-        played = np.where(legal[np.arange(len(actions)), actions], actions, fallback)
-        regret = regrets(values, played)
+    def grade(self, ended: Bools | bool) -> tuple[Floats, Bools, Array]:
+        """Each game's regret in the last step, whether it moved, and its regret so far."""
+        regret, moved = np.zeros(len(self._lost), np.float32), np.zeros(len(self._lost), bool)
+        if new_moves := self._new_moves():
+            games, states, actions = map(np.concatenate, zip(*new_moves, strict=True))
+            positions = Games(len(states), self._solver.rules)
+            positions.states[:, 0] = states
+            values = self._solver.move_values(positions.observe()[0])
+            np.add.at(regret, games, regrets(values, actions))
+            moved[games[positions.holds_dice()[:, 0]]] = True
         totals = self._lost + regret
         self._lost = np.where(ended, 0, totals)
-        return regret, legal.any(axis=1), totals
+        return regret, moved, totals
+
+    def _new_moves(self) -> list[tuple[Ints, Ints, Ints]]:
+        """The moves not yet graded: their games' numbers, their states and their actions."""
+        return [
+            (env + np.arange(len(moves.states)), moves.states, moves.actions)
+            for env, unread in enumerate(_ask(self._bare, "_unread_moves", self._name))
+            for moves in unread
+        ]
 
 
 class RecordRegret(gym.Wrapper[Floats, Any, Floats, Any], gym.utils.RecordConstructorArgs):
     """Adds `info["regret"]` to each step, and `info["game_regret"]` to a game's last."""
 
     def __init__(self, env: gym.Env[Floats, Any]) -> None:
+        check_type("env", env, gym.Env, "one environment (for a batch, use RecordRegretVector)")
         gym.utils.RecordConstructorArgs.__init__(self)
         super().__init__(env)
-        bare = env.unwrapped
-        self._grader = _Grader(bare, env.observation_space, bare.observation_space, 1)
+        self._grader = _Grader(env.unwrapped, 1)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, Info]:
         observation, info = self.env.reset(seed=seed, options=options)
-        self._grader.see(observation, new_games=True)
+        self._grader.begin(True)
         return observation, info
 
     def step(self, action: Any) -> tuple[Floats, SupportsFloat, bool, bool, Info]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        regret, _, total = self._grader.grade(action, terminated or truncated)
-        self._grader.see(observation)
+        regret, _, total = self._grader.grade(terminated or truncated)
         info["regret"] = regret.item()
         if terminated or truncated:
             info["game_regret"] = total.item()
@@ -78,22 +98,20 @@ class RecordRegretVector(VectorWrapper):
     """`RecordRegret` for a batch, in any reset mode."""
 
     def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
+        check_type("env", env, VectorEnv, "a Gymnasium batch (for one game, use RecordRegret)")
         super().__init__(env)
-        bare = env.unwrapped
-        spaces = env.single_observation_space, bare.single_observation_space
-        self._grader = _Grader(bare, *spaces, env.num_envs)
+        self._grader = _Grader(env.unwrapped, env.num_envs)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         new_games = (options or {}).get("reset_mask", True)
         observations, info = self.env.reset(seed=seed, options=options)
-        self._grader.see(observations, new_games)
+        self._grader.begin(new_games)
         return observations, info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Info]:
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         ended = terminated | truncated
-        regret, moved, totals = self._grader.grade(actions, ended)
-        self._grader.see(observations)
+        regret, moved, totals = self._grader.grade(ended)
         info |= with_presence({"regret": regret}, moved)
         if ended.any():
             info |= with_presence({"game_regret": totals * ended}, ended)

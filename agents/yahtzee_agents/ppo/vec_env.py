@@ -6,9 +6,10 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from yahtzee_env.adapter import Adapter
+from yahtzee_env.adapter import RENDER_METADATA, Adapter
 from yahtzee_env.arrays import Array, Bools, Floats
 from yahtzee_env.games import Games
 from yahtzee_env.infos import Info, game_info
@@ -29,6 +30,7 @@ class GameVecEnv(Adapter, VecEnv):
     ) -> None:
         self._adopt(games, illegal_action, render_mode)
         VecEnv.__init__(self, games.count, *games.spaces())
+        self.metadata: dict[str, Any] = dict(RENDER_METADATA)
         self._full_infos = full_infos
         self._seed: int | None = int(np.random.default_rng().integers(2**63))
         self._started = time.time()
@@ -115,7 +117,8 @@ class GameVecEnv(Adapter, VecEnv):
     def env_is_wrapped(
         self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
     ) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
+        # SB3 trusts info["episode"] only from a Monitor, whose job this class does itself.
+        return [wrapper_class is Monitor for _ in self._get_indices(indices)]
 
     def close(self) -> None:
         """Nothing is held open."""
