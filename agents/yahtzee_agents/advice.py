@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from yahtzee_env.dice import IS_FIRST_KEEP, roll_number
+from yahtzee_env.errors import InputError
 from yahtzee_env.games import Games
 from yahtzee_env.notation import describe_move, parse_card, parse_dice
 from yahtzee_env.position import Position, check_position
@@ -49,6 +50,8 @@ def advise(
         "yahtzee_bonuses": yahtzee_bonuses,
     }
     position = check_position(options, rules)
+    if not position.dice:
+        raise InputError("Advice needs the dice in your hand.")
     return {
         "rules": str(rules),
         "dice": list(position.dice),

@@ -1,5 +1,7 @@
 """What an agent is, and how one is asked for its moves."""
 
+import warnings
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -8,13 +10,14 @@ from yahtzee_env.arrays import Array, Bools, Floats
 from yahtzee_env.errors import InputError, quoted
 from yahtzee_env.games import Games
 from yahtzee_env.notation import describe_move, describe_position
-from yahtzee_env.rules import N_ACTIONS
+from yahtzee_env.rules import N_ACTIONS, Rules
 
 
 class Agent(Protocol):
     """A player with no memory of the game.
 
-    One that also has `sees_table = True` is shown the other players' cards.
+    One that also has `sees_table = True` is shown the other players' cards. One that has `rules`
+    is evaluated under those by default.
     """
 
     def act(self, observations: Floats, masks: Bools) -> Array:
@@ -26,8 +29,18 @@ class Player:
     """An agent under the name that the user gave it, whose moves are checked."""
 
     def __init__(self, name: str, agent: Agent) -> None:
+        if not callable(getattr(agent, "act", None)):
+            raise InputError(
+                f"The agent {quoted(name)} is {quoted(agent)}, which has no method act."
+            )
         self.name = name
         self.agent = agent
+
+    @property
+    def rules(self) -> Rules | None:
+        """The rules that the agent was made for, if it says."""
+        rules = getattr(self.agent, "rules", None)
+        return rules if isinstance(rules, Rules) else None
 
     def choose(self, games: Games, seat: int = 0) -> Array:
         """A legal action for each game in which `seat` holds the dice, and 0 for the others."""
@@ -53,12 +66,23 @@ class Player:
         if (outside := (chosen < 0) | (chosen >= N_ACTIONS)).any():
             row = int(outside.argmax())
             raise fault(f"chose action {chosen[row]}, outside 0 to {N_ACTIONS - 1}", row)
+        chosen = chosen.astype(np.int64)
         if not (legal := masks[np.arange(len(moving)), chosen]).all():
             row = int(legal.argmin())
             move = describe_move(int(chosen[row]), games.positions(moving[row])[seat].dice, {})
             raise fault(f"chose the illegal action {chosen[row]} ({move})", row)
         actions[moving] = chosen
         return actions
+
+
+def warn_of_other_rules(players: Sequence[Player], rules: Rules) -> None:
+    for player in players:
+        if player.rules not in (None, rules):
+            warnings.warn(
+                f"{quoted(player.name)} was made for the rules {player.rules}, "
+                f"and plays here under {rules}.",
+                stacklevel=4,
+            )
 
 
 def play_turns(games: Games, seat: int, player: Player) -> None:

@@ -1,19 +1,19 @@
 """Evaluations and duels, from the agents' specs to the figures."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Sized
 from pathlib import Path
 from typing import Any
 
-from yahtzee_agents.agent import Agent, Player
+from yahtzee_agents.agent import Agent, Player, warn_of_other_rules
 from yahtzee_agents.baselines import BASELINES
 from yahtzee_agents.documents import user_path
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress
 from yahtzee_agents.evaluation.solitaire import Comparison, play_solitaire
 from yahtzee_agents.evaluation.table import count_deals, play_duel
-from yahtzee_agents.loading import BUILT_IN, load_players
+from yahtzee_agents.loading import BUILT_IN, as_specs, load_players
 from yahtzee_agents.runs import newest_run, trained_rules
 from yahtzee_env.chance import MAX_SEED
-from yahtzee_env.errors import InputError, whole_number
+from yahtzee_env.errors import InputError, check_callable, whole_number
 from yahtzee_env.rules import Rules, resolve_rules
 from yahtzee_env.storage import is_writable
 
@@ -22,22 +22,29 @@ Agents = str | Path | Sequence[str | Path] | Mapping[str, Agent]
 OnTotals = Callable[[int, int], None]  # called with the games done, and the games in all
 
 
+def _shared(rules: set[Rules | None]) -> Rules:
+    rules.discard(None)
+    return (rules.pop() if len(rules) == 1 else None) or Rules()
+
+
 def _seat(agents: Agents, rules: Rules | str | None, seed: int) -> tuple[list[Player], Rules]:
-    """The players, and the rules: by default those that the run folders share, or `classic`."""
-    whole_number("seed", seed, 0, MAX_SEED)
-    agents = [agents] if isinstance(agents, str | Path) else agents
+    """The players, and the rules: by default those that they were all made for, or `classic`."""
+    agents = agents if isinstance(agents, Mapping) else as_specs("agents", agents)
     whole_number("The number of agents", len(agents), 1, MAX_AGENTS)
+    chosen = None if rules is None else resolve_rules(rules)
     if isinstance(agents, Mapping):
-        return [Player(*named) for named in agents.items()], resolve_rules(rules or "classic")
-    if rules is None:
+        players = [Player(str(name), agent) for name, agent in agents.items()]
+        chosen = chosen or _shared({player.rules for player in players})
+    else:
         folders = [user_path(spec) for spec in agents if str(spec).lower() not in BUILT_IN]
-        theirs = {trained_rules(folder) for folder in folders} - {None}
-        rules = theirs.pop() if len(theirs) == 1 else None
-    rules = resolve_rules("classic" if rules is None else rules)
-    return load_players(agents, rules, seed), rules
+        chosen = chosen or _shared({trained_rules(folder) for folder in folders})
+        players = load_players(agents, chosen, seed)
+    warn_of_other_rules(players, chosen)
+    return players, chosen
 
 
 def _counter(total: int, on_progress: OnTotals | None) -> OnProgress:
+    check_callable("on_progress", on_progress)
     done = 0
 
     def count(games: int) -> None:
@@ -58,8 +65,13 @@ def evaluate(
     on_progress: OnTotals | None = None,
 ) -> dict[str, Any]:
     """What `yahtzee evaluate --json` prints. `agents` are specs, or a dict of names and agents."""
-    whole_number("games", games, 1, MAX_GAMES)
-    players, rules = _seat(agents or [*BASELINES, *filter(None, [newest_run()])], rules, seed)
+    games, seed = (
+        whole_number("games", games, 1, MAX_GAMES),
+        whole_number("seed", seed, 0, MAX_SEED),
+    )
+    if agents is None or (isinstance(agents, Sized) and not len(agents)):
+        agents = [*BASELINES, *filter(None, [newest_run()])]
+    players, rules = _seat(agents, rules, seed)
     if games * len(players) > 10 * MAX_GAMES:
         raise InputError(f"games × agents must be at most {10 * MAX_GAMES:,}.")
     if report is not None and not is_writable(user_path(report)):
@@ -82,7 +94,8 @@ def duel(
     on_progress: OnTotals | None = None,
 ) -> dict[str, Any]:
     """What `yahtzee duel --json` prints."""
-    seats = 1 if isinstance(agents, str | Path) else len(agents)
+    seed = whole_number("seed", seed, 0, MAX_SEED)
+    seats = len(agents if isinstance(agents, Mapping) else as_specs("agents", agents))
     count = _counter(count_deals(games, seats) * seats, on_progress)
     players, rules = _seat(agents, rules, seed)
     return play_duel(players, rules, games, seed, on_progress=count).summary()

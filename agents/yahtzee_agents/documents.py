@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from yahtzee_env.errors import InputError, quoted
+from yahtzee_env.errors import InputError, check_type, quoted
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 20
@@ -42,6 +43,7 @@ class Document:
 
 
 def user_path(path: str | Path) -> Path:
+    check_type("A path", path, str | os.PathLike, "text or a Path")
     try:
         return Path(path).expanduser()
     except RuntimeError:  # a name such as ~draft, where there is no user "draft"

@@ -5,13 +5,15 @@ import importlib
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from yahtzee_agents.agent import Agent, Player
 from yahtzee_agents.baselines import BASELINES
 from yahtzee_agents.documents import user_path
-from yahtzee_env.errors import InputError, quoted, suggestion
+from yahtzee_env.chance import MAX_SEED
+from yahtzee_env.errors import InputError, check_type, quoted, suggestion, whole_number
 from yahtzee_env.rules import Rules, resolve_rules
 
 BUILT_IN = (*BASELINES, "optimal", "ppo", "tactician", "ppo-versus")
@@ -21,11 +23,22 @@ def is_factory(spec: str) -> bool:
     return re.fullmatch(r"[\w.-]+:[\w.]+", spec) is not None
 
 
+def as_specs(name: str, specs: object) -> list[str | Path]:
+    """One spec or several, as a list."""
+    several = isinstance(specs, Iterable) and not isinstance(specs, str | bytes)
+    listed: list[Any] = list(specs) if several else [specs]  # type: ignore[call-overload]
+    for spec in listed:
+        check_type(f"Each of the {name}", spec, str | Path, "an agent's name or a path")
+    return listed
+
+
 def _trained_agent(spec: str | Path, rules: Rules) -> Agent:
-    from yahtzee_agents.ppo.agent import NetworkAgent
+    from yahtzee_agents.ppo.agent import agent_of
     from yahtzee_agents.ppo.shipped import load_trained
 
-    return NetworkAgent(load_trained(spec, rules)[0])
+    weights, description = load_trained(spec, rules)
+    made_for = description.rules if isinstance(spec, Path) else rules
+    return agent_of(weights, description.architecture, made_for)
 
 
 def _built_in_agent(name: str, rules: Rules, seed: int | None) -> Agent:
@@ -64,7 +77,9 @@ def load_agent(spec: str | Path, rules: Rules | str = "classic", seed: int | Non
 
     `seed` fixes the moves of `random`. The other built-in agents leave nothing to chance.
     """
+    check_type("spec", spec, str | Path, "an agent's name or a path")
     rules = resolve_rules(rules)
+    seed = None if seed is None else whole_number("seed", seed, 0, 2 * MAX_SEED)
     if isinstance(spec, str) and spec.strip().lower() in BUILT_IN:
         return _built_in_agent(spec.strip().lower(), rules, seed)
     if str(spec).strip() and os.path.exists(user_path(spec)):  # noqa: PTH110 - Path raises if too long

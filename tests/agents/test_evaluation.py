@@ -170,3 +170,16 @@ def test_a_duel_finds_the_better_agent_and_bears_out_the_sayings():
     assert yahtzees["rate"] == pytest.approx(0.337, abs=0.02)
     assert yahtzees["lone_win_rate"] == pytest.approx(0.84, abs=0.03)
     assert "Order of play" in yahtzee("duel", "random", "random", "--games", 1).out
+
+
+@pytest.mark.parametrize("name", ["greedy", "casual", "expert", "optimal", "ppo", "ppo-versus"])
+def test_agents_are_graded_under_the_rules_that_they_were_made_for(name):
+    agents = {"it": load_agent(name, "official"), "random": load_agent("random")}
+    assert evaluate(agents, 2)["rules"] == duel(agents, 2)["rules"] == "official"
+    with pytest.warns(UserWarning, match="'it' was made for the rules official"):
+        assert evaluate(agents | {"other": load_agent("greedy")}, 2)["rules"] == "classic"
+
+
+def test_a_run_graded_under_other_rules_than_its_own_says_so(tiny_run):
+    _, _, err = yahtzee("evaluate", tiny_run, "--rules", "official", "--games", 2)
+    assert "was made for the rules classic, and plays here under official" in err

@@ -7,12 +7,12 @@ import torch
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from stable_baselines3 import PPO
-from stable_baselines3.common import env_util
+from stable_baselines3.common import env_util, evaluation
 from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
 
-from helpers import card_without, start
+from helpers import card_without, random_moves, start
 from yahtzee_agents import evaluate, load_agent, load_model, make_vec_env
 from yahtzee_agents.ppo.algorithm import YahtzeePPO
 from yahtzee_agents.ppo.muon import orthogonalise
@@ -157,6 +157,7 @@ def test_the_vec_env_keeps_sb3s_contract():
     assert not set(map(bytes, openings[0])) & set(map(bytes, openings[1]))
     assert env.has_attr("action_masks")
     assert not env.has_attr("nothing")
+    assert env.metadata["render_fps"] == 2
     assert env.env_method("action_masks", indices=[1, 2]).shape == (2, 44)
     env.set_options({"card": card_without("chance")})
     env.reset()
@@ -165,3 +166,54 @@ def test_the_vec_env_keeps_sb3s_contract():
     assert infos[0]["TimeLimit.truncated"] is False
     assert env.reset_infos[0]["score"] == 0
     assert make_vec_env(2, render_mode="rgb_array").render().ndim == 3
+
+
+def test_sb3s_own_evaluation_gives_true_scores_with_normalised_rewards_and_no_masks():
+    env = VecNormalize(make_vec_env(50, illegal_action="raise"), norm_obs=False)
+    env.seed(0)
+    assert 235 < evaluation.evaluate_policy(load_model("ppo"), env, n_eval_episodes=200)[0] < 270
+
+
+@pytest.mark.parametrize(
+    ("name", "opponents"),
+    [("ppo", None), ("ppo-versus", None), ("ppo-versus", "ppo"), ("ppo-versus", ["greedy"] * 2)],
+)
+def test_every_way_of_loading_a_network_gives_the_same_moves(name, opponents):
+    env, random = make_vec_env(50, "official", opponents=opponents), np.random.default_rng(0)
+    env.seed(0)
+    model, agent = load_model(name, env=env), load_agent(name, "official")
+    model.save("saved")
+    models, observations = [model, MaskablePPO.load("saved")], env.reset()
+    for _ in range(45):
+        masks = env.action_masks()
+        moves = agent.act(observations, masks)
+        for one, given in zip(models, (None, masks), strict=True):
+            predicted = one.predict(observations, deterministic=True, action_masks=given)[0]
+            np.testing.assert_array_equal(predicted, moves)
+        astray = random.random(50) < 0.1
+        observations = env.step(np.where(astray, random_moves(masks, random), moves))[0]
+
+
+@pytest.mark.parametrize("frozen", ["trunk.0", "trunk", "actor", "critic"])
+def test_frozen_layers_stay_as_they_are_and_the_others_learn(tiny_run, frozen):
+    model = load_model(tiny_run)
+    network = model.policy.network
+    network.get_submodule(frozen).requires_grad_(False)
+    before = copy.deepcopy(network.state_dict())
+    model.learn(512)
+    for name, weights in network.state_dict().items():
+        assert torch.equal(weights, before[name]) == name.startswith(frozen)
+
+
+def test_a_table_players_base_refuses_to_be_thawed():
+    model = load_model("ppo-versus", env=make_vec_env(2, opponents="greedy"))
+    model.policy.requires_grad_(True)
+    with pytest.raises(ValueError, match="leave it frozen"):
+        model.learn(1)
+
+
+@pytest.mark.parametrize("target_kl", [None, 10])
+def test_a_last_minibatch_of_one_leaves_the_weights_finite_on_either_path(tiny_run, target_kl):
+    model = load_model(tiny_run)
+    model.target_kl, model.batch_size = target_kl, 511
+    assert all(weights.isfinite().all() for weights in model.learn(512).policy.parameters())

@@ -15,6 +15,7 @@ from yahtzee_agents import evaluate, load_agent, resume, train
 from yahtzee_agents.ppo.recipe import load_recipe
 from yahtzee_agents.ppo.run import create_run
 from yahtzee_agents.runs import locked
+from yahtzee_env import Rules
 
 LONGER = TINY | {"total_timesteps": 150 * 512, "validations": 5, "checkpoint_seconds": 0.2}
 
@@ -176,7 +177,7 @@ def test_damaged_weights_are_explained_and_resume_restores_them(run, tiny_run, d
     damage(run)
     assert message in refusal("evaluate", run)
     assert weights(resume(run)) == weights(tiny_run)
-    assert load_agent(run).network.actor.in_features == 16
+    assert load_agent(run).rules == Rules()
 
 
 def flip_a_bit(path):

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from yahtzee_env.arrays import Array, Bools, Floats, Ints
-from yahtzee_env.decoding import as_batch
+from yahtzee_env.decoding import true_batch
 from yahtzee_env.dice import ROLLS, keep_action
 from yahtzee_env.encoding import read_positions
 from yahtzee_env.engine import NO_DICE
@@ -105,14 +105,14 @@ def _decide(roll: int, may_roll: bool, filled: int, bonus_won: bool, rules: Rule
 
 class CasualAgent:
     def __init__(self, rules: Rules) -> None:
-        self._rules = rules
+        self.rules = rules
 
     def act(self, observations: Floats, masks: Bools) -> Array:
-        batch = as_batch(observations)
+        batch = true_batch(observations)
         positions: Ints = np.empty((len(batch), 4), np.int64)
         read_positions(batch, positions)
         actions = [
-            _decide(roll, rolls_left > 0, filled, upper == UPPER_TARGET, self._rules)
+            _decide(roll, rolls_left > 0, filled, upper == UPPER_TARGET, self.rules)
             if roll != NO_DICE
             else 0
             for roll, rolls_left, filled, upper in positions.tolist()

@@ -6,7 +6,7 @@ import numpy as np
 
 from yahtzee_agents.agent import best_legal
 from yahtzee_env.arrays import Array, Bools, Floats
-from yahtzee_env.decoding import as_batch
+from yahtzee_env.decoding import true_batch
 from yahtzee_env.layout import OBSERVATION_SLICES
 from yahtzee_env.planner import future_shape, move_values
 from yahtzee_env.rules import (
@@ -45,14 +45,14 @@ class GreedyAgent:
     """Plays for the most expected points this turn, bonuses aside."""
 
     def __init__(self, rules: Rules) -> None:
-        self._rules = rules
+        self.rules = rules
         self._future = np.zeros(future_shape(rules), np.float32)
 
     def act(self, observations: Floats, masks: Bools) -> Array:
-        no_bonus_to_win = as_batch(observations).copy()
+        no_bonus_to_win = true_batch(observations).copy()
         no_bonus_to_win[:, OBSERVATION_SLICES["upper_total"]] = 1
         no_bonus_to_win[:, OBSERVATION_SLICES["yahtzee_bonuses"]] = 0
-        values = move_values(self._future, no_bonus_to_win, self._rules)
+        values = move_values(self._future, no_bonus_to_win, self.rules)
         tied = values >= values.max(axis=1, keepdims=True) - _SAME_WITHIN
         return best_legal(np.where(tied, _TIE_RANK, -N_ACTIONS), masks)
 
@@ -71,7 +71,7 @@ class ExpertAgent:
     """Plays for this turn's expected points against a par for each box, and values bonuses."""
 
     def __init__(self, rules: Rules) -> None:
-        self._rules = rules
+        self.rules = rules
         is_open = (np.arange(ALL_BOXES + 1)[:, None] >> np.arange(N_BOXES)) & 1 == 0
         self._future = np.zeros(future_shape(rules), np.float32)
         self._future += (is_open @ PARS)[:, None, None]
@@ -80,4 +80,4 @@ class ExpertAgent:
         self._future[:, 1:] += BONUS_PER_TURN * bonus_turns[:, None, None]
 
     def act(self, observations: Floats, masks: Bools) -> Array:
-        return best_legal(move_values(self._future, as_batch(observations), self._rules), masks)
+        return best_legal(move_values(self._future, true_batch(observations), self.rules), masks)

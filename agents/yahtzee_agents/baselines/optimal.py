@@ -2,13 +2,16 @@
 
 from yahtzee_agents.agent import best_legal
 from yahtzee_env.arrays import Array, Bools, Floats
+from yahtzee_env.decoding import true_batch
+from yahtzee_env.planner import move_values
 from yahtzee_env.rules import Rules
-from yahtzee_env.solver import Solver
+from yahtzee_env.solver.values import exact_future
 
 
 class OptimalAgent:
     def __init__(self, rules: Rules) -> None:
-        self._solver = Solver(rules)
+        self.rules = rules
+        self._future = exact_future(rules)
 
     def act(self, observations: Floats, masks: Bools) -> Array:
-        return best_legal(self._solver.move_values(observations), masks)
+        return best_legal(move_values(self._future, true_batch(observations), self.rules), masks)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yahtzee_agents.ppo.network import NEVER, OUTPUT_OF
+from yahtzee_agents.ppo.mlp import NEVER, OUTPUT_OF
 from yahtzee_env.arrays import Floats, Ints
 from yahtzee_env.jit import jit, jit_sums
 from yahtzee_env.rules import N_ACTIONS

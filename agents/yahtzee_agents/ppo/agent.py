@@ -1,32 +1,54 @@
-"""A trained network as an agent."""
+"""Trained networks as agents. Each makes the move that it thinks likeliest."""
 
 import numpy as np
-import torch
 
-from yahtzee_agents.agent import best_legal
-from yahtzee_agents.ppo.network import Network
-from yahtzee_agents.ppo.versus_network import VersusNetwork
+from yahtzee_agents.agent import Agent, best_legal
+from yahtzee_agents.ppo.mlp import Mlp, Weights, one_thread
+from yahtzee_agents.ppo.table_reading import is_corrected, read_table
+from yahtzee_agents.ppo.weights import Architecture
 from yahtzee_env.arrays import Array, Bools, Floats
-from yahtzee_env.decoding import as_batch
-from yahtzee_env.rules import N_ACTIONS
+from yahtzee_env.decoding import as_batch, rolls_of
+from yahtzee_env.layout import OBSERVATION_SIZE
+from yahtzee_env.rules import N_ACTIONS, Rules
 
 
 class NetworkAgent:
-    """Makes the move that the network thinks likeliest."""
+    def __init__(self, network: Mlp, rules: Rules) -> None:
+        self.network, self.rules = network, rules
 
-    def __init__(self, network: Network) -> None:
-        self.network = network
-        self.sees_table = isinstance(network, VersusNetwork)
-
-    @torch.no_grad()
     def act(self, observations: Floats, masks: Bools) -> Array:
-        network = self.network
-        batch = torch.tensor(as_batch(observations), device=network.device)
-        if isinstance(network, VersusNetwork):
-            late, logits = network.corrects(batch), batch.new_zeros(len(batch), N_ACTIONS)
-            for part, rows in ((network, late), (network.base, ~late)):
-                if rows.any():
-                    logits[rows] = part.forward_actor(batch[rows])
-        else:
-            logits = network.forward_actor(batch)
-        return best_legal(logits.cpu().numpy().reshape(np.shape(masks)), masks)
+        with one_thread():
+            logits = self.logits(as_batch(observations))
+        return best_legal(logits.reshape(np.shape(masks)), masks)
+
+    def logits(self, batch: Floats) -> Floats:
+        return self.network.logits(
+            self.network.hidden(batch[:, :OBSERVATION_SIZE]), rolls_of(batch)
+        )
+
+
+class CorrectedAgent(NetworkAgent):
+    """A solitaire network, whose choices in the last turns at a table a second one corrects."""
+
+    sees_table = True
+
+    def __init__(self, base: Mlp, correction: Mlp, last_turns: int, rules: Rules) -> None:
+        super().__init__(base, rules)
+        self._correction, self._last_turns = correction, last_turns
+
+    def logits(self, batch: Floats) -> Floats:
+        late = is_corrected(batch, self._last_turns)
+        logits = np.empty((len(batch), N_ACTIONS), np.float32)
+        logits[~late] = super().logits(batch[~late])
+        if late.any():
+            reading = read_table(self.network, batch[late], self._last_turns)
+            hidden = self._correction.hidden(reading.inputs)
+            hidden[:, (hidden.shape[1] + 1) // 2 :] *= reading.inputs[:, -1:]
+            logits[late] = reading.prior_logits + self._correction.logits(hidden, reading.rolls)
+        return logits
+
+
+def agent_of(weights: Weights, architecture: Architecture, rules: Rules) -> Agent:
+    if architecture.base_net_arch is None:
+        return NetworkAgent(Mlp(weights), rules)
+    return CorrectedAgent(Mlp(weights, "base."), Mlp(weights), architecture.last_turns, rules)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer
 from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import explained_variance
@@ -13,9 +14,11 @@ from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
 
 from yahtzee_agents.ppo.actor_kernels import Actor, actor_gradients, new_moves, sample_moves
-from yahtzee_agents.ppo.network import NEVER, Network, Reading
+from yahtzee_agents.ppo.mlp import NEVER
+from yahtzee_agents.ppo.network import Network, Reading
 from yahtzee_agents.ppo.policy import YahtzeePolicy
 from yahtzee_env.arrays import Array
+from yahtzee_env.errors import InputError
 
 _LOSSES = ("policy_gradient_loss", "entropy_loss", "approx_kl", "clip_fraction", "value_loss")
 
@@ -30,10 +33,23 @@ def masked_reading(network: Network, observations: Array, masks: Array) -> Readi
     return reading._replace(prior_logits=torch.from_numpy(priors))
 
 
+class _Buffer(MaskableRolloutBuffer):
+    def get(self, batch_size: int | None = None) -> Any:
+        """Leave out a last minibatch of one, whose advantage the stock update makes NaN."""
+        for number, batch in enumerate(super().get(batch_size)):
+            if len(batch.actions) > 1 or number == 0 or batch_size == 1:
+                yield batch
+
+
 class YahtzeePPO(MaskablePPO):
-    """Fast with `YahtzeePolicy` on the CPU. Anything else takes the stock path."""
+    """Fast with an unfrozen `YahtzeePolicy` on the CPU. Anything else takes the stock path."""
 
     _readings: list[Reading] | None = None
+
+    def _setup_model(self) -> None:
+        if self.rollout_buffer_class in (None, MaskableRolloutBuffer):
+            self.rollout_buffer_class = _Buffer
+        super()._setup_model()
 
     def take_up(self, observations: Array, steps: int, recent_games: deque[Any]) -> None:
         """Go on from games in progress, at the next `learn(reset_num_timesteps=False)`."""
@@ -174,8 +190,15 @@ class YahtzeePPO(MaskablePPO):
         return dict(zip(_LOSSES, parts, strict=True)) | {"loss": total}
 
     def _has_fast_path(self) -> bool:
+        if not isinstance(self.policy, YahtzeePolicy):
+            return False
+        learned = [weight.requires_grad for weight in self.policy.network.learned_parameters()]
+        if sum(weight.requires_grad for weight in self.policy.parameters()) > sum(learned):
+            raise InputError("A table player's base cannot be trained, so leave it frozen.")
+        if not any(learned):
+            raise InputError("Every layer is frozen, so there is nothing to train.")
         plain_ppo = self.target_kl is None and self.clip_range_vf is None
-        return plain_ppo and self.device.type == "cpu" and isinstance(self.policy, YahtzeePolicy)
+        return plain_ppo and self.device.type == "cpu" and all(learned)
 
     def _end_games(self, ended: list[int], infos: list[dict[str, Any]], rewards: Array) -> None:
         self._update_info_buffer([infos[game] for game in ended], np.ones(len(ended), bool))
@@ -186,4 +209,4 @@ class YahtzeePPO(MaskablePPO):
                     rewards[game] += self.gamma * self.policy.predict_values(last).item()
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_readings"]
+        return [*super()._excluded_save_params(), "_readings", "rollout_buffer_class"]

@@ -3,24 +3,24 @@
 The schedules and the random state are functions of the seed and the number of rollouts done.
 """
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.torch
+import safetensors.numpy
 import torch
-from torch import Tensor
 
 from yahtzee_agents.documents import Document
 from yahtzee_agents.ppo.algorithm import YahtzeePPO
 from yahtzee_agents.ppo.network import Network
 from yahtzee_agents.ppo.vec_env import GameVecEnv
-from yahtzee_agents.ppo.weights import Architecture, fill_network, read_tensors
+from yahtzee_agents.ppo.versus_network import build_network
+from yahtzee_agents.ppo.weights import Architecture, check_weights, digest_of, read_arrays
 from yahtzee_agents.runs import RUN_FORMAT_VERSION
 from yahtzee_agents.schema import Schema, check_format, validate
 from yahtzee_env import engine
+from yahtzee_env.arrays import Array
 from yahtzee_env.errors import InputError
 from yahtzee_env.storage import write_atomically
 
@@ -38,40 +38,35 @@ class Notes(Schema):
     recent_games: list[tuple[float, int]]  # the return and length of those not yet logged
 
 
-def _digest(tensors: dict[str, Tensor]) -> Tensor:
-    digest = hashlib.sha256()
-    for name in sorted(tensors):
-        digest.update(name.encode() + tensors[name].flatten().view(torch.uint8).numpy().tobytes())
-    return torch.tensor(list(digest.digest()), dtype=torch.uint8)
-
-
 def save_checkpoint(path: Path, model: YahtzeePPO, env: GameVecEnv, notes: Notes) -> None:
     tensors = {f"network/{k}": v for k, v in model.policy.mlp_extractor.state_dict().items()}
     for index, state in model.policy.optimizer.state_dict()["state"].items():
         tensors |= {f"optimizer/{index}/{name}": value for name, value in state.items()}
-    tensors |= {f"games/{name}": torch.tensor(array) for name, array in env.in_progress().items()}
-    tensors["notes"] = torch.tensor(np.frombuffer(notes.model_dump_json().encode(), np.uint8))
-    tensors = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
-    write_atomically(path, safetensors.torch.save(tensors | {"digest": _digest(tensors)}))
+    arrays = {name: tensor.cpu().contiguous().numpy() for name, tensor in tensors.items()}
+    arrays |= {f"games/{name}": array for name, array in env.in_progress().items()}
+    arrays["notes"] = np.frombuffer(notes.model_dump_json().encode(), np.uint8)
+    arrays["digest"] = np.frombuffer(digest_of(arrays), np.uint8)
+    write_atomically(path, safetensors.numpy.save(arrays))
 
 
 class Checkpoint:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._tensors = read_tensors(path, _REMEDY)
-        stated = self._tensors.pop("digest", torch.zeros(0))
+        self._tensors = read_arrays(path, _REMEDY)[0]
+        stated = self._tensors.pop("digest", np.zeros(0))
         try:
-            document = Document(str(path), json.loads(self._tensors["notes"].numpy().tobytes()))
+            document = Document(str(path), json.loads(self._tensors["notes"].tobytes()))
         except (KeyError, ValueError, TypeError):
             raise InputError(f"{path} is not a checkpoint. {_REMEDY}") from None
         check_format(document, "checkpoint", RUN_FORMAT_VERSION)
-        if stated.tolist() != _digest(self._tensors).tolist():
+        if stated.tobytes() != digest_of(self._tensors):
             raise InputError(f"{path} has been damaged or altered. {_REMEDY}")
         self.notes = validate(Notes, document)
 
     def network(self) -> Network:
-        network = self.notes.architecture.build()
-        fill_network(network, self._part("network"), self._path, _REMEDY)
+        network = build_network(self.notes.architecture)
+        check_weights(self._part("network"), self.notes.architecture, self._path, _REMEDY)
+        network.load_weights(self._part("network"))
         return network
 
     def restore(self, model: YahtzeePPO, env: GameVecEnv) -> None:
@@ -84,9 +79,9 @@ class Checkpoint:
                 owner, _, name = key.partition("/")
                 if owner == str(index):
                     self._require(tensor.shape == (() if name == "step" else weight.shape))
-                    state["state"].setdefault(index, {})[name] = tensor.clone()
+                    state["state"].setdefault(index, {})[name] = torch.tensor(tensor)
         optimizer.load_state_dict(state)
-        saved = {name: tensor.numpy() for name, tensor in self._part("games").items()}
+        saved = self._part("games")
         for name, array in env.in_progress().items():
             self._require(name in saved and saved[name].shape == array.shape)
             array[...] = saved[name]
@@ -96,6 +91,6 @@ class Checkpoint:
         if not fits:
             raise InputError(f"{self._path} does not fit the run's recipe. {_REMEDY}")
 
-    def _part(self, name: str) -> dict[str, Tensor]:
+    def _part(self, name: str) -> dict[str, Array]:
         named = self._tensors.items()
         return {k.removeprefix(f"{name}/"): v for k, v in named if k.startswith(f"{name}/")}

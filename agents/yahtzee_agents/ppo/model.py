@@ -2,22 +2,23 @@
 
 from pathlib import Path
 
+import gymnasium as gym
 import torch
 from stable_baselines3.common.type_aliases import GymEnv
+from stable_baselines3.common.vec_env import VecEnv
 
 from yahtzee_agents.agent import Player
 from yahtzee_agents.opponents import VersusGames
-from yahtzee_agents.ppo.agent import NetworkAgent
 from yahtzee_agents.ppo.algorithm import YahtzeePPO
 from yahtzee_agents.ppo.network import Network
 from yahtzee_agents.ppo.policy import YahtzeePolicy
 from yahtzee_agents.ppo.recipe import Recipe, load_recipe
 from yahtzee_agents.ppo.shipped import trained_folder
 from yahtzee_agents.ppo.vec_env import GameVecEnv
-from yahtzee_agents.ppo.versus_network import VersusNetwork
+from yahtzee_agents.ppo.versus_network import VersusNetwork, build_network
 from yahtzee_agents.ppo.weights import Architecture, load_weights
 from yahtzee_agents.runs import RECIPE_FILE
-from yahtzee_env.errors import InputError, quoted
+from yahtzee_env.errors import InputError, check_type, quoted
 from yahtzee_env.games import Games
 from yahtzee_env.rules import Rules, resolve_rules
 
@@ -64,17 +65,28 @@ def build_model(
     return model
 
 
+def _rules_of(env: GymEnv | None) -> Rules | None:
+    if isinstance(env, VecEnv):
+        rules = env.get_attr("rules", 0)[0] if env.has_attr("rules") else None
+    else:
+        rules = env and getattr(env.unwrapped, "rules", None)
+    return rules if isinstance(rules, Rules) else None
+
+
 def load_model(
     spec: str | Path = "ppo", rules: Rules | str | None = None, env: GymEnv | None = None
 ) -> YahtzeePPO:
     """A run folder or a shipped agent as a `MaskablePPO`, to `predict` with or to train further.
 
-    `rules` defaults to the run's own, and `env` to a native batch. The learning rate and entropy
-    bonus are a fiftieth of the recipe's, since the full ones would undo what was learned.
+    `rules` defaults to the env's or the run's own, and `env` to a native batch. The learning rate
+    and entropy bonus are a fiftieth of the recipe's, as the full ones would undo its learning.
     """
-    chosen = None if rules is None else resolve_rules(rules)
+    check_type("env", env, gym.Env | VecEnv | None, "an environment")
+    chosen = _rules_of(env) if rules is None else resolve_rules(rules)
     folder = trained_folder(spec, chosen or Rules())
-    network, description = load_weights(folder)
+    weights, description = load_weights(folder)
+    network = build_network(description.architecture)
+    network.load_weights(weights)
     recipe = load_recipe(folder / RECIPE_FILE)
     gentle = {
         "learning_rate": recipe.learning_rate * _GENTLE,
@@ -83,7 +95,7 @@ def load_model(
     if env is None:
         chosen = chosen or description.rules
         if isinstance(network, VersusNetwork):
-            opponent = Player("base", NetworkAgent(network.base))
+            opponent = Player("base", network.base.as_agent(chosen))
             env = GameVecEnv(VersusGames(recipe.n_envs, chosen, [opponent]))
         else:
             env = GameVecEnv(Games(recipe.n_envs, chosen))

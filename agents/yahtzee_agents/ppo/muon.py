@@ -35,6 +35,8 @@ class Muon(torch.optim.AdamW):
         group = self.param_groups[0]
         beta, rate = group["betas"][0], group["lr"]
         for matrix in group["params"]:
+            if matrix.grad is None:  # frozen
+                continue
             state = self.state[matrix]
             if not state:  # Adam will not load a state that has no `step`
                 state.update(step=torch.zeros(()), momentum=torch.zeros_like(matrix))

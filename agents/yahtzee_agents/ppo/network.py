@@ -12,16 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from yahtzee_env.dice import DICE, IS_FIRST_KEEP, KEEP, N_KEEPS, N_ROLLS
+from yahtzee_agents.ppo.agent import NetworkAgent
+from yahtzee_agents.ppo.mlp import NEVER, OUTPUT_OF, POINTS_PER_BOX, POINTS_UNIT, Mlp, Weights
+from yahtzee_env.dice import DICE, IS_FIRST_KEEP, N_KEEPS, N_ROLLS
 from yahtzee_env.layout import OBSERVATION_SIZE, OBSERVATION_SLICES
-from yahtzee_env.rules import N_BOXES, N_DICE, N_FACES, N_KEEP_ACTIONS
-
-NEVER = -1e8  # the logit of a move that is not made, as in sb3-contrib
-POINTS_UNIT = 50  # the critic's outputs, and so its loss, count in these
-POINTS_PER_BOX = 15  # the critic's first guess
-
-# [roll, action]: the actor's output that stands for the move.
-OUTPUT_OF = np.hstack([KEEP, np.tile(N_KEEPS + np.arange(N_BOXES), (N_ROLLS, 1))]).astype(np.int64)
+from yahtzee_env.rules import N_BOXES, N_DICE, N_FACES, N_KEEP_ACTIONS, Rules
 
 
 class Reading(NamedTuple):
@@ -46,6 +41,7 @@ class Network(nn.Module):
         self, widths: Sequence[int], merge_duplicate_keeps: bool, inputs: int = OBSERVATION_SIZE
     ) -> None:
         super().__init__()
+        self.merges_keeps = merge_duplicate_keeps
         self.trunk = nn.ModuleList(nn.Linear(*pair) for pair in pairwise([inputs, *widths]))
         self.actor = nn.Linear(widths[-1], N_KEEPS + N_BOXES)
         self.critic = nn.Linear(widths[-1], 1)
@@ -73,6 +69,22 @@ class Network(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.actor.weight.device
+
+    def learned_parameters(self) -> list[nn.Parameter]:
+        return [*self.trunk.parameters(), *self.actor.parameters(), *self.critic.parameters()]
+
+    def weights(self) -> Weights:
+        return {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
+
+    def load_weights(self, weights: Weights) -> None:
+        self.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+
+    def in_numpy(self) -> Mlp:
+        return Mlp(self.weights())
+
+    def as_agent(self, rules: Rules) -> NetworkAgent:
+        """A player with the weights as they are now."""
+        return NetworkAgent(self.in_numpy(), rules)
 
     def read(self, observations: Tensor) -> Reading:
         own = observations[:, :OBSERVATION_SIZE]

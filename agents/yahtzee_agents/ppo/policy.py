@@ -3,13 +3,16 @@
 from typing import Any
 
 import torch
+from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 
 from yahtzee_agents.ppo.muon import Muon
 from yahtzee_agents.ppo.network import Network
+from yahtzee_agents.ppo.versus_network import build_network
 from yahtzee_agents.ppo.weights import Architecture
+from yahtzee_env.decoding import legal_moves
 
 
 class YahtzeePolicy(MaskableActorCriticPolicy):
@@ -28,16 +31,22 @@ class YahtzeePolicy(MaskableActorCriticPolicy):
     def network(self) -> Network:
         return self.mlp_extractor  # type: ignore[return-value]
 
+    def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
+        """Where a caller such as SB3's own `evaluate_policy` brings no masks, read them."""
+        if action_masks is None:
+            action_masks = legal_moves(obs.cpu().numpy())
+        return super().get_distribution(obs, action_masks)
+
     def _build(self, lr_schedule: Schedule) -> None:
         # The network gives logits and values itself, so SB3's own heads pass them through.
         self.action_net = self.value_net = nn.Identity()  # type: ignore[assignment]
-        network = Architecture.model_validate(self._settings["architecture"]).build()
+        network = build_network(Architecture.model_validate(self._settings["architecture"]))
         self.adopt(network, lr_schedule(1))
 
     def adopt(self, network: Network, learning_rate: float) -> None:
         """Use `network` from now on, with a new optimiser."""
         self.mlp_extractor = network  # type: ignore[assignment]
-        learned: list[torch.Tensor] = [p for p in network.parameters() if p.requires_grad]
+        learned: list[torch.Tensor] = list(network.learned_parameters())
         settings: dict[str, Any] = {
             "lr": learning_rate,
             "betas": (0.9, 0.99),

@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 
 from yahtzee_agents.documents import user_path
-from yahtzee_agents.ppo.network import Network
+from yahtzee_agents.ppo.mlp import Weights
 from yahtzee_agents.ppo.weights import Description, load_weights
 from yahtzee_agents.runs import RECIPE_FILE, is_run
 from yahtzee_env.errors import InputError
@@ -31,5 +31,5 @@ def trained_folder(spec: str | Path, rules: Rules) -> Path:
     return _FOLDER / f"{name}-{preset}"
 
 
-def load_trained(spec: str | Path, rules: Rules) -> tuple[Network, Description]:
+def load_trained(spec: str | Path, rules: Rules) -> tuple[Weights, Description]:
     return load_weights(trained_folder(spec, rules))

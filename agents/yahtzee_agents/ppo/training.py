@@ -24,7 +24,7 @@ from yahtzee_agents.ppo.shipped import load_trained
 from yahtzee_agents.ppo.training_games import SelfPlayGames, TrainingGames
 from yahtzee_agents.ppo.validation import reference_lines, validate_network
 from yahtzee_agents.ppo.vec_env import GameVecEnv
-from yahtzee_agents.ppo.versus_network import VersusNetwork
+from yahtzee_agents.ppo.versus_network import VersusNetwork, build_network
 from yahtzee_agents.ppo.weights import Architecture, save_weights
 from yahtzee_agents.runs import (
     CHECKPOINT_FILE,
@@ -48,7 +48,7 @@ def first_network(recipe: Recipe) -> tuple[Architecture, Network]:
         net_arch=recipe.net_arch, merge_duplicate_keeps=recipe.merge_duplicate_keeps
     )
     if recipe.start_from is None:
-        return architecture, architecture.build()
+        return architecture, build_network(architecture)
     earlier, description = load_trained(recipe.start_from, recipe.rules)
     theirs = description.architecture
     if recipe.game == "versus":
@@ -57,11 +57,11 @@ def first_network(recipe: Recipe) -> tuple[Architecture, Network]:
             base_net_arch=theirs.base_net_arch or theirs.net_arch,
             last_turns=recipe.last_turns,
         )
-    network = architecture.build()
-    if isinstance(network, VersusNetwork) and not isinstance(earlier, VersusNetwork):
-        network.base.load_state_dict(earlier.state_dict())
+    network = build_network(architecture)
+    if isinstance(network, VersusNetwork) and theirs.base_net_arch is None:
+        network.base.load_weights(earlier)
     elif (theirs.net_arch, theirs.base_net_arch) == (recipe.net_arch, architecture.base_net_arch):
-        network.load_state_dict(earlier.state_dict())
+        network.load_weights(earlier)
     else:
         game = "versus" if theirs.base_net_arch else "solitaire"
         raise InputError(
@@ -196,7 +196,7 @@ class Trainer:
             recent_games=[(game["r"], game["l"]) for game in self.recent_games],
         )
         save_checkpoint(self.folder / CHECKPOINT_FILE, self.model, self.env, notes)
-        save_weights(self.folder, self.network, self.architecture, self.recipe.rules)
+        save_weights(self.folder, self.network.weights(), self.architecture, self.recipe.rules)
 
 
 def _check_unchanged(recipe: Recipe, began_with: dict[str, Any], folder: Path) -> None:

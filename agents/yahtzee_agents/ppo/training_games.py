@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 
 from yahtzee_agents.agent import Player, play_turns
-from yahtzee_agents.ppo.agent import NetworkAgent
+from yahtzee_agents.ppo.mlp import one_thread
+from yahtzee_agents.ppo.table_reading import expected_finals
 from yahtzee_agents.ppo.versus_network import VersusNetwork
 from yahtzee_env import engine
 from yahtzee_env.arrays import Array, Bools, Floats, Ints
@@ -35,7 +35,7 @@ def _opening_cards(
 ) -> tuple[Ints, Array]:
     """Cards that the solitaire base has played up to the last turns, and the final scores that
     its critic expects of them, in rising order."""
-    games, base = Games(count, rules), Player("base", NetworkAgent(network.base))
+    games, base = Games(count, rules), Player("base", network.base.as_agent(rules))
     games.seed(seed, Purpose.OPENINGS)
     games.restart()
     states = games.states[:, 0]
@@ -43,9 +43,8 @@ def _opening_cards(
         states[reached, engine.ROLL] = engine.NO_DICE  # these wait for the others
         games.move(base.choose(games))
     seats = games.observe(table=True)[0][:, None, OBSERVATION_SIZE:]
-    finals = (
-        network.expected_finals(torch.tensor(seats, device=network.device)).cpu().numpy().ravel()
-    )
+    with one_thread():
+        finals = expected_finals(network.base.in_numpy(), seats).ravel()
     order = finals.argsort(kind="stable")
     return states[order, _CARD], finals[order]
 
@@ -59,7 +58,7 @@ class SelfPlayGames(TrainingGames):
 
     def __init__(self, count: int, rules: Rules, network: VersusNetwork, seed: int) -> None:
         super().__init__(count, rules, 2, engine.BY_OPENING_ROLL)
-        self._rival = Player("itself", NetworkAgent(network))
+        self._network = network
         self._widest_lead = _WIDEST_LEAD * network.last_turns**0.5
         cards = min(count * _CARDS_FOR_EACH_GAME, _MOST_CARDS)
         self._cards, self._finals = _opening_cards(network, self.rules, cards, seed)
@@ -79,7 +78,7 @@ class SelfPlayGames(TrainingGames):
         _, illegal = super().move(actions, strict)
         if waiting.any():
             rivals_games = self._copy_of(waiting)
-            play_turns(rivals_games, 1, self._rival)
+            play_turns(rivals_games, 1, Player("itself", self._network.as_agent(self.rules)))
             self.states[waiting] = rivals_games.states
         return self.win_shares()[:, 0].astype(np.float32), illegal
 

@@ -7,7 +7,6 @@ from yahtzee_agents.baselines import BASELINES
 from yahtzee_agents.evaluation.solitaire import play_solitaire
 from yahtzee_agents.evaluation.table import play_duel
 from yahtzee_agents.ppo import board
-from yahtzee_agents.ppo.agent import NetworkAgent
 from yahtzee_agents.ppo.network import Network
 from yahtzee_agents.ppo.recipe import Recipe
 from yahtzee_agents.ppo.versus_network import VersusNetwork
@@ -24,10 +23,10 @@ class Validation(NamedTuple):
 
 
 def validate_network(network: Network, recipe: Recipe) -> Validation:
-    player = Player("validation", NetworkAgent(network))
+    player = Player("validation", network.as_agent(recipe.rules))
     dice = recipe.rules, recipe.validation_games, VALIDATION_SEED, Purpose.VALIDATION
     if isinstance(network, VersusNetwork):
-        duel = play_duel([player, Player("base", NetworkAgent(network.base))], *dice)
+        duel = play_duel([player, Player("base", network.base.as_agent(recipe.rules))], *dice)
         result = duel.summary()["agents"][0]
         figures = {"score": result["mean"], "win_rate": result["win_rate"]}
         return Validation(figures, {board.WIN_CHART: result["win_rate"]}, [])

@@ -1,26 +1,43 @@
 """A network on disk: its weights as safetensors, and beside them its description as JSON."""
 
+import hashlib
 import json
+import warnings
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
 
-import safetensors.torch
+import numpy as np
+import safetensors.numpy
 from pydantic import Field
-from safetensors import SafetensorError
-from torch import Tensor
+from safetensors import SafetensorError, safe_open
 
 from yahtzee_agents.documents import read_json
-from yahtzee_agents.ppo.network import Network
+from yahtzee_agents.ppo.mlp import Weights
 from yahtzee_agents.ppo.recipe import Widths
-from yahtzee_agents.ppo.versus_network import VersusNetwork
+from yahtzee_agents.ppo.table_reading import count_inputs
 from yahtzee_agents.runs import DESCRIPTION_FILE, WEIGHTS_FILE, resume_command
 from yahtzee_agents.schema import RulesField, Schema, Whole, check_format, validate
+from yahtzee_env.arrays import Array
+from yahtzee_env.dice import N_KEEPS
 from yahtzee_env.errors import InputError
+from yahtzee_env.layout import OBSERVATION_SIZE
 from yahtzee_env.rules import N_BOXES, Rules
 from yahtzee_env.storage import write_atomically
 
 FORMAT_VERSION = 1
 MAX_TENSOR_BYTES = 2**30
+_BLANK_BLOCK = bytes(512)
+Shapes = Iterator[tuple[str, tuple[int, ...]]]
+
+
+def _shapes(prefix: str, inputs: int, widths: Sequence[int]) -> Shapes:
+    layers = {f"trunk.{depth}": pair for depth, pair in enumerate(pairwise([inputs, *widths]))}
+    layers |= {"actor": (widths[-1], N_KEEPS + N_BOXES), "critic": (widths[-1], 1)}
+    for name, (before, after) in layers.items():
+        yield f"{prefix}{name}.weight", (after, before)
+        yield f"{prefix}{name}.bias", (after,)
 
 
 class Architecture(Schema):
@@ -30,11 +47,12 @@ class Architecture(Schema):
     base_net_arch: Widths | None = None
     last_turns: Annotated[Whole, Field(ge=1, le=N_BOXES)] = N_BOXES
 
-    def build(self) -> Network:
+    def shapes(self) -> Shapes:
         if self.base_net_arch is None:
-            return Network(self.net_arch, self.merge_duplicate_keeps)
-        base = Network(self.base_net_arch, self.merge_duplicate_keeps)
-        return VersusNetwork(self.net_arch, base, self.last_turns)
+            yield from _shapes("", OBSERVATION_SIZE, self.net_arch)
+        else:
+            yield from _shapes("base.", OBSERVATION_SIZE, self.base_net_arch)
+            yield from _shapes("", count_inputs(self.base_net_arch[-1]), self.net_arch)
 
 
 class Description(Schema):
@@ -43,46 +61,61 @@ class Description(Schema):
     architecture: Architecture
 
 
-def read_tensors(path: Path, remedy: str) -> dict[str, Tensor]:
+def digest_of(arrays: Weights) -> bytes:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(name.encode() + arrays[name].tobytes())
+    return digest.digest()
+
+
+def read_arrays(path: Path, remedy: str) -> tuple[dict[str, Array], dict[str, str]]:
+    """A safetensors file's arrays, and its metadata."""
     if not path.is_file():
         raise InputError(f"{path} is missing. {remedy}")
     if path.stat().st_size > MAX_TENSOR_BYTES:
         raise InputError(f"{path} is larger than the limit of 1 GiB. {remedy}")
     try:
-        return safetensors.torch.load(path.read_bytes())
-    except (SafetensorError, KeyError) as error:
+        with safe_open(path, "numpy") as file:
+            names = file.keys()
+            return {name: file.get_tensor(name) for name in names}, file.metadata() or {}
+    except (SafetensorError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is damaged or cut short ({error}). {remedy}") from None
 
 
-def fill_network(network: Network, tensors: dict[str, Tensor], path: Path, remedy: str) -> None:
-    expected = network.state_dict()
-    for name in sorted(expected.keys() | tensors.keys()):
-        shapes = [tuple(side[name].shape) if name in side else None for side in (tensors, expected)]
-        if shapes[0] != shapes[1]:
+def check_weights(weights: Weights, architecture: Architecture, path: Path, remedy: str) -> None:
+    expected = dict(architecture.shapes())
+    for name in sorted(expected.keys() | weights.keys()):
+        shape = weights[name].shape if name in weights else None
+        if shape != expected.get(name):
             raise InputError(
                 f"{path} does not match the network described beside it: {name!r} has the shape "
-                f"{shapes[0]}, where {shapes[1]} is needed. {remedy}"
+                f"{shape}, where {expected.get(name)} is needed. {remedy}"
             )
-        if not tensors[name].float().isfinite().all():
+        if not np.isfinite(weights[name]).all():
             raise InputError(f"{path} holds numbers that are not finite, in {name!r}. {remedy}")
-    network.load_state_dict(tensors)
 
 
-def save_weights(folder: Path, network: Network, architecture: Architecture, rules: Rules) -> None:
+def save_weights(folder: Path, weights: Weights, architecture: Architecture, rules: Rules) -> None:
     description = Description(rules=rules, architecture=architecture).model_dump(mode="json")
     write_atomically(folder / DESCRIPTION_FILE, json.dumps(description, indent=2) + "\n")
-    tensors = {name: tensor.cpu() for name, tensor in network.state_dict().items()}
-    write_atomically(folder / WEIGHTS_FILE, safetensors.torch.save(tensors))
+    # In the same file as the weights, so that a crash cannot part the two.
+    checksum = {"sha256": digest_of(weights).hex()}
+    write_atomically(folder / WEIGHTS_FILE, safetensors.numpy.save(dict(weights), checksum))
 
 
-def load_weights(folder: Path) -> tuple[Network, Description]:
+def load_weights(folder: Path) -> tuple[Weights, Description]:
     remedy = f"Copy the run folder again, or restore it with: {resume_command(folder)}"
     if not (folder / DESCRIPTION_FILE).is_file():
         raise InputError(f"{folder / DESCRIPTION_FILE} is missing. {remedy}")
     document = read_json(folder / DESCRIPTION_FILE)
     check_format(document, "description of weights", FORMAT_VERSION)
     description = validate(Description, document)
-    network = description.architecture.build()
     path = folder / WEIGHTS_FILE
-    fill_network(network, read_tensors(path, remedy), path, remedy)
-    return network, description
+    weights, metadata = read_arrays(path, remedy)
+    if "sha256" in metadata:
+        if metadata["sha256"] != digest_of(weights).hex():
+            raise InputError(f"{path} has been damaged or altered: its checksum is wrong. {remedy}")
+    elif any(array.ndim == 2 and _BLANK_BLOCK in array.tobytes() for array in weights.values()):
+        warnings.warn(f"{path} has a block of zeros, so it may be damaged. {remedy}", stacklevel=2)
+    check_weights(weights, description.architecture, path, remedy)
+    return {name: array.astype(np.float32) for name, array in weights.items()}, description

@@ -20,7 +20,7 @@ from yahtzee_agents.tactician.spreads import (
     load_outlook,
 )
 from yahtzee_env.arrays import Array, Bools, Floats, Ints
-from yahtzee_env.decoding import as_batch
+from yahtzee_env.decoding import true_batch
 from yahtzee_env.encoding import read_roll, read_seat
 from yahtzee_env.engine import NO_DICE
 from yahtzee_env.jit import jit
@@ -141,7 +141,7 @@ class Tactician:
     sees_table = True
 
     def __init__(self, rules: Rules) -> None:
-        self._rules = rules
+        self.rules = rules
         self._outlook = load_outlook(rules)
 
     def win_chances(self, observations: Floats) -> Floats:
@@ -166,7 +166,7 @@ class Tactician:
         return out
 
     def act(self, observations: Floats, masks: Bools) -> Array:
-        batch = as_batch(observations)
+        batch = true_batch(observations)
         if batch.shape[1] < OBSERVATION_SIZE + 2 * SEAT_SIZE:  # nobody to beat
-            return best_legal(move_values(self._outlook.future, batch, self._rules), masks)
+            return best_legal(move_values(self._outlook.future, batch, self.rules), masks)
         return best_legal(self.win_chances(batch), masks)

@@ -1,0 +1,87 @@
+"""Every argument of the public functions, given the wrong kind of thing or a NumPy number."""
+
+import json
+from functools import partial
+
+import gymnasium as gym
+import numpy as np
+import pettingzoo
+import pytest
+
+from helpers import start
+from yahtzee_agents import advise, duel, evaluate, load_agent, load_model, make_vec_env
+from yahtzee_env import Rules, decode_observation
+from yahtzee_env.solver import RecordRegret, RecordRegretVector, Solver
+
+JUNK = [object(), {1: 2}, [[1], 2], 1.5, b"x", np.ones((2, 2))]
+ENV = {"rules": "classic", "illegal_action": "raise", "render_mode": "ansi"}
+COMPARE = {"agents": ["random", "greedy"], "games": 2, "seed": 1, "rules": "classic"}
+
+
+def reset(make, **arguments):
+    return make().reset(**arguments)[0].tolist()
+
+
+def step(make, action):
+    env = make()
+    env.reset(seed=0)
+    return env.step(action)[0].tolist()
+
+
+def regret(observations=None, actions=3):
+    return float(Solver().regret(start()[1] if observations is None else observations, actions))
+
+
+def batch(**arguments):
+    return gym.make_vec("Yahtzee-v0", **arguments)
+
+
+def single():
+    return gym.make("Yahtzee-v0").unwrapped
+
+
+CALLS = {
+    "Rules": (Rules, {"joker": "free", "max_yahtzee_bonuses": 2}),
+    "decode_observation": (decode_observation, {"observation": np.zeros(123)}),
+    "Solver": (Solver, {"rules": "classic"}),
+    "regret": (regret, {"observations": None, "actions": 3}),
+    "RecordRegret": (RecordRegret, {"env": single()}),
+    "RecordRegretVector": (RecordRegretVector, {"env": batch()}),
+    "make": (partial(gym.make, "Yahtzee-v0"), {"rules": "classic", "illegal_action": "raise"}),
+    "versus": (partial(gym.make, "YahtzeeVersus-v0"), {"opponents": "random", "reward": "win"}),
+    "batch": (batch, ENV | {"num_envs": 2, "autoreset_mode": "disabled", "max_episode_steps": 5}),
+    "table": (partial(pettingzoo.make, "aec", "yahtzee/table-v0"), ENV | {"players": 3}),
+    "reset": (partial(reset, single), {"seed": 1, "options": {}}),
+    "reset a batch": (partial(reset, batch), {"seed": 1, "options": {}}),
+    "step": (partial(step, single), {"action": 3}),
+    "step a batch": (partial(step, batch), {"action": 3}),
+    "advise": (advise, {"dice": "12345", "rolls_left": 1, "card": "", "yahtzee_bonuses": 0}),
+    "evaluate": (evaluate, COMPARE | {"report": None, "on_progress": None}),
+    "duel": (duel, COMPARE | {"on_progress": None}),
+    "load_agent": (load_agent, {"spec": "random", "rules": "classic", "seed": 1}),
+    "load_model": (load_model, {"spec": "ppo", "rules": None, "env": None}),
+    "make_vec_env": (make_vec_env, ENV | {"num_envs": 2, "opponents": "random", "reward": "win"}),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "argument"), [(name, key) for name, (_, given) in CALLS.items() for key in given]
+)
+def test_the_wrong_kind_of_thing_is_a_value_error(name, argument):
+    function, arguments = CALLS[name]
+    for junk in JUNK:
+        with pytest.raises(ValueError, match=r"\w") as caught:
+            function(**arguments | {argument: junk})
+        assert caught.typename == "InputError", junk
+
+
+@pytest.mark.parametrize("kind", [np.int64, np.uint64, np.uint8])
+@pytest.mark.parametrize("name", CALLS)
+def test_numpy_numbers_work_as_plain_ones(name, kind):
+    function, arguments = CALLS[name]
+    plain = function(**arguments)
+    result = function(**{k: kind(v) if isinstance(v, int) else v for k, v in arguments.items()})
+    if isinstance(plain, dict | list | float):
+        assert json.dumps(result) == json.dumps(plain)
+    else:
+        assert type(result) is type(plain)
