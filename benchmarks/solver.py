@@ -12,9 +12,10 @@ from timing import best_seconds, report
 
 from yahtzee_agents import advise, load_agent
 from yahtzee_agents.agent import Player
+from yahtzee_env.dice import kept_dice
 from yahtzee_env.games import Games
 from yahtzee_env.position import Position
-from yahtzee_env.rules import PRESETS
+from yahtzee_env.rules import BOXES, N_KEEP_ACTIONS, PRESETS
 from yahtzee_env.solver.solve import solve
 
 RULES = PRESETS["official"]
@@ -35,6 +36,12 @@ def peers_situation(position: Position) -> str:
     )
 
 
+def peers_move(dice: tuple[int, ...], action: int) -> str:
+    if action < N_KEEP_ACTIONS:
+        return f"keep {' '.join(map(str, kept_dice(dice, action))) or '-'}"
+    return f"score {BOXES[action - N_KEEP_ACTIONS].replace('yahtzee', 'five_of_a_kind')}"
+
+
 def largest_disagreement(peer: "yatzy_solver.Solver") -> tuple[float, int]:
     """Over every move in positions from real games, with five alike put into some."""
     games, player = Games(100, RULES), Player("casual", load_agent("casual", RULES))
@@ -46,10 +53,12 @@ def largest_disagreement(peer: "yatzy_solver.Solver") -> tuple[float, int]:
             seen = games.positions(game)[0]
             dice = (seen.dice[0],) * 5 if count % 5 == 0 else seen.dice
             position = Position(dice, seen.rolls_left, seen.card)
-            ours = advise(dice, position.rolls_left, position.card, rules=RULES)["options"]
-            theirs = peer.option_values(peers_situation(position))
-            gaps = np.sort([o["value"] for o in ours]) - np.sort([value for _, value in theirs])
-            largest, count = max(largest, np.abs(gaps).max()), count + 1
+            options = advise(dice, position.rolls_left, position.card, rules=RULES)["options"]
+            ours = {peers_move(dice, option["action"]): option["value"] for option in options}
+            theirs = dict(peer.option_values(peers_situation(position)))
+            assert ours.keys() == theirs.keys(), position
+            largest = max(largest, *(abs(ours[move] - theirs[move]) for move in ours))
+            count += 1
         games.move(player.choose(games))
     return largest, count
 
