@@ -1,28 +1,77 @@
 """Atomic writes."""
 
+import contextlib
+import errno
 import os
+import stat
+import sys
 import tempfile
+import time
 import uuid
 from pathlib import Path
 
 PARTIAL_SUFFIX = ".partial"
+_READER_SECONDS = 5.0
+_HELD_ON_WINDOWS = (5, 32)  # ERROR_ACCESS_DENIED and ERROR_SHARING_VIOLATION
+
+
+def real_path(path: Path) -> Path:
+    """Where `path` leads. `Path.resolve` would raise RuntimeError for a loop of links."""
+    return Path(os.path.realpath(path))
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
-    """Replace `path` whole, or leave it as it was."""
-    partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    """Replace `path` whole, or leave it as it was. Links to it and its permissions last."""
+    target = real_path(path)
+    partial = target.parent / f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}"
     try:
+        before = _existing_file(target)
         with partial.open("wb") as file:
+            if before:
+                _copy_permissions(before, file.fileno())
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        _replace(partial, target)
     except OSError as error:
         # Name the file that the user knows, not the temporary one.
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
-        if partial.exists():
+        with contextlib.suppress(OSError):
             partial.unlink()
+
+
+def _existing_file(path: Path) -> os.stat_result | None:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    if not stat.S_ISREG(status.st_mode):  # a link may lead to a device, which must stay one
+        raise OSError(errno.EISDIR if stat.S_ISDIR(status.st_mode) else errno.EINVAL, "Not a file")
+    return status
+
+
+def _copy_permissions(status: os.stat_result, descriptor: int) -> None:
+    """As far as the user's rights and the file system allow. On Windows, files get the folder's."""
+    if sys.platform != "win32":
+        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+            with contextlib.suppress(OSError):
+                os.fchown(descriptor, owner, group)
+        with contextlib.suppress(OSError):
+            os.fchmod(descriptor, status.st_mode & 0o777)
+
+
+def _replace(partial: Path, target: Path) -> None:
+    """Windows refuses while a reader, such as a virus scanner, has either file open."""
+    deadline = time.monotonic() + _READER_SECONDS
+    while True:
+        try:
+            partial.replace(target)
+            return
+        except PermissionError as error:
+            if getattr(error, "winerror", 0) not in _HELD_ON_WINDOWS or time.monotonic() > deadline:
+                raise
+        time.sleep(0.02)
 
 
 def is_writable(folder: Path) -> bool:

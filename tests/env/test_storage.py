@@ -1,0 +1,63 @@
+import os
+import stat
+from pathlib import Path
+
+import pytest
+
+from yahtzee_env import storage
+from yahtzee_env.storage import write_atomically
+
+on_posix = pytest.mark.skipif(os.name == "nt", reason="needs links, modes and named pipes")
+
+
+@on_posix
+def test_a_link_stays_a_link_and_the_file_behind_it_is_written():
+    Path("elsewhere").mkdir()
+    Path("link").symlink_to("elsewhere/file")
+    for text in ("made", "replaced"):
+        write_atomically(Path("link"), text)
+        assert (Path("link").is_symlink(), Path("elsewhere/file").read_text()) == (True, text)
+
+
+@on_posix
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_a_replaced_file_keeps_its_permissions(mode):
+    write_atomically(file := Path("file"), "old")
+    file.chmod(mode)
+    write_atomically(file, "new")
+    assert (stat.S_IMODE(file.stat().st_mode), file.read_text()) == (mode, "new")
+
+
+@on_posix
+@pytest.mark.parametrize("make", [os.mkdir, getattr(os, "mkfifo", None), Path.symlink_to])
+def test_what_is_not_a_file_is_never_replaced(make):
+    thing = Path("thing")
+    make(thing, *[thing] * (make is Path.symlink_to))
+    Path("link").symlink_to(thing)
+    before = thing.lstat().st_mode
+    with pytest.raises(OSError, match="'link'"):
+        write_atomically(Path("link"), "text")
+    assert (thing.lstat().st_mode, len(list(Path().iterdir()))) == (before, 2)
+
+
+def hold_as_windows_does(monkeypatch, tries):
+    replace, refusals = Path.replace, iter(range(tries))
+
+    def refuse_at_first(source, target):
+        if next(refusals, None) is None:
+            return replace(source, target)
+        error = PermissionError(13, "Access is denied")
+        error.winerror = 5
+        raise error
+
+    monkeypatch.setattr(Path, "replace", refuse_at_first)
+
+
+def test_a_write_waits_for_a_reader_on_windows_but_not_for_ever(monkeypatch):
+    hold_as_windows_does(monkeypatch, tries=3)
+    write_atomically(file := Path("file"), "first")
+    hold_as_windows_does(monkeypatch, tries=100)
+    monkeypatch.setattr(storage, "_READER_SECONDS", 0.05)
+    with pytest.raises(PermissionError, match="'file'"):
+        write_atomically(file, "second")
+    assert (file.read_text(), list(Path().iterdir())) == ("first", [file])
