@@ -1,6 +1,5 @@
 """Solve the game: work backwards from the full card, one turn at a time."""
 
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from yahtzee_env.arrays import Floats, Ints
 from yahtzee_env.dice import EMPTY_HAND
 from yahtzee_env.jit import jit
 from yahtzee_env.lattice import BARRED, LANES, Turns, new_turns, plan_turns
+from yahtzee_env.machine import usable_cores
 from yahtzee_env.planner import future_shape, value_endings
 from yahtzee_env.rules import (
     ALL_BOXES,
@@ -112,7 +112,7 @@ def _solve_cards(
 
 def solve(rules: Rules, threads: int | None = None) -> Floats:
     """The exact future: the points still to come under best play, between turns."""
-    threads = threads or min(os.cpu_count() or 1, MAX_THREADS)
+    threads = threads or min(usable_cores(), MAX_THREADS)
     future = np.zeros(future_shape(rules), np.float32)
 
     def solve_cards(cards: Ints) -> Floats:
