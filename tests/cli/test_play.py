@@ -2,14 +2,17 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from helpers import ROOT, YAHTZEE, refusal, yahtzee
+from yahtzee_agents import play_game
 from yahtzee_agents.play.match import Match
 from yahtzee_agents.play.saved import read_game
 from yahtzee_agents.play.setup import resumed_match
@@ -187,3 +190,110 @@ def test_any_edit_of_a_saved_game_gives_a_sound_game_or_a_clear_error(data):
         assert sum(len(p.card) for p in resumed.positions()) == sum(
             m.action > 30 for m in resumed.moves
         )
+
+
+def at_the_prompt(monkeypatch, action, **arguments):
+    """Begin a game, do `action` while it waits for a move, and quit. Returns what that gave."""
+    results = []
+
+    def ask(prompt):
+        monkeypatch.setattr("builtins.input", lambda prompt: "quit")
+        results.append(action())
+        return "quit"
+
+    monkeypatch.setattr("builtins.input", ask)
+    play_game(**arguments)
+    return results[0]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs links")
+@pytest.mark.parametrize("first", [{"resume": "g.json"}, {"save": "g.json"}, {"save": "link"}])
+@pytest.mark.parametrize("second", ["g.json", "link"])
+def test_a_file_has_one_game_at_a_time(monkeypatch, first, second):
+    Path("link").symlink_to("g.json")
+    if "resume" in first:
+        shutil.copy(SAVED, "g.json")
+    message = at_the_prompt(monkeypatch, lambda: refusal("play", "--resume", second), **first)
+    assert "being played in another window" in message
+    play("--resume", second, typed=[])
+    assert sorted(map(str, Path().iterdir())) == ["g.json", "link"]
+    assert Path("link").is_symlink()
+
+
+def test_a_new_game_passes_over_the_file_of_one_whose_save_was_deleted(monkeypatch):
+    def begin_another():
+        Path("yahtzee-game.json").unlink()
+        return play(typed=[])
+
+    assert "yahtzee-game-2.json" in at_the_prompt(monkeypatch, begin_another)
+
+
+def run_folder(place):
+    return shutil.copytree(ROOT / "tests/released/run", place)
+
+
+def agents(path):
+    return [seat.agent for seat in read_game(Path(path)).players]
+
+
+def test_a_game_finds_its_run_from_any_folder_and_when_they_move_together(monkeypatch, tmp_path):
+    run_folder("old/runs/a")
+    monkeypatch.chdir("old")
+    play("Ann", "runs/a", "--save", "games/g.json", typed=[])
+    monkeypatch.chdir(tmp_path)
+    Path("old").rename("new")
+    assert "a: turn" in play("--resume", "new/games/g.json", typed=["chance", ""])
+
+
+def test_a_run_that_has_moved_is_named_once():
+    run_folder("a"), run_folder("b")
+    play("Ann", "a", "b", "a", "--save", "g.json", typed=[])
+    Path("a").rename("moved")
+    before = Path("g.json").read_text()
+    assert "--resume g.json FOLDER" in refusal("play", "--resume", "g.json")
+    assert "'mvoed'" in refusal("play", "--resume", "g.json", "mvoed")
+    assert Path("g.json").read_text() == before
+    play("--resume", "g.json", "Ann", "b", "moved", typed=[])
+    assert agents("g.json") == [None, "./moved", "./b", "./moved"]
+    assert "not one of the players" in refusal("play", "--resume", "g.json", "expert")
+    shutil.rmtree("b")
+    play("--resume", "g.json", "expert", typed=[])
+    assert agents("g.json") == [None, "./moved", "expert", "./moved"]
+
+
+def test_a_released_game_finds_a_run_from_the_folder_in_which_it_was_typed():
+    run_folder("runs/a")
+    Path("games").mkdir()
+    Path("games/g.json").write_text(SAVED.read_text().replace('t": "expert"', 't": "runs/a"'))
+    play("--resume", "games/g.json", typed=[])
+    assert agents("games/g.json") == [None, "../runs/a"]
+
+
+@pytest.mark.parametrize("spec", ["./trap:make", "trap:make/", " trap:make", "x/../trap:make"])
+def test_a_path_in_a_saved_game_is_never_taken_for_code(spec):
+    Path("trap.py").write_text("open('ran', 'w').close()")
+    Path("g.json").write_text(SAVED.read_text().replace('t": "expert"', f't": "{spec}"'))
+    assert "no run folder" in refusal("play", "--resume", "g.json")
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize("players", ["Ann", ("Ann",), np.array(["Ann"])], ids=repr)
+def test_numpy_arguments_and_a_lone_name_work(monkeypatch, players):
+    numpy = {"seed": np.int64(7), "pause": np.int64(0), "own_dice": np.True_}
+    at_the_prompt(monkeypatch, list, players=players, **numpy)
+    game = match().saved
+    assert ([seat.name for seat in game.players], game.seed, game.own_dice) == (["Ann"], 7, True)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        *({"players": 2}, {"players": [2]}, {"rules": 2}, {"own_dice": "perhaps"}, {"seed": 0.5}),
+        *({"save": 2}, {"resume": 2}, {"pause": None}, {"pause": -1}, {"pause": float("nan")}),
+    ],
+    ids=str,
+)
+def test_a_wrong_argument_is_named_and_leaves_no_file(wrong):
+    with pytest.raises(ValueError, match=next(iter(wrong))):
+        play_game(**wrong)
+    assert list(Path().iterdir()) == []

@@ -23,7 +23,10 @@ def play(
     save: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Default: a new yahtzee-game.json here.")
     ] = None,
-    resume: Annotated[Path | None, typer.Option(metavar="FILE", help="Go on with a game.")] = None,
+    resume: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Go on with a game. Name any run folder that has moved."),
+    ] = None,
     pause: Annotated[
         float, typer.Option(metavar="SECONDS", min=0, max=60, help="After each move of an agent.")
     ] = 0.8,

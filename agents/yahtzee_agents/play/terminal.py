@@ -14,10 +14,12 @@ from rich.text import Text
 
 from yahtzee_agents.advice import rank_moves
 from yahtzee_agents.agent import Player
-from yahtzee_agents.documents import user_path
-from yahtzee_agents.play import setup, words
+from yahtzee_agents.documents import Document, user_path
+from yahtzee_agents.play import holding, setup, words
 from yahtzee_agents.play.match import Match
-from yahtzee_agents.play.saved import save_game
+from yahtzee_agents.play.saved import read_game, save_game
+from yahtzee_agents.play.seats import load_seated_agents
+from yahtzee_agents.schema import validate
 from yahtzee_env.dice import keep_action
 from yahtzee_env.errors import InputError
 from yahtzee_env.names import plain, printable
@@ -25,11 +27,13 @@ from yahtzee_env.notation import describe_move, dice_words, parse_dice, parse_mo
 from yahtzee_env.rendering.sheet import rolls_words
 from yahtzee_env.rendering.text import WIDTH, draw_cards, draw_table
 from yahtzee_env.rules import N_BOXES, N_DICE, N_KEEP_ACTIONS, REROLLS, Rules
+from yahtzee_env.storage import real_path
 
 
 class Terminal:
     def __init__(self, match: Match, agents: dict[int, Player], path: Path, pause: float) -> None:
         self._match, self._agents, self._path, self._pause = match, agents, path, pause
+        self._file = real_path(path)  # the one that is held, wherever a link may lead later
         self._names = [printable(seat.name) for seat in match.seats]
         self._console = Console(soft_wrap=True)
 
@@ -54,7 +58,7 @@ class Terminal:
             print(textwrap.fill(printable(line), WIDTH, break_on_hyphens=False), flush=True)
 
     def _save(self) -> None:
-        save_game(self._path, self._match.saved)
+        save_game(self._file, self._match.saved)
 
     def _welcome(self) -> None:
         match = self._match
@@ -223,18 +227,29 @@ def play_game(
     pause: float = 0.8,
 ) -> None:
     """Play at this terminal, as `yahtzee play` does."""
-    if resume is None:
-        match = setup.new_match(players, rules, own_dice, seed)
-    elif own_dice or any(setting is not None for setting in (rules, seed, save)):
-        raise InputError("--resume goes on with the game's own rules, dice and file.")
-    else:
-        match = setup.resumed_match(user_path(resume), players)
-    agents = setup.load_seated_agents(match)
-    if resume is None:
-        path = setup.claim_file(None if save is None else user_path(save))
-        save_game(path, match.saved)
-    else:
-        path = user_path(resume)
+    arguments = {"players": players, "own_dice": own_dice, "save": save, "resume": resume}
+    given = validate(setup.Arguments, Document("play", arguments | {"pause": pause}))
+    players = given.players or []
+    with contextlib.ExitStack() as stack:
+        if given.resume is None:
+            chosen = given.save and user_path(given.save)
+            home = real_path(chosen).parent if chosen else Path.cwd()
+            match = setup.new_match(players, rules, given.own_dice, seed, home)
+            agents = load_seated_agents(match.saved, home)
+            path = stack.enter_context(holding.new_file(chosen))
+            save_game(path, match.saved)
+        elif given.own_dice or any(setting is not None for setting in (rules, seed, save)):
+            raise InputError("--resume goes on with the game's own rules, dice and file.")
+        else:
+            path = stack.enter_context(holding.saved_file(user_path(given.resume)))
+            match = setup.resumed_match(path, players)
+            agents = load_seated_agents(match.saved, real_path(path).parent)
+            if match.seats != read_game(path).players:  # a run folder has a new place
+                save_game(path, match.saved)
+        _converse(match, agents, path, given.pause)
+
+
+def _converse(match: Match, agents: dict[int, Player], path: Path, pause: float) -> None:
     if sys.stdin.isatty():
         with contextlib.suppress(ImportError):
             import readline  # noqa: F401 - gives `input` its arrow keys, where there is one
