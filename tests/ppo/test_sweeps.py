@@ -1,9 +1,12 @@
 import json
+import os
+import shutil
 import sys
 import threading
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 import yaml
@@ -124,3 +127,56 @@ def test_a_cluster_finishes_the_sweep_though_a_worker_is_killed(tiny_run):
 def test_no_setting_takes_the_place_of_the_sweeps_own_files():
     (run,) = plan_runs(write(variants={"hparams": {}}))
     assert run.folder.parts[0].startswith("hparams-")
+
+
+@pytest.fixture
+def jobs_asked(monkeypatch):
+    """A sweep makes its folders and trains nothing. This lists how many at a time it would."""
+    asked = []
+
+    def fail_all(folders, jobs, on_end, tell):
+        asked.append(jobs)
+        for folder in folders:
+            on_end(folder, "not trained")
+
+    monkeypatch.setattr("yahtzee_agents.sweeps.sweep.run_locally", fail_all)
+    return asked
+
+
+def test_the_jobs_fit_the_cores_that_may_be_used(jobs_asked, monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {5}, raising=False)
+    sweep(write())
+    sweep(write(), jobs=np.int64(3))
+    assert jobs_asked == [1, 3]
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"file": None}, {"out": 3}, {"jobs": 1.5}, {"scheduler": 8786}, {"tell": "print"}],
+    ids=str,
+)
+def test_an_argument_of_the_wrong_type_is_named(wrong):
+    with pytest.raises(ValueError, match=next(iter(wrong))):
+        sweep(**{"file": write()} | wrong)
+    assert not Path("sweeps").exists()
+
+
+def test_start_from_leads_from_the_file_that_names_it_wherever_that_moves(jobs_asked, tiny_run):
+    shutil.copytree(tiny_run, "old/runs/first")
+    write(grid={"start_from": ["runs/first"]}).rename("old/s.yaml")
+    (failure,) = sweep("old/s.yaml", "old/out")["failed"]
+    assert failure["name"] == "start_from=runs/first, seed 0"
+    Path("old").rename("new")
+    assert sweep("new/s.yaml", "new/out")["failed"] == [failure]
+
+    Path("new/runs/r.yaml").write_text(yaml.safe_dump(TINY | {"start_from": "first"}))
+    write(recipe="runs/r.yaml").rename("new/t.yaml")
+    assert Path(plan_runs(Path("new/t.yaml"))[0].start).samefile("new/runs/first")
+
+
+def test_another_start_from_is_another_run(jobs_asked, tiny_run):
+    for name in ("first", "runs/first"):
+        shutil.copytree(tiny_run, name)
+    sweep(write(variants={"a": {"start_from": "runs/first"}}))
+    assert "other settings" in refusal("sweep", write(variants={"a": {"start_from": "first"}}))

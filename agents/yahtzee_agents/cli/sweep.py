@@ -1,7 +1,7 @@
 """`yahtzee sweep`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -16,7 +16,8 @@ def sweep(
         Path | None, typer.Option(metavar="DIR", help="Default: sweeps/ and the file's name.")
     ] = None,
     jobs: Annotated[
-        int | None, typer.Option(metavar="N", help="Local runs at a time. Default: one a core.")
+        int | None,
+        typer.Option(metavar="N", help="Local runs at a time. Default: one a core."),
     ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
@@ -28,6 +29,14 @@ def sweep(
     except KeyboardInterrupt:
         output.say("Stopped. Run the same command again to go on.")
         raise typer.Exit(INTERRUPTED) from None
+    if result["settings"]:
+        _print_results(result)
+    if result["failed"]:
+        output.say(f"{len(result['failed'])} failed. The same command tries them again.")
+        raise typer.Exit(1)
+
+
+def _print_results(result: dict[str, Any]) -> None:
     measure = result["measure"]
     scale, title = (100, "Wins %") if measure == "win_rate" else (1, "Regret")
     output.print_table(
@@ -45,6 +54,3 @@ def sweep(
         ],
     )
     output.say(f"The table, the curves and TensorBoard's HParams are in {result['folder']}")
-    if result["failed"]:
-        output.say(f"{len(result['failed'])} failed. The same command tries them again.")
-        raise typer.Exit(1)

@@ -1,5 +1,6 @@
 """A sweep file, and the runs that it stands for."""
 
+import contextlib
 import hashlib
 import math
 import re
@@ -9,8 +10,10 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
-from yahtzee_agents.documents import Document, Keys, read_yaml
+from yahtzee_agents.documents import Document, Keys, read_yaml, user_path
+from yahtzee_agents.loading import BUILT_IN
 from yahtzee_agents.ppo.recipe import Recipe, find_config
+from yahtzee_agents.runs import is_run
 from yahtzee_agents.schema import Schema, Whole, validate
 from yahtzee_env.errors import InputError, quoted
 
@@ -33,6 +36,7 @@ class Run(NamedTuple):
     setting: str  # the name that its seeds share
     recipe: Recipe
     folder: Path  # within the sweep's
+    start: str | None  # the recipe's start_from, in a form that leads there from any folder
 
     @property
     def name(self) -> str:
@@ -56,6 +60,17 @@ def _recipe(base: Document, sweep: Document, parts: list[tuple[Keys, dict[str, A
     return validate(Recipe, Document(sweep.source, content, origins))
 
 
+def _locate(start_from: str | None, file: Path) -> str | None:
+    """A run folder is looked for beside the file that names it, and then in the current folder."""
+    if start_from is None or start_from.strip().lower() in BUILT_IN:
+        return start_from
+    for place in (file.parent, Path()):
+        with contextlib.suppress(OSError):  # such as a name that is too long
+            if is_run(folder := place / user_path(start_from)):
+                return str(folder.absolute())
+    return start_from  # only a run that has yet to be made needs it, and that one will say so
+
+
 def plan_runs(path: Path) -> list[Run]:
     """Every variant × every combination of the grid × every seed."""
     document = read_yaml(path)
@@ -73,7 +88,8 @@ def plan_runs(path: Path) -> list[Run]:
             raise InputError(f"{document.where((*keys, key))}: {quoted(key)} is in the grid too.")
 
     try:
-        base = read_yaml(find_config(sweep.recipe, beside=path.parent))
+        base_path = find_config(sweep.recipe, beside=path.parent)
+        base = read_yaml(base_path)
     except InputError as error:
         raise InputError(f"{document.where(('recipe',))}: {error}") from None
     validate(Recipe, base)
@@ -87,7 +103,9 @@ def plan_runs(path: Path) -> list[Run]:
         resolved = recipe.model_dump(mode="json")
         words = [variant, *(f"{key}={resolved[key]}" for key in point)]
         setting = ", ".join(filter(None, words)) or Path(sweep.recipe).stem.lower()
-        run = Run(setting, recipe, Path(_folder_name(setting), f"seed-{seed}"))
+        named_in = path if any("start_from" in part for _, part in layers) else base_path
+        start = _locate(recipe.start_from, named_in)
+        run = Run(setting, recipe, Path(_folder_name(setting), f"seed-{seed}"), start)
         if runs.setdefault(run.folder, run) is not run:
             keys = ("seeds",) if sweep.seeds.count(seed) > 1 else ("grid",)
             raise InputError(f"{document.where(keys)}: the run {quoted(run.name)} comes twice.")

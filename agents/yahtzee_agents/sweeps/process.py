@@ -5,28 +5,79 @@ import signal
 import subprocess
 import sys
 import threading
+import time
+from collections.abc import Collection
 from pathlib import Path
 
 import yahtzee_agents
 
-
-def train_in_process(folder: Path) -> str | None:
-    """Finish the run in `folder`. Returns why it failed, if it did."""
-    command = [sys.executable, "-m", __name__, str(folder)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as child:
-        assert child.stderr is not None
-        said = child.stderr.read().decode(errors="replace").strip()
-        status = child.wait()
-    if status == 0:
-        return None
-    return said.splitlines()[-1] if status == 1 and said else f"its process ended with {status}"
+COMMAND = [sys.executable, "-m", __name__]
+POLL_SECONDS = 0.1
+SAVE_SECONDS = 30  # a run that has not stopped by then goes back to its last checkpoint
 
 
-def _stop_with_parent() -> None:
-    os.read(0, 1)  # returns when the parent's end of the pipe closes
-    signal.raise_signal(signal.SIGTERM)
+class RunProcess:
+    """Trains the run in `folder` until it ends, or its standard input closes."""
+
+    def __init__(self, folder: Path) -> None:
+        self._child = subprocess.Popen(
+            [*COMMAND, str(folder)], stdin=subprocess.PIPE, stderr=subprocess.PIPE
+        )
+        self._last_words = ""
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+
+    def _listen(self) -> None:
+        assert self._child.stderr is not None
+        with self._child.stderr as lines:
+            for line in lines:
+                self._last_words = line.decode(errors="replace").strip() or self._last_words
+
+    def has_ended(self) -> bool:
+        return self._child.poll() is not None
+
+    def ask_to_stop(self) -> None:
+        assert self._child.stdin is not None
+        self._child.stdin.close()
+
+    def end(self) -> str | None:
+        """End it now, if it has not ended. Returns why it failed, if it did."""
+        self._child.kill()
+        status = self._child.wait()
+        self.ask_to_stop()
+        self._listener.join()
+        if status == 0:
+            return None
+        return (status == 1 and self._last_words) or f"its process ended with {status}"
+
+
+def stop(processes: Collection[RunProcess]) -> None:
+    """Give each the time to save. None outlives this call, even if it is interrupted."""
+    try:
+        for process in processes:
+            process.ask_to_stop()
+        deadline = time.monotonic() + SAVE_SECONDS
+        while time.monotonic() < deadline and not all(p.has_ended() for p in processes):
+            time.sleep(POLL_SECONDS)
+    finally:
+        for process in processes:
+            process.end()
+
+
+def stop_with_parent() -> None:
+    """In the child: take SIGTERM when the parent closes the pipe, or dies."""
+    # On Windows, a library that looks at standard input as it loads would wait behind our read.
+    pipe = os.dup(0)
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+
+    def watch() -> None:
+        os.read(pipe, 1)
+        signal.raise_signal(signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    stop_with_parent()
     yahtzee_agents.resume(sys.argv[1])

@@ -1,30 +1,51 @@
 """A sweep from start to end."""
 
 import contextlib
-import os
-from collections.abc import Callable
+import signal
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from yahtzee_agents.documents import user_path
+from pydantic import BeforeValidator, StringConstraints
+
+from yahtzee_agents.documents import Document, user_path
 from yahtzee_agents.ppo.recipe import find_config
-from yahtzee_agents.runs import RECIPE_FILE, RESULT_FILE, locked
-from yahtzee_agents.sweeps.plan import MAX_RUNS, Run, plan_runs
-from yahtzee_agents.sweeps.runners import connect, run_locally, run_on_cluster
-from yahtzee_env.errors import InputError, whole_number
+from yahtzee_agents.runs import RESULT_FILE, locked
+from yahtzee_agents.schema import Schema, validate
+from yahtzee_agents.sweeps.cluster import connect, run_on_cluster
+from yahtzee_agents.sweeps.folders import prepare
+from yahtzee_agents.sweeps.local import Tell, run_locally
+from yahtzee_agents.sweeps.plan import MAX_RUNS, plan_runs
+from yahtzee_env.errors import whole_number
+from yahtzee_env.machine import usable_cores
+
+_Address = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1),
+    BeforeValidator(lambda given: getattr(given, "scheduler_address", given)),
+]
 
 
-def _prepare(run: Run, folder: Path, travels: bool) -> None:
-    from yahtzee_agents.ppo.run import create_run, read_run, save_start
+class _Arguments(Schema):
+    file: Path
+    out: Path | None
+    scheduler: _Address | None
+    tell: Tell
 
-    if not (folder / RECIPE_FILE).exists():
-        create_run(run.recipe, folder)
-    elif read_run(folder) != run.recipe:
-        raise InputError(
-            f"{folder} holds a run with other settings. Rename the setting, or change --out."
-        )
-    if travels and run.recipe.start_from and not (folder / RESULT_FILE).exists():
-        save_start(folder)  # a worker cannot see the folder that start_from names
+
+@contextlib.contextmanager
+def _sigterm_as_ctrl_c() -> Iterator[None]:
+    """Slurm and `kill` stop a sweep as Ctrl-C does, unless the caller has a handler."""
+    is_ours = threading.current_thread() is threading.main_thread()
+    is_ours = is_ours and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    if is_ours:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def sweep(
@@ -34,29 +55,42 @@ def sweep(
     scheduler: str | None = None,
     tell: Callable[[str], None] = lambda line: None,
 ) -> dict[str, Any]:
-    """Train each run that is not yet finished, and return what `results.json` holds."""
-    path = find_config(file, "sweep")
+    """Train each run that is not yet finished, and return what `results.json` holds.
+
+    Ctrl-C or SIGTERM saves the runs, and raises KeyboardInterrupt.
+    """
+    arguments = {"file": file, "out": out, "scheduler": scheduler, "tell": tell}
+    given = validate(_Arguments, Document("sweep", arguments))
+    path = find_config(given.file, "sweep")
     runs = plan_runs(path)
     if jobs is None:
-        jobs = max((os.cpu_count() or 1) // max(run.recipe.threads for run in runs), 1)
-    whole_number("jobs", jobs, 1, MAX_RUNS)
-    root = Path("sweeps", path.stem) if out is None else user_path(out)
+        jobs = max(usable_cores() // max(run.recipe.threads for run in runs), 1)
+    else:
+        jobs = whole_number("jobs", jobs, 1, MAX_RUNS)
+        if given.scheduler:
+            tell("--jobs is not used on a cluster, where each thread of a worker takes one run.")
+    root = Path("sweeps", path.stem) if given.out is None else user_path(given.out)
     with contextlib.ExitStack() as stack:
-        client = None if scheduler is None else stack.enter_context(connect(scheduler))
+        stack.enter_context(_sigterm_as_ctrl_c())
+        client = given.scheduler and stack.enter_context(connect(given.scheduler))
         root.mkdir(parents=True, exist_ok=True)
         stack.enter_context(locked(root))
         for run in runs:
-            _prepare(run, root / run.folder, travels=client is not None)
+            prepare(run, root / run.folder, travels=client is not None)
         left = {root / r.folder: r for r in runs if not (root / r.folder / RESULT_FILE).exists()}
         tell(f"{len(left)} of {len(runs)} runs to train, in {root}")
-        outcomes = run_on_cluster(list(left), client) if client else run_locally(list(left), jobs)
-        failed = {}
-        for count, (folder, failure) in enumerate(outcomes, start=1):
-            if failure:
-                failed[left[folder].name] = failure
+        ended: dict[str, str | None] = {}
+
+        def on_end(folder: Path, failure: str | None) -> None:
+            ended[left[folder].name] = failure
             ending = f"FAILED: {failure}" if failure else "done"
-            tell(f"[{count}/{len(left)}] {left[folder].name}: {ending}")
+            tell(f"[{len(ended)}/{len(left)}] {left[folder].name}: {ending}")
+
+        if client is None:
+            run_locally(list(left), jobs, on_end, tell)
+        else:
+            run_on_cluster(list(left), client, on_end, tell)
 
         from yahtzee_agents.sweeps.results import summarise
 
-        return summarise(root, runs, failed)
+        return summarise(root, runs, {name: why for name, why in ended.items() if why})

@@ -1,0 +1,51 @@
+"""Making a sweep's run folders, or finding them again."""
+
+import json
+from pathlib import Path
+
+from yahtzee_agents.documents import read_json
+from yahtzee_agents.runs import RECIPE_FILE, RESULT_FILE, RUN_FORMAT_VERSION
+from yahtzee_agents.schema import Schema, check_format, validate
+from yahtzee_agents.sweeps.plan import Run
+from yahtzee_env.errors import InputError
+from yahtzee_env.storage import write_atomically
+
+_PLANNED_FILE = "planned.json"
+
+
+class _Planned(Schema):
+    """`start_from` as the sweep file has it, which stays the same when folders move."""
+
+    format_version: int = RUN_FORMAT_VERSION
+    start_from: str
+
+
+def _is_same_run(run: Run, folder: Path) -> bool:
+    from yahtzee_agents.ppo.run import read_run
+
+    recipe = read_run(folder)
+    starts = [recipe.start_from]
+    if (folder / _PLANNED_FILE).exists():
+        document = read_json(folder / _PLANNED_FILE)
+        check_format(document, "run's plan", RUN_FORMAT_VERSION)
+        starts.append(validate(_Planned, document).start_from)
+    same_start = run.recipe.start_from in starts or run.start in starts
+    return same_start and run.recipe == recipe.model_copy(
+        update={"start_from": run.recipe.start_from}
+    )
+
+
+def prepare(run: Run, folder: Path, travels: bool) -> None:
+    from yahtzee_agents.ppo.run import create_run, save_start
+
+    if not (folder / RECIPE_FILE).exists():
+        create_run(run.recipe.model_copy(update={"start_from": run.start}), folder)
+        if run.recipe.start_from is not None:
+            planned = _Planned(start_from=run.recipe.start_from).model_dump()
+            write_atomically(folder / _PLANNED_FILE, json.dumps(planned, indent=2) + "\n")
+    elif not _is_same_run(run, folder):
+        raise InputError(
+            f"{folder} holds a run with other settings. Rename the setting, or change --out."
+        )
+    if travels and run.recipe.start_from and not (folder / RESULT_FILE).exists():
+        save_start(folder)  # a worker cannot see the folder that start_from names
