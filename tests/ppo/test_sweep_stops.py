@@ -104,12 +104,17 @@ def test_a_signal_to_the_parent_alone_saves_the_run_and_starts_no_other(number):
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
 
-def test_a_run_that_will_not_stop_is_ended(monkeypatch):
+@pytest.mark.parametrize("second_ctrl_c", [False, True])
+def test_a_run_that_will_not_stop_is_ended(monkeypatch, second_ctrl_c):
+    def tell(line):
+        if second_ctrl_c and line.startswith("Stopping"):
+            threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+
     Path("deaf").touch()
-    monkeypatch.setattr(process, "SAVE_SECONDS", 0.2)
+    monkeypatch.setattr(process, "SAVE_SECONDS", 100 if second_ctrl_c else 0.2)
     signal_once_training(signal.SIGINT)
     with pytest.raises(KeyboardInterrupt):
-        sweep("s.yaml", jobs=np.int64(1))
+        sweep("s.yaml", jobs=np.int64(1), tell=tell)
     assert ([psutil.pid_exists(child) for child in children()], saved()) == ([False], [])
 
 
