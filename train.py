@@ -2,7 +2,8 @@
 
 import sys
 
-from yahtzee_agents.cli import main
-
 if __name__ == "__main__":
-    main(["train", *sys.argv[1:]])
+    sys.argv[:1] = ["yahtzee", "train"]  # before the import, which guards the command's Ctrl-C
+    from yahtzee_agents.cli import main
+
+    main()

@@ -3,7 +3,11 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-import yahtzee_env  # noqa: F401 - registers the environments
+from yahtzee_agents.interrupts import guard_the_command
+
+guard_the_command()  # before the first slow import
+
+import yahtzee_env  # noqa: E402, F401 - registers the environments
 
 if TYPE_CHECKING:
     from yahtzee_agents.advice import advise

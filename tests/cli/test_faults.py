@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -68,6 +69,45 @@ def test_a_closed_pipe_ends_the_command_quietly():
         process.stdout.close()
         assert b"Error" not in process.stderr.read()
     assert process.returncode == 1
+
+
+PRESS_WHILE_IMPORTING = """
+import signal, sys
+def press(event, details):
+    if event == "import" and details[0] == {module!r}:
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt as error:
+            raise ImportError("as compiled libraries do") from error
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(press)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("command", "module"),
+    [
+        (["-m", "yahtzee_agents", "advise", "12345"], "numpy"),
+        (["yahtzee", "play"], "gymnasium"),
+        (["yahtzee", "duel", "random", "random"], "numba"),
+        ([ROOT / "evaluate.py"], "numpy"),
+        ([ROOT / "train.py"], "typer"),
+        ([ROOT / "train.py"], "torch"),
+    ],
+)
+def test_ctrl_c_while_libraries_load_ends_any_command_quietly(command, module, monkeypatch):
+    Path("yahtzee").write_text("from yahtzee_agents.cli import main\nmain()")  # as pip writes it
+    Path("sitecustomize.py").write_text(PRESS_WHILE_IMPORTING.format(module=module))
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()), prepend=os.pathsep)
+    done = subprocess.run([sys.executable, *command], input=b"", capture_output=True, timeout=100)
+    assert (done.returncode, done.stderr) == (130, b"")
+
+
+@pytest.mark.slow
+def test_a_program_that_imports_the_package_keeps_its_own_ctrl_c():
+    code = "import signal as s; s.signal(s.SIGINT, s.default_int_handler); import yahtzee_agents"
+    assert "default_int_handler" in python(f"{code}; print(s.getsignal(s.SIGINT))").stdout
 
 
 @pytest.mark.slow

@@ -14,6 +14,7 @@ from typing import NoReturn
 
 import typer
 
+from yahtzee_agents import interrupts
 from yahtzee_agents.cli import advise, duel, evaluate, play, sweep, train
 from yahtzee_env.errors import InputError
 from yahtzee_env.names import printable
@@ -37,8 +38,8 @@ for _command in (train.train, evaluate.evaluate, advise.advise, play.play, sweep
     app.command()(_command)
 
 
-def _fail(message: str, error: BaseException) -> NoReturn:
-    for line in (f"Error: {message}", *getattr(error, "__notes__", [])):
+def _fail(error: BaseException, *messages: str) -> NoReturn:
+    for line in (*(f"Error: {message}" for message in messages), *getattr(error, "__notes__", [])):
         print(printable(line), file=sys.stderr)
     sys.exit(BAD_INPUT)
 
@@ -47,26 +48,36 @@ def _show_warning(message: Warning | str, *details: object, **more: object) -> N
     print(printable(f"Note: {message}"), file=sys.stderr)
 
 
+def _run(arguments: Sequence[str] | None) -> None:
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            app(arguments, prog_name="yahtzee")
+    except KeyboardInterrupt:
+        sys.exit(interrupts.INTERRUPTED)
+    except Exception as error:
+        if interrupts.pressed and not isinstance(error, OSError):
+            sys.exit(interrupts.INTERRUPTED)
+        raise
+    finally:
+        sys.stdout.flush()
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             with contextlib.suppress(io.UnsupportedOperation):
                 stream.reconfigure(errors="replace")
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
-            try:
-                app(arguments, prog_name="yahtzee")
-            finally:
-                sys.stdout.flush()
+        _run(arguments)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
         sys.exit(1)
     except InputError as error:
-        _fail(str(error), error)
+        _fail(error, *map(str, error.args))  # a file's faults are an argument each
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         remedy = _REMEDIES.get(error.errno or 0, "Check the path and its permissions.")
-        _fail(f"{place}{error.strerror or error}. {remedy}", error)
+        _fail(error, f"{place}{error.strerror or error}. {remedy}")
     except MemoryError as error:
-        _fail("Out of memory. Ask for fewer games, or a smaller batch or network.", error)
+        _fail(error, "Out of memory. Ask for fewer games, or a smaller batch or network.")
