@@ -3,6 +3,7 @@ import io
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -14,6 +15,7 @@ from typing import NamedTuple
 
 import gymnasium as gym
 import numpy as np
+import psutil
 
 from yahtzee_env import BOXES, Rules
 
@@ -35,6 +37,16 @@ TINY = {
 
 def sets(settings):
     return [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
+
+
+def stop_at(steps, presses=1):
+    """An `on_progress` that presses Ctrl-C."""
+
+    def on_progress(progress):
+        for _ in range(presses if progress.steps >= steps else 0):
+            signal.raise_signal(signal.SIGINT)
+
+    return on_progress
 
 
 def box(name):
@@ -117,10 +129,11 @@ def scalars(folder):
 
 
 @contextlib.contextmanager
-def tensorboard(folder):
+def tensorboard(folder, fast=False):
     """The real server, on loopback. Yields a function that waits for a route's JSON to be ready."""
     command = [sys.executable, "-m", "tensorboard.main", "--logdir", str(folder)]
-    command += ["--host", "127.0.0.1", "--port", "0", "--load_fast", "false"]
+    command += ["--host", "127.0.0.1", "--port", "0", "--load_fast", str(fast).lower()]
+    command += ["--reload_interval", "1"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             address = next(
@@ -129,7 +142,8 @@ def tensorboard(folder):
             opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
             def get(route, ready=bool, **query):
-                url = f"{address}data/plugin/{route}?{urllib.parse.urlencode(query)}"
+                url = urllib.parse.urljoin(f"{address}data/plugin/", route)
+                url += f"?{urllib.parse.urlencode(query)}"
                 for _ in range(300):
                     with contextlib.suppress(urllib.error.HTTPError), opener.open(url) as reply:
                         if ready(content := json.load(reply)):
@@ -139,4 +153,8 @@ def tensorboard(folder):
 
             yield get
         finally:
+            loaders = psutil.Process(server.pid).children()  # the fast one is a process
             server.kill()
+            for loader in loaders:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    loader.kill()

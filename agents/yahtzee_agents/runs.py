@@ -1,7 +1,9 @@
 """Run folders: telling, finding and making them."""
 
 import contextlib
+import hashlib
 import os
+import re
 import shlex
 import subprocess
 from collections.abc import Iterator
@@ -22,6 +24,8 @@ RESULT_FILE = "result.json"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 WEIGHTS_FILE = "weights.safetensors"
 DESCRIPTION_FILE = "weights.json"
+START_FOLDER = "start"
+SHARING_FILE = "baselines.txt"
 LOCK_FILE = ".lock"
 RUN_FORMAT_VERSION = 1
 
@@ -53,9 +57,18 @@ def newest_run() -> Path | None:
     return newest and newest.parent
 
 
-def new_run_folder(name: str) -> Path:
-    """Make a folder under `runs/` that no other run has."""
-    stem = f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
+def rules_label(rules: Rules) -> str:
+    """A short name that is safe in a path or a tag, and different for each set of rules."""
+    text = str(rules)
+    label = re.sub("[^a-z0-9]+", "-", text.lower())[:24].strip("-")
+    digest = hashlib.sha256(ascii(text).encode()).hexdigest()[:6]
+    return label if label == text else f"{label}-{digest}".lstrip("-")
+
+
+def new_run_folder(name: str, rules: Rules, seed: int) -> Path:
+    """Make a folder under `runs/` that no other run has. TensorBoard names the run after it."""
+    words = [name, *([] if rules == Rules() else [rules_label(rules)]), f"seed{seed}"]
+    stem = f"{'-'.join(words)}-{datetime.now():%Y%m%d-%H%M%S}"
     RUNS_FOLDER.mkdir(exist_ok=True)
     for number in count(1):
         folder = RUNS_FOLDER / (stem if number == 1 else f"{stem}-{number}")

@@ -1,6 +1,8 @@
 """Checking a document against a typed model, with errors that say where and why."""
 
-from typing import Annotated, Any, TypeVar
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -11,13 +13,24 @@ from pydantic import (
     ValidationError,
 )
 
-from yahtzee_agents.documents import Document, read_number
+from yahtzee_agents.documents import Document, Keys, read_number
 from yahtzee_env.errors import InputError, quoted, suggestion
 from yahtzee_env.rules import Rules, resolve_rules
+
+MAX_FAULTS = 30
+
+
+class FaultsError(InputError):
+    """All that is wrong with a document. Each argument is one fault, and one line of the text."""
+
+    def __str__(self) -> str:
+        return "\n".join(self.args)
 
 
 class Schema(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    # Keys that people bring from other programs, and what to tell them.
+    foreign_keys: ClassVar[Mapping[str, str]] = {}
 
 
 Model = TypeVar("Model", bound=Schema)
@@ -41,27 +54,53 @@ AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(valu
 RulesField = Annotated[Rules, PlainValidator(_rules), PlainSerializer(str)]
 
 
+def _unknown_key(
+    model: type[Schema], key: str, value: Any, outer: Keys
+) -> Iterator[tuple[Keys, str]]:
+    keys, unknown = (*outer, key), f"unknown key {quoted(key)}."
+    if key in model.foreign_keys:
+        yield keys, f"{unknown} {model.foreign_keys[key]}"
+    elif isinstance(value, dict) and value.keys() & {*model.model_fields, *model.foreign_keys}:
+        yield keys, f"{unknown} Remove it, and move the keys under it to the top level."
+        yield from _faults(model, value, keys)
+    else:
+        yield keys, f"{unknown} {suggestion(key, model.model_fields)}"
+
+
+def _faults(model: type[Schema], content: Any, outer: Keys = ()) -> Iterator[tuple[Keys, str]]:
+    """The keys that lead to each fault, and its cause."""
+    try:
+        model.model_validate(content)
+        return
+    except ValidationError as error:
+        faults = error.errors()
+    # A misspelt key also causes a missing one; the misspelling says more, so it comes first.
+    for fault in sorted(faults, key=lambda fault: fault["type"] != "extra_forbidden"):
+        keys, name = (*outer, *fault["loc"]), ".".join(map(str, fault["loc"]))[:80]
+        if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
+            yield from _unknown_key(model, str(keys[-1]), fault["input"], outer)
+        elif fault["type"] == "extra_forbidden":
+            yield keys, f"unknown key {quoted(name)}."
+        elif fault["type"] == "missing":
+            yield keys, f"the key {quoted(name)} is missing."
+        elif fault["type"] == "value_error":
+            yield keys, f"{name}: " * bool(name) + str(fault["ctx"]["error"])
+        else:
+            yield keys, f"{name}: {fault['msg']}, not {quoted(fault['input'])}."
+
+
 def validate(model: type[Model], document: Document) -> Model:
     if not isinstance(document.content, dict):
         found = "nothing" if document.content is None else quoted(document.content)
         raise InputError(f"{document.source}: expected keys and values, but found {found}.")
     try:
         return model.model_validate(document.content)
-    except ValidationError as error:
-        # A misspelt key also causes a missing one; the misspelling says more.
-        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-    keys = fault["loc"]
-    name = ".".join(map(str, keys))[:80]
-    if fault["type"] == "extra_forbidden":
-        hint = suggestion(name, model.model_fields) if len(keys) == 1 else ""
-        cause = f"unknown key {quoted(name)}. {hint}"
-    elif fault["type"] == "missing":
-        cause = f"the key {quoted(name)} is missing."
-    elif fault["type"] == "value_error":
-        cause = f"{name}: " * bool(name) + str(fault["ctx"]["error"])
-    else:
-        cause = f"{name}: {fault['msg']}, not {quoted(fault['input'])}."
-    raise InputError(f"{document.where(keys)}: {cause}")
+    except ValidationError:
+        faults = islice(_faults(model, document.content), MAX_FAULTS + 1)
+    lines = [f"{document.where(keys)}: {cause}" for keys, cause in faults]
+    if len(lines) > MAX_FAULTS:
+        lines[-1] = f"{document.source} has more faults than these {MAX_FAULTS}."
+    raise FaultsError(*lines)
 
 
 def check_format(document: Document, kind: str, newest: int) -> None:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import ROOT
+from helpers import ROOT, refusal
 from yahtzee_agents.documents import parse_yaml, read_json
 from yahtzee_agents.ppo.recipe import Recipe, load_recipe, parse_settings
 from yahtzee_env import Rules
@@ -79,6 +79,41 @@ BOMB = "a: &a [1,1,1,1,1,1,1,1,1]\n" + "".join(
 def test_a_faulty_recipe_is_refused_with_the_file_the_line_and_the_cause(content, message):
     with pytest.raises(InputError, match=message):
         recipe_from(content)
+
+
+ZOO_ENTRY = """\
+LunarLander-v3:
+  n_envs: 16
+  n_timesteps: !!float 1e6
+  policy: 'MlpPolicy'
+  gae_lambda: 1.98
+  learning_rate: lin_3e-4
+  policy_kwargs: "dict(net_arch=[64, 64])"
+"""
+
+
+def test_a_zoo_entry_is_told_all_that_must_change_a_line_for_each():
+    Path("zoo.yaml").write_text(ZOO_ENTRY)
+    expected = [
+        (1, "move the keys under it to the top level"),
+        (3, "Did you mean 'total_timesteps'?"),
+        (4, "'policy'. Remove it"),
+        (7, "as 'net_arch'"),
+        (5, "less than or equal to 1"),
+        (6, "'learning_rate_decay'"),
+    ]
+    for said, (line, cause) in zip(
+        refusal("train", "zoo.yaml").splitlines(), expected, strict=True
+    ):
+        assert said.startswith(f"Error: zoo.yaml, line {line}: ")
+        assert cause in said
+
+
+def test_a_file_full_of_faults_is_told_the_first_thirty():
+    with pytest.raises(InputError) as caught:
+        recipe_from("".join(f'"a\\n{number}": 1\n' for number in range(500)))
+    *faults, last = str(caught.value).splitlines()
+    assert (len(faults), last) == (30, "r.yaml has more faults than these 30.")
 
 
 def test_anchors_and_merges_work_as_in_any_yaml():

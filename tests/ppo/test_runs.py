@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import safetensors.torch
 
-from helpers import TINY, YAHTZEE, refusal, scalars, sets, yahtzee
+from helpers import TINY, YAHTZEE, refusal, scalars, sets, stop_at, yahtzee
 from yahtzee_agents import evaluate, load_agent, resume, train
 from yahtzee_agents.ppo.recipe import load_recipe
 from yahtzee_agents.ppo.run import create_run
@@ -25,17 +25,10 @@ def weights(folder):
 
 
 def curves(folder):
-    lines = {line: scalars(Path(folder, line)) for line in ("", "training", "validation", "expert")}
+    lines = {line: scalars(Path(folder, line)) for line in ("", "~baselines/classic/expert")}
+    assert all(lines.values())
     lines[""].pop("time/fps")
     return lines
-
-
-def stop_at(steps):
-    def on_progress(progress):
-        if progress.steps >= steps:
-            signal.raise_signal(signal.SIGINT)
-
-    return on_progress
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +106,7 @@ def test_self_play_changes_only_the_correction_and_resumes_exactly(tiny_run):
     assert weights("parts") != weights(whole) == weights(resume("parts"))
     base, versus = safetensors.torch.load(weights(tiny_run)), safetensors.torch.load(weights(whole))
     assert all(versus[f"base.{name}"].equal(tensor) for name, tensor in base.items())
-    assert len(scalars(whole / "validation")["agents/win_rate"]) == 2
+    assert len(scalars(whole)["agents/classic-versus/win_rate"]) == 8
     assert all(0 <= rate <= 1 for _, rate in scalars(whole)["rollout/ep_rew_mean"])
 
 
@@ -130,17 +123,27 @@ def test_start_from_begins_at_the_earlier_weights(tiny_run):
     assert not Path("x").exists()
 
 
-def test_a_loss_that_is_not_finite_stops_the_run_at_its_last_good_checkpoint():
-    settings = TINY | {"learning_rate": 1e30, "checkpoint_seconds": 0}
+@pytest.mark.parametrize(
+    "huge",
+    [
+        {"learning_rate": 1e30},
+        *({key: 1e300} for key in ("learning_rate", "weight_decay", "vf_coef", "ent_coef")),
+    ],
+    ids=str,
+)
+def test_a_loss_that_is_not_finite_stops_the_run_at_its_last_good_checkpoint(huge):
+    settings = TINY | huge | {"checkpoint_seconds": 0}
     assert "not finite" in refusal("train", "quick", "--out", "run", *sets(settings))
     assert all(t.isfinite().all() for t in safetensors.torch.load(weights("run")).values())
 
 
 def test_a_full_disk_stops_the_run_and_loses_nothing(tiny_run, monkeypatch):
-    calls, fsync = iter(range(10**6)), os.fsync
+    fsync, saves = os.fsync, set()
 
     def fill_up(descriptor):
-        if next(calls) >= 11:
+        if (path := Path("run/weights.safetensors")).exists():
+            saves.add(path.read_bytes())
+        if len(saves) >= 3:
             raise OSError(errno.ENOSPC, "No space left on device")
         fsync(descriptor)
 

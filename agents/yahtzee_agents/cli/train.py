@@ -9,13 +9,12 @@ from rich.progress import TextColumn
 
 import yahtzee_agents
 from yahtzee_agents.cli import output
+from yahtzee_agents.interrupts import INTERRUPTED as INTERRUPTED
 from yahtzee_env.errors import InputError
 
 if TYPE_CHECKING:
     from yahtzee_agents.ppo.recipe import Recipe
     from yahtzee_agents.ppo.training import Progress
-
-INTERRUPTED = 130
 
 
 def _new_run(config: str, out: Path | None, seed: int | None, settings: list[str]) -> Path:
@@ -60,11 +59,14 @@ def _train_with_bar(folder: Path) -> None:
 def _compare(folder: Path, recipe: "Recipe") -> None:
     """The new agent beside others, on dice that it has not met."""
     from yahtzee_agents.baselines import BASELINES
+    from yahtzee_agents.ppo.agent import CorrectedAgent, NetworkAgent
 
     games = recipe.validation_games
     with output.games_progress() as on_progress:
         if recipe.game == "versus":
-            rivals = [str(folder), str(recipe.start_from)]
+            agent = yahtzee_agents.load_agent(folder, recipe.rules)
+            assert isinstance(agent, CorrectedAgent)  # holds its base: `start_from` may have gone
+            rivals = {"trained": agent, "base": NetworkAgent(agent.network, recipe.rules)}
             result = yahtzee_agents.duel(rivals, games, 0, recipe.rules, on_progress)
         else:
             agents = [*BASELINES, str(folder)]
@@ -72,7 +74,7 @@ def _compare(folder: Path, recipe: "Recipe") -> None:
     output.say()
     if recipe.game == "versus":
         wins = output.with_margin(result["agents"][0], "win_rate", scale=100)
-        output.say(f"It wins {wins}% of {result['games']:,} games against {recipe.start_from}.")
+        output.say(f"It wins {wins}% of {result['games']:,} games against its solitaire base.")
     else:
         output.print_evaluation(result)
 
@@ -103,18 +105,21 @@ def train(
     folder = (
         user_path(resume) if resume else _new_run(config or "default", out, seed, settings or [])
     )
-    from yahtzee_agents.ppo.run import read_run
+    from yahtzee_agents.ppo.levels import levels_home
+    from yahtzee_agents.ppo.run import SAVED, read_run
 
     recipe = read_run(folder)
     output.say(f"Training in {folder}. Watch it with:")
-    output.say(f"  tensorboard --logdir {shell_word(folder)}")
+    home = levels_home(folder)
+    shown = home.relative_to(Path.cwd()) if home.is_relative_to(Path.cwd()) else home
+    output.say(f"  tensorboard --logdir {shell_word(shown)}")
     go_on = f"Go on from the last checkpoint with: {resume_command(folder)}"
     try:
         _train_with_bar(folder)
-    except KeyboardInterrupt:
-        output.say(f"Stopped and saved. {go_on}")
+    except KeyboardInterrupt as stop:
+        output.say(f"{SAVED if str(stop) == SAVED else 'Stopped without saving.'} {go_on}")
         raise typer.Exit(INTERRUPTED) from None
-    except OSError as error:
+    except (OSError, MemoryError) as error:
         error.add_note(go_on)
         raise
     _compare(folder, recipe)

@@ -1,4 +1,4 @@
-"""What a run shows in TensorBoard."""
+"""Numbers, tables and pictures as TensorBoard's summaries."""
 
 import html
 import re
@@ -16,11 +16,6 @@ from yahtzee_env.names import printable
 from yahtzee_env.notation import describe_move, dice_words
 from yahtzee_env.rendering.picture import paint_table
 from yahtzee_env.rules import Rules
-
-# Lines that share a tag share a chart. These sort first, so they head the page.
-SCORE_CHART = "agents/score"
-REGRET_CHART = "agents/regret"
-WIN_CHART = "agents/win_rate"
 
 _summary: Any = summary  # torch's functions have no types
 

@@ -36,6 +36,7 @@ class Notes(Schema):
     validations: list[dict[str, float]]
     event_sizes: dict[str, int]
     recent_games: list[tuple[float, int]]  # the return and length of those not yet logged
+    tags_name_rules: bool = False  # version 1.0 drew every set of rules on the same charts
 
 
 def save_checkpoint(path: Path, model: YahtzeePPO, env: GameVecEnv, notes: Notes) -> None:

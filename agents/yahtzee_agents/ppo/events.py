@@ -4,36 +4,49 @@ SummaryWriter writes from a thread, so it cannot say how much is on disk, and a 
 that thread and not the run.
 """
 
+import io
 import os
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from yahtzee_agents.runs import is_run
 
-_PREFIX = "events.out.tfevents."
-_OUR_FILES = _PREFIX + "[0-9]" * 6 + ".*"
+PREFIX = "events.out.tfevents."
+_OUR_FILES = PREFIX + "[0-9]" * 6 + ".*"
+_HEADER = {"file_version": "brain.Event:2"}
+
+
+def _records(events: Iterable[dict[str, Any]]) -> bytes:
+    content = io.BytesIO()
+    records = RecordWriter(content)
+    for fields in events:
+        records.write(Event(wall_time=time.time(), **fields).SerializeToString())
+    return content.getvalue()
+
+
+def _events(step: int, summaries: list[Any]) -> list[dict[str, Any]]:
+    return [{"step": step, "summary": summary} for summary in summaries]
+
+
+def whole_file(points: Iterable[tuple[int, list[Any]]]) -> bytes:
+    """An event file that holds the summaries of each step."""
+    return _records([_HEADER, *(event for point in points for event in _events(*point))])
 
 
 class EventLog:
-    """The events of one folder, and of the sub-folders that are lines on a shared chart."""
+    """The events of one folder, and of its sub-folders, which are rows of their own."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._files: dict[str, Path] = {}
+        self._files: dict[Path, Path] = {}
 
     def write(self, step: int, summaries: list[Any], line: str = "") -> None:
-        events = [Event(wall_time=time.time(), step=step, summary=one) for one in summaries]
-        if line not in self._files:
-            self._files[line] = self._new_file(self._folder / line)
-            events.insert(0, Event(wall_time=time.time(), file_version="brain.Event:2"))
-        with self._files[line].open("ab") as file:
-            records = RecordWriter(file)
-            for event in events:
-                records.write(event.SerializeToString())
+        self._append(self._folder / line, _events(step, summaries))
 
     def sizes(self) -> dict[str, int]:
         """How long each file is now. Users' own event files, and other runs', are not ours."""
@@ -47,18 +60,32 @@ class EventLog:
         ]
         return {path.relative_to(self._folder).as_posix(): path.stat().st_size for path in files}
 
-    def rewind(self, sizes: dict[str, int]) -> None:
-        """Drop what was written after `sizes` was taken, so that no step is there twice."""
-        for name, size in self.sizes().items():
-            if name not in sizes:
-                (self._folder / name).unlink()
-            elif size > sizes[name]:
-                os.truncate(self._folder / name, sizes[name])
+    def rewind(self, sizes: dict[str, int], next_step: int = 0) -> None:
+        """Drop what was written after `sizes` was taken, which was before `next_step`.
+
+        Files are cut and never deleted: TensorBoard stops following a folder if its file goes.
+        """
+        cut = [name for name, size in self.sizes().items() if size > sizes.get(name, 0)]
+        # A TensorBoard that is running has read those events. It forgets them at a START, though
+        # not at the first that it meets. That is said first, so that a crash cannot leave it out.
+        start = {"step": next_step, "session_log": SessionLog(status=SessionLog.START)}
+        self._files.clear()
+        for folder in {(self._folder / name).parent for name in cut}:
+            self._append(folder, [start, start])
+        for name in cut:
+            os.truncate(self._folder / name, sizes.get(name, 0))
+
+    def _append(self, folder: Path, events: list[dict[str, Any]]) -> None:
+        if folder not in self._files:
+            self._files[folder] = self._new_file(folder)
+            events = [_HEADER, *events]
+        with self._files[folder].open("ab") as file:
+            file.write(_records(events))
 
     @staticmethod
     def _new_file(folder: Path) -> Path:
         # TensorBoard reads files in name order. One that is running would lose its place in a
         # file that was cut and then grew, so each start writes files of its own.
         folder.mkdir(parents=True, exist_ok=True)
-        earlier = len(list(folder.glob(_OUR_FILES)))
-        return folder / f"{_PREFIX}{earlier:06}.{time.time_ns()}"
+        numbers = (int(path.name.removeprefix(PREFIX)[:6]) for path in folder.glob(_OUR_FILES))
+        return folder / f"{PREFIX}{max(numbers, default=-1) + 1:06}.{time.time_ns()}"

@@ -1,9 +1,11 @@
 """A training recipe: every setting of a run, in one typed object."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
+import numpy as np
 import yaml
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -25,9 +27,40 @@ Positive = Annotated[Real, Field(gt=0)]
 NotNegative = Annotated[Real, Field(ge=0)]
 Decay = Annotated[Literal["linear", "constant"], AnyCase]
 
+# The keys of SB3 and its Zoo that a recipe lacks, and what to write in their place.
+_ZOO_KEYS = {
+    "n_timesteps": "Did you mean 'total_timesteps'?",
+    "policy_kwargs": "Give the widths of the layers as 'net_arch'; the rest is fixed.",
+    "env_kwargs": "Choose the game with 'game' and 'rules'.",
+    **dict.fromkeys(
+        ("policy", "normalize", "normalize_advantage", "frame_stack", "use_sde", "sde_sample_freq"),
+        "Remove it: the network and its inputs are fixed, but for 'net_arch'.",
+    ),
+    **dict.fromkeys(
+        ("env_wrapper", "vec_env_wrapper", "monitor_kwargs", "callback"),
+        "Remove it: a recipe runs no code. For that, use make_vec_env with SB3 itself.",
+    ),
+    **dict.fromkeys(("clip_range_vf", "target_kl"), "Remove it: this trainer is plain PPO."),
+    **dict.fromkeys(("tensorboard_log", "verbose"), "Remove it: every run logs in its own folder."),
+}
+
+
+def _no_zoo_schedule(value: Any) -> Any:
+    if isinstance(value, str) and value.startswith("lin_"):
+        raise ValueError(
+            f"should be a number, such as {quoted(value[4:])}. "
+            "The only schedules are 'learning_rate_decay' and 'ent_decay'."
+        )
+    return value
+
+
+Unscheduled = Annotated[Positive, BeforeValidator(_no_zoo_schedule)]
+
 
 class Recipe(Schema):
     """The defaults are the `default` recipe's. docs/training.md explains each key."""
+
+    foreign_keys: ClassVar[Mapping[str, str]] = _ZOO_KEYS
 
     game: Annotated[Literal["solitaire", "versus"], AnyCase] = "solitaire"
     rules: RulesField = Rules()
@@ -45,13 +78,13 @@ class Recipe(Schema):
     n_epochs: Annotated[Whole, Field(ge=1, le=100)] = 1
     gamma: Fraction = 1.0
     gae_lambda: Fraction = 0.1
-    clip_range: Positive = 0.2
+    clip_range: Unscheduled = 0.2
     vf_coef: NotNegative = 12.0
     ent_coef: NotNegative = 0.2
     ent_decay: Decay = "linear"
 
     optimizer: Annotated[Literal["muon", "adam"], AnyCase] = "muon"
-    learning_rate: Positive = 1e-2
+    learning_rate: Unscheduled = 1e-2
     learning_rate_decay: Decay = "linear"
     warmup: Fraction = 0.02
     weight_decay: NotNegative = 0.01
@@ -71,6 +104,22 @@ class Recipe(Schema):
     def rollouts(self) -> int:
         """As many whole rollouts as the budget holds, and at least one."""
         return max(self.total_timesteps // self.rollout_size, 1)
+
+    @property
+    def steps(self) -> int:
+        return self.rollouts * self.rollout_size
+
+    def remarks(self) -> Iterator[str]:
+        """A sentence for each setting that a run cannot follow. Saved recipes may have these."""
+        rollout = f"a rollout, n_envs × n_steps, has {self.rollout_size:,} steps"
+        if self.game == "solitaire" and self.last_turns != Recipe().last_turns:
+            yield "last_turns has no effect without game: versus."
+        if self.batch_size > self.rollout_size:
+            yield f"batch_size is cut to one rollout: {rollout}."
+        if self.total_timesteps < self.rollout_size:
+            yield f"total_timesteps is raised to one rollout: {rollout}."
+        if self.validations > self.rollouts:
+            yield f"validations is cut to {self.rollouts}, one after each rollout."
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -126,9 +175,25 @@ def parse_settings(settings: Sequence[str]) -> dict[str, Any]:
     return values
 
 
-def load_recipe(config: str | Path = "default", overrides: dict[str, Any] | None = None) -> Recipe:
+def _plain(value: Any) -> Any:
+    """A value from a program, as a file would give it."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, os.PathLike):  # in full, so that Path("ppo") stays a folder
+        return str(user_path(Path(value)).absolute())
+    if isinstance(value, list | tuple):
+        return [item.item() if isinstance(item, np.generic) else item for item in value]
+    return value
+
+
+def load_recipe(
+    config: str | Path = "default",
+    overrides: Mapping[str, Any] | None = None,
+    origin: str = "--set",
+) -> Recipe:
+    """`origin` is what a message calls the place that `overrides` came from."""
     document = read_yaml(find_config(config))
     if overrides and isinstance(document.content, dict):
-        document.content |= overrides
-        document.origins |= {(key,): "--set" for key in overrides}
+        document.content |= {key: _plain(value) for key, value in overrides.items()}
+        document.origins |= {(key,): origin for key in overrides}
     return validate(Recipe, document)

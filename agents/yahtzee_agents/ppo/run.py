@@ -2,21 +2,24 @@
 
 import contextlib
 import json
+import os
 import platform
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from yahtzee_agents.documents import read_json, user_path
+from yahtzee_agents.ppo.charts import Charts
+from yahtzee_agents.ppo.isolation import memory_errors, own_generators, torch_settings
 from yahtzee_agents.ppo.model import check_device
 from yahtzee_agents.ppo.recipe import Recipe, load_recipe
 from yahtzee_agents.ppo.training import Progress, Trainer, first_network
+from yahtzee_agents.ppo.weights import save_weights
 from yahtzee_agents.runs import (
     CHECKPOINT_FILE,
     LOCK_FILE,
@@ -24,15 +27,18 @@ from yahtzee_agents.runs import (
     RESULT_FILE,
     RUN_FILE,
     RUN_FORMAT_VERSION,
+    SHARING_FILE,
+    START_FOLDER,
     WEIGHTS_FILE,
     locked,
     new_run_folder,
     resume_command,
 )
 from yahtzee_agents.schema import check_format
-from yahtzee_env.errors import InputError
+from yahtzee_env.errors import InputError, quoted
 from yahtzee_env.storage import PARTIAL_SUFFIX, write_atomically
 
+SAVED = "Stopped and saved."  # what a KeyboardInterrupt says, if that is so
 _LIBRARIES = (
     "yahtzee-env",
     "gymnasium",
@@ -49,11 +55,18 @@ def _write_json(path: Path, content: dict[str, Any]) -> None:
     write_atomically(path, json.dumps(document, indent=2) + "\n")
 
 
+def _check_path(name: str, value: object) -> None:
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"{name} must be a path or text, not {quoted(value)}.")
+
+
+@memory_errors()
 def create_run(recipe: Recipe, out: str | Path | None, name: str = "run") -> Path:
     """Make the folder of a run that has yet to take its first step."""
-    if recipe.start_from is not None:
-        first_network(recipe)  # a fault here should leave no folder behind
-    folder = new_run_folder(name) if out is None else user_path(out)
+    # A fault in `start_from` should leave no folder behind.
+    with torch_settings(recipe.threads):
+        start = None if recipe.start_from is None else first_network(recipe)
+    folder = new_run_folder(name, recipe.rules, recipe.seed) if out is None else user_path(out)
     if folder.is_file():
         raise InputError(f"{folder} is a file. A run needs a new or empty folder.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -71,6 +84,12 @@ def create_run(recipe: Recipe, out: str | Path | None, name: str = "run") -> Pat
         _write_json(
             folder / RUN_FILE, {"seed": recipe.seed, "command": command, "versions": versions}
         )
+        if start:  # from here on, the folder that `start_from` names may move, change or go
+            architecture, network = start
+            (folder / START_FOLDER).mkdir()
+            save_weights(folder / START_FOLDER, network.weights(), architecture, recipe.rules)
+    for remark in recipe.remarks():
+        warnings.warn(remark, stacklevel=2)
     return folder
 
 
@@ -102,20 +121,17 @@ def _stop_on_signals() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
-@contextlib.contextmanager
-def _torch_settings(threads: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    torch.set_flush_denormal(True)  # tiny gradients would slow every product that they enter
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)
-        torch.set_num_threads(before)
+def _trainer(folder: Path, recipe: Recipe, baselines: bool) -> Trainer:
+    with own_generators(recipe.seed):  # building a network draws, even if its weights are loaded
+        return Trainer(folder, recipe, baselines)
 
 
+@memory_errors()
 def resume(folder: str | Path, on_progress: Callable[[Progress], None] | None = None) -> Path:
     """Train the run in `folder` to its end. Ctrl-C saves it and raises KeyboardInterrupt."""
+    _check_path("folder", folder)
+    if not (on_progress is None or callable(on_progress)):
+        raise InputError(f"on_progress must be a function, not {quoted(on_progress)}.")
     folder = user_path(folder)
     recipe = read_run(folder)
     check_device(recipe.device)
@@ -124,26 +140,36 @@ def resume(folder: str | Path, on_progress: Callable[[Progress], None] | None = 
             f"{folder} has weights but no {CHECKPOINT_FILE}, so it cannot be resumed. "
             "Start a new run from them with --set start_from=FOLDER."
         )
-    with locked(folder), _torch_settings(recipe.threads):
+    with locked(folder), torch_settings(recipe.threads):
         for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
             leftover.unlink()
-        trainer = Trainer(folder, recipe)
+        trainer = _trainer(folder, recipe, baselines=not (folder / SHARING_FILE).exists())
         with _stop_on_signals() as stop:
             trainer.run(on_progress or (lambda progress: None), stop)
         if trainer.rollouts < recipe.rollouts:
-            raise KeyboardInterrupt
+            raise KeyboardInterrupt(SAVED)
         result = {"steps": trainer.steps, "seconds": trainer.seconds}
         _write_json(folder / RESULT_FILE, result | {"validations": trainer.validations})
     return folder
 
 
+def share_baselines(root: Path, folders: Iterable[Path]) -> None:
+    """Draw one set of baselines in `root` for the runs in `folders`, wherever they are trained."""
+    for folder in folders:
+        recipe = read_run(folder)
+        Charts(root, recipe.rules, recipe.game == "versus").draw_baselines(recipe.steps)
+        write_atomically(folder / SHARING_FILE, "The sweep draws this run's baselines.\n")
+
+
+@memory_errors()
 def save_start(folder: Path) -> None:
     """Give the run a checkpoint without training it, so that it needs nothing outside itself."""
     at_once = threading.Event()
     at_once.set()
     with locked(folder):
         recipe = read_run(folder).model_copy(update={"device": "cpu"})
-        Trainer(folder, recipe).run(lambda progress: None, at_once)
+        with torch_settings(recipe.threads):
+            _trainer(folder, recipe, baselines=False).run(lambda progress: None, at_once)
 
 
 def train(
@@ -152,6 +178,10 @@ def train(
     settings: Mapping[str, Any] | None = None,
 ) -> Path:
     """Train a recipe, with `settings` in place of its own, and return the run folder."""
-    recipe = load_recipe(config, dict(settings or {}))
+    _check_path("config", config)
+    _check_path("out", "" if out is None else out)
+    if not (settings is None or isinstance(settings, Mapping)):
+        raise InputError(f"settings must be a dict of recipe keys, not {quoted(settings)}.")
+    recipe = load_recipe(config, settings, "settings")
     check_device(recipe.device)
     return resume(create_run(recipe, out, Path(config).stem))

@@ -9,30 +9,32 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.utils import ConstantSchedule, set_random_seed
+from stable_baselines3.common.utils import ConstantSchedule
 
 from yahtzee_agents.ppo import board
+from yahtzee_agents.ppo.agent import NetworkAgent
+from yahtzee_agents.ppo.charts import Charts
 from yahtzee_agents.ppo.checkpoint import Checkpoint, Notes, save_checkpoint
-from yahtzee_agents.ppo.events import EventLog
+from yahtzee_agents.ppo.isolation import own_generators
 from yahtzee_agents.ppo.model import build_model
 from yahtzee_agents.ppo.network import Network
 from yahtzee_agents.ppo.recipe import Recipe
 from yahtzee_agents.ppo.shipped import load_trained
 from yahtzee_agents.ppo.training_games import SelfPlayGames, TrainingGames
-from yahtzee_agents.ppo.validation import reference_lines, validate_network
 from yahtzee_agents.ppo.vec_env import GameVecEnv
 from yahtzee_agents.ppo.versus_network import VersusNetwork, build_network
-from yahtzee_agents.ppo.weights import Architecture, save_weights
-from yahtzee_agents.runs import (
-    CHECKPOINT_FILE,
-    RECIPE_FILE,
-)
+from yahtzee_agents.ppo.weights import Architecture, load_weights, save_weights
+from yahtzee_agents.runs import CHECKPOINT_FILE, RECIPE_FILE, START_FOLDER, WEIGHTS_FILE
 from yahtzee_env.errors import InputError
 
 _POINTS_ON_A_CURVE = 200
+# TensorBoard's smoothing lags by a point or two, so the validations alone would be drawn far from
+# their values. Small samples fill in between them.
+_GLANCES = 40
+_STEPS_FOR_A_GLANCED_GAME = 400
+_FEWEST_GLANCED_GAMES = 32
 
 
 class Progress(NamedTuple):
@@ -43,7 +45,11 @@ class Progress(NamedTuple):
 
 def first_network(recipe: Recipe) -> tuple[Architecture, Network]:
     """The network that a run begins with: new, or built on `start_from`."""
-    torch.manual_seed(recipe.seed)
+    with own_generators(recipe.seed):
+        return _build_first_network(recipe)
+
+
+def _build_first_network(recipe: Recipe) -> tuple[Architecture, Network]:
     architecture = Architecture(
         net_arch=recipe.net_arch, merge_duplicate_keeps=recipe.merge_duplicate_keeps
     )
@@ -54,6 +60,7 @@ def first_network(recipe: Recipe) -> tuple[Architecture, Network]:
     if recipe.game == "versus":
         architecture = Architecture(
             net_arch=recipe.net_arch,
+            merge_duplicate_keeps=recipe.merge_duplicate_keeps,
             base_net_arch=theirs.base_net_arch or theirs.net_arch,
             last_turns=recipe.last_turns,
         )
@@ -78,13 +85,20 @@ def _is_due(done: int, total: int, times: int) -> bool:
 class Trainer:
     """Takes up the run in `folder` at its checkpoint, or at the start if it has none."""
 
-    def __init__(self, folder: Path, recipe: Recipe) -> None:
-        self.folder, self.recipe, self.events = folder, recipe, EventLog(folder)
+    def __init__(self, folder: Path, recipe: Recipe, baselines: bool = True) -> None:
+        self.folder, self.recipe = folder, recipe
+        self.charts = Charts(folder, recipe.rules, recipe.game == "versus")
+        self.events = self.charts.events
         has_checkpoint = (folder / CHECKPOINT_FILE).exists()
         checkpoint = Checkpoint(folder / CHECKPOINT_FILE) if has_checkpoint else None
         if checkpoint:
             _check_unchanged(recipe, checkpoint.notes.recipe, folder)
             self.architecture, self.network = checkpoint.notes.architecture, checkpoint.network()
+        elif (folder / START_FOLDER / WEIGHTS_FILE).exists():
+            weights, description = load_weights(folder / START_FOLDER)
+            self.architecture = description.architecture
+            self.network = build_network(self.architecture)
+            self.network.load_weights(weights)
         else:
             self.architecture, self.network = first_network(recipe)
         self.env = GameVecEnv(self._games(), "raise", full_infos=False)
@@ -103,10 +117,12 @@ class Trainer:
             self.rollouts, self.seconds = notes.rollouts, notes.seconds
             self.validations = notes.validations
             self.recent_games.extend({"r": r, "l": length} for r, length in notes.recent_games)
-        self.events.rewind(checkpoint.notes.event_sizes if checkpoint else {})
         self.model.take_up(self.env.look(), self.steps, self.recent_games)
-        if not checkpoint:
-            self._log_start()
+        if baselines:
+            # TensorBoard deals out seven colours, oldest row first. With the level lines ahead,
+            # no two of the first seven runs share one.
+            self.charts.draw_baselines(recipe.steps)
+        self._take_up_charts(checkpoint.notes if checkpoint else None)
 
     @property
     def steps(self) -> int:
@@ -119,7 +135,7 @@ class Trainer:
         saved_at = time.monotonic()
         while True:
             latest = self.validations[-1] if self.validations else {}
-            on_progress(Progress(self.steps, total * recipe.rollout_size, latest))
+            on_progress(Progress(self.steps, recipe.steps, latest))
             if self.rollouts == total or stop.is_set():
                 break
             self._train_one_rollout()
@@ -127,6 +143,8 @@ class Trainer:
                 self._log_training()
             if _is_due(self.rollouts, total, recipe.validations):
                 self._validate()
+            elif _is_due(self.rollouts, total, _GLANCES):
+                self._glance()
             if time.monotonic() - saved_at >= recipe.checkpoint_seconds:
                 self._save()
                 saved_at = time.monotonic()
@@ -145,45 +163,66 @@ class Trainer:
         rate = recipe.learning_rate * min(left[recipe.learning_rate_decay], warmed)
         model.lr_schedule = ConstantSchedule(rate)
         model.ent_coef = recipe.ent_coef * left[recipe.ent_decay]
-        set_random_seed(
-            np.random.SeedSequence([recipe.seed, self.rollouts]).generate_state(1).item()
-        )
+        seed = np.random.SeedSequence([recipe.seed, self.rollouts]).generate_state(1).item()
         no_logs: Any = None  # SB3 allows this, though its annotation does not
-        model.learn(recipe.rollout_size, self._callback, no_logs, reset_num_timesteps=False)
+        try:
+            with own_generators(seed, model.device), np.errstate(all="ignore"):
+                model.learn(recipe.rollout_size, self._callback, no_logs, reset_num_timesteps=False)
+        except (RuntimeError, OverflowError) as error:
+            if "overflow" not in str(error).lower():  # torch refuses a factor beyond float32
+                raise
+            raise self._diverged() from error
         loss = model.logger.name_to_value["train/loss"]
         if not (math.isfinite(loss) and all(p.isfinite().all() for p in self.network.parameters())):
-            raise InputError(
-                f"The loss ({loss:g}) or the weights are not finite after step {self.steps:,}. "
-                f"{self.folder} keeps the last good checkpoint. Try a lower learning_rate."
-            )
+            raise self._diverged()
         self.rollouts += 1
         self.seconds += time.monotonic() - started
 
-    def _log_start(self) -> None:
-        settings = [list(item) for item in self.recipe.model_dump(mode="json").items()]
-        self.events.write(0, [board.table("settings", ["Key", "Value"], settings)])
-        for name, heights in reference_lines(self.recipe).items():
-            for step in (0, self.recipe.rollouts * self.recipe.rollout_size):
-                self.events.write(step, board.scalars(heights), line=name)
+    def _diverged(self) -> InputError:
+        return InputError(
+            f"The loss or the weights are not finite after step {self.steps:,}. "
+            f"{self.folder} keeps the last good checkpoint. "
+            "Try a lower learning_rate, weight_decay, vf_coef or ent_coef."
+        )
+
+    def _take_up_charts(self, notes: Notes | None) -> None:
+        if notes is None:
+            self.events.rewind({})
+            settings = [list(item) for item in self.recipe.model_dump(mode="json").items()]
+            self.events.write(0, [board.table("settings", ["Key", "Value"], settings)])
+            return
+        self.events.rewind(notes.event_sizes, self.steps + 1)
+        if not notes.tags_name_rules:  # today's charts get the run's first part too
+            for figures in map(dict, notes.validations):
+                del figures["seconds"]
+                self.charts.draw_figures(int(figures.pop("steps")), figures)
 
     def _log_training(self) -> None:
         values = dict(self.model.logger.name_to_value)
         del values["train/n_updates"]
         values |= {"train/ent_coef": self.model.ent_coef, "time/fps": self.steps / self.seconds}
         if games := self.recent_games:
-            mean = values["rollout/ep_rew_mean"] = float(np.mean([game["r"] for game in games]))
+            values["rollout/ep_rew_mean"] = float(np.mean([game["r"] for game in games]))
             values["rollout/ep_len_mean"] = np.mean([game["l"] for game in games])
-            chart = board.WIN_CHART if self.recipe.game == "versus" else board.SCORE_CHART
-            self.events.write(self.steps, board.scalars({chart: mean}), line="training")
             games.clear()
         self.events.write(self.steps, board.scalars(values))
 
+    def _rival(self) -> NetworkAgent | None:
+        if isinstance(self.network, VersusNetwork):
+            return self.network.base.as_agent(self.recipe.rules)
+        return None
+
     def _validate(self) -> None:
-        figures, points, details = validate_network(self.network, self.recipe)
+        agent, games = self.network.as_agent(self.recipe.rules), self.recipe.validation_games
+        figures = self.charts.validate(agent, self.steps, games, self._rival())
         self.validations.append({"steps": self.steps, "seconds": self.seconds} | figures)
-        tagged = {f"validation/{name}": value for name, value in figures.items()}
-        self.events.write(self.steps, board.scalars(tagged) + details)
-        self.events.write(self.steps, board.scalars(points), line="validation")
+
+    def _glance(self) -> None:
+        affordable = self.recipe.steps // (_GLANCES * _STEPS_FOR_A_GLANCED_GAME)
+        games = min(max(affordable, _FEWEST_GLANCED_GAMES), self.recipe.validation_games)
+        self.charts.glance(
+            self.network.as_agent(self.recipe.rules), self.steps, games, self._rival()
+        )
 
     def _save(self) -> None:
         notes = Notes(
@@ -194,6 +233,7 @@ class Trainer:
             validations=self.validations,
             event_sizes=self.events.sizes(),
             recent_games=[(game["r"], game["l"]) for game in self.recent_games],
+            tags_name_rules=True,
         )
         save_checkpoint(self.folder / CHECKPOINT_FILE, self.model, self.env, notes)
         save_weights(self.folder, self.network.weights(), self.architecture, self.recipe.rules)

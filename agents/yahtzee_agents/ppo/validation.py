@@ -1,62 +1,45 @@
-"""Measuring a network during training, on dice that it never trains on."""
+"""Measuring an agent during training, on dice that it never trains on."""
 
-from typing import Any, NamedTuple
+import functools
+from typing import NamedTuple
 
-from yahtzee_agents.agent import Player
+from yahtzee_agents.agent import Agent, Player
 from yahtzee_agents.baselines import BASELINES
 from yahtzee_agents.evaluation.solitaire import play_solitaire
 from yahtzee_agents.evaluation.table import play_duel
-from yahtzee_agents.ppo import board
-from yahtzee_agents.ppo.network import Network
-from yahtzee_agents.ppo.recipe import Recipe
-from yahtzee_agents.ppo.versus_network import VersusNetwork
+from yahtzee_env.arrays import Array
 from yahtzee_env.chance import Purpose
-from yahtzee_env.solver import Solver
+from yahtzee_env.rules import Rules
 
-VALIDATION_SEED = 0  # the same games for every run, so that curves can be compared
+VALIDATION_SEED = 0  # the same games for every run, so that runs can be compared
+BASELINE_GAMES = 2000  # no run's own number, since runs share the baselines
 
 
 class Validation(NamedTuple):
     figures: dict[str, float]
-    chart_points: dict[str, float]
-    details: list[Any]
+    box_means: dict[str, float]
+    scores: Array | None
 
 
-def validate_network(network: Network, recipe: Recipe) -> Validation:
-    player = Player("validation", network.as_agent(recipe.rules))
-    dice = recipe.rules, recipe.validation_games, VALIDATION_SEED, Purpose.VALIDATION
-    if isinstance(network, VersusNetwork):
-        duel = play_duel([player, Player("base", network.base.as_agent(recipe.rules))], *dice)
-        result = duel.summary()["agents"][0]
-        figures = {"score": result["mean"], "win_rate": result["win_rate"]}
-        return Validation(figures, {board.WIN_CHART: result["win_rate"]}, [])
+def measure(agent: Agent, rival: Agent | None, rules: Rules, games: int, seed: int) -> Validation:
+    """How `agent` plays against `rival`, or alone."""
+    player, dice = Player("validation", agent), (rules, games, seed, Purpose.VALIDATION)
+    if rival is not None:
+        result = play_duel([player, Player("rival", rival)], *dice).summary()["agents"][0]
+        return Validation({"score": result["mean"], "win_rate": result["win_rate"]}, {}, None)
 
     record = play_solitaire(player, *dice)
     result = record.summary()
     figures = {"score": result["mean"], "score_std": result["std"]} | record.rates
     figures |= {key: result[key] for key in ("regret", "best_move_rate")}
     figures |= {f"regret_{kind}": lost for kind, lost in result["regret_by_decision"].items()}
-    details = [
-        *board.scalars({f"boxes/{box}": mean for box, mean in result["box_means"].items()}),
-        board.histogram("validation/scores", record.scores),
-        *board.sample_game(player, recipe.rules, VALIDATION_SEED),
-    ]
-    points = {board.SCORE_CHART: result["mean"], board.REGRET_CHART: result["regret"]}
-    return Validation(figures, points, details)
+    return Validation(figures, result["box_means"], record.scores)
 
 
-def reference_lines(recipe: Recipe) -> dict[str, dict[str, float]]:
-    """For each level line, its height on each chart."""
-    if recipe.game == "versus":
-        return {"even": {board.WIN_CHART: 0.5}}
-    lines = {"optimum": {board.SCORE_CHART: Solver(recipe.rules).optimum, board.REGRET_CHART: 0}}
-    for name, make_agent in BASELINES.items():
-        player = Player(name, make_agent(recipe.rules, VALIDATION_SEED))
-        record = play_solitaire(
-            player, recipe.rules, recipe.validation_games, VALIDATION_SEED, Purpose.VALIDATION
-        )
-        lines[name] = {
-            board.SCORE_CHART: record.mean.value,
-            board.REGRET_CHART: record.regret.value,
-        }
-    return lines
+@functools.cache
+def baseline_figures(rules: Rules) -> dict[str, dict[str, float]]:
+    agents = {name: make(rules, VALIDATION_SEED) for name, make in BASELINES.items()}
+    return {
+        name: measure(agent, None, rules, BASELINE_GAMES, VALIDATION_SEED).figures
+        for name, agent in agents.items()
+    } | {"optimum": {"regret": 0}}

@@ -1,0 +1,45 @@
+"""The baselines as level lines in TensorBoard, drawn once for all the runs that share a folder."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from filelock import FileLock
+
+from yahtzee_agents.ppo import board
+from yahtzee_agents.ppo.events import PREFIX, whole_file
+from yahtzee_agents.runs import LOCK_FILE, RUNS_FOLDER
+from yahtzee_env.storage import is_writable, write_atomically
+
+LEVELS_FOLDER = "~baselines"  # sorts last, so that the runs head each legend
+_MARK = Path(LEVELS_FOLDER, ".levels")  # tells our folder from a user's
+_DIGITS = 15
+_POINTS = 40  # as many as a curve has, or the charts' scales would drop a line as an outlier
+
+
+def levels_home(folder: Path) -> Path:
+    """The folder for TensorBoard to show: `runs/` or a sweep's if `folder` is in one."""
+    for above in folder.resolve().parents:
+        ours = above == RUNS_FOLDER.resolve() or (above / _MARK).exists()
+        if ours and is_writable(above / LEVELS_FOLDER):
+            return above
+    return folder
+
+
+def draw_levels(home: Path, group: str, lines: Mapping[str, Mapping[str, float]], end: int) -> None:
+    """Make each line, given as its height on each chart, reach the step `end`.
+
+    Each stretch is a whole file, named for the step that it reaches. So a line is only added to,
+    and a TensorBoard that is running follows it.
+    """
+    (home / LEVELS_FOLDER).mkdir(parents=True, exist_ok=True)
+    with FileLock(home / LEVELS_FOLDER / LOCK_FILE):
+        (home / _MARK).touch()
+        for name, heights in lines.items():
+            folder = home / LEVELS_FOLDER / group / name
+            folder.mkdir(parents=True, exist_ok=True)
+            stretches = folder.glob(PREFIX + "[0-9]" * _DIGITS)
+            reached = max((int(path.name[-_DIGITS:]) for path in stretches), default=-1)
+            steps = sorted({end * point // _POINTS for point in range(_POINTS + 1)})
+            summary = board.scalars(heights)
+            if points := [(step, summary) for step in steps if step > reached]:
+                write_atomically(folder / f"{PREFIX}{end:0{_DIGITS}}", whole_file(points))
