@@ -10,6 +10,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from timing import best_seconds, report
 
 from yahtzee_agents import evaluate, train
+from yahtzee_agents import make_vec_env as make_native_batch
 from yahtzee_agents.ppo.model import build_model
 from yahtzee_agents.ppo.policy import YahtzeePolicy
 from yahtzee_agents.ppo.recipe import Recipe, load_recipe
@@ -26,19 +27,27 @@ SETTINGS = (
 
 
 def compare_with_stock(name: str, recipe: Recipe) -> None:
-    """The same network, optimiser and PPO settings on both sides."""
+    """The same network, optimiser and PPO settings: only the env or the trainer differs."""
     batch = GameVecEnv(Games(recipe.n_envs, recipe.rules), full_infos=False)
     ours = build_model(recipe, *first_network(recipe), batch)
-    singles = make_vec_env("Yahtzee-v0", recipe.n_envs)
-    stock = MaskablePPO(YahtzeePolicy, singles, **{key: getattr(ours, key) for key in SETTINGS})
+    settings = {key: getattr(ours, key) for key in SETTINGS}
+    models = {
+        "stock": MaskablePPO(YahtzeePolicy, make_vec_env("Yahtzee-v0", recipe.n_envs), **settings),
+        "stock on our batch": MaskablePPO(
+            YahtzeePolicy, make_native_batch(recipe.n_envs), **settings
+        ),
+        "ours": ours,
+    }
     steps = 10 * recipe.rollout_size
 
     def learner(model: MaskablePPO) -> Callable[[], object]:
         return lambda: model.learn(steps, reset_num_timesteps=False)
 
-    seconds = best_seconds({"ours": learner(ours), "stock": learner(stock)}, rounds=4)
+    seconds = best_seconds({side: learner(model) for side, model in models.items()}, rounds=4)
     print(", ".join(f"{side} {steps / spent:,.0f} steps/s" for side, spent in seconds.items()))
-    report(f"The {name} recipe against stock", seconds["stock"] / seconds["ours"], 3)
+    stock, batched, whole = seconds.values()
+    print(f"The batch gains {stock / batched:.2f}×, and the trainer {batched / whole:.2f}× more")
+    report(f"The {name} recipe against stock", stock / whole, 3)
 
 
 def time_a_short_recipe(seed: int) -> None:

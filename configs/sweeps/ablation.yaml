@@ -6,6 +6,7 @@ variants:
   lambda 0.95: {gae_lambda: 0.95}
   no entropy schedule: {ent_decay: constant}
   duplicate keeps: {merge_duplicate_keeps: false}
+  adam: {optimizer: adam}
   stock settings:
     # Ten epochs of minibatches of 64 are slow, so these few steps take as long as the others.
     total_timesteps: 61_440
