@@ -11,7 +11,7 @@ import psutil
 import pytest
 import yaml
 
-from helpers import ROOT, TINY, refusal, tensorboard, yahtzee
+from helpers import ROOT, TINY, refusal, scalars, tensorboard, yahtzee
 from yahtzee_agents import sweep
 from yahtzee_agents.sweeps.plan import plan_runs
 
@@ -121,7 +121,8 @@ def test_a_cluster_finishes_the_sweep_though_a_worker_is_killed(tiny_run):
     assert (len(killed), result["failed"], len(result["settings"])) == (1, [], 2)
     weights = Path("sweeps/s/new/seed-0/weights.safetensors").read_bytes()
     assert weights == (tiny_run / "weights.safetensors").read_bytes()
-    assert list(Path("sweeps/s/further/seed-0/validation").iterdir())
+    assert len(scalars("sweeps/s/further/seed-0")["agents/classic/regret"]) == 8
+    assert [path.parent.name for path in Path("sweeps").rglob("~baselines")] == ["s"]
 
 
 def test_no_setting_takes_the_place_of_the_sweeps_own_files():

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from yahtzee_agents.documents import read_json
-from yahtzee_agents.runs import RECIPE_FILE, RESULT_FILE, RUN_FORMAT_VERSION
+from yahtzee_agents.runs import CHECKPOINT_FILE, RECIPE_FILE, RUN_FORMAT_VERSION, START_FOLDER
 from yahtzee_agents.schema import Schema, check_format, validate
 from yahtzee_agents.sweeps.plan import Run
 from yahtzee_env.errors import InputError
@@ -47,5 +47,6 @@ def prepare(run: Run, folder: Path, travels: bool) -> None:
         raise InputError(
             f"{folder} holds a run with other settings. Rename the setting, or change --out."
         )
-    if travels and run.recipe.start_from and not (folder / RESULT_FILE).exists():
+    has_start = any((folder / name).exists() for name in (START_FOLDER, CHECKPOINT_FILE))
+    if travels and run.recipe.start_from and not has_start:
         save_start(folder)  # a worker cannot see the folder that start_from names

@@ -77,6 +77,9 @@ def sweep(
         stack.enter_context(locked(root))
         for run in runs:
             prepare(run, root / run.folder, travels=client is not None)
+        from yahtzee_agents.ppo.run import share_baselines
+
+        share_baselines(root, [root / run.folder for run in runs])
         left = {root / r.folder: r for r in runs if not (root / r.folder / RESULT_FILE).exists()}
         tell(f"{len(left)} of {len(runs)} runs to train, in {root}")
         ended: dict[str, str | None] = {}
