@@ -34,6 +34,13 @@ def is_run(folder: Path) -> bool:
     return any((folder / name).is_file() for name in (RECIPE_FILE, DESCRIPTION_FILE))
 
 
+def require_run(folder: Path, with_recipe: bool = False) -> Path:
+    """`folder`, if it is a run. Weights alone are enough to play, though not to train."""
+    if not ((folder / RECIPE_FILE).is_file() if with_recipe else is_run(folder)):
+        raise InputError(f"{folder} is not a run folder: it has no {RECIPE_FILE}.")
+    return folder
+
+
 def trained_rules(folder: Path) -> Rules | None:
     """The rules of the weights in `folder`, if it says. Loading them tells what else is wrong."""
     with contextlib.suppress(OSError, InputError, KeyError, TypeError):

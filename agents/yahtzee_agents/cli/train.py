@@ -22,10 +22,8 @@ def _new_run(config: str, out: Path | None, seed: int | None, settings: list[str
 
     overrides = parse_settings(settings + ([] if seed is None else [f"seed={seed}"]))
     recipe = load_recipe(config, overrides)  # before torch loads, so that a slip is told at once
-    from yahtzee_agents.ppo.model import check_device
     from yahtzee_agents.ppo.run import create_run
 
-    check_device(recipe.device)
     return create_run(recipe, out, Path(config).stem)
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import platform
 import signal
 import sys
@@ -32,10 +31,11 @@ from yahtzee_agents.runs import (
     WEIGHTS_FILE,
     locked,
     new_run_folder,
+    require_run,
     resume_command,
 )
 from yahtzee_agents.schema import check_format
-from yahtzee_env.errors import InputError, quoted
+from yahtzee_env.errors import InputError, check_callable, check_type
 from yahtzee_env.storage import PARTIAL_SUFFIX, write_atomically
 
 SAVED = "Stopped and saved."  # what a KeyboardInterrupt says, if that is so
@@ -55,14 +55,14 @@ def _write_json(path: Path, content: dict[str, Any]) -> None:
     write_atomically(path, json.dumps(document, indent=2) + "\n")
 
 
-def _check_path(name: str, value: object) -> None:
-    if not isinstance(value, str | os.PathLike):
-        raise InputError(f"{name} must be a path or text, not {quoted(value)}.")
-
-
 @memory_errors()
-def create_run(recipe: Recipe, out: str | Path | None, name: str = "run") -> Path:
-    """Make the folder of a run that has yet to take its first step."""
+def create_run(
+    recipe: Recipe, out: str | Path | None, name: str = "run", here: bool = True
+) -> Path:
+    """Make the folder of a run that has yet to take its first step. One that is not to be
+    trained `here` may name a device that this machine lacks."""
+    if here:
+        check_device(recipe.device)
     # A fault in `start_from` should leave no folder behind.
     with torch_settings(recipe.threads):
         start = None if recipe.start_from is None else first_network(recipe)
@@ -94,8 +94,7 @@ def create_run(recipe: Recipe, out: str | Path | None, name: str = "run") -> Pat
 
 
 def read_run(folder: Path) -> Recipe:
-    if not (folder / RECIPE_FILE).is_file():
-        raise InputError(f"{folder} is not a run folder: it has no {RECIPE_FILE}.")
+    require_run(folder, with_recipe=True)
     if (folder / RUN_FILE).exists():
         check_format(read_json(folder / RUN_FILE), "run's record", RUN_FORMAT_VERSION)
     return load_recipe(folder / RECIPE_FILE)
@@ -129,9 +128,7 @@ def _trainer(folder: Path, recipe: Recipe, baselines: bool) -> Trainer:
 @memory_errors()
 def resume(folder: str | Path, on_progress: Callable[[Progress], None] | None = None) -> Path:
     """Train the run in `folder` to its end. Ctrl-C saves it and raises KeyboardInterrupt."""
-    _check_path("folder", folder)
-    if not (on_progress is None or callable(on_progress)):
-        raise InputError(f"on_progress must be a function, not {quoted(on_progress)}.")
+    check_callable("on_progress", on_progress)
     folder = user_path(folder)
     recipe = read_run(folder)
     check_device(recipe.device)
@@ -178,10 +175,5 @@ def train(
     settings: Mapping[str, Any] | None = None,
 ) -> Path:
     """Train a recipe, with `settings` in place of its own, and return the run folder."""
-    _check_path("config", config)
-    _check_path("out", "" if out is None else out)
-    if not (settings is None or isinstance(settings, Mapping)):
-        raise InputError(f"settings must be a dict of recipe keys, not {quoted(settings)}.")
-    recipe = load_recipe(config, settings, "settings")
-    check_device(recipe.device)
-    return resume(create_run(recipe, out, Path(config).stem))
+    check_type("settings", settings, Mapping | None, "a dict of recipe keys")
+    return resume(create_run(load_recipe(config, settings, "settings"), out, Path(config).stem))

@@ -6,8 +6,7 @@ from pathlib import Path
 from yahtzee_agents.documents import user_path
 from yahtzee_agents.ppo.mlp import Weights
 from yahtzee_agents.ppo.weights import Description, load_weights
-from yahtzee_agents.runs import RECIPE_FILE, is_run
-from yahtzee_env.errors import InputError
+from yahtzee_agents.runs import require_run
 from yahtzee_env.rules import PRESETS, Rules
 
 SHIPPED = ("ppo", "ppo-versus")
@@ -18,10 +17,7 @@ def trained_folder(spec: str | Path, rules: Rules) -> Path:
     """Where a shipped agent's weights for `rules` are, or a run folder's."""
     name = spec.strip().lower() if isinstance(spec, str) else None
     if name not in SHIPPED:
-        folder = user_path(spec)
-        if not is_run(folder):
-            raise InputError(f"{folder} is not a run folder: it has no {RECIPE_FILE}.")
-        return folder
+        return require_run(user_path(spec))
     preset = "classic" if rules.joker == "none" else "official"
     if rules != PRESETS[preset]:
         warnings.warn(

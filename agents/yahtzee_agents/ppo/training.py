@@ -132,7 +132,7 @@ class Trainer:
         """Train to the end, or until `stop` is set. Either way, save."""
         recipe, total = self.recipe, self.recipe.rollouts
         self._save()
-        saved_at = time.monotonic()
+        saved, saved_at = self.rollouts, time.monotonic()
         while True:
             latest = self.validations[-1] if self.validations else {}
             on_progress(Progress(self.steps, recipe.steps, latest))
@@ -147,8 +147,9 @@ class Trainer:
                 self._glance()
             if time.monotonic() - saved_at >= recipe.checkpoint_seconds:
                 self._save()
-                saved_at = time.monotonic()
-        self._save()
+                saved, saved_at = self.rollouts, time.monotonic()
+        if saved != self.rollouts:
+            self._save()
 
     def _games(self) -> TrainingGames:
         recipe = self.recipe

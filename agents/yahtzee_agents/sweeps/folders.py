@@ -39,7 +39,9 @@ def prepare(run: Run, folder: Path, travels: bool) -> None:
     from yahtzee_agents.ppo.run import create_run, save_start
 
     if not (folder / RECIPE_FILE).exists():
-        create_run(run.recipe.model_copy(update={"start_from": run.start}), folder)
+        create_run(
+            run.recipe.model_copy(update={"start_from": run.start}), folder, here=not travels
+        )
         if run.recipe.start_from is not None:
             planned = _Planned(start_from=run.recipe.start_from).model_dump()
             write_atomically(folder / _PLANNED_FILE, json.dumps(planned, indent=2) + "\n")
