@@ -12,11 +12,11 @@ from timing import best_seconds, report
 
 from yahtzee_agents import advise, load_agent
 from yahtzee_agents.agent import Player
-from yahtzee_env.dice import kept_dice
-from yahtzee_env.games import Games
-from yahtzee_env.position import Position
-from yahtzee_env.rules import BOXES, N_KEEP_ACTIONS, PRESETS
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.game.dice import kept_dice
+from yahtzee_env.game.rules import BOXES, N_KEEP_ACTIONS, PRESETS
 from yahtzee_env.solver.solve import solve
+from yahtzee_env.text.position import Position
 
 RULES = PRESETS["official"]
 VARIANT = "american+forced-joker"

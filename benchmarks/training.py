@@ -16,7 +16,7 @@ from yahtzee_agents.ppo.policy import YahtzeePolicy
 from yahtzee_agents.ppo.recipe import Recipe, load_recipe
 from yahtzee_agents.ppo.training import first_network
 from yahtzee_agents.ppo.vec_env import GameVecEnv
-from yahtzee_env.games import Games
+from yahtzee_env.adapters.games import Games
 
 PUBLISHED_BEST = 241.78
 SHORT_RECIPE = {"rules": "official", "total_timesteps": 1_200_000, "validations": 1}

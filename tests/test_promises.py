@@ -21,7 +21,7 @@ from yahtzee_agents.play.saved import read_game
 from yahtzee_agents.ppo.recipe import Recipe, load_recipe
 from yahtzee_agents.sweeps.plan import SweepFile
 from yahtzee_env import BOXES, OBSERVATION_SLICES, SEAT_SLICES
-from yahtzee_env.decoding import DecodedObservation
+from yahtzee_env.observation.decoding import DecodedObservation
 from yahtzee_env.table import TableEnv
 
 RELEASED = ROOT / "tests/released"

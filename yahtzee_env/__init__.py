@@ -3,9 +3,14 @@
 import gymnasium
 import pettingzoo
 
-from yahtzee_env.decoding import decode_observation
-from yahtzee_env.layout import OBSERVATION_SIZE, OBSERVATION_SLICES, SEAT_SIZE, SEAT_SLICES
-from yahtzee_env.rules import BOXES, Rules
+from yahtzee_env.game.rules import BOXES, Rules
+from yahtzee_env.observation.decoding import decode_observation
+from yahtzee_env.observation.layout import (
+    OBSERVATION_SIZE,
+    OBSERVATION_SLICES,
+    SEAT_SIZE,
+    SEAT_SLICES,
+)
 
 __all__ = [
     "BOXES",

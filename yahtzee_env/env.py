@@ -6,13 +6,13 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from yahtzee_env.adapter import RENDER_METADATA, Adapter
-from yahtzee_env.arrays import Bools, Floats
-from yahtzee_env.chance import MAX_SEED
-from yahtzee_env.errors import whole_number
-from yahtzee_env.games import Games
-from yahtzee_env.infos import Info, game_info
-from yahtzee_env.rules import Rules
+from yahtzee_env.adapters.adapter import RENDER_METADATA, Adapter
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.adapters.infos import Info, game_info
+from yahtzee_env.game.chance import MAX_SEED
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.support.arrays import Bools, Floats
+from yahtzee_env.support.errors import whole_number
 
 
 class GameEnv(Adapter, gym.Env[Floats, np.int64]):

@@ -8,13 +8,13 @@ from gymnasium import spaces
 from pettingzoo import AECEnv
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
-from yahtzee_env.adapter import RENDER_METADATA, Adapter
-from yahtzee_env.arrays import Array
-from yahtzee_env.engine import BY_OPENING_ROLL
-from yahtzee_env.errors import one_of, quoted, whole_number
-from yahtzee_env.games import MAX_PLAYERS, Games
-from yahtzee_env.infos import game_info
-from yahtzee_env.rules import N_ACTIONS, Rules
+from yahtzee_env.adapters.adapter import RENDER_METADATA, Adapter
+from yahtzee_env.adapters.games import MAX_PLAYERS, Games
+from yahtzee_env.adapters.infos import game_info
+from yahtzee_env.game.engine import BY_OPENING_ROLL
+from yahtzee_env.game.rules import N_ACTIONS, Rules
+from yahtzee_env.support.arrays import Array
+from yahtzee_env.support.errors import one_of, quoted, whole_number
 
 
 class TableEnv(Adapter, AECEnv):  # type: ignore[misc]

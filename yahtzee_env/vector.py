@@ -8,12 +8,12 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from yahtzee_env.adapter import RENDER_METADATA, Adapter
-from yahtzee_env.arrays import Array, Bools, Floats
-from yahtzee_env.errors import InputError, check_type, one_of, whole_number
-from yahtzee_env.games import Games
-from yahtzee_env.infos import Info, batch_info, with_presence
-from yahtzee_env.rules import Rules
+from yahtzee_env.adapters.adapter import RENDER_METADATA, Adapter
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.adapters.infos import Info, batch_info, with_presence
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.support.arrays import Array, Bools, Floats
+from yahtzee_env.support.errors import InputError, check_type, one_of, whole_number
 
 _MODES = {mode.name.lower().replace("_", ""): mode for mode in AutoresetMode}
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from yahtzee_env.dice import IS_FIRST_KEEP, roll_number
-from yahtzee_env.errors import InputError
-from yahtzee_env.games import Games
-from yahtzee_env.notation import describe_move, parse_card, parse_dice
-from yahtzee_env.position import Position, check_position
-from yahtzee_env.rules import N_KEEP_ACTIONS, REROLLS, Rules, resolve_rules
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.game.dice import IS_FIRST_KEEP, roll_number
+from yahtzee_env.game.rules import N_KEEP_ACTIONS, REROLLS, Rules, resolve_rules
 from yahtzee_env.solver import Solver
+from yahtzee_env.support.errors import InputError
+from yahtzee_env.text.notation import describe_move, parse_card, parse_dice
+from yahtzee_env.text.position import Position, check_position
 
 
 def rank_moves(position: Position, rules: Rules, distinct: bool = True) -> list[dict[str, Any]]:

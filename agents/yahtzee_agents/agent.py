@@ -6,11 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
-from yahtzee_env.arrays import Array, Bools, Floats
-from yahtzee_env.errors import InputError, quoted
-from yahtzee_env.games import Games
-from yahtzee_env.notation import describe_move, describe_position
-from yahtzee_env.rules import N_ACTIONS, Rules
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.game.rules import N_ACTIONS, Rules
+from yahtzee_env.support.arrays import Array, Bools, Floats
+from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env.text.notation import describe_move, describe_position
 
 
 class Agent(Protocol):

@@ -6,16 +6,16 @@ from typing import Any
 
 from yahtzee_agents.agent import Agent, Player, warn_of_other_rules
 from yahtzee_agents.baselines import BASELINES
-from yahtzee_agents.documents import user_path
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress
 from yahtzee_agents.evaluation.solitaire import Comparison, play_solitaire
 from yahtzee_agents.evaluation.table import count_deals, play_duel
 from yahtzee_agents.loading import BUILT_IN, as_specs, load_players
 from yahtzee_agents.runs import newest_run, trained_rules
-from yahtzee_env.chance import MAX_SEED
-from yahtzee_env.errors import InputError, check_callable, whole_number
-from yahtzee_env.rules import Rules, resolve_rules
-from yahtzee_env.storage import is_writable
+from yahtzee_env.game.chance import MAX_SEED
+from yahtzee_env.game.rules import Rules, resolve_rules
+from yahtzee_env.support.documents import user_path
+from yahtzee_env.support.errors import InputError, check_callable, whole_number
+from yahtzee_env.support.storage import is_writable
 
 MAX_AGENTS = 64
 Agents = str | Path | Sequence[str | Path] | Mapping[str, Agent]

@@ -11,10 +11,10 @@ from typing import Any
 
 from yahtzee_agents.agent import Agent, Player
 from yahtzee_agents.baselines import BASELINES
-from yahtzee_agents.documents import user_path
-from yahtzee_env.chance import MAX_SEED
-from yahtzee_env.errors import InputError, check_type, quoted, suggestion, whole_number
-from yahtzee_env.rules import Rules, resolve_rules
+from yahtzee_env.game.chance import MAX_SEED
+from yahtzee_env.game.rules import Rules, resolve_rules
+from yahtzee_env.support.documents import user_path
+from yahtzee_env.support.errors import InputError, check_type, quoted, suggestion, whole_number
 
 BUILT_IN = (*BASELINES, "optimal", "ppo", "tactician", "ppo-versus")
 

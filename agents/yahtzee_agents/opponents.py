@@ -7,12 +7,12 @@ import numpy as np
 
 from yahtzee_agents.agent import Agent, Player, best_legal, play_turns
 from yahtzee_agents.baselines.random import RandomAgent
-from yahtzee_env import engine
-from yahtzee_env.arrays import Array, Bools, Floats
-from yahtzee_env.errors import InputError, one_of, whole_number
-from yahtzee_env.games import MAX_PLAYERS, Games
-from yahtzee_env.position import Position
-from yahtzee_env.rules import Rules
+from yahtzee_env.adapters.games import MAX_PLAYERS, Games
+from yahtzee_env.game import engine
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.support.arrays import Array, Bools, Floats
+from yahtzee_env.support.errors import InputError, one_of, whole_number
+from yahtzee_env.text.position import Position
 
 
 class _RandomOpponent(Player):

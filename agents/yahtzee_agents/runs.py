@@ -13,9 +13,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from yahtzee_agents.documents import read_json
-from yahtzee_env.errors import InputError
-from yahtzee_env.rules import Rules, resolve_rules
+from yahtzee_env.game.rules import Rules, resolve_rules
+from yahtzee_env.support.documents import read_json
+from yahtzee_env.support.errors import InputError
 
 RUNS_FOLDER = Path("runs")
 RECIPE_FILE = "recipe.yaml"

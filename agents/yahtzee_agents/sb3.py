@@ -6,8 +6,8 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from yahtzee_agents.ppo.vec_env import GameVecEnv
 from yahtzee_agents.versus import versus_games
-from yahtzee_env.games import Games
-from yahtzee_env.rules import Rules
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.game.rules import Rules
 
 
 def make_vec_env(

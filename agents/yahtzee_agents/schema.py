@@ -13,9 +13,9 @@ from pydantic import (
     ValidationError,
 )
 
-from yahtzee_agents.documents import Document, Keys, read_number
-from yahtzee_env.errors import InputError, quoted, suggestion
-from yahtzee_env.rules import Rules, resolve_rules
+from yahtzee_env.game.rules import Rules, resolve_rules
+from yahtzee_env.support.documents import Document, Keys, read_number
+from yahtzee_env.support.errors import InputError, quoted, suggestion
 
 MAX_FAULTS = 30
 

@@ -7,9 +7,9 @@ from yahtzee_agents.agent import Player
 from yahtzee_agents.loading import BUILT_IN
 from yahtzee_agents.ppo.recipe import load_recipe
 from yahtzee_env import Rules
-from yahtzee_env.games import Games
-from yahtzee_env.notation import describe_move
-from yahtzee_env.position import Position
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.text.notation import describe_move
+from yahtzee_env.text.position import Position
 
 HEURISTIC = ["random", "greedy", "casual", "expert"]
 

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import ROOT, refusal
-from yahtzee_agents.documents import parse_yaml, read_json
 from yahtzee_agents.ppo.recipe import Recipe, load_recipe, parse_settings
 from yahtzee_env import Rules
-from yahtzee_env.errors import InputError
+from yahtzee_env.support.documents import parse_yaml, read_json
+from yahtzee_env.support.errors import InputError
 
 CLEAN = "# café\nrules: official\ntotal_timesteps: 1000000\nlearning_rate: 0.0003\n"
 PIECES = [*"[]{}:,&*!|>'\"#-=\n \t\\", "a", "1e400", "<<", "null", "seed", "net_arch", "rules"]

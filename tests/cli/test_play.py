@@ -17,7 +17,7 @@ from yahtzee_agents.play.match import Match
 from yahtzee_agents.play.saved import read_game
 from yahtzee_agents.play.setup import resumed_match
 from yahtzee_env import BOXES
-from yahtzee_env.errors import InputError
+from yahtzee_env.support.errors import InputError
 
 SAVED = ROOT / "tests/released/game.json"
 in_a_terminal = pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")

@@ -4,10 +4,10 @@ from itertools import product
 import numpy as np
 import pytest
 
-from yahtzee_env import engine
-from yahtzee_env.chance import Purpose
-from yahtzee_env.dice import DICE, roll_number
-from yahtzee_env.games import Games
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.game import engine
+from yahtzee_env.game.chance import Purpose
+from yahtzee_env.game.dice import DICE, roll_number
 
 WAYS = np.bincount([roll_number(dice) for dice in product(range(1, 7), repeat=5)])
 

@@ -11,7 +11,7 @@ import gymnasium as gym, yahtzee_env
 env = gym.make("Yahtzee-v0", rules="official"); env.reset(seed=0)
 print([(env.step(6)[0].tolist(), env.step(action)[1]) for action in range(31, 44)])"""
 JOKER = """
-from yahtzee_env.scoring import score_box
+from yahtzee_env.game.scoring import score_box
 print(score_box(0, 12, 0, 0, 1, 0, 3)[1], sum(score_box.stats.cache_hits.values()))"""
 
 
@@ -24,7 +24,7 @@ def test_the_kernel_cache_is_used_and_notices_a_change_in_another_file(tmp_path)
     shutil.copytree(ROOT / "yahtzee_env", "yahtzee_env")  # the working folder is imported first
     cache = {"YAHTZEE_CACHE_DIR": tmp_path / "cache"}
     assert [python(JOKER, **cache).stdout.split() for _ in "12"] == [["105", "0"], ["105", "1"]]
-    rules = tmp_path / "yahtzee_env/rules.py"
+    rules = tmp_path / "yahtzee_env/game/rules.py"
     rules.write_text(rules.read_text().replace("YAHTZEE_BONUS = 100", "YAHTZEE_BONUS = 1000"))
     assert python(JOKER, **cache).stdout.split() == ["1005", "0"]
 

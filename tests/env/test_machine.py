@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from yahtzee_env import machine
+from yahtzee_env.support import machine
 
 
 @pytest.mark.parametrize(

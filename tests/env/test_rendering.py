@@ -5,8 +5,8 @@ import pytest
 from rich.cells import cell_len
 
 from yahtzee_env import Rules
-from yahtzee_env.position import Position
-from yahtzee_env.rendering.text import draw_dice, draw_table
+from yahtzee_env.rendering.ascii import draw_dice, draw_table
+from yahtzee_env.text.position import Position
 
 POSITION = {"dice": [4, 4, 4, 5, 6], "rolls_left": 1, "card": {"ones": 3}}
 

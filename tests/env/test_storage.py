@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from yahtzee_env import storage
-from yahtzee_env.storage import write_atomically
+from yahtzee_env.support import storage
+from yahtzee_env.support.storage import write_atomically
 
 on_posix = pytest.mark.skipif(os.name == "nt", reason="needs links, modes and named pipes")
 

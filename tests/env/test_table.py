@@ -8,8 +8,9 @@ import pytest
 from pettingzoo.test import api_test, render_test, seed_test
 
 from helpers import random_moves
-from yahtzee_env import OBSERVATION_SIZE, SEAT_SIZE, SEAT_SLICES, decode_observation, engine
-from yahtzee_env.games import Games
+from yahtzee_env import OBSERVATION_SIZE, SEAT_SIZE, SEAT_SLICES, decode_observation
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.game import engine
 
 make = partial(pettingzoo.make, "aec", "yahtzee/table-v0")
 

@@ -5,8 +5,8 @@ import pytest
 
 from helpers import python
 from yahtzee_env import Rules
-from yahtzee_env.solver import cache
-from yahtzee_env.solver.cache import cached_table
+from yahtzee_env.solver import stored
+from yahtzee_env.solver.stored import cached_table
 
 CLASSIC, FREE = Rules(), Rules("free", 5)
 
@@ -48,7 +48,7 @@ def test_a_table_for_other_rules_or_other_code_is_not_used(load, tmp_path, monke
     free, classic = sorted(tmp_path.glob("cache/tables/*"))
     classic.write_bytes(free.read_bytes())
     assert (load(CLASSIC), load.builds) == (3, 3)
-    monkeypatch.setattr(cache, "fingerprint", lambda source: "edited")
+    monkeypatch.setattr(stored, "fingerprint", lambda source: "edited")
     assert (load(CLASSIC), load.builds) == (3, 4)
 
 

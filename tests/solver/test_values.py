@@ -8,7 +8,7 @@ import reference
 from helpers import EVERY_RULES, box, card_without, random_moves, start
 from yahtzee_agents import load_agent
 from yahtzee_env import Rules, decode_observation
-from yahtzee_env.dice import kept_dice
+from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.solver import Solver
 from yahtzee_env.solver.solve import solve
 

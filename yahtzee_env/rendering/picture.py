@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from yahtzee_env.arrays import Array
-from yahtzee_env.position import Position
+from yahtzee_env.game.rules import N_DICE, Rules
 from yahtzee_env.rendering.sheet import PIPS, headline, mover, sheet_rows
-from yahtzee_env.rules import N_DICE, Rules
+from yahtzee_env.support.arrays import Array
+from yahtzee_env.text.position import Position
 
 _FELT, _PAPER, _SHADE, _LINE = "#1d6a46", "#fffdf5", "#ece6d2", "#c9c2ab"
 _INK = {"written": "#1c1c1c", "offer": "#2a7fc1", "blank": _PAPER}

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from yahtzee_env.names import box_words
-from yahtzee_env.position import Position
-from yahtzee_env.rules import BOXES, N_BOXES, N_UPPER, UPPER_TARGET, YAHTZEE_BONUS, Rules
+from yahtzee_env.game.rules import BOXES, N_BOXES, N_UPPER, UPPER_TARGET, YAHTZEE_BONUS, Rules
+from yahtzee_env.text.names import box_words
+from yahtzee_env.text.position import Position
 
 # [face]: the (column, row) of each pip, on a grid of three by three.
 PIPS = {

@@ -6,13 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yahtzee_env.arrays import Floats, Ints
-from yahtzee_env.dice import EMPTY_HAND
-from yahtzee_env.jit import jit
-from yahtzee_env.lattice import BARRED, LANES, Turns, new_turns, plan_turns
-from yahtzee_env.machine import usable_cores
-from yahtzee_env.planner import future_shape, value_endings
-from yahtzee_env.rules import (
+from yahtzee_env.game.dice import EMPTY_HAND
+from yahtzee_env.game.rules import (
     ALL_BOXES,
     MOST_BONUSES,
     N_BOXES,
@@ -26,6 +21,11 @@ from yahtzee_env.rules import (
     bonus_limit,
     joker_code,
 )
+from yahtzee_env.planning.lattice import BARRED, LANES, Turns, new_turns, plan_turns
+from yahtzee_env.planning.planner import future_shape, value_endings
+from yahtzee_env.support.arrays import Floats, Ints
+from yahtzee_env.support.jit import jit
+from yahtzee_env.support.machine import usable_cores
 
 MAX_THREADS = 8
 

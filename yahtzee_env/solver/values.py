@@ -5,13 +5,13 @@ import functools
 import numpy as np
 from numpy.typing import ArrayLike
 
-from yahtzee_env.arrays import Array, Floats
-from yahtzee_env.decoding import true_batch
-from yahtzee_env.errors import InputError, as_array
-from yahtzee_env.planner import future_shape, move_values
-from yahtzee_env.rules import N_ACTIONS, Rules, resolve_rules
-from yahtzee_env.solver.cache import cached_table
+from yahtzee_env.game.rules import N_ACTIONS, Rules, resolve_rules
+from yahtzee_env.observation.decoding import true_batch
+from yahtzee_env.planning.planner import future_shape, move_values
 from yahtzee_env.solver.solve import solve
+from yahtzee_env.solver.stored import cached_table
+from yahtzee_env.support.arrays import Array, Floats
+from yahtzee_env.support.errors import InputError, as_array
 
 BEST_WITHIN = 0.001  # a move this close to the best counts as best
 

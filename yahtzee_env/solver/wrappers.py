@@ -7,12 +7,12 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWrapper
 
-from yahtzee_env.adapter import Adapter
-from yahtzee_env.arrays import Array, Bools, Floats, Ints
-from yahtzee_env.errors import InputError, check_type
-from yahtzee_env.games import Games
-from yahtzee_env.infos import Info, with_presence
+from yahtzee_env.adapters.adapter import Adapter
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.adapters.infos import Info, with_presence
 from yahtzee_env.solver.values import Solver, regrets
+from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
+from yahtzee_env.support.errors import InputError, check_type
 
 
 def _ask(bare: Any, name: str, *arguments: Any) -> list[Any]:

@@ -6,7 +6,7 @@ from yahtzee_agents.agent import Agent
 from yahtzee_agents.baselines.casual import CasualAgent
 from yahtzee_agents.baselines.lookahead import ExpertAgent, GreedyAgent
 from yahtzee_agents.baselines.random import RandomAgent
-from yahtzee_env.rules import Rules
+from yahtzee_env.game.rules import Rules
 
 # The heuristic players, weakest first, each made from the rules and a seed.
 BASELINES: dict[str, Callable[[Rules, int | None], Agent]] = {

@@ -4,13 +4,9 @@ import functools
 
 import numpy as np
 
-from yahtzee_env.arrays import Array, Bools, Floats, Ints
-from yahtzee_env.decoding import true_batch
-from yahtzee_env.dice import ROLLS, keep_action
-from yahtzee_env.encoding import read_positions
-from yahtzee_env.engine import NO_DICE
-from yahtzee_env.position import box_offers
-from yahtzee_env.rules import (
+from yahtzee_env.game.dice import ROLLS, keep_action
+from yahtzee_env.game.engine import NO_DICE
+from yahtzee_env.game.rules import (
     BOXES,
     N_DICE,
     N_KEEP_ACTIONS,
@@ -19,7 +15,11 @@ from yahtzee_env.rules import (
     UPPER_TARGET,
     Rules,
 )
-from yahtzee_env.scoring import has_box
+from yahtzee_env.game.scoring import has_box
+from yahtzee_env.observation.decoding import true_batch
+from yahtzee_env.observation.encoding import read_positions
+from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
+from yahtzee_env.text.position import box_offers
 
 Dice = tuple[int, ...]
 UPPER = BOXES[:N_UPPER]

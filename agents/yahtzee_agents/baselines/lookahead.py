@@ -5,11 +5,7 @@ import math
 import numpy as np
 
 from yahtzee_agents.agent import best_legal
-from yahtzee_env.arrays import Array, Bools, Floats
-from yahtzee_env.decoding import true_batch
-from yahtzee_env.layout import OBSERVATION_SLICES
-from yahtzee_env.planner import future_shape, move_values
-from yahtzee_env.rules import (
+from yahtzee_env.game.rules import (
     ALL_BOXES,
     BOXES,
     N_ACTIONS,
@@ -22,6 +18,10 @@ from yahtzee_env.rules import (
     YAHTZEE,
     Rules,
 )
+from yahtzee_env.observation.decoding import true_batch
+from yahtzee_env.observation.layout import OBSERVATION_SLICES
+from yahtzee_env.planning.planner import future_shape, move_values
+from yahtzee_env.support.arrays import Array, Bools, Floats
 
 # What an open box is reckoned to be worth, in card order.
 PARS = np.array([2, 5, 8, 11, 14, 17, 20, 12, 21, 28, 30, 15, 23])

@@ -1,11 +1,11 @@
 """`optimal`: the solver's best move."""
 
 from yahtzee_agents.agent import best_legal
-from yahtzee_env.arrays import Array, Bools, Floats
-from yahtzee_env.decoding import true_batch
-from yahtzee_env.planner import move_values
-from yahtzee_env.rules import Rules
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.observation.decoding import true_batch
+from yahtzee_env.planning.planner import move_values
 from yahtzee_env.solver.values import exact_future
+from yahtzee_env.support.arrays import Array, Bools, Floats
 
 
 class OptimalAgent:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from yahtzee_agents.agent import best_legal
-from yahtzee_env.arrays import Array, Bools, Floats
+from yahtzee_env.support.arrays import Array, Bools, Floats
 
 
 class RandomAgent:

@@ -16,8 +16,8 @@ import typer
 
 from yahtzee_agents import interrupts
 from yahtzee_agents.cli import advise, duel, evaluate, play, sweep, train
-from yahtzee_env.errors import InputError
-from yahtzee_env.names import printable
+from yahtzee_env.support.errors import InputError
+from yahtzee_env.text.names import printable
 
 BAD_INPUT = 2
 _REMEDIES = {

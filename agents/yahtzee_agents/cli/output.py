@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, ProgressColumn, TextColumn, TimeRemainingColumn
 
 from yahtzee_agents.evaluation.statistics import Estimate
-from yahtzee_env.names import printable
+from yahtzee_env.text.names import printable
 
 
 def say(text: str = "") -> None:

@@ -10,7 +10,7 @@ from rich.progress import TextColumn
 import yahtzee_agents
 from yahtzee_agents.cli import output
 from yahtzee_agents.interrupts import INTERRUPTED as INTERRUPTED
-from yahtzee_env.errors import InputError
+from yahtzee_env.support.errors import InputError
 
 if TYPE_CHECKING:
     from yahtzee_agents.ppo.recipe import Recipe
@@ -97,8 +97,8 @@ def train(
     """Train an agent with PPO."""
     if resume and (config or out or settings or seed is not None):
         raise InputError("--resume goes on with the run's own recipe, so give nothing else.")
-    from yahtzee_agents.documents import user_path
     from yahtzee_agents.runs import resume_command, shell_word
+    from yahtzee_env.support.documents import user_path
 
     folder = (
         user_path(resume) if resume else _new_run(config or "default", out, seed, settings or [])

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from yahtzee_env.chance import Purpose, root_key
-from yahtzee_env.games import Games
-from yahtzee_env.rules import Rules
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.game.chance import Purpose, root_key
+from yahtzee_env.game.rules import Rules
 
 BATCH_SIZE = 4096
 MAX_GAMES = 100_000_000

@@ -10,8 +10,8 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from yahtzee_agents.evaluation.statistics import Estimate
-from yahtzee_env.arrays import Array
-from yahtzee_env.names import printable
+from yahtzee_env.support.arrays import Array
+from yahtzee_env.text.names import printable
 
 _BIN = 10
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from yahtzee_env import engine
-from yahtzee_env.arrays import Array, Floats, Ints
-from yahtzee_env.dice import HANDS, KEEP, N_KEEPS
-from yahtzee_env.names import box_words
-from yahtzee_env.position import Position, position_of
-from yahtzee_env.rules import BOXES, N_BOXES, N_KEEP_ACTIONS, REROLLS
+from yahtzee_env.game import engine
+from yahtzee_env.game.dice import HANDS, KEEP, N_KEEPS
+from yahtzee_env.game.rules import BOXES, N_BOXES, N_KEEP_ACTIONS, REROLLS
 from yahtzee_env.solver.values import BEST_WITHIN, regrets
+from yahtzee_env.support.arrays import Array, Floats, Ints
+from yahtzee_env.text.names import box_words
+from yahtzee_env.text.position import Position, position_of
 
 DECISIONS = ("first_keep", "second_keep", "box")
 _BOX_DECISION = DECISIONS.index("box")

@@ -11,12 +11,12 @@ from yahtzee_agents.baselines.optimal import OptimalAgent
 from yahtzee_agents.evaluation import charts
 from yahtzee_agents.evaluation.grading import Habit
 from yahtzee_agents.evaluation.solitaire import Comparison, play_solitaire
-from yahtzee_env.dice import kept_dice
-from yahtzee_env.names import box_words, printable
-from yahtzee_env.notation import describe_move
+from yahtzee_env.game.dice import kept_dice
+from yahtzee_env.game.rules import N_KEEP_ACTIONS, Rules
 from yahtzee_env.rendering.sheet import PIPS, headline, sheet_rows
-from yahtzee_env.rules import N_KEEP_ACTIONS, Rules
-from yahtzee_env.storage import write_atomically
+from yahtzee_env.support.storage import write_atomically
+from yahtzee_env.text.names import box_words, printable
+from yahtzee_env.text.notation import describe_move
 
 REPORT_FILE = "index.html"
 HABITS_SHOWN = 4

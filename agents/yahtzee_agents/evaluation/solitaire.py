@@ -11,12 +11,12 @@ from yahtzee_agents.agent import Player
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches
 from yahtzee_agents.evaluation.grading import DECISIONS, Grades
 from yahtzee_agents.evaluation.statistics import Estimate, mean_of
-from yahtzee_env import engine
-from yahtzee_env.arrays import Ints
-from yahtzee_env.chance import Purpose
-from yahtzee_env.errors import whole_number
-from yahtzee_env.rules import BOXES, N_BOXES, UPPER_TARGET, YAHTZEE, Rules
+from yahtzee_env.game import engine
+from yahtzee_env.game.chance import Purpose
+from yahtzee_env.game.rules import BOXES, N_BOXES, UPPER_TARGET, YAHTZEE, Rules
 from yahtzee_env.solver import Solver
+from yahtzee_env.support.arrays import Ints
+from yahtzee_env.support.errors import whole_number
 
 
 class Record:

@@ -8,11 +8,11 @@ import numpy as np
 from yahtzee_agents.agent import Player, play_turns
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches
 from yahtzee_agents.evaluation.statistics import Estimate, mean_of, ratio_of
-from yahtzee_env import engine
-from yahtzee_env.chance import Purpose
-from yahtzee_env.errors import whole_number
-from yahtzee_env.games import MAX_PLAYERS, Games
-from yahtzee_env.rules import UPPER_TARGET, YAHTZEE, Rules
+from yahtzee_env.adapters.games import MAX_PLAYERS, Games
+from yahtzee_env.game import engine
+from yahtzee_env.game.chance import Purpose
+from yahtzee_env.game.rules import UPPER_TARGET, YAHTZEE, Rules
+from yahtzee_env.support.errors import whole_number
 
 # What a finished card can boast of, to put the table's sayings to the test.
 FEATS = ("yahtzee", "upper_bonus")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from yahtzee_env.errors import InputError
-from yahtzee_env.storage import is_writable, real_path
+from yahtzee_env.support.errors import InputError
+from yahtzee_env.support.storage import is_writable, real_path
 
 _LONGEST_NAME = 200  # in bytes; with more, the lock's own name might not fit
 

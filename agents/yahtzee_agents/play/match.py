@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from yahtzee_agents.play.saved import SavedGame, Step
-from yahtzee_env import engine
-from yahtzee_env.dice import kept_dice, roll_number
-from yahtzee_env.errors import InputError
-from yahtzee_env.games import Games
-from yahtzee_env.notation import dice_words
-from yahtzee_env.position import Position
-from yahtzee_env.rules import N_DICE, N_KEEP_ACTIONS
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.game import engine
+from yahtzee_env.game.dice import kept_dice, roll_number
+from yahtzee_env.game.rules import N_DICE, N_KEEP_ACTIONS
+from yahtzee_env.support.errors import InputError
+from yahtzee_env.text.notation import dice_words
+from yahtzee_env.text.position import Position
 
 
 class Move(NamedTuple):

@@ -6,11 +6,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from yahtzee_agents.documents import read_json
 from yahtzee_agents.schema import RulesField, Schema, Whole, check_format, validate
-from yahtzee_env.games import MAX_PLAYERS
-from yahtzee_env.rules import N_ACTIONS, N_BOXES, N_DICE, N_FACES, REROLLS
-from yahtzee_env.storage import write_atomically
+from yahtzee_env.adapters.games import MAX_PLAYERS
+from yahtzee_env.game.rules import N_ACTIONS, N_BOXES, N_DICE, N_FACES, REROLLS
+from yahtzee_env.support.documents import read_json
+from yahtzee_env.support.storage import write_atomically
 
 FORMAT_VERSION = 1
 MAX_NAME = 40

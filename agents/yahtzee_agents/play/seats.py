@@ -11,14 +11,14 @@ from itertools import count
 from pathlib import Path
 
 from yahtzee_agents.agent import Player
-from yahtzee_agents.documents import user_path
 from yahtzee_agents.loading import BUILT_IN, is_factory, load_agent
 from yahtzee_agents.play.saved import MAX_NAME, SavedGame, Seat
 from yahtzee_agents.runs import is_run, shell_word
-from yahtzee_env.errors import InputError, quoted, whole_number
-from yahtzee_env.games import MAX_PLAYERS
-from yahtzee_env.names import printable
-from yahtzee_env.storage import real_path
+from yahtzee_env.adapters.games import MAX_PLAYERS
+from yahtzee_env.support.documents import user_path
+from yahtzee_env.support.errors import InputError, quoted, whole_number
+from yahtzee_env.support.storage import real_path
+from yahtzee_env.text.names import printable
 
 
 def _names_folder(spec: str) -> bool:

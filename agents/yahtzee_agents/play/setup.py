@@ -14,8 +14,8 @@ from yahtzee_agents.play.saved import MAX_GAME_SEED, SavedGame, read_game
 from yahtzee_agents.play.seats import new_seats, seats_again
 from yahtzee_agents.runs import shell_word
 from yahtzee_agents.schema import Real, Schema
-from yahtzee_env.errors import InputError, whole_number
-from yahtzee_env.rules import Rules, resolve_rules
+from yahtzee_env.game.rules import Rules, resolve_rules
+from yahtzee_env.support.errors import InputError, whole_number
 
 
 def _as_list(players: Any) -> Any:

@@ -14,20 +14,20 @@ from rich.text import Text
 
 from yahtzee_agents.advice import rank_moves
 from yahtzee_agents.agent import Player
-from yahtzee_agents.documents import Document, user_path
 from yahtzee_agents.play import holding, setup, words
 from yahtzee_agents.play.match import Match
 from yahtzee_agents.play.saved import read_game, save_game
 from yahtzee_agents.play.seats import load_seated_agents
 from yahtzee_agents.schema import validate
-from yahtzee_env.dice import keep_action
-from yahtzee_env.errors import InputError
-from yahtzee_env.names import plain, printable
-from yahtzee_env.notation import describe_move, dice_words, parse_dice, parse_move
+from yahtzee_env.game.dice import keep_action
+from yahtzee_env.game.rules import N_BOXES, N_DICE, N_KEEP_ACTIONS, REROLLS, Rules
+from yahtzee_env.rendering.ascii import WIDTH, draw_cards, draw_table
 from yahtzee_env.rendering.sheet import rolls_words
-from yahtzee_env.rendering.text import WIDTH, draw_cards, draw_table
-from yahtzee_env.rules import N_BOXES, N_DICE, N_KEEP_ACTIONS, REROLLS, Rules
-from yahtzee_env.storage import real_path
+from yahtzee_env.support.documents import Document, user_path
+from yahtzee_env.support.errors import InputError
+from yahtzee_env.support.storage import real_path
+from yahtzee_env.text.names import plain, printable
+from yahtzee_env.text.notation import describe_move, dice_words, parse_dice, parse_move
 
 
 class Terminal:

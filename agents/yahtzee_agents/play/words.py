@@ -2,10 +2,7 @@
 
 from yahtzee_agents.advice import rank_moves
 from yahtzee_agents.play.match import Match, Move
-from yahtzee_env.names import box_words
-from yahtzee_env.notation import dice_words
-from yahtzee_env.position import Position
-from yahtzee_env.rules import (
+from yahtzee_env.game.rules import (
     BOXES,
     N_KEEP_ACTIONS,
     N_UPPER,
@@ -14,6 +11,9 @@ from yahtzee_env.rules import (
     YAHTZEE_BONUS,
 )
 from yahtzee_env.solver import Solver
+from yahtzee_env.text.names import box_words
+from yahtzee_env.text.notation import dice_words
+from yahtzee_env.text.position import Position
 
 MISTAKES_SHOWN = 3
 SMALLEST_MISTAKE = 0.05

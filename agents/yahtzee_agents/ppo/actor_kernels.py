@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from yahtzee_agents.ppo.mlp import NEVER, OUTPUT_OF
-from yahtzee_env.arrays import Floats, Ints
-from yahtzee_env.jit import jit, jit_sums
-from yahtzee_env.rules import N_ACTIONS
+from yahtzee_env.game.rules import N_ACTIONS
+from yahtzee_env.support.arrays import Floats, Ints
+from yahtzee_env.support.jit import jit, jit_sums
 
 _LEGAL_ABOVE = NEVER / 2
 _NEGLIGIBLE = 1e-9  # float32 would lose such a slope beside those of the likely moves

@@ -6,10 +6,10 @@ from yahtzee_agents.agent import Agent, best_legal
 from yahtzee_agents.ppo.mlp import Mlp, Weights, one_thread
 from yahtzee_agents.ppo.table_reading import is_corrected, read_table
 from yahtzee_agents.ppo.weights import Architecture
-from yahtzee_env.arrays import Array, Bools, Floats
-from yahtzee_env.decoding import as_batch, rolls_of
-from yahtzee_env.layout import OBSERVATION_SIZE
-from yahtzee_env.rules import N_ACTIONS, Rules
+from yahtzee_env.game.rules import N_ACTIONS, Rules
+from yahtzee_env.observation.decoding import as_batch, rolls_of
+from yahtzee_env.observation.layout import OBSERVATION_SIZE
+from yahtzee_env.support.arrays import Array, Bools, Floats
 
 
 class NetworkAgent:

@@ -17,8 +17,8 @@ from yahtzee_agents.ppo.actor_kernels import Actor, actor_gradients, new_moves, 
 from yahtzee_agents.ppo.mlp import NEVER
 from yahtzee_agents.ppo.network import Network, Reading
 from yahtzee_agents.ppo.policy import YahtzeePolicy
-from yahtzee_env.arrays import Array
-from yahtzee_env.errors import InputError
+from yahtzee_env.support.arrays import Array
+from yahtzee_env.support.errors import InputError
 
 _LOSSES = ("policy_gradient_loss", "entropy_loss", "approx_kl", "clip_fraction", "value_loss")
 

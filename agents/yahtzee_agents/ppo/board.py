@@ -10,12 +10,12 @@ from torch.utils.tensorboard import summary
 
 from yahtzee_agents.agent import Player
 from yahtzee_agents.evaluation.batches import deal_batches
-from yahtzee_env.arrays import Array
-from yahtzee_env.chance import Purpose
-from yahtzee_env.names import printable
-from yahtzee_env.notation import describe_move, dice_words
+from yahtzee_env.game.chance import Purpose
+from yahtzee_env.game.rules import Rules
 from yahtzee_env.rendering.picture import paint_table
-from yahtzee_env.rules import Rules
+from yahtzee_env.support.arrays import Array
+from yahtzee_env.text.names import printable
+from yahtzee_env.text.notation import describe_move, dice_words
 
 _summary: Any = summary  # torch's functions have no types
 

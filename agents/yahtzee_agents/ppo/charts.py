@@ -9,7 +9,7 @@ from yahtzee_agents.ppo.events import EventLog
 from yahtzee_agents.ppo.levels import draw_levels, levels_home
 from yahtzee_agents.ppo.validation import VALIDATION_SEED, Validation, baseline_figures, measure
 from yahtzee_agents.runs import rules_label
-from yahtzee_env.rules import Rules
+from yahtzee_env.game.rules import Rules
 from yahtzee_env.solver import Solver
 
 

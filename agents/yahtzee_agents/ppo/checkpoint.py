@@ -11,7 +11,6 @@ import numpy as np
 import safetensors.numpy
 import torch
 
-from yahtzee_agents.documents import Document
 from yahtzee_agents.ppo.algorithm import YahtzeePPO
 from yahtzee_agents.ppo.network import Network
 from yahtzee_agents.ppo.vec_env import GameVecEnv
@@ -19,10 +18,11 @@ from yahtzee_agents.ppo.versus_network import build_network
 from yahtzee_agents.ppo.weights import Architecture, check_weights, digest_of, read_arrays
 from yahtzee_agents.runs import RUN_FORMAT_VERSION
 from yahtzee_agents.schema import Schema, check_format, validate
-from yahtzee_env import engine
-from yahtzee_env.arrays import Array
-from yahtzee_env.errors import InputError
-from yahtzee_env.storage import write_atomically
+from yahtzee_env.game import engine
+from yahtzee_env.support.arrays import Array
+from yahtzee_env.support.documents import Document
+from yahtzee_env.support.errors import InputError
+from yahtzee_env.support.storage import write_atomically
 
 _REMEDY = "Copy it again, or start a new run from the weights with --set start_from=FOLDER."
 

@@ -8,7 +8,7 @@ from filelock import FileLock
 from yahtzee_agents.ppo import board
 from yahtzee_agents.ppo.events import PREFIX, whole_file
 from yahtzee_agents.runs import LOCK_FILE, RUNS_FOLDER
-from yahtzee_env.storage import is_writable, write_atomically
+from yahtzee_env.support.storage import is_writable, write_atomically
 
 LEVELS_FOLDER = "~baselines"  # sorts last, so that the runs head each legend
 _MARK = Path(LEVELS_FOLDER, ".levels")  # tells our folder from a user's

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from yahtzee_env.arrays import Array, Floats, Ints
-from yahtzee_env.dice import KEEP, N_KEEPS, N_ROLLS
-from yahtzee_env.layout import OBSERVATION_SLICES
-from yahtzee_env.rules import N_BOXES
+from yahtzee_env.game.dice import KEEP, N_KEEPS, N_ROLLS
+from yahtzee_env.game.rules import N_BOXES
+from yahtzee_env.observation.layout import OBSERVATION_SLICES
+from yahtzee_env.support.arrays import Array, Floats, Ints
 
 NEVER = -1e8  # the logit of a move that is not made, as in sb3-contrib
 POINTS_UNIT = 50  # the critic's outputs, and so its loss, count in these

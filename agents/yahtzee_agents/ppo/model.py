@@ -18,9 +18,9 @@ from yahtzee_agents.ppo.vec_env import GameVecEnv
 from yahtzee_agents.ppo.versus_network import VersusNetwork, build_network
 from yahtzee_agents.ppo.weights import Architecture, load_weights
 from yahtzee_agents.runs import RECIPE_FILE
-from yahtzee_env.errors import InputError, check_type, quoted
-from yahtzee_env.games import Games
-from yahtzee_env.rules import Rules, resolve_rules
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.game.rules import Rules, resolve_rules
+from yahtzee_env.support.errors import InputError, check_type, quoted
 
 # Further training starts where a run's schedules had this share of their way still to go.
 _GENTLE = 0.02

@@ -12,7 +12,7 @@ from yahtzee_agents.ppo.muon import Muon
 from yahtzee_agents.ppo.network import Network
 from yahtzee_agents.ppo.versus_network import build_network
 from yahtzee_agents.ppo.weights import Architecture
-from yahtzee_env.decoding import legal_moves
+from yahtzee_env.observation.decoding import legal_moves
 
 
 class YahtzeePolicy(MaskableActorCriticPolicy):

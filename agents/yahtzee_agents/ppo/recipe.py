@@ -9,10 +9,10 @@ import numpy as np
 import yaml
 from pydantic import BeforeValidator, Field, model_validator
 
-from yahtzee_agents.documents import parse_yaml, read_yaml, user_path
 from yahtzee_agents.schema import AnyCase, Real, RulesField, Schema, Whole, validate
-from yahtzee_env.errors import InputError, quoted, suggestion
-from yahtzee_env.rules import N_BOXES, Rules
+from yahtzee_env.game.rules import N_BOXES, Rules
+from yahtzee_env.support.documents import parse_yaml, read_yaml, user_path
+from yahtzee_env.support.errors import InputError, quoted, suggestion
 
 MAX_ROLLOUT = 2**21
 MAX_BATCH_UNITS = 2**28  # hidden units times rows: 1 GiB for each copy that a pass keeps

@@ -12,7 +12,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from yahtzee_agents.documents import read_json, user_path
 from yahtzee_agents.ppo.charts import Charts
 from yahtzee_agents.ppo.isolation import memory_errors, own_generators, torch_settings
 from yahtzee_agents.ppo.model import check_device
@@ -35,8 +34,9 @@ from yahtzee_agents.runs import (
     resume_command,
 )
 from yahtzee_agents.schema import check_format
-from yahtzee_env.errors import InputError, check_callable, check_type
-from yahtzee_env.storage import PARTIAL_SUFFIX, write_atomically
+from yahtzee_env.support.documents import read_json, user_path
+from yahtzee_env.support.errors import InputError, check_callable, check_type
+from yahtzee_env.support.storage import PARTIAL_SUFFIX, write_atomically
 
 SAVED = "Stopped and saved."  # what a KeyboardInterrupt says, if that is so
 _LIBRARIES = (

@@ -3,11 +3,11 @@
 import warnings
 from pathlib import Path
 
-from yahtzee_agents.documents import user_path
 from yahtzee_agents.ppo.mlp import Weights
 from yahtzee_agents.ppo.weights import Description, load_weights
 from yahtzee_agents.runs import require_run
-from yahtzee_env.rules import PRESETS, Rules
+from yahtzee_env.game.rules import PRESETS, Rules
+from yahtzee_env.support.documents import user_path
 
 SHIPPED = ("ppo", "ppo-versus")
 _FOLDER = Path(__file__).parents[1] / "trained"

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from yahtzee_agents.ppo.mlp import NEVER, Mlp
-from yahtzee_env.arrays import Bools, Floats, Ints
-from yahtzee_env.decoding import legal_moves, rolls_of
-from yahtzee_env.dice import IS_FIRST_KEEP
-from yahtzee_env.encoding import imagine_turns
-from yahtzee_env.layout import (
+from yahtzee_env.game.dice import IS_FIRST_KEEP
+from yahtzee_env.game.rules import N_BOXES, N_KEEP_ACTIONS
+from yahtzee_env.observation.decoding import legal_moves, rolls_of
+from yahtzee_env.observation.encoding import imagine_turns
+from yahtzee_env.observation.layout import (
     BONUSES_SCALE,
     OBSERVATION_SIZE,
     OBSERVATION_SLICES,
@@ -18,7 +18,7 @@ from yahtzee_env.layout import (
     SEAT_SLICES,
     TOTAL_SCALE,
 )
-from yahtzee_env.rules import N_BOXES, N_KEEP_ACTIONS
+from yahtzee_env.support.arrays import Bools, Floats, Ints
 
 # The base's logits grow far apart as its entropy decays. On a log scale its choice stays the
 # same, while the other moves come close enough to be tried.

@@ -27,7 +27,7 @@ from yahtzee_agents.ppo.vec_env import GameVecEnv
 from yahtzee_agents.ppo.versus_network import VersusNetwork, build_network
 from yahtzee_agents.ppo.weights import Architecture, load_weights, save_weights
 from yahtzee_agents.runs import CHECKPOINT_FILE, RECIPE_FILE, START_FOLDER, WEIGHTS_FILE
-from yahtzee_env.errors import InputError
+from yahtzee_env.support.errors import InputError
 
 _POINTS_ON_A_CURVE = 200
 # TensorBoard's smoothing lags by a point or two, so the validations alone would be drawn far from

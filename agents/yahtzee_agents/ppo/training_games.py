@@ -9,13 +9,13 @@ from yahtzee_agents.agent import Player, play_turns
 from yahtzee_agents.ppo.mlp import one_thread
 from yahtzee_agents.ppo.table_reading import expected_finals
 from yahtzee_agents.ppo.versus_network import VersusNetwork
-from yahtzee_env import engine
-from yahtzee_env.arrays import Array, Bools, Floats, Ints
-from yahtzee_env.chance import Purpose
-from yahtzee_env.games import Games
-from yahtzee_env.layout import OBSERVATION_SIZE
-from yahtzee_env.position import Position
-from yahtzee_env.rules import N_BOXES, REROLLS, Rules
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.game import engine
+from yahtzee_env.game.chance import Purpose
+from yahtzee_env.game.rules import N_BOXES, REROLLS, Rules
+from yahtzee_env.observation.layout import OBSERVATION_SIZE
+from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
+from yahtzee_env.text.position import Position
 
 _CARDS_FOR_EACH_GAME = 16
 _MOST_CARDS = 2**15

@@ -7,9 +7,9 @@ from yahtzee_agents.agent import Agent, Player
 from yahtzee_agents.baselines import BASELINES
 from yahtzee_agents.evaluation.solitaire import play_solitaire
 from yahtzee_agents.evaluation.table import play_duel
-from yahtzee_env.arrays import Array
-from yahtzee_env.chance import Purpose
-from yahtzee_env.rules import Rules
+from yahtzee_env.game.chance import Purpose
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.support.arrays import Array
 
 VALIDATION_SEED = 0  # the same games for every run, so that runs can be compared
 BASELINE_GAMES = 2000  # no run's own number, since runs share the baselines

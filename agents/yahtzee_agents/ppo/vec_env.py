@@ -9,10 +9,10 @@ import numpy as np
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from yahtzee_env.adapter import RENDER_METADATA, Adapter
-from yahtzee_env.arrays import Array, Bools, Floats
-from yahtzee_env.games import Games
-from yahtzee_env.infos import Info, game_info
+from yahtzee_env.adapters.adapter import RENDER_METADATA, Adapter
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.adapters.infos import Info, game_info
+from yahtzee_env.support.arrays import Array, Bools, Floats
 
 
 class GameVecEnv(Adapter, VecEnv):

@@ -14,7 +14,7 @@ from yahtzee_agents.ppo.mlp import one_thread
 from yahtzee_agents.ppo.network import Network, Reading
 from yahtzee_agents.ppo.table_reading import count_inputs, read_table
 from yahtzee_agents.ppo.weights import Architecture
-from yahtzee_env.rules import Rules
+from yahtzee_env.game.rules import Rules
 
 
 class VersusNetwork(Network):

@@ -13,18 +13,18 @@ import safetensors.numpy
 from pydantic import Field
 from safetensors import SafetensorError, safe_open
 
-from yahtzee_agents.documents import read_json
 from yahtzee_agents.ppo.mlp import Weights
 from yahtzee_agents.ppo.recipe import Widths
 from yahtzee_agents.ppo.table_reading import count_inputs
 from yahtzee_agents.runs import DESCRIPTION_FILE, WEIGHTS_FILE, resume_command
 from yahtzee_agents.schema import RulesField, Schema, Whole, check_format, validate
-from yahtzee_env.arrays import Array
-from yahtzee_env.dice import N_KEEPS
-from yahtzee_env.errors import InputError
-from yahtzee_env.layout import OBSERVATION_SIZE
-from yahtzee_env.rules import N_BOXES, Rules
-from yahtzee_env.storage import write_atomically
+from yahtzee_env.game.dice import N_KEEPS
+from yahtzee_env.game.rules import N_BOXES, Rules
+from yahtzee_env.observation.layout import OBSERVATION_SIZE
+from yahtzee_env.support.arrays import Array
+from yahtzee_env.support.documents import read_json
+from yahtzee_env.support.errors import InputError
+from yahtzee_env.support.storage import write_atomically
 
 FORMAT_VERSION = 1
 MAX_TENSOR_BYTES = 2**30

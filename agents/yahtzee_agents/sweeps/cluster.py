@@ -11,7 +11,7 @@ from typing import Any
 from yahtzee_agents.sweeps import worker
 from yahtzee_agents.sweeps.local import STOPPING, OnEnd, Tell
 from yahtzee_agents.sweeps.process import POLL_SECONDS, SAVE_SECONDS
-from yahtzee_env.errors import InputError, quoted
+from yahtzee_env.support.errors import InputError, quoted
 
 CONNECT_SECONDS = 10
 SILENT_SECONDS = 60  # a scheduler that gives no answer for so long is lost

@@ -3,12 +3,12 @@
 import json
 from pathlib import Path
 
-from yahtzee_agents.documents import read_json
 from yahtzee_agents.runs import CHECKPOINT_FILE, RECIPE_FILE, RUN_FORMAT_VERSION, START_FOLDER
 from yahtzee_agents.schema import Schema, check_format, validate
 from yahtzee_agents.sweeps.plan import Run
-from yahtzee_env.errors import InputError
-from yahtzee_env.storage import write_atomically
+from yahtzee_env.support.documents import read_json
+from yahtzee_env.support.errors import InputError
+from yahtzee_env.support.storage import write_atomically
 
 _PLANNED_FILE = "planned.json"
 

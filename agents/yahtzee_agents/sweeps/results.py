@@ -9,7 +9,6 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from yahtzee_agents.documents import read_json
 from yahtzee_agents.evaluation.charts import learning_curves
 from yahtzee_agents.evaluation.statistics import mean_of
 from yahtzee_agents.ppo import board
@@ -17,8 +16,9 @@ from yahtzee_agents.ppo.events import EventLog
 from yahtzee_agents.runs import RESULT_FILE, RUN_FORMAT_VERSION
 from yahtzee_agents.schema import Schema, check_format, validate
 from yahtzee_agents.sweeps.plan import Run
-from yahtzee_env.names import printable
-from yahtzee_env.storage import write_atomically
+from yahtzee_env.support.documents import read_json
+from yahtzee_env.support.storage import write_atomically
+from yahtzee_env.text.names import printable
 
 
 class Result(Schema):

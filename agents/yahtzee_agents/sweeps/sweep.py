@@ -9,7 +9,6 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, StringConstraints
 
-from yahtzee_agents.documents import Document, user_path
 from yahtzee_agents.ppo.recipe import find_config
 from yahtzee_agents.runs import RESULT_FILE, locked
 from yahtzee_agents.schema import Schema, validate
@@ -17,8 +16,9 @@ from yahtzee_agents.sweeps.cluster import connect, run_on_cluster
 from yahtzee_agents.sweeps.folders import prepare
 from yahtzee_agents.sweeps.local import Tell, run_locally
 from yahtzee_agents.sweeps.plan import MAX_RUNS, plan_runs
-from yahtzee_env.errors import whole_number
-from yahtzee_env.machine import usable_cores
+from yahtzee_env.support.documents import Document, user_path
+from yahtzee_env.support.errors import whole_number
+from yahtzee_env.support.machine import usable_cores
 
 _Address = Annotated[
     str,

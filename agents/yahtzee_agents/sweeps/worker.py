@@ -7,8 +7,8 @@ from pathlib import Path
 
 from yahtzee_agents.runs import RESULT_FILE
 from yahtzee_agents.sweeps.process import POLL_SECONDS, RunProcess, stop
-from yahtzee_env.errors import InputError, quoted
-from yahtzee_env.storage import write_atomically
+from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env.support.storage import write_atomically
 
 Files = dict[str, bytes]
 _stopped_sweeps: set[str] = set()

@@ -19,12 +19,13 @@ from yahtzee_agents.tactician.spreads import (
     after_ending,
     load_outlook,
 )
-from yahtzee_env.arrays import Array, Bools, Floats, Ints
-from yahtzee_env.decoding import true_batch
-from yahtzee_env.encoding import read_roll, read_seat
-from yahtzee_env.engine import NO_DICE
-from yahtzee_env.jit import jit
-from yahtzee_env.lattice import (
+from yahtzee_env.game.engine import NO_DICE
+from yahtzee_env.game.rules import ALL_BOXES, N_ACTIONS, N_BOXES, N_KEEP_ACTIONS, REROLLS, Rules
+from yahtzee_env.game.scoring import count_open
+from yahtzee_env.observation.decoding import true_batch
+from yahtzee_env.observation.encoding import read_roll, read_seat
+from yahtzee_env.observation.layout import OBSERVATION_SIZE, SEAT_SIZE
+from yahtzee_env.planning.lattice import (
     BARRED,
     ENDING,
     ENDING_ROLL,
@@ -35,11 +36,10 @@ from yahtzee_env.lattice import (
     new_turns,
     plan_turns,
 )
-from yahtzee_env.layout import OBSERVATION_SIZE, SEAT_SIZE
-from yahtzee_env.planner import move_values, value_endings, value_keeps
-from yahtzee_env.rules import ALL_BOXES, N_ACTIONS, N_BOXES, N_KEEP_ACTIONS, REROLLS, Rules
-from yahtzee_env.scoring import count_open
+from yahtzee_env.planning.planner import move_values, value_endings, value_keeps
 from yahtzee_env.solver.solve import plan_cards
+from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
+from yahtzee_env.support.jit import jit
 
 # Among moves that win equally often, as in a game already decided, take the points.
 _WIN_PER_POINT = 1e-6

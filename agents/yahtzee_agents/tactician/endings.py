@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yahtzee_env.arrays import Floats
-from yahtzee_env.dice import EMPTY_HAND, N_HANDS, N_KEEPS, N_ROLLS, WITH_DIE, WITHOUT_DIE
-from yahtzee_env.jit import jit
-from yahtzee_env.lattice import ENDING, LANES, Turns
-from yahtzee_env.rules import N_FACES, REROLLS
+from yahtzee_env.game.dice import EMPTY_HAND, N_HANDS, N_KEEPS, N_ROLLS, WITH_DIE, WITHOUT_DIE
+from yahtzee_env.game.rules import N_FACES, REROLLS
+from yahtzee_env.planning.lattice import ENDING, LANES, Turns
+from yahtzee_env.support.arrays import Floats
+from yahtzee_env.support.jit import jit
 
 
 class Flows(NamedTuple):

@@ -9,15 +9,22 @@ from typing import NamedTuple
 import numpy as np
 
 from yahtzee_agents.tactician.endings import Flows, ending_chances, new_flows
-from yahtzee_env.arrays import Floats, Ints
-from yahtzee_env.jit import jit
-from yahtzee_env.lattice import ENDING_ROLL, FIRST_ENDING, LANES, N_ENDINGS, Turns, new_turns
-from yahtzee_env.planner import bonus_level, future_shape
-from yahtzee_env.rules import N_BOXES, TOP_SCORE, Rules, bonus_limit, joker_code
-from yahtzee_env.scoring import score_box, with_box
-from yahtzee_env.solver.cache import cached_table
+from yahtzee_env.game.rules import N_BOXES, TOP_SCORE, Rules, bonus_limit, joker_code
+from yahtzee_env.game.scoring import score_box, with_box
+from yahtzee_env.planning.lattice import (
+    ENDING_ROLL,
+    FIRST_ENDING,
+    LANES,
+    N_ENDINGS,
+    Turns,
+    new_turns,
+)
+from yahtzee_env.planning.planner import bonus_level, future_shape
 from yahtzee_env.solver.solve import layers, plan_cards
+from yahtzee_env.solver.stored import cached_table
 from yahtzee_env.solver.values import exact_future
+from yahtzee_env.support.arrays import Floats, Ints
+from yahtzee_env.support.jit import jit
 
 N_BANDS = 24
 BAND_CHANCES = np.diff((1 - np.cos(np.linspace(0, np.pi, N_BANDS + 1))) / 2)

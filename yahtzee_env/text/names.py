@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
-from yahtzee_env.errors import InputError, quoted, suggestion
-from yahtzee_env.rules import BOXES, N_UPPER
+from yahtzee_env.game.rules import BOXES, N_UPPER
+from yahtzee_env.support.errors import InputError, quoted, suggestion
 
 _JOINERS = "\u200c\u200d"  # invisible, but part of Persian and Indic names, and of emoji
 _NICKNAMES = {

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from yahtzee_env.arrays import Array, Bools, Floats
-from yahtzee_env.errors import one_of
-from yahtzee_env.games import Games
-from yahtzee_env.history import MoveHistory, Moves
-from yahtzee_env.rendering.text import draw_table
-from yahtzee_env.rules import Rules
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.adapters.history import MoveHistory, Moves
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.rendering.ascii import draw_table
+from yahtzee_env.support.arrays import Array, Bools, Floats
+from yahtzee_env.support.errors import one_of
 
 RENDER_METADATA = {"render_modes": ["human", "ansi", "rgb_array"], "render_fps": 2}
 

@@ -5,18 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from yahtzee_env.arrays import Bools, Floats, Ints
-from yahtzee_env.encoding import ALL_TRUE, first_untrue, read_rolls
-from yahtzee_env.engine import STATE_SIZE
-from yahtzee_env.errors import InputError, as_array
-from yahtzee_env.layout import (
-    BONUSES_SCALE,
-    OBSERVATION_SIZE,
-    OBSERVATION_SLICES,
-    POINTS_SCALE,
-    SEAT_SIZE,
-)
-from yahtzee_env.rules import (
+from yahtzee_env.game.engine import STATE_SIZE
+from yahtzee_env.game.rules import (
     BOXES,
     JOKERS,
     MOST_BONUSES,
@@ -27,6 +17,16 @@ from yahtzee_env.rules import (
     bonus_limit,
     joker_code,
 )
+from yahtzee_env.observation.encoding import ALL_TRUE, first_untrue, read_rolls
+from yahtzee_env.observation.layout import (
+    BONUSES_SCALE,
+    OBSERVATION_SIZE,
+    OBSERVATION_SLICES,
+    POINTS_SCALE,
+    SEAT_SIZE,
+)
+from yahtzee_env.support.arrays import Bools, Floats, Ints
+from yahtzee_env.support.errors import InputError, as_array
 
 
 @dataclass(frozen=True)

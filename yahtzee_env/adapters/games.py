@@ -6,15 +6,9 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from yahtzee_env import engine
-from yahtzee_env.arrays import Array, Bools, Floats, Ints
-from yahtzee_env.chance import Purpose, root_key
-from yahtzee_env.encoding import encode_all
-from yahtzee_env.errors import InputError, check_type, quoted, whole_number
-from yahtzee_env.layout import OBSERVATION_SIZE, SEAT_SIZE, observation_space
-from yahtzee_env.notation import describe_move, describe_position
-from yahtzee_env.position import Position, check_position, place, position_of
-from yahtzee_env.rules import (
+from yahtzee_env.game import engine
+from yahtzee_env.game.chance import Purpose, root_key
+from yahtzee_env.game.rules import (
     N_ACTIONS,
     N_BOXES,
     N_KEEP_ACTIONS,
@@ -23,6 +17,12 @@ from yahtzee_env.rules import (
     joker_code,
     resolve_rules,
 )
+from yahtzee_env.observation.encoding import encode_all
+from yahtzee_env.observation.layout import OBSERVATION_SIZE, SEAT_SIZE, observation_space
+from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
+from yahtzee_env.support.errors import InputError, check_type, quoted, whole_number
+from yahtzee_env.text.notation import describe_move, describe_position
+from yahtzee_env.text.position import Position, check_position, place, position_of
 
 MAX_GAMES = 1_000_000
 MAX_PLAYERS = 8

@@ -8,21 +8,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from yahtzee_env.arrays import Floats, Ints
-from yahtzee_env.dice import KEEP
-from yahtzee_env.encoding import read_card, read_roll
-from yahtzee_env.engine import NO_DICE
-from yahtzee_env.jit import jit
-from yahtzee_env.lattice import (
-    BARRED,
-    ENDING_ROLL,
-    FIRST_ENDING,
-    LANES,
-    Turns,
-    new_turns,
-    plan_turns,
-)
-from yahtzee_env.rules import (
+from yahtzee_env.game.dice import KEEP
+from yahtzee_env.game.engine import NO_DICE
+from yahtzee_env.game.rules import (
     ALL_BOXES,
     MOST_BONUSES,
     N_ACTIONS,
@@ -36,7 +24,19 @@ from yahtzee_env.rules import (
     bonus_limit,
     joker_code,
 )
-from yahtzee_env.scoring import POINTS, allowed_boxes, has_box, score_box, with_box
+from yahtzee_env.game.scoring import POINTS, allowed_boxes, has_box, score_box, with_box
+from yahtzee_env.observation.encoding import read_card, read_roll
+from yahtzee_env.planning.lattice import (
+    BARRED,
+    ENDING_ROLL,
+    FIRST_ENDING,
+    LANES,
+    Turns,
+    new_turns,
+    plan_turns,
+)
+from yahtzee_env.support.arrays import Floats, Ints
+from yahtzee_env.support.jit import jit
 
 # [ending]: its points, less those of its box's first ordinary ending.
 _MORE_POINTS = np.concatenate(

@@ -10,7 +10,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from yahtzee_env.rules import N_DICE, N_FACES, N_KEEP_ACTIONS
+from yahtzee_env.game.rules import N_DICE, N_FACES, N_KEEP_ACTIONS
 
 FACES = range(1, N_FACES + 1)
 HANDS = [h for size in range(N_DICE + 1) for h in combinations_with_replacement(FACES, size)]

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from yahtzee_env.arrays import Floats
-from yahtzee_env.cache import cache_folder, fingerprint, read_cached, write_cached
-from yahtzee_env.rules import Rules, bonus_limit
+from yahtzee_env.game.rules import Rules, bonus_limit
+from yahtzee_env.support.arrays import Floats
+from yahtzee_env.support.cache import cache_folder, fingerprint, read_cached, write_cached
 
 
 def cached_table(name: str, rules: Rules, build: Callable[[Rules], Floats]) -> Floats:

@@ -13,7 +13,7 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
-from yahtzee_env.cache import cache_folder, fingerprint, read_cached, write_cached
+from yahtzee_env.support.cache import cache_folder, fingerprint, read_cached, write_cached
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from yahtzee_env.arrays import Bools, Ints
-from yahtzee_env.engine import first_allowed_box
-from yahtzee_env.errors import InputError
+from yahtzee_env.game.engine import first_allowed_box
+from yahtzee_env.support.arrays import Bools, Ints
+from yahtzee_env.support.errors import InputError
 
 _MOVES_KEPT = 4096  # over all games. A wrapper may make several moves in one step.
 

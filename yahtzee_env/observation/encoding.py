@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from yahtzee_env.arrays import Array, Floats, Ints
-from yahtzee_env.dice import COUNTS, DICE, EMPTY_HAND, N_KEEPS, N_ROLLS, WITH_DIE, roll_number
-from yahtzee_env.engine import (
+from yahtzee_env.game.dice import COUNTS, DICE, EMPTY_HAND, N_KEEPS, N_ROLLS, WITH_DIE, roll_number
+from yahtzee_env.game.engine import (
     BONUSES_LEFT,
     FILLED,
     JOKER,
@@ -17,20 +16,7 @@ from yahtzee_env.engine import (
     TURN,
     UPPER,
 )
-from yahtzee_env.jit import jit
-from yahtzee_env.layout import (
-    BONUSES_SCALE,
-    N_UPPER_BUCKETS,
-    OBSERVATION_SIZE,
-    OBSERVATION_SLICES,
-    PAR_SCALE,
-    POINTS_SCALE,
-    SEAT_SIZE,
-    SEAT_SLICES,
-    TOTAL_SCALE,
-    UPPER_BUCKET,
-)
-from yahtzee_env.rules import (
+from yahtzee_env.game.rules import (
     ALL_BOXES,
     N_ACTIONS,
     N_BOXES,
@@ -44,7 +30,21 @@ from yahtzee_env.rules import (
     UPPER_BOXES,
     UPPER_TARGET,
 )
-from yahtzee_env.scoring import allowed_boxes, box_points, count_open, has_box, with_box
+from yahtzee_env.game.scoring import allowed_boxes, box_points, count_open, has_box, with_box
+from yahtzee_env.observation.layout import (
+    BONUSES_SCALE,
+    N_UPPER_BUCKETS,
+    OBSERVATION_SIZE,
+    OBSERVATION_SLICES,
+    PAR_SCALE,
+    POINTS_SCALE,
+    SEAT_SIZE,
+    SEAT_SLICES,
+    TOTAL_SCALE,
+    UPPER_BUCKET,
+)
+from yahtzee_env.support.arrays import Array, Floats, Ints
+from yahtzee_env.support.jit import jit
 
 (
     _DICE,

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from yahtzee_env.arrays import Array, Bools, Ints
-from yahtzee_env.dice import DICE
-from yahtzee_env.engine import BONUSES_EARNED, ROLL, ROLLS_LEFT, SCORE, TURN, UPPER
-from yahtzee_env.rules import BOXES, N_BOXES, UPPER_BONUS, UPPER_TARGET
+from yahtzee_env.game.dice import DICE
+from yahtzee_env.game.engine import BONUSES_EARNED, ROLL, ROLLS_LEFT, SCORE, TURN, UPPER
+from yahtzee_env.game.rules import BOXES, N_BOXES, UPPER_BONUS, UPPER_TARGET
+from yahtzee_env.support.arrays import Array, Bools, Ints
 
 Info = dict[str, Any]
 _DICE_SHOWN = np.pad(DICE, ((0, 1), (0, 0)))  # NO_DICE picks the last row, which is all zero

@@ -7,10 +7,10 @@ from enum import IntEnum
 
 import numpy as np
 
-from yahtzee_env.dice import HAND_SIZE, N_KEEPS, WITH_DIE
-from yahtzee_env.errors import whole_number
-from yahtzee_env.jit import jit
-from yahtzee_env.rules import N_BOXES, N_DICE, N_FACES, REROLLS
+from yahtzee_env.game.dice import HAND_SIZE, N_KEEPS, WITH_DIE
+from yahtzee_env.game.rules import N_BOXES, N_DICE, N_FACES, REROLLS
+from yahtzee_env.support.errors import whole_number
+from yahtzee_env.support.jit import jit
 
 MAX_SEED = 2**128 - 1
 _DRAWS = np.uint64(N_FACES**N_DICE)

@@ -6,12 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from yahtzee_env import engine
-from yahtzee_env.arrays import Ints
-from yahtzee_env.dice import ROLLS, roll_number
-from yahtzee_env.errors import InputError, one_of, quoted, whole_number
-from yahtzee_env.names import find_box
-from yahtzee_env.rules import (
+from yahtzee_env.game import engine
+from yahtzee_env.game.dice import ROLLS, roll_number
+from yahtzee_env.game.rules import (
     BOXES,
     MOST_BONUSES,
     N_BOXES,
@@ -28,7 +25,10 @@ from yahtzee_env.rules import (
     bonus_limit,
     joker_code,
 )
-from yahtzee_env.scoring import POINTS, allowed_boxes, box_points, has_box
+from yahtzee_env.game.scoring import POINTS, allowed_boxes, box_points, has_box
+from yahtzee_env.support.arrays import Ints
+from yahtzee_env.support.errors import InputError, one_of, quoted, whole_number
+from yahtzee_env.text.names import find_box
 
 
 @dataclass(frozen=True)

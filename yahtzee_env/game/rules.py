@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from yahtzee_env.errors import InputError, one_of, whole_number
+from yahtzee_env.support.errors import InputError, one_of, whole_number
 
 BOXES = (
     "ones",

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len, set_cell_size
 
-from yahtzee_env.names import printable
-from yahtzee_env.position import Position
+from yahtzee_env.game.rules import Rules
 from yahtzee_env.rendering.sheet import PIPS, headline, mover, sheet_rows
-from yahtzee_env.rules import Rules
+from yahtzee_env.text.names import printable
+from yahtzee_env.text.position import Position
 
 WIDTH = 80
 _LABEL_WIDTH = 16

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from yahtzee_env.errors import InputError, check_type, quoted
+from yahtzee_env.support.errors import InputError, check_type, quoted
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 20

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from yahtzee_env.dice import keep_action, kept_dice
-from yahtzee_env.errors import InputError, quoted
-from yahtzee_env.names import box_words, find_box, plain
-from yahtzee_env.position import Position
-from yahtzee_env.rules import BOXES, N_DICE, N_KEEP_ACTIONS, Rules
+from yahtzee_env.game.dice import keep_action, kept_dice
+from yahtzee_env.game.rules import BOXES, N_DICE, N_KEEP_ACTIONS, Rules
+from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env.text.names import box_words, find_box, plain
+from yahtzee_env.text.position import Position
 
 MAX_TEXT = 1000
 _SEPARATORS = r"[\s,;\-/+&.\[\]()]|\band\b"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from gymnasium.spaces import Box
 
-from yahtzee_env.rules import N_BOXES, N_DICE, N_FACES, N_UPPER, REROLLS, TOP_SCORE
+from yahtzee_env.game.rules import N_BOXES, N_DICE, N_FACES, N_UPPER, REROLLS, TOP_SCORE
 
 POINTS_SCALE = 50
 PAR_SCALE = 21

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yahtzee_env.arrays import Floats, Ints
-from yahtzee_env.dice import EMPTY_HAND, N_HANDS, N_KEEPS, N_ROLLS, WITH_DIE, WITHOUT_DIE
-from yahtzee_env.jit import jit
-from yahtzee_env.rules import N_BOXES, N_FACES, REROLLS
-from yahtzee_env.scoring import FIVE_ALIKE, POINTS
+from yahtzee_env.game.dice import EMPTY_HAND, N_HANDS, N_KEEPS, N_ROLLS, WITH_DIE, WITHOUT_DIE
+from yahtzee_env.game.rules import N_BOXES, N_FACES, REROLLS
+from yahtzee_env.game.scoring import FIVE_ALIKE, POINTS
+from yahtzee_env.support.arrays import Floats, Ints
+from yahtzee_env.support.jit import jit
 
 LANES = 64
 BARRED = np.float32(-np.inf)

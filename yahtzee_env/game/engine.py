@@ -4,12 +4,25 @@ A player's state is a row of integers, and a game is one row for each seat. Only
 turn it is holds dice. Solitaire is a game with one seat. A batch is `states[game, seat]`.
 """
 
-from yahtzee_env.arrays import Bools, Floats, Ints
-from yahtzee_env.chance import game_key, opening_roll, roll_onto
-from yahtzee_env.dice import EMPTY_HAND, KEEP, N_ROLLS
-from yahtzee_env.jit import jit
-from yahtzee_env.rules import ALL_BOXES, N_ACTIONS, N_BOXES, N_KEEP_ACTIONS, REROLLS, UPPER_TARGET
-from yahtzee_env.scoring import allowed_boxes, earns_yahtzee_bonus, has_box, score_box, with_box
+from yahtzee_env.game.chance import game_key, opening_roll, roll_onto
+from yahtzee_env.game.dice import EMPTY_HAND, KEEP, N_ROLLS
+from yahtzee_env.game.rules import (
+    ALL_BOXES,
+    N_ACTIONS,
+    N_BOXES,
+    N_KEEP_ACTIONS,
+    REROLLS,
+    UPPER_TARGET,
+)
+from yahtzee_env.game.scoring import (
+    allowed_boxes,
+    earns_yahtzee_bonus,
+    has_box,
+    score_box,
+    with_box,
+)
+from yahtzee_env.support.arrays import Bools, Floats, Ints
+from yahtzee_env.support.jit import jit
 
 # A state starts with the card: the points in each box, or OPEN. These fields follow.
 (

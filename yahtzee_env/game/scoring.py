@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from yahtzee_env.dice import COUNTS, ROLLS
-from yahtzee_env.jit import jit
-from yahtzee_env.rules import (
+from yahtzee_env.game.dice import COUNTS, ROLLS
+from yahtzee_env.game.rules import (
     ALL_BOXES,
     FORCED_JOKER,
     FULL_HOUSE,
@@ -21,6 +20,7 @@ from yahtzee_env.rules import (
     YAHTZEE_BONUS,
     YAHTZEE_POINTS,
 )
+from yahtzee_env.support.jit import jit
 
 FULL_HOUSE_POINTS = 25
 SMALL_STRAIGHT_POINTS = 30

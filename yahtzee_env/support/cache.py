@@ -8,7 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
-from yahtzee_env.storage import write_atomically
+from yahtzee_env.support.storage import write_atomically
 
 _DIGEST_SIZE = hashlib.sha256().digest_size
 
@@ -23,7 +23,7 @@ def cache_folder() -> Path:
 @functools.cache
 def fingerprint(source_file: str) -> str:
     """A digest of the code that `source_file` can depend on: its folder, and the game."""
-    sources = {*Path(__file__).parent.rglob("*.py"), *Path(source_file).parent.glob("*.py")}
+    sources = {*Path(__file__).parents[1].rglob("*.py"), *Path(source_file).parent.glob("*.py")}
     digest = hashlib.sha256()
     for source in sorted(sources):
         digest.update(source.read_bytes())

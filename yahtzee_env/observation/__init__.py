@@ -1,0 +1,1 @@
+"""What an agent sees: the layout, and the ways into and out of it."""

@@ -1,0 +1,1 @@
+"""Best play within a turn, for any worth of its endings."""

@@ -1,0 +1,1 @@
+"""What the game needs that is not about the game."""
