@@ -11,7 +11,7 @@ import yatzy_solver
 from timing import best_seconds, report
 
 from yahtzee_agents import advise, load_agent
-from yahtzee_agents.agent import Player
+from yahtzee_agents.players.protocol import Player
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.rules import BOXES, N_KEEP_ACTIONS, PRESETS

@@ -11,11 +11,11 @@ from timing import best_seconds, report
 
 from yahtzee_agents import evaluate, train
 from yahtzee_agents import make_vec_env as make_native_batch
-from yahtzee_agents.ppo.model import build_model
 from yahtzee_agents.ppo.policy import YahtzeePolicy
-from yahtzee_agents.ppo.recipe import Recipe, load_recipe
-from yahtzee_agents.ppo.training import first_network
 from yahtzee_agents.ppo.vec_env import GameVecEnv
+from yahtzee_agents.training.loop import first_network
+from yahtzee_agents.training.model import build_model
+from yahtzee_agents.training.recipe import Recipe, load_recipe
 from yahtzee_env.adapters.games import Games
 
 PUBLISHED_BEST = 241.78

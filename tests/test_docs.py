@@ -10,8 +10,8 @@ import typer.main
 from helpers import ROOT, yahtzee
 from yahtzee_agents import evaluate
 from yahtzee_agents.cli import app
-from yahtzee_agents.ppo.recipe import Recipe
 from yahtzee_agents.sweeps.plan import plan_runs
+from yahtzee_agents.training.recipe import Recipe
 from yahtzee_env import OBSERVATION_SLICES
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}

@@ -15,11 +15,11 @@ from gymnasium.envs.registration import load_env_creator
 from helpers import ROOT, yahtzee
 from yahtzee_agents import advise, duel, evaluate, load_model, resume, sweep
 from yahtzee_agents.cli import app
-from yahtzee_agents.loading import BUILT_IN
 from yahtzee_agents.play.match import Match
 from yahtzee_agents.play.saved import read_game
-from yahtzee_agents.ppo.recipe import Recipe, load_recipe
+from yahtzee_agents.players.loading import BUILT_IN
 from yahtzee_agents.sweeps.plan import SweepFile
+from yahtzee_agents.training.recipe import Recipe, load_recipe
 from yahtzee_env import BOXES, OBSERVATION_SLICES, SEAT_SLICES
 from yahtzee_env.observation.decoding import DecodedObservation
 from yahtzee_env.table import TableEnv

@@ -11,14 +11,14 @@ import yahtzee_env  # noqa: E402, F401 - registers the environments
 
 if TYPE_CHECKING:
     from yahtzee_agents.advice import advise
-    from yahtzee_agents.agent import Agent
-    from yahtzee_agents.comparing import duel, evaluate
-    from yahtzee_agents.loading import load_agent
+    from yahtzee_agents.evaluation.comparing import duel, evaluate
     from yahtzee_agents.play.terminal import play_game
-    from yahtzee_agents.ppo.model import load_model
-    from yahtzee_agents.ppo.run import resume, train
+    from yahtzee_agents.players.loading import load_agent
+    from yahtzee_agents.players.protocol import Agent
     from yahtzee_agents.sb3 import make_vec_env
     from yahtzee_agents.sweeps.sweep import sweep
+    from yahtzee_agents.training.lifecycle import resume, train
+    from yahtzee_agents.training.model import load_model
 
 __all__ = [
     "Agent",
@@ -36,17 +36,17 @@ __all__ = [
 
 # Each name is imported on first use: torch takes seconds to load, and most work needs none of it.
 _HOMES = {
-    "Agent": "agent",
+    "Agent": "players.protocol",
     "advise": "advice",
-    "duel": "comparing",
-    "evaluate": "comparing",
-    "load_agent": "loading",
-    "load_model": "ppo.model",
+    "duel": "evaluation.comparing",
+    "evaluate": "evaluation.comparing",
+    "load_agent": "players.loading",
+    "load_model": "training.model",
     "make_vec_env": "sb3",
     "play_game": "play.terminal",
-    "resume": "ppo.run",
+    "resume": "training.lifecycle",
     "sweep": "sweeps.sweep",
-    "train": "ppo.run",
+    "train": "training.lifecycle",
 }
 
 

@@ -6,9 +6,9 @@ import numpy as np
 from gymnasium import Env
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from yahtzee_agents.agent import warn_of_other_rules
-from yahtzee_agents.loading import as_specs, load_players
-from yahtzee_agents.opponents import VersusGames
+from yahtzee_agents.players.loading import as_specs, load_players
+from yahtzee_agents.players.opponents import VersusGames
+from yahtzee_agents.players.protocol import warn_of_other_rules
 from yahtzee_env.env import GameEnv
 from yahtzee_env.game.rules import Rules, resolve_rules
 from yahtzee_env.support.arrays import Array, Floats

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import ROOT, refusal
-from yahtzee_agents.ppo.recipe import Recipe, load_recipe, parse_settings
+from yahtzee_agents.training.recipe import Recipe, load_recipe, parse_settings
 from yahtzee_env import Rules
 from yahtzee_env.support.documents import parse_yaml, read_json
 from yahtzee_env.support.errors import InputError

@@ -9,10 +9,10 @@ import pytest
 
 from helpers import refusal, yahtzee
 from yahtzee_agents import duel, evaluate, load_agent
-from yahtzee_agents.agent import Player
 from yahtzee_agents.evaluation import batches
 from yahtzee_agents.evaluation.solitaire import play_solitaire
 from yahtzee_agents.evaluation.statistics import mean_of, ratio_of, student_t
+from yahtzee_agents.players.protocol import Player
 from yahtzee_env import Rules
 from yahtzee_env.solver import Solver
 

@@ -6,7 +6,7 @@ import pytest
 import reference
 from helpers import card_without
 from yahtzee_agents import duel, load_agent
-from yahtzee_agents.tactician.spreads import BAND_CHANCES, load_outlook
+from yahtzee_agents.players.tactician.spreads import BAND_CHANCES, load_outlook
 from yahtzee_env import Rules
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine

@@ -8,10 +8,10 @@ import pytest
 
 from helpers import ROOT, TINY, scalars, sets, stop_at, tensorboard, yahtzee
 from yahtzee_agents import load_agent, resume, train
-from yahtzee_agents.ppo.charts import Charts
-from yahtzee_agents.ppo.recipe import load_recipe
-from yahtzee_agents.ppo.run import create_run, save_start, share_baselines
-from yahtzee_agents.runs import rules_label
+from yahtzee_agents.run_folder import rules_label
+from yahtzee_agents.training.lifecycle import create_run, save_start, share_baselines
+from yahtzee_agents.training.recipe import load_recipe
+from yahtzee_agents.training.tensorboard.charts import Charts
 from yahtzee_env import BOXES, Rules
 
 LEVELS = ("random", "greedy", "casual", "expert", "optimum")

@@ -11,9 +11,9 @@ import torch
 import yahtzee_agents
 from helpers import TINY, python, sets, stop_at, yahtzee
 from yahtzee_agents import resume, train
-from yahtzee_agents.ppo.recipe import load_recipe
-from yahtzee_agents.ppo.run import create_run
-from yahtzee_agents.ppo.training import first_network
+from yahtzee_agents.training.lifecycle import create_run
+from yahtzee_agents.training.loop import first_network
+from yahtzee_agents.training.recipe import load_recipe
 
 
 def weights(folder):
@@ -123,7 +123,7 @@ def test_running_out_of_memory_in_training_is_explained():
     large = TINY | {"net_arch": [2048], "n_envs": 2**16, "n_steps": 1, "total_timesteps": 2**17}
     code = f"""
 import resource, psutil
-import yahtzee_agents.ppo.run
+import yahtzee_agents.training.lifecycle
 from yahtzee_agents.cli import main
 limit = psutil.Process().memory_info().data + 600 * 2**20
 resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))

@@ -13,16 +13,16 @@ from yahtzee_agents.interrupts import INTERRUPTED as INTERRUPTED
 from yahtzee_env.support.errors import InputError
 
 if TYPE_CHECKING:
-    from yahtzee_agents.ppo.recipe import Recipe
-    from yahtzee_agents.ppo.training import Progress
+    from yahtzee_agents.training.loop import Progress
+    from yahtzee_agents.training.recipe import Recipe
 
 
 def _new_run(config: str, out: Path | None, seed: int | None, settings: list[str]) -> Path:
-    from yahtzee_agents.ppo.recipe import load_recipe, parse_settings
+    from yahtzee_agents.training.recipe import load_recipe, parse_settings
 
     overrides = parse_settings(settings + ([] if seed is None else [f"seed={seed}"]))
     recipe = load_recipe(config, overrides)  # before torch loads, so that a slip is told at once
-    from yahtzee_agents.ppo.run import create_run
+    from yahtzee_agents.training.lifecycle import create_run
 
     return create_run(recipe, out, Path(config).stem)
 
@@ -56,8 +56,8 @@ def _train_with_bar(folder: Path) -> None:
 
 def _compare(folder: Path, recipe: "Recipe") -> None:
     """The new agent beside others, on dice that it has not met."""
-    from yahtzee_agents.baselines import BASELINES
-    from yahtzee_agents.ppo.agent import CorrectedAgent, NetworkAgent
+    from yahtzee_agents.players.heuristics import BASELINES
+    from yahtzee_agents.players.networks.acting import CorrectedAgent, NetworkAgent
 
     games = recipe.validation_games
     with output.games_progress() as on_progress:
@@ -97,14 +97,14 @@ def train(
     """Train an agent with PPO."""
     if resume and (config or out or settings or seed is not None):
         raise InputError("--resume goes on with the run's own recipe, so give nothing else.")
-    from yahtzee_agents.runs import resume_command, shell_word
+    from yahtzee_agents.run_folder import resume_command, shell_word
     from yahtzee_env.support.documents import user_path
 
     folder = (
         user_path(resume) if resume else _new_run(config or "default", out, seed, settings or [])
     )
-    from yahtzee_agents.ppo.levels import levels_home
-    from yahtzee_agents.ppo.run import SAVED, read_run
+    from yahtzee_agents.training.lifecycle import SAVED, read_run
+    from yahtzee_agents.training.tensorboard.levels import levels_home
 
     recipe = read_run(folder)
     output.say(f"Training in {folder}. Watch it with:")

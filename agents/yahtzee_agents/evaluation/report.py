@@ -6,11 +6,11 @@ from typing import Any
 
 import jinja2
 
-from yahtzee_agents.agent import Player
-from yahtzee_agents.baselines.optimal import OptimalAgent
-from yahtzee_agents.evaluation import charts
+from yahtzee_agents.evaluation import plots
 from yahtzee_agents.evaluation.grading import Habit
 from yahtzee_agents.evaluation.solitaire import Comparison, play_solitaire
+from yahtzee_agents.players.optimal import OptimalAgent
+from yahtzee_agents.players.protocol import Player
 from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.rules import N_KEEP_ACTIONS, Rules
 from yahtzee_env.rendering.sheet import PIPS, headline, sheet_rows
@@ -51,14 +51,14 @@ def write_report(comparison: Comparison, folder: Path) -> None:
         figures
         | {
             "record": record,
-            "colour": charts.colour(index),
+            "colour": plots.colour(index),
             "habits": [
                 _habit(h, rules, games) for h in record.grades.costliest_habits(HABITS_SHOWN)
             ],
         }
         for index, (record, figures) in enumerate(zip(records, summary["agents"], strict=True))
     ]
-    distributions = charts.score_distributions([record.scores for record in records])
+    distributions = plots.score_distributions([record.scores for record in records])
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__ or "", "."),
         autoescape=True,

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from yahtzee_agents.agent import Player
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches
 from yahtzee_agents.evaluation.grading import DECISIONS, Grades
 from yahtzee_agents.evaluation.statistics import Estimate, mean_of
+from yahtzee_agents.players.protocol import Player
 from yahtzee_env.game import engine
 from yahtzee_env.game.chance import Purpose
 from yahtzee_env.game.rules import BOXES, N_BOXES, UPPER_TARGET, YAHTZEE, Rules

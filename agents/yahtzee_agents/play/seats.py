@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from yahtzee_agents.agent import Player
-from yahtzee_agents.loading import BUILT_IN, is_factory, load_agent
 from yahtzee_agents.play.saved import MAX_NAME, SavedGame, Seat
-from yahtzee_agents.runs import is_run, shell_word
+from yahtzee_agents.players.loading import BUILT_IN, is_factory, load_agent
+from yahtzee_agents.players.protocol import Player
+from yahtzee_agents.run_folder import is_run, shell_word
 from yahtzee_env.adapters.games import MAX_PLAYERS
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import InputError, quoted, whole_number

@@ -8,11 +8,11 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from yahtzee_agents.loading import is_factory
 from yahtzee_agents.play.match import Match
 from yahtzee_agents.play.saved import MAX_GAME_SEED, SavedGame, read_game
 from yahtzee_agents.play.seats import new_seats, seats_again
-from yahtzee_agents.runs import shell_word
+from yahtzee_agents.players.loading import is_factory
+from yahtzee_agents.run_folder import shell_word
 from yahtzee_agents.schema import Real, Schema
 from yahtzee_env.game.rules import Rules, resolve_rules
 from yahtzee_env.support.errors import InputError, whole_number

@@ -13,11 +13,11 @@ from rich.console import Console
 from rich.text import Text
 
 from yahtzee_agents.advice import rank_moves
-from yahtzee_agents.agent import Player
 from yahtzee_agents.play import holding, setup, words
 from yahtzee_agents.play.match import Match
 from yahtzee_agents.play.saved import read_game, save_game
 from yahtzee_agents.play.seats import load_seated_agents
+from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.schema import validate
 from yahtzee_env.game.dice import keep_action
 from yahtzee_env.game.rules import N_BOXES, N_DICE, N_KEEP_ACTIONS, REROLLS, Rules

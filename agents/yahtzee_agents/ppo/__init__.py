@@ -1,1 +1,1 @@
-"""PPO: the policy, the trainer, and what a run leaves behind."""
+"""The PPO learner: its networks in torch, its update, and the games that it trains on."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yahtzee_agents.ppo.mlp import NEVER, OUTPUT_OF
+from yahtzee_agents.players.networks.mlp import NEVER, OUTPUT_OF
 from yahtzee_env.game.rules import N_ACTIONS
 from yahtzee_env.support.arrays import Floats, Ints
 from yahtzee_env.support.jit import jit, jit_sums

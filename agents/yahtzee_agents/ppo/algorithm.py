@@ -13,8 +13,8 @@ from stable_baselines3.common.utils import explained_variance
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
 
+from yahtzee_agents.players.networks.mlp import NEVER
 from yahtzee_agents.ppo.actor_kernels import Actor, actor_gradients, new_moves, sample_moves
-from yahtzee_agents.ppo.mlp import NEVER
 from yahtzee_agents.ppo.network import Network, Reading
 from yahtzee_agents.ppo.policy import YahtzeePolicy
 from yahtzee_env.support.arrays import Array

@@ -12,8 +12,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from yahtzee_agents.ppo.agent import NetworkAgent
-from yahtzee_agents.ppo.mlp import NEVER, OUTPUT_OF, POINTS_PER_BOX, POINTS_UNIT, Mlp, Weights
+from yahtzee_agents.players.networks.acting import NetworkAgent
+from yahtzee_agents.players.networks.mlp import (
+    NEVER,
+    OUTPUT_OF,
+    POINTS_PER_BOX,
+    POINTS_UNIT,
+    Mlp,
+    Weights,
+)
 from yahtzee_env.game.dice import DICE, IS_FIRST_KEEP, N_KEEPS, N_ROLLS
 from yahtzee_env.game.rules import N_BOXES, N_DICE, N_FACES, N_KEEP_ACTIONS, Rules
 from yahtzee_env.observation.layout import OBSERVATION_SIZE, OBSERVATION_SLICES

@@ -8,10 +8,10 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 
+from yahtzee_agents.players.networks.weights import Architecture
 from yahtzee_agents.ppo.muon import Muon
 from yahtzee_agents.ppo.network import Network
 from yahtzee_agents.ppo.versus_network import build_network
-from yahtzee_agents.ppo.weights import Architecture
 from yahtzee_env.observation.decoding import legal_moves
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from yahtzee_agents.agent import Player, play_turns
-from yahtzee_agents.ppo.mlp import one_thread
-from yahtzee_agents.ppo.table_reading import expected_finals
+from yahtzee_agents.players.networks.mlp import one_thread
+from yahtzee_agents.players.networks.table_reading import expected_finals
+from yahtzee_agents.players.protocol import Player, play_turns
 from yahtzee_agents.ppo.versus_network import VersusNetwork
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from yahtzee_agents.ppo.agent import CorrectedAgent
-from yahtzee_agents.ppo.mlp import one_thread
+from yahtzee_agents.players.networks.acting import CorrectedAgent
+from yahtzee_agents.players.networks.mlp import one_thread
+from yahtzee_agents.players.networks.table_reading import count_inputs, read_table
+from yahtzee_agents.players.networks.weights import Architecture
 from yahtzee_agents.ppo.network import Network, Reading
-from yahtzee_agents.ppo.table_reading import count_inputs, read_table
-from yahtzee_agents.ppo.weights import Architecture
 from yahtzee_env.game.rules import Rules
 
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from yahtzee_agents.runs import CHECKPOINT_FILE, RECIPE_FILE, RUN_FORMAT_VERSION, START_FOLDER
+from yahtzee_agents.run_folder import CHECKPOINT_FILE, RECIPE_FILE, RUN_FORMAT_VERSION, START_FOLDER
 from yahtzee_agents.schema import Schema, check_format, validate
 from yahtzee_agents.sweeps.plan import Run
 from yahtzee_env.support.documents import read_json
@@ -21,7 +21,7 @@ class _Planned(Schema):
 
 
 def _is_same_run(run: Run, folder: Path) -> bool:
-    from yahtzee_agents.ppo.run import read_run
+    from yahtzee_agents.training.lifecycle import read_run
 
     recipe = read_run(folder)
     starts = [recipe.start_from]
@@ -36,7 +36,7 @@ def _is_same_run(run: Run, folder: Path) -> bool:
 
 
 def prepare(run: Run, folder: Path, travels: bool) -> None:
-    from yahtzee_agents.ppo.run import create_run, save_start
+    from yahtzee_agents.training.lifecycle import create_run, save_start
 
     if not (folder / RECIPE_FILE).exists():
         create_run(

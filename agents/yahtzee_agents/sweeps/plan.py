@@ -10,10 +10,10 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
-from yahtzee_agents.loading import BUILT_IN
-from yahtzee_agents.ppo.recipe import Recipe, find_config
-from yahtzee_agents.runs import is_run
+from yahtzee_agents.players.loading import BUILT_IN
+from yahtzee_agents.run_folder import is_run
 from yahtzee_agents.schema import Schema, Whole, validate
+from yahtzee_agents.training.recipe import Recipe, find_config
 from yahtzee_env.support.documents import Document, Keys, read_yaml, user_path
 from yahtzee_env.support.errors import InputError, quoted
 

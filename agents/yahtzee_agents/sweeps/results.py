@@ -9,13 +9,13 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from yahtzee_agents.evaluation.charts import learning_curves
+from yahtzee_agents.evaluation.plots import learning_curves
 from yahtzee_agents.evaluation.statistics import mean_of
-from yahtzee_agents.ppo import board
-from yahtzee_agents.ppo.events import EventLog
-from yahtzee_agents.runs import RESULT_FILE, RUN_FORMAT_VERSION
+from yahtzee_agents.run_folder import RESULT_FILE, RUN_FORMAT_VERSION
 from yahtzee_agents.schema import Schema, check_format, validate
 from yahtzee_agents.sweeps.plan import Run
+from yahtzee_agents.training.tensorboard import summaries
+from yahtzee_agents.training.tensorboard.events import EventLog
 from yahtzee_env.support.documents import read_json
 from yahtzee_env.support.storage import write_atomically
 from yahtzee_env.text.names import printable
@@ -47,7 +47,7 @@ def _write_hparams(folder: Path, results: Sequence[tuple[Run, Result]], measure:
             k: v if isinstance(v, int | float) else printable(str(v)) for k, v in settings.items()
         }
         finals = {f"final/{key}": result.validations[-1][key] for key in ("score", measure)}
-        events.write(result.steps, board.hparams(shown, finals), line=run.folder.as_posix())
+        events.write(result.steps, summaries.hparams(shown, finals), line=run.folder.as_posix())
 
 
 def summarise(folder: Path, runs: Sequence[Run], failed: dict[str, str]) -> dict[str, Any]:

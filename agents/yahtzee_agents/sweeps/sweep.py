@@ -9,13 +9,13 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, StringConstraints
 
-from yahtzee_agents.ppo.recipe import find_config
-from yahtzee_agents.runs import RESULT_FILE, locked
+from yahtzee_agents.run_folder import RESULT_FILE, locked
 from yahtzee_agents.schema import Schema, validate
 from yahtzee_agents.sweeps.cluster import connect, run_on_cluster
 from yahtzee_agents.sweeps.folders import prepare
 from yahtzee_agents.sweeps.local import Tell, run_locally
 from yahtzee_agents.sweeps.plan import MAX_RUNS, plan_runs
+from yahtzee_agents.training.recipe import find_config
 from yahtzee_env.support.documents import Document, user_path
 from yahtzee_env.support.errors import whole_number
 from yahtzee_env.support.machine import usable_cores
@@ -77,7 +77,7 @@ def sweep(
         stack.enter_context(locked(root))
         for run in runs:
             prepare(run, root / run.folder, travels=client is not None)
-        from yahtzee_agents.ppo.run import share_baselines
+        from yahtzee_agents.training.lifecycle import share_baselines
 
         share_baselines(root, [root / run.folder for run in runs])
         left = {root / r.folder: r for r in runs if not (root / r.folder / RESULT_FILE).exists()}

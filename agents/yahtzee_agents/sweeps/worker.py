@@ -5,7 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from yahtzee_agents.runs import RESULT_FILE
+from yahtzee_agents.run_folder import RESULT_FILE
 from yahtzee_agents.sweeps.process import POLL_SECONDS, RunProcess, stop
 from yahtzee_env.support.errors import InputError, quoted
 from yahtzee_env.support.storage import write_atomically

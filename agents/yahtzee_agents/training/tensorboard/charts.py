@@ -3,12 +3,17 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from yahtzee_agents.agent import Agent, Player
-from yahtzee_agents.ppo import board
-from yahtzee_agents.ppo.events import EventLog
-from yahtzee_agents.ppo.levels import draw_levels, levels_home
-from yahtzee_agents.ppo.validation import VALIDATION_SEED, Validation, baseline_figures, measure
-from yahtzee_agents.runs import rules_label
+from yahtzee_agents.players.protocol import Agent, Player
+from yahtzee_agents.run_folder import rules_label
+from yahtzee_agents.training.tensorboard import summaries
+from yahtzee_agents.training.tensorboard.events import EventLog
+from yahtzee_agents.training.tensorboard.levels import draw_levels, levels_home
+from yahtzee_agents.training.validation import (
+    VALIDATION_SEED,
+    Validation,
+    baseline_figures,
+    measure,
+)
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.solver import Solver
 
@@ -28,8 +33,8 @@ class Charts:
         validation = measure(agent, rival, self._rules, games, VALIDATION_SEED)
         self._draw(step, validation)
         if validation.scores is not None:
-            scores = board.histogram(f"validation/{self._group}/scores", validation.scores)
-            game = board.sample_game(Player("validation", agent), self._rules, VALIDATION_SEED)
+            scores = summaries.histogram(f"validation/{self._group}/scores", validation.scores)
+            game = summaries.sample_game(Player("validation", agent), self._rules, VALIDATION_SEED)
             self.events.write(step, [scores, *game])
         return validation.figures
 
@@ -39,7 +44,7 @@ class Charts:
 
     def draw_figures(self, step: int, figures: Mapping[str, float]) -> None:
         tagged = {f"validation/{self._group}/{name}": value for name, value in figures.items()}
-        self.events.write(step, board.scalars(self._first_charts(figures) | tagged))
+        self.events.write(step, summaries.scalars(self._first_charts(figures) | tagged))
 
     def draw_baselines(self, end: int) -> None:
         """Draw the level lines as far as the step `end`, where no other run has."""
@@ -50,7 +55,7 @@ class Charts:
     def _draw(self, step: int, validation: Validation) -> None:
         self.draw_figures(step, validation.figures)
         boxes = {f"boxes/{self._group}/{box}": mean for box, mean in validation.box_means.items()}
-        self.events.write(step, board.scalars(boxes))
+        self.events.write(step, summaries.scalars(boxes))
 
     def _first_charts(self, figures: Mapping[str, float]) -> dict[str, float]:
         """What compares runs. `agents` sorts first, so these head the page."""

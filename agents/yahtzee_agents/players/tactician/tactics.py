@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yahtzee_agents.agent import best_legal
-from yahtzee_agents.tactician.endings import Flows, ending_chances, new_flows
-from yahtzee_agents.tactician.spreads import (
+from yahtzee_agents.players.protocol import best_legal
+from yahtzee_agents.players.tactician.endings import Flows, ending_chances, new_flows
+from yahtzee_agents.players.tactician.spreads import (
     BAND_CHANCES,
     N_BANDS,
     N_SCORES,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from yahtzee_agents.agent import best_legal
+from yahtzee_agents.players.protocol import best_legal
 from yahtzee_env.support.arrays import Array, Bools, Floats
 
 

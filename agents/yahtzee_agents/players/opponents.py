@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from yahtzee_agents.agent import Agent, Player, best_legal, play_turns
-from yahtzee_agents.baselines.random import RandomAgent
+from yahtzee_agents.players.heuristics.random import RandomAgent
+from yahtzee_agents.players.protocol import Agent, Player, best_legal, play_turns
 from yahtzee_env.adapters.games import MAX_PLAYERS, Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.rules import Rules

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yahtzee_agents.tactician.endings import Flows, ending_chances, new_flows
+from yahtzee_agents.players.tactician.endings import Flows, ending_chances, new_flows
 from yahtzee_env.game.rules import N_BOXES, TOP_SCORE, Rules, bonus_limit, joker_code
 from yahtzee_env.game.scoring import score_box, with_box
 from yahtzee_env.planning.lattice import (

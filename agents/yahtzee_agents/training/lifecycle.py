@@ -12,13 +12,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from yahtzee_agents.ppo.charts import Charts
-from yahtzee_agents.ppo.isolation import memory_errors, own_generators, torch_settings
-from yahtzee_agents.ppo.model import check_device
-from yahtzee_agents.ppo.recipe import Recipe, load_recipe
-from yahtzee_agents.ppo.training import Progress, Trainer, first_network
-from yahtzee_agents.ppo.weights import save_weights
-from yahtzee_agents.runs import (
+from yahtzee_agents.players.networks.weights import save_weights
+from yahtzee_agents.run_folder import (
     CHECKPOINT_FILE,
     LOCK_FILE,
     RECIPE_FILE,
@@ -34,6 +29,11 @@ from yahtzee_agents.runs import (
     resume_command,
 )
 from yahtzee_agents.schema import check_format
+from yahtzee_agents.training.isolation import memory_errors, own_generators, torch_settings
+from yahtzee_agents.training.loop import Progress, Trainer, first_network
+from yahtzee_agents.training.model import check_device
+from yahtzee_agents.training.recipe import Recipe, load_recipe
+from yahtzee_agents.training.tensorboard.charts import Charts
 from yahtzee_env.support.documents import read_json, user_path
 from yahtzee_env.support.errors import InputError, check_callable, check_type
 from yahtzee_env.support.storage import PARTIAL_SUFFIX, write_atomically

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from yahtzee_agents.agent import Player, play_turns
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches
 from yahtzee_agents.evaluation.statistics import Estimate, mean_of, ratio_of
+from yahtzee_agents.players.protocol import Player, play_turns
 from yahtzee_env.adapters.games import MAX_PLAYERS, Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.chance import Purpose

@@ -11,12 +11,17 @@ import numpy as np
 import safetensors.numpy
 import torch
 
+from yahtzee_agents.players.networks.weights import (
+    Architecture,
+    check_weights,
+    digest_of,
+    read_arrays,
+)
 from yahtzee_agents.ppo.algorithm import YahtzeePPO
 from yahtzee_agents.ppo.network import Network
 from yahtzee_agents.ppo.vec_env import GameVecEnv
 from yahtzee_agents.ppo.versus_network import build_network
-from yahtzee_agents.ppo.weights import Architecture, check_weights, digest_of, read_arrays
-from yahtzee_agents.runs import RUN_FORMAT_VERSION
+from yahtzee_agents.run_folder import RUN_FORMAT_VERSION
 from yahtzee_agents.schema import Schema, check_format, validate
 from yahtzee_env.game import engine
 from yahtzee_env.support.arrays import Array

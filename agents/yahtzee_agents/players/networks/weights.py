@@ -10,13 +10,12 @@ from typing import Annotated
 
 import numpy as np
 import safetensors.numpy
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 from safetensors import SafetensorError, safe_open
 
-from yahtzee_agents.ppo.mlp import Weights
-from yahtzee_agents.ppo.recipe import Widths
-from yahtzee_agents.ppo.table_reading import count_inputs
-from yahtzee_agents.runs import DESCRIPTION_FILE, WEIGHTS_FILE, resume_command
+from yahtzee_agents.players.networks.mlp import Weights
+from yahtzee_agents.players.networks.table_reading import count_inputs
+from yahtzee_agents.run_folder import DESCRIPTION_FILE, WEIGHTS_FILE, resume_command
 from yahtzee_agents.schema import RulesField, Schema, Whole, check_format, validate
 from yahtzee_env.game.dice import N_KEEPS
 from yahtzee_env.game.rules import N_BOXES, Rules
@@ -29,6 +28,11 @@ from yahtzee_env.support.storage import write_atomically
 FORMAT_VERSION = 1
 MAX_TENSOR_BYTES = 2**30
 _BLANK_BLOCK = bytes(512)
+Widths = Annotated[
+    list[Annotated[Whole, Field(ge=1, le=2048)]],
+    Field(min_length=1, max_length=8),
+    BeforeValidator(lambda widths: widths.split(",") if isinstance(widths, str) else widths),
+]
 Shapes = Iterator[tuple[str, tuple[int, ...]]]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import yaml
 from pydantic import BeforeValidator, Field, model_validator
 
+from yahtzee_agents.players.networks.weights import Widths
 from yahtzee_agents.schema import AnyCase, Real, RulesField, Schema, Whole, validate
 from yahtzee_env.game.rules import N_BOXES, Rules
 from yahtzee_env.support.documents import parse_yaml, read_yaml, user_path
@@ -17,11 +18,6 @@ from yahtzee_env.support.errors import InputError, quoted, suggestion
 MAX_ROLLOUT = 2**21
 MAX_BATCH_UNITS = 2**28  # hidden units times rows: 1 GiB for each copy that a pass keeps
 
-Widths = Annotated[
-    list[Annotated[Whole, Field(ge=1, le=2048)]],
-    Field(min_length=1, max_length=8),
-    BeforeValidator(lambda widths: widths.split(",") if isinstance(widths, str) else widths),
-]
 Fraction = Annotated[Real, Field(ge=0, le=1)]
 Positive = Annotated[Real, Field(gt=0)]
 NotNegative = Annotated[Real, Field(ge=0)]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yahtzee_agents.ppo.mlp import NEVER, Mlp
+from yahtzee_agents.players.networks.mlp import NEVER, Mlp
 from yahtzee_env.game.dice import IS_FIRST_KEEP
 from yahtzee_env.game.rules import N_BOXES, N_KEEP_ACTIONS
 from yahtzee_env.observation.decoding import legal_moves, rolls_of

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from yahtzee_agents.agent import Agent, Player
-from yahtzee_agents.baselines import BASELINES
+from yahtzee_agents.players.heuristics import BASELINES
+from yahtzee_agents.players.protocol import Agent, Player
 from yahtzee_env.game.chance import MAX_SEED
 from yahtzee_env.game.rules import Rules, resolve_rules
 from yahtzee_env.support.documents import user_path
@@ -33,8 +33,8 @@ def as_specs(name: str, specs: object) -> list[str | Path]:
 
 
 def _trained_agent(spec: str | Path, rules: Rules) -> Agent:
-    from yahtzee_agents.ppo.agent import agent_of
-    from yahtzee_agents.ppo.shipped import load_trained
+    from yahtzee_agents.players.networks.acting import agent_of
+    from yahtzee_agents.players.networks.shipped import load_trained
 
     weights, description = load_trained(spec, rules)
     made_for = description.rules if isinstance(spec, Path) else rules
@@ -45,11 +45,11 @@ def _built_in_agent(name: str, rules: Rules, seed: int | None) -> Agent:
     if name in BASELINES:
         return BASELINES[name](rules, seed)
     if name == "optimal":
-        from yahtzee_agents.baselines.optimal import OptimalAgent
+        from yahtzee_agents.players.optimal import OptimalAgent
 
         return OptimalAgent(rules)
     if name == "tactician":
-        from yahtzee_agents.tactician.agent import Tactician
+        from yahtzee_agents.players.tactician.tactics import Tactician
 
         return Tactician(rules)
     return _trained_agent(name, rules)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from yahtzee_agents.agent import best_legal
+from yahtzee_agents.players.protocol import best_legal
 from yahtzee_env.game.rules import (
     ALL_BOXES,
     BOXES,

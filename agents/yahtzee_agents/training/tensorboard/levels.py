@@ -5,9 +5,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from yahtzee_agents.ppo import board
-from yahtzee_agents.ppo.events import PREFIX, whole_file
-from yahtzee_agents.runs import LOCK_FILE, RUNS_FOLDER
+from yahtzee_agents.run_folder import LOCK_FILE, RUNS_FOLDER
+from yahtzee_agents.training.tensorboard import summaries
+from yahtzee_agents.training.tensorboard.events import PREFIX, whole_file
 from yahtzee_env.support.storage import is_writable, write_atomically
 
 LEVELS_FOLDER = "~baselines"  # sorts last, so that the runs head each legend
@@ -40,6 +40,6 @@ def draw_levels(home: Path, group: str, lines: Mapping[str, Mapping[str, float]]
             stretches = folder.glob(PREFIX + "[0-9]" * _DIGITS)
             reached = max((int(path.name[-_DIGITS:]) for path in stretches), default=-1)
             steps = sorted({end * point // _POINTS for point in range(_POINTS + 1)})
-            summary = board.scalars(heights)
+            summary = summaries.scalars(heights)
             if points := [(step, summary) for step in steps if step > reached]:
                 write_atomically(folder / f"{PREFIX}{end:0{_DIGITS}}", whole_file(points))

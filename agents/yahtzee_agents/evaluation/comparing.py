@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence, Sized
 from pathlib import Path
 from typing import Any
 
-from yahtzee_agents.agent import Agent, Player, warn_of_other_rules
-from yahtzee_agents.baselines import BASELINES
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress
+from yahtzee_agents.evaluation.duels import count_deals, play_duel
 from yahtzee_agents.evaluation.solitaire import Comparison, play_solitaire
-from yahtzee_agents.evaluation.table import count_deals, play_duel
-from yahtzee_agents.loading import BUILT_IN, as_specs, load_players
-from yahtzee_agents.runs import newest_run, trained_rules
+from yahtzee_agents.players.heuristics import BASELINES
+from yahtzee_agents.players.loading import BUILT_IN, as_specs, load_players
+from yahtzee_agents.players.protocol import Agent, Player, warn_of_other_rules
+from yahtzee_agents.run_folder import newest_run, trained_rules
 from yahtzee_env.game.chance import MAX_SEED
 from yahtzee_env.game.rules import Rules, resolve_rules
 from yahtzee_env.support.documents import user_path

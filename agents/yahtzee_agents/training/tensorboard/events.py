@@ -14,7 +14,7 @@ from typing import Any
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from yahtzee_agents.runs import is_run
+from yahtzee_agents.run_folder import is_run
 
 PREFIX = "events.out.tfevents."
 _OUR_FILES = PREFIX + "[0-9]" * 6 + ".*"

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from torch.utils.tensorboard import summary
 
-from yahtzee_agents.agent import Player
 from yahtzee_agents.evaluation.batches import deal_batches
+from yahtzee_agents.players.protocol import Player
 from yahtzee_env.game.chance import Purpose
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.rendering.picture import paint_table

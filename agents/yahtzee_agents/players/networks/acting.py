@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from yahtzee_agents.agent import Agent, best_legal
-from yahtzee_agents.ppo.mlp import Mlp, Weights, one_thread
-from yahtzee_agents.ppo.table_reading import is_corrected, read_table
-from yahtzee_agents.ppo.weights import Architecture
+from yahtzee_agents.players.networks.mlp import Mlp, Weights, one_thread
+from yahtzee_agents.players.networks.table_reading import is_corrected, read_table
+from yahtzee_agents.players.networks.weights import Architecture
+from yahtzee_agents.players.protocol import Agent, best_legal
 from yahtzee_env.game.rules import N_ACTIONS, Rules
 from yahtzee_env.observation.decoding import as_batch, rolls_of
 from yahtzee_env.observation.layout import OBSERVATION_SIZE

@@ -7,17 +7,17 @@ import torch
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv
 
-from yahtzee_agents.agent import Player
-from yahtzee_agents.opponents import VersusGames
+from yahtzee_agents.players.networks.shipped import trained_folder
+from yahtzee_agents.players.networks.weights import Architecture, load_weights
+from yahtzee_agents.players.opponents import VersusGames
+from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.ppo.algorithm import YahtzeePPO
 from yahtzee_agents.ppo.network import Network
 from yahtzee_agents.ppo.policy import YahtzeePolicy
-from yahtzee_agents.ppo.recipe import Recipe, load_recipe
-from yahtzee_agents.ppo.shipped import trained_folder
 from yahtzee_agents.ppo.vec_env import GameVecEnv
 from yahtzee_agents.ppo.versus_network import VersusNetwork, build_network
-from yahtzee_agents.ppo.weights import Architecture, load_weights
-from yahtzee_agents.runs import RECIPE_FILE
+from yahtzee_agents.run_folder import RECIPE_FILE
+from yahtzee_agents.training.recipe import Recipe, load_recipe
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game.rules import Rules, resolve_rules
 from yahtzee_env.support.errors import InputError, check_type, quoted

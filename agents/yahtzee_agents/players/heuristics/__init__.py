@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from yahtzee_agents.agent import Agent
-from yahtzee_agents.baselines.casual import CasualAgent
-from yahtzee_agents.baselines.lookahead import ExpertAgent, GreedyAgent
-from yahtzee_agents.baselines.random import RandomAgent
+from yahtzee_agents.players.heuristics.casual import CasualAgent
+from yahtzee_agents.players.heuristics.lookahead import ExpertAgent, GreedyAgent
+from yahtzee_agents.players.heuristics.random import RandomAgent
+from yahtzee_agents.players.protocol import Agent
 from yahtzee_env.game.rules import Rules
 
 # The heuristic players, weakest first, each made from the rules and a seed.

@@ -1,6 +1,6 @@
 """`optimal`: the solver's best move."""
 
-from yahtzee_agents.agent import best_legal
+from yahtzee_agents.players.protocol import best_legal
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.observation.decoding import true_batch
 from yahtzee_env.planning.planner import move_values

@@ -13,20 +13,20 @@ from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule
 
-from yahtzee_agents.ppo import board
-from yahtzee_agents.ppo.agent import NetworkAgent
-from yahtzee_agents.ppo.charts import Charts
-from yahtzee_agents.ppo.checkpoint import Checkpoint, Notes, save_checkpoint
-from yahtzee_agents.ppo.isolation import own_generators
-from yahtzee_agents.ppo.model import build_model
+from yahtzee_agents.players.networks.acting import NetworkAgent
+from yahtzee_agents.players.networks.shipped import load_trained
+from yahtzee_agents.players.networks.weights import Architecture, load_weights, save_weights
 from yahtzee_agents.ppo.network import Network
-from yahtzee_agents.ppo.recipe import Recipe
-from yahtzee_agents.ppo.shipped import load_trained
 from yahtzee_agents.ppo.training_games import SelfPlayGames, TrainingGames
 from yahtzee_agents.ppo.vec_env import GameVecEnv
 from yahtzee_agents.ppo.versus_network import VersusNetwork, build_network
-from yahtzee_agents.ppo.weights import Architecture, load_weights, save_weights
-from yahtzee_agents.runs import CHECKPOINT_FILE, RECIPE_FILE, START_FOLDER, WEIGHTS_FILE
+from yahtzee_agents.run_folder import CHECKPOINT_FILE, RECIPE_FILE, START_FOLDER, WEIGHTS_FILE
+from yahtzee_agents.training.checkpoint import Checkpoint, Notes, save_checkpoint
+from yahtzee_agents.training.isolation import own_generators
+from yahtzee_agents.training.model import build_model
+from yahtzee_agents.training.recipe import Recipe
+from yahtzee_agents.training.tensorboard import summaries
+from yahtzee_agents.training.tensorboard.charts import Charts
 from yahtzee_env.support.errors import InputError
 
 _POINTS_ON_A_CURVE = 200
@@ -190,7 +190,7 @@ class Trainer:
         if notes is None:
             self.events.rewind({})
             settings = [list(item) for item in self.recipe.model_dump(mode="json").items()]
-            self.events.write(0, [board.table("settings", ["Key", "Value"], settings)])
+            self.events.write(0, [summaries.table("settings", ["Key", "Value"], settings)])
             return
         self.events.rewind(notes.event_sizes, self.steps + 1)
         if not notes.tags_name_rules:  # today's charts get the run's first part too
@@ -206,7 +206,7 @@ class Trainer:
             values["rollout/ep_rew_mean"] = float(np.mean([game["r"] for game in games]))
             values["rollout/ep_len_mean"] = np.mean([game["l"] for game in games])
             games.clear()
-        self.events.write(self.steps, board.scalars(values))
+        self.events.write(self.steps, summaries.scalars(values))
 
     def _rival(self) -> NetworkAgent | None:
         if isinstance(self.network, VersusNetwork):

@@ -3,14 +3,14 @@
 import warnings
 from pathlib import Path
 
-from yahtzee_agents.ppo.mlp import Weights
-from yahtzee_agents.ppo.weights import Description, load_weights
-from yahtzee_agents.runs import require_run
+from yahtzee_agents.players.networks.mlp import Weights
+from yahtzee_agents.players.networks.weights import Description, load_weights
+from yahtzee_agents.run_folder import require_run
 from yahtzee_env.game.rules import PRESETS, Rules
 from yahtzee_env.support.documents import user_path
 
 SHIPPED = ("ppo", "ppo-versus")
-_FOLDER = Path(__file__).parents[1] / "trained"
+_FOLDER = Path(__file__).parents[2] / "trained"
 
 
 def trained_folder(spec: str | Path, rules: Rules) -> Path:

@@ -3,10 +3,10 @@
 import functools
 from typing import NamedTuple
 
-from yahtzee_agents.agent import Agent, Player
-from yahtzee_agents.baselines import BASELINES
+from yahtzee_agents.evaluation.duels import play_duel
 from yahtzee_agents.evaluation.solitaire import play_solitaire
-from yahtzee_agents.evaluation.table import play_duel
+from yahtzee_agents.players.heuristics import BASELINES
+from yahtzee_agents.players.protocol import Agent, Player
 from yahtzee_env.game.chance import Purpose
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Array

@@ -1,0 +1,1 @@
+"""Everything that makes moves, and how it is found by name."""

@@ -1,0 +1,1 @@
+"""Trained networks: their files, and their play. Nothing here needs torch."""
