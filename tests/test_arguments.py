@@ -12,6 +12,7 @@ from helpers import start
 from yahtzee_agents import advise, duel, evaluate, load_agent, load_model, make_vec_env
 from yahtzee_env import Rules, decode_observation
 from yahtzee_env.solver import RecordRegret, RecordRegretVector, Solver
+from yahtzee_env.support.errors import InputError
 
 JUNK = [object(), {1: 2}, [[1], 2], 1.5, b"x", np.ones((2, 2))]
 ENV = {"rules": "classic", "illegal_action": "raise", "render_mode": "ansi"}
@@ -70,9 +71,8 @@ CALLS = {
 def test_the_wrong_kind_of_thing_is_a_value_error(name, argument):
     function, arguments = CALLS[name]
     for junk in JUNK:
-        with pytest.raises(ValueError, match=r"\w") as caught:
+        with pytest.raises(InputError):
             function(**arguments | {argument: junk})
-        assert caught.typename == "InputError", junk
 
 
 @pytest.mark.parametrize("kind", [np.int64, np.uint64, np.uint8])

@@ -10,7 +10,7 @@ from yahtzee_env.adapters.adapter import RENDER_METADATA, Adapter
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.adapters.infos import Info, game_info
 from yahtzee_env.game.chance import MAX_SEED
-from yahtzee_env.game.rules import Rules
+from yahtzee_env.game.rules import RulesLike
 from yahtzee_env.support.arrays import Bools, Floats
 from yahtzee_env.support.errors import whole_number
 
@@ -56,7 +56,7 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
         if self.render_mode == "human":
             self.render()
         observations, masks = self._games.observe()
-        return observations[0], game_info(self._games.states[0, 0], masks[0])
+        return observations[0], game_info(self._games.book, self._games.states[0, 0], masks[0])
 
 
 class YahtzeeEnv(GameEnv, gym.Env[Floats, np.int64]):  # skrl looks at the direct bases
@@ -64,7 +64,7 @@ class YahtzeeEnv(GameEnv, gym.Env[Floats, np.int64]):  # skrl looks at the direc
 
     def __init__(
         self,
-        rules: Rules | str = "classic",
+        rules: RulesLike = "classic",
         illegal_action: str = "fallback",
         render_mode: str | None = None,
     ) -> None:

@@ -12,7 +12,7 @@ from yahtzee_env.adapters.adapter import RENDER_METADATA, Adapter
 from yahtzee_env.adapters.games import MAX_PLAYERS, Games
 from yahtzee_env.adapters.infos import game_info
 from yahtzee_env.game.engine import BY_OPENING_ROLL
-from yahtzee_env.game.rules import N_ACTIONS, Rules
+from yahtzee_env.game.rules import RulesLike
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.errors import one_of, quoted, whole_number
 
@@ -25,7 +25,7 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
     def __init__(
         self,
         players: int = 2,
-        rules: Rules | str = "classic",
+        rules: RulesLike = "classic",
         reward: str = "win",
         illegal_action: str = "fallback",
         render_mode: str | None = None,
@@ -38,7 +38,7 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
         self.observation_spaces, self.action_spaces = {}, {}
         for agent in self.possible_agents:
             observation, self.action_spaces[agent] = self._games.spaces()
-            mask = spaces.Box(0, 1, (N_ACTIONS,), np.int8)
+            mask = spaces.Box(0, 1, (self._games.book.n_actions,), np.int8)
             self.observation_spaces[agent] = spaces.Dict(observation=observation, action_mask=mask)
         view, flags = self._games.spaces()[0], np.ones(players, np.float32)
         self.state_space = spaces.Box(np.append(view.low, 0 * flags), np.append(view.high, flags))
@@ -101,7 +101,9 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
     def _show(self) -> None:
         self.agent_selection: str = self.agents[int(self._games.holds_dice()[0].argmax())]
         self.infos = {
-            agent: game_info(self._games.states[0, seat], self._games.observe(seat)[1][0])
+            agent: game_info(
+                self._games.book, self._games.states[0, seat], self._games.observe(seat)[1][0]
+            )
             for seat, agent in enumerate(self.agents)
         }
         if self.render_mode == "human":

@@ -11,7 +11,7 @@ from gymnasium.vector.utils import batch_space
 from yahtzee_env.adapters.adapter import RENDER_METADATA, Adapter
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.adapters.infos import Info, batch_info, with_presence
-from yahtzee_env.game.rules import Rules
+from yahtzee_env.game.rules import RulesLike
 from yahtzee_env.support.arrays import Array, Bools, Floats
 from yahtzee_env.support.errors import InputError, check_type, one_of, whole_number
 
@@ -118,7 +118,9 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
         if self.render_mode == "human":
             self.render()
         observations, masks = self._games.observe()
-        return observations, batch_info(self._games.states[:, 0], masks, self._everyone, finished)
+        return observations, batch_info(
+            self._games.book, self._games.states[:, 0], masks, self._everyone, finished
+        )
 
     def _final_info(self, ended: Bools, finished: Bools, illegal: Bools) -> Info:
         games = ended.nonzero()[0]
@@ -128,7 +130,7 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
             final_observations[game] = observation
         final_masks = np.zeros((self.num_envs, masks.shape[1]), masks.dtype)
         final_masks[games] = masks
-        info = batch_info(self._games.states[:, 0], final_masks, ended, finished)
+        info = batch_info(self._games.book, self._games.states[:, 0], final_masks, ended, finished)
         for key in ("dice", "rolls_left", "score"):
             info[key][~ended] = 0
         info |= with_presence({"illegal_action": illegal & ended}, ended)
@@ -141,7 +143,7 @@ class YahtzeeVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):  # direc
     def __init__(
         self,
         num_envs: int = 1,
-        rules: Rules | str = "classic",
+        rules: RulesLike = "classic",
         illegal_action: str = "fallback",
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,

@@ -11,6 +11,7 @@ import yahtzee_env  # noqa: E402, F401 - registers the environments
 
 if TYPE_CHECKING:
     from yahtzee_agents.advice import advise
+    from yahtzee_agents.catalogue import describe_rules
     from yahtzee_agents.evaluation.comparing import duel, evaluate
     from yahtzee_agents.play.terminal import play_game
     from yahtzee_agents.players.loading import load_agent
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Agent",
     "advise",
+    "describe_rules",
     "duel",
     "evaluate",
     "load_agent",
@@ -38,6 +40,7 @@ __all__ = [
 _HOMES = {
     "Agent": "players.protocol",
     "advise": "advice",
+    "describe_rules": "catalogue",
     "duel": "evaluation.comparing",
     "evaluate": "evaluation.comparing",
     "load_agent": "players.loading",

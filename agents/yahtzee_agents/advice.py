@@ -1,31 +1,42 @@
 """The moves in a position, ranked by the solver."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from yahtzee_env.adapters.games import Games
-from yahtzee_env.game.dice import IS_FIRST_KEEP, roll_number
-from yahtzee_env.game.rules import N_KEEP_ACTIONS, REROLLS, Rules, resolve_rules
-from yahtzee_env.solver import Solver
+from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
+from yahtzee_env.solver.values import exact_values
+from yahtzee_env.support.arrays import Floats, Ints
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.text.notation import describe_move, parse_card, parse_dice
 from yahtzee_env.text.position import Position, check_position
 
 
-def rank_moves(position: Position, rules: Rules, distinct: bool = True) -> list[dict[str, Any]]:
-    """The legal moves, best first. With `distinct`, keeps of the same dice come once."""
-    games = Games(1, rules)
+class _FirstRoll(int):
+    """The default for `rolls_left`: as many as the game has after a first roll."""
+
+
+FIRST_ROLL = _FirstRoll(Rules().rolls - 1)
+
+
+def rank_moves(
+    position: Position, distinct: bool = True, value: Callable[[Ints], Floats] | None = None
+) -> list[dict[str, Any]]:
+    """The legal moves, best first, by the solver or by `value`. With `distinct`, keeps of the same
+    dice come once."""
+    book, games = position.rulebook, Games(1, position.rules)
     games.place(0, position)
-    values = Solver(rules).move_values(games.observe()[0][0])
+    values = (value or partial(exact_values, position.rules))(games.situations(np.arange(1)))[0]
     if distinct:
-        values[:N_KEEP_ACTIONS][~IS_FIRST_KEEP[roll_number(position.dice)]] = -np.inf
-    offers = position.offers(rules)
+        repeats = ~book.hands.is_first_keep[book.hands.roll_number(position.dice)]
+        values[: book.n_keep_actions][repeats] = -np.inf
     return [
         {
             "action": action,
-            "move": describe_move(action, position.dice, offers),
+            "move": describe_move(action, position),
             "value": float(values[action]),
             "regret": float(values.max() - values[action]),
         }
@@ -36,17 +47,17 @@ def rank_moves(position: Position, rules: Rules, distinct: bool = True) -> list[
 
 def advise(
     dice: str | Sequence[int],
-    rolls_left: int = REROLLS,
+    rolls_left: int = FIRST_ROLL,
     card: str | Mapping[str, int] = "",
     yahtzee_bonuses: int = 0,
-    rules: Rules | str = "classic",
+    rules: RulesLike = "classic",
 ) -> dict[str, Any]:
     """What `yahtzee advise --json` prints."""
     rules = resolve_rules(rules)
     options = {
-        "dice": parse_dice(dice) if isinstance(dice, str) else dice,
-        "rolls_left": rolls_left,
-        "card": parse_card(card) if isinstance(card, str) else card,
+        "dice": parse_dice(dice, rules) if isinstance(dice, str) else dice,
+        "rolls_left": None if rolls_left is FIRST_ROLL else rolls_left,
+        "card": parse_card(card, rules) if isinstance(card, str) else card,
         "yahtzee_bonuses": yahtzee_bonuses,
     }
     position = check_position(options, rules)
@@ -57,5 +68,5 @@ def advise(
         "dice": list(position.dice),
         "rolls_left": position.rolls_left,
         "score": position.score,
-        "options": rank_moves(position, rules),
+        "options": rank_moves(position),
     }

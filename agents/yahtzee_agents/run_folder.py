@@ -1,7 +1,6 @@
 """Run folders: telling, finding and making them."""
 
 import contextlib
-import hashlib
 import os
 import re
 import shlex
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from yahtzee_env.game.rules import Rules, resolve_rules
+from yahtzee_env.game.rules import Rules, digest, resolve_rules, same_card, title
 from yahtzee_env.support.documents import read_json
 from yahtzee_env.support.errors import InputError
 
@@ -57,24 +56,31 @@ def resume_command(folder: Path) -> str:
     return f"yahtzee train --resume {shell_word(folder)}"
 
 
-def newest_run() -> Path | None:
-    """The run under `runs/` whose weights were written last."""
-    weights = RUNS_FOLDER.glob(f"*/{WEIGHTS_FILE}")
+def newest_run(rules: Rules | None = None) -> Path | None:
+    """The run under `runs/` whose weights were written last, among those that can play `rules`."""
+    weights = [
+        path
+        for path in RUNS_FOLDER.glob(f"*/{WEIGHTS_FILE}")
+        if rules is None or same_card(trained_rules(path.parent) or rules, rules)
+    ]
     newest = max(weights, key=lambda path: path.stat().st_mtime, default=None)
     return newest and newest.parent
 
 
 def rules_label(rules: Rules) -> str:
     """A short name that is safe in a path or a tag, and different for each set of rules."""
-    text = str(rules)
+    text = title(rules)
     label = re.sub("[^a-z0-9]+", "-", text.lower())[:24].strip("-")
-    digest = hashlib.sha256(ascii(text).encode()).hexdigest()[:6]
-    return label if label == text else f"{label}-{digest}".lstrip("-")
+    return label if label == text else f"{label}-{digest(rules)[:6]}"
 
 
 def new_run_folder(name: str, rules: Rules, seed: int) -> Path:
     """Make a folder under `runs/` that no other run has. TensorBoard names the run after it."""
-    words = [name, *([] if rules == Rules() else [rules_label(rules)]), f"seed{seed}"]
+    words = [
+        name,
+        *([] if rules == Rules() or rules_label(rules) == name else [rules_label(rules)]),
+        f"seed{seed}",
+    ]
     stem = f"{'-'.join(words)}-{datetime.now():%Y%m%d-%H%M%S}"
     RUNS_FOLDER.mkdir(exist_ok=True)
     for number in count(1):

@@ -7,12 +7,12 @@ from stable_baselines3.common.vec_env import VecEnv
 from yahtzee_agents.ppo.vec_env import GameVecEnv
 from yahtzee_agents.versus import versus_games
 from yahtzee_env.adapters.games import Games
-from yahtzee_env.game.rules import Rules
+from yahtzee_env.game.rules import RulesLike
 
 
 def make_vec_env(
     num_envs: int = 1,
-    rules: Rules | str = "classic",
+    rules: RulesLike = "classic",
     illegal_action: str = "fallback",
     render_mode: str | None = None,
     opponents: str | Sequence[str] | None = None,

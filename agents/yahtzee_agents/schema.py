@@ -13,18 +13,11 @@ from pydantic import (
     ValidationError,
 )
 
-from yahtzee_env.game.rules import Rules, resolve_rules
+from yahtzee_env.game.rules import Rules, as_stored, resolve_rules
 from yahtzee_env.support.documents import Document, Keys, read_number
-from yahtzee_env.support.errors import InputError, quoted, suggestion
+from yahtzee_env.support.errors import FaultsError, InputError, quoted, suggestion
 
 MAX_FAULTS = 30
-
-
-class FaultsError(InputError):
-    """All that is wrong with a document. Each argument is one fault, and one line of the text."""
-
-    def __str__(self) -> str:
-        return "\n".join(self.args)
 
 
 class Schema(BaseModel):
@@ -42,16 +35,12 @@ def _number(value: Any) -> Any:
     return read_number(value.strip()) if isinstance(value, str) else value
 
 
-def _rules(value: Any) -> Rules:
-    if isinstance(value, dict):
-        value = ",".join(f"{key}={setting}" for key, setting in value.items())
-    return resolve_rules(value)
-
-
 Whole = Annotated[int, BeforeValidator(_number)]
 Real = Annotated[float, BeforeValidator(_number)]
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-RulesField = Annotated[Rules, PlainValidator(_rules), PlainSerializer(str)]
+RulesField = Annotated[
+    Rules, PlainValidator(lambda given: resolve_rules(given)), PlainSerializer(as_stored)
+]
 
 
 def _unknown_key(
@@ -83,6 +72,10 @@ def _faults(model: type[Schema], content: Any, outer: Keys = ()) -> Iterator[tup
             yield keys, f"unknown key {quoted(name)}."
         elif fault["type"] == "missing":
             yield keys, f"the key {quoted(name)} is missing."
+        elif isinstance(cause := fault.get("ctx", {}).get("error"), FaultsError):
+            places = getattr(cause, "places", [()] * len(cause.args))
+            for place, words in zip(places, cause.args, strict=True):
+                yield (*keys, *place), f"{name}: {words}"
         elif fault["type"] == "value_error":
             yield keys, f"{name}: " * bool(name) + str(fault["ctx"]["error"])
         else:

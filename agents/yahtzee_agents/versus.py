@@ -8,18 +8,18 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from yahtzee_agents.players.loading import as_specs, load_players
 from yahtzee_agents.players.opponents import VersusGames
-from yahtzee_agents.players.protocol import warn_of_other_rules
+from yahtzee_agents.players.protocol import check_rules
 from yahtzee_env.env import GameEnv
-from yahtzee_env.game.rules import Rules, resolve_rules
+from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.support.arrays import Array, Floats
 from yahtzee_env.vector import GameVectorEnv
 
 
 def versus_games(
-    count: int, opponents: str | Sequence[str], rules: Rules | str, reward: str
+    count: int, opponents: str | Sequence[str], rules: RulesLike, reward: str
 ) -> VersusGames:
     players = load_players(as_specs("opponents", opponents), rules)
-    warn_of_other_rules(players, resolve_rules(rules))
+    check_rules(players, resolve_rules(rules))
     return VersusGames(count, rules, players, reward)
 
 
@@ -27,7 +27,7 @@ class VersusEnv(GameEnv, Env[Floats, np.int64]):  # skrl looks at the direct bas
     def __init__(
         self,
         opponents: str | Sequence[str] = "expert",
-        rules: Rules | str = "classic",
+        rules: RulesLike = "classic",
         reward: str = "win",
         illegal_action: str = "fallback",
         render_mode: str | None = None,
@@ -40,7 +40,7 @@ class VersusVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):
         self,
         num_envs: int = 1,
         opponents: str | Sequence[str] = "expert",
-        rules: Rules | str = "classic",
+        rules: RulesLike = "classic",
         reward: str = "win",
         illegal_action: str = "fallback",
         render_mode: str | None = None,

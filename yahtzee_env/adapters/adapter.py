@@ -36,7 +36,7 @@ class Adapter:
 
     def _unread_moves(self, reader: str) -> list[Moves]:
         """For graders, which cannot trust what passes through wrappers."""
-        self._history = self._history or MoveHistory(self._games.count)
+        self._history = self._history or MoveHistory(self._games.book, self._games.count)
         return self._history.unread(reader)
 
     def _move(self, actions: Any, seat: int = 0) -> tuple[Floats, Bools]:
@@ -62,8 +62,8 @@ class Adapter:
         if self.render_mode == "rgb_array":
             from yahtzee_env.rendering.picture import paint_table  # Pillow is slow to import
 
-            return paint_table(positions, names, self.rules)
-        text = draw_table(positions, names, self.rules)
+            return paint_table(positions, names)
+        text = draw_table(positions, names)
         if self.render_mode == "ansi":
             return text
         print(text, end="\n\n")

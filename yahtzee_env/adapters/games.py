@@ -6,19 +6,13 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from yahtzee_env.game import engine
-from yahtzee_env.game.chance import Purpose, root_key
-from yahtzee_env.game.rules import (
-    N_ACTIONS,
-    N_BOXES,
-    N_KEEP_ACTIONS,
-    Rules,
-    bonus_limit,
-    joker_code,
-    resolve_rules,
-)
+from yahtzee_env.game import batch, engine
+from yahtzee_env.game.chance import MAX_SEED, Purpose, root_key
+from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.observation.encoding import encode_all
-from yahtzee_env.observation.layout import OBSERVATION_SIZE, SEAT_SIZE, observation_space
+from yahtzee_env.observation.layout import layout_of
+from yahtzee_env.observation.view import packed_view
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, check_type, quoted, whole_number
 from yahtzee_env.text.notation import describe_move, describe_position
@@ -31,29 +25,26 @@ MAX_PLAYERS = 8
 class Games:
     """`count` games of `players` seats each. Call `seed`, then `restart`."""
 
-    def __init__(
-        self, count: int, rules: Rules | str, players: int = 1, first_seat: int = 0
-    ) -> None:
+    def __init__(self, count: int, rules: RulesLike, players: int = 1, first_seat: int = 0) -> None:
         self.count = whole_number("num_envs", count, 1, MAX_GAMES)
         self.players = whole_number("players", players, 1, MAX_PLAYERS)
         self.rules = resolve_rules(rules)
+        self.book, self.layout = rulebook_of(self.rules), layout_of(self.rules)
         self.first_seat = first_seat
-        self.states = np.zeros((self.count, self.players, engine.STATE_SIZE), np.int64)
-        self.states[..., engine.ROLL] = engine.NO_DICE
-        self.states[..., engine.JOKER] = joker_code(self.rules)
-        self.states[..., engine.BONUS_LIMIT] = bonus_limit(self.rules)
+        self.states = batch.new_states(self.book, self.count, self.players)
         self._seat_blocks = self.players if self.players > 1 else 0
 
     def spaces(self) -> tuple[Box[Any], Discrete[np.int64]]:
         """One game's observation and action spaces."""
-        return observation_space(self._seat_blocks), Discrete(N_ACTIONS)
+        return self.layout.space(self._seat_blocks), Discrete(self.book.n_actions)
 
     def seed(self, seed: int | Sequence[int | None], purpose: Purpose = Purpose.ENV) -> None:
         """Choose the dice. In a list, each seed gives the games of a batch of one."""
         if isinstance(seed, np.ndarray):
             seed = seed.tolist()
         if isinstance(seed, str | bytes) or not isinstance(seed, Sequence):
-            self.deal(slice(None), root_key(seed, purpose), np.arange(self.count)[:, None])
+            root = root_key(whole_number("seed", seed, 0, MAX_SEED), purpose)
+            self.deal(slice(None), root, np.arange(self.count)[:, None])
             return
         if len(seed) != self.count:
             raise InputError(f"Expected {self.count} seeds, one for each game, not {len(seed)}.")
@@ -73,13 +64,19 @@ class Games:
     def restart(self, which: Bools | None = None, position: Position | None = None) -> None:
         """Begin the next game in the chosen slots, or in all."""
         which = np.ones(self.count, bool) if which is None else which
-        engine.begin_games(self.states, which, self.first_seat)
+        batch.begin_games(self.book.packed, self.states, which, self.first_seat)
         if position is not None:
-            for game in np.flatnonzero(which).tolist():
-                self.place(game, position)
+            self.place(np.flatnonzero(which), position)
 
-    def place(self, game: int, position: Position) -> None:
-        place(position, self.states[game])
+    def place(self, games: int | Ints, position: Position) -> None:
+        """Set the first player of the chosen games to `position`, rolling dice if it has none."""
+        chosen = np.atleast_1d(games)
+        states = self.states[chosen]
+        place(position, self.book, states[:, 0])
+        if not position.dice:
+            everyone = np.ones(len(states), bool)
+            batch.begin_turns(self.book.packed, states, everyone, 0, position.rolls_left)
+        self.states[chosen] = states
 
     def move(self, actions: Any, strict: bool = True, seat: int = 0) -> tuple[Floats, Bools]:
         """Move wherever `seat` holds the dice; return the points earned and the illegal moves.
@@ -88,8 +85,10 @@ class Games:
         """
         actions = self._check_actions(actions)
         earned, illegal = np.empty(self.count, np.float32), np.empty(self.count, bool)
-        refused = engine.move_all(self.states, seat, actions, strict, earned, illegal)
-        if refused != engine.NONE_REFUSED:
+        refused = batch.move_all(
+            self.book.packed, self.states, seat, actions, strict, earned, illegal
+        )
+        if refused != batch.NONE_REFUSED:
             raise InputError(self._refusal(refused, seat, int(actions[refused])))
         return earned, illegal
 
@@ -102,10 +101,10 @@ class Games:
         """
         states = self.states if which is None else self.states[which]
         blocks = self._seat_blocks if table is None else table * self.players
-        size = OBSERVATION_SIZE + blocks * SEAT_SIZE
+        size = self.layout.size + blocks * self.layout.seat_size
         observations = np.empty((len(states), size), np.float32)
-        masks = np.empty((len(states), N_ACTIONS), np.int8)
-        encode_all(states, seat, observations, masks)
+        masks = np.empty((len(states), self.book.n_actions), np.int8)
+        encode_all(packed_view(self.layout), states, seat, observations, masks)
         return observations, masks
 
     def take_dice_away(self, which: Bools) -> None:
@@ -114,8 +113,12 @@ class Games:
 
     def finished(self) -> Bools:
         if self.players == 1:
-            return self.states[:, 0, engine.TURN] == N_BOXES  # type: ignore[no-any-return]
-        return (self.states[..., engine.TURN] == N_BOXES).all(axis=1)  # type: ignore[no-any-return]
+            return self.states[:, 0, engine.TURN] == self.book.n_boxes  # type: ignore[no-any-return]
+        return (self.states[..., engine.TURN] == self.book.n_boxes).all(axis=1)  # type: ignore[no-any-return]
+
+    def situations(self, which: Array, seat: int = 0) -> Ints:
+        """All that the best move depends on, in the chosen games."""
+        return self.states[which, seat].take(engine.SITUATION, axis=1)  # type: ignore[no-any-return]
 
     def holds_dice(self) -> Bools:
         """[game, seat]: whether it is that player's move."""
@@ -128,13 +131,13 @@ class Games:
         return won / won.sum(axis=1, keepdims=True) * self.finished()[:, None]  # type: ignore[no-any-return]
 
     def positions(self, game: int = 0) -> list[Position]:
-        return [position_of(state) for state in self.states[game]]
+        return [position_of(state, self.book) for state in self.states[game]]
 
     def _check_actions(self, actions: Any) -> Ints:
         try:
             array = np.asarray(actions)
         except (TypeError, ValueError, RuntimeError):
-            raise InputError(_outside_the_space(actions)) from None
+            raise InputError(self._outside_the_space(actions)) from None
         if array.shape != (self.count,):
             # Some libraries send a column, and one game's action may come with or without an axis.
             if array.size != self.count or array.shape[1:] not in ((), (1,)):
@@ -143,17 +146,18 @@ class Games:
                 )
             array = array.reshape(self.count)
         if array.dtype.kind not in "iu":
-            raise InputError(_outside_the_space(array.tolist()[0]))
+            raise InputError(self._outside_the_space(array.tolist()[0]))
         return np.ascontiguousarray(array, np.int64)
 
     def _refusal(self, game: int, seat: int, action: int) -> str:
-        if not 0 <= action < N_ACTIONS:
-            return _outside_the_space(action)
-        position = position_of(self.states[game, seat])
-        why = "no rolls are left" if action < N_KEEP_ACTIONS else "that box is not allowed now"
-        move = describe_move(action, position.dice, {})
+        if not 0 <= action < self.book.n_actions:
+            return self._outside_the_space(action)
+        position = position_of(self.states[game, seat], self.book)
+        is_keep = action < self.book.n_keep_actions
+        why = "no rolls are left" if is_keep else "that box is not allowed now"
+        move = describe_move(action, position, with_points=False)
         return f"Illegal action {action} ({move}): {why}. Position: {describe_position(position)}."
 
-
-def _outside_the_space(action: object) -> str:
-    return f"An action is a whole number from 0 to {N_ACTIONS - 1}, not {quoted(action)}."
+    def _outside_the_space(self, action: object) -> str:
+        last = self.book.n_actions - 1
+        return f"An action is a whole number from 0 to {last}, not {quoted(action)}."

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from yahtzee_env.game.engine import first_allowed_box
+from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.support.arrays import Bools, Ints
 from yahtzee_env.support.errors import InputError
 
@@ -20,7 +21,8 @@ class Moves(NamedTuple):
 
 
 class MoveHistory:
-    def __init__(self, games: int) -> None:
+    def __init__(self, book: Rulebook, games: int) -> None:
+        self._book = book
         self._count = 0
         self._read: dict[str, int] = {}
         self._latest: deque[Moves] = deque(maxlen=max(_MOVES_KEPT // games, 1))
@@ -28,7 +30,7 @@ class MoveHistory:
     def add(self, states: Ints, actions: Any, illegal: Bools) -> None:
         played = np.asarray(actions).astype(np.int64).reshape(len(states))
         for game in np.flatnonzero(illegal).tolist():
-            played[game] = first_allowed_box(states[game])
+            played[game] = first_allowed_box(self._book.book, states[game])
         self._latest.append(Moves(states, played))
         self._count += 1
 

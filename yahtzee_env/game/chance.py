@@ -7,13 +7,12 @@ from enum import IntEnum
 
 import numpy as np
 
-from yahtzee_env.game.dice import HAND_SIZE, N_KEEPS, WITH_DIE
-from yahtzee_env.game.rules import N_BOXES, N_DICE, N_FACES, REROLLS
+from yahtzee_env.game.rulebook import Book
 from yahtzee_env.support.errors import whole_number
-from yahtzee_env.support.jit import jit
+from yahtzee_env.support.jit import part
+from yahtzee_env.support.vectors import high_product
 
 MAX_SEED = 2**128 - 1
-_DRAWS = np.uint64(N_FACES**N_DICE)
 # SplitMix64's constants (Steele, Lea and Flood, 2014).
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
 _FIRST = np.uint64(0xBF58476D1CE4E5B9)
@@ -36,7 +35,7 @@ def root_key(seed: int, purpose: Purpose) -> int:
     return int(words[0]) >> 1
 
 
-@jit
+@part
 def derive(key: int, counter: int) -> int:
     """Output number `counter` of the generator `key`, as 63 bits so that it fits an int64."""
     # Ufuncs, unlike operators, wrap around without a warning when the JIT is off.
@@ -46,33 +45,41 @@ def derive(key: int, counter: int) -> int:
     return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(1))  # type: ignore[return-value]
 
 
-@jit
+@part
 def game_key(root: int, slot: int, episode: int) -> int:
     return derive(derive(root, slot), episode)
 
 
-@jit
-def roll_onto(keep: int, key: int, player: int, turn: int, rolls_left: int) -> int:
-    """The roll made by filling `keep` up to five dice, after which `rolls_left` remain."""
-    counter = (player * N_BOXES + turn) * (REROLLS + 1) + rolls_left
-    draw = np.uint64(derive(key, counter)) % _DRAWS
+@part
+def _divide(number: int, divisor: int, reciprocal: int) -> tuple[int, int]:
+    """`divmod` by multiplying, which is several times as fast. The first guess may be one short."""
+    quotient = high_product(number, reciprocal)
+    quotient += number - quotient * divisor >= divisor
+    return quotient, number - quotient * divisor
+
+
+@part
+def roll_onto(book: Book, keep: int, key: int, player: int, turn: int, rolls_left: int) -> int:
+    """The roll made by rolling the dice that `keep` lacks, after which `rolls_left` remain."""
+    counter = (player * book.n_boxes + turn) * (book.rerolls + 1) + rolls_left
+    throw = _divide(derive(key, counter), book.throws, book.per_throw)[1]
     hand = np.int64(keep)
-    for _ in range(N_DICE - HAND_SIZE[keep]):
-        hand = np.int64(WITH_DIE[hand, draw % np.uint64(N_FACES)])
-        draw //= np.uint64(N_FACES)
-    return int(hand - N_KEEPS)
+    for _ in range(book.dice - book.hand_size[keep]):
+        throw, face = _divide(throw, book.faces, book.per_face)
+        hand = np.int64(book.with_die[hand, face])
+    return int(hand - book.n_keeps)
 
 
-@jit
-def opening_roll(key: int, players: int) -> int:
+@part
+def opening_roll(book: Book, key: int, players: int) -> int:
     """The seat that starts: each rolls a die, and those tied for highest roll again."""
-    counter = players * N_BOXES * (REROLLS + 1)  # past every roll of the game
+    counter = players * book.n_boxes * (book.rerolls + 1)  # past every roll of the game
     contenders = (1 << players) - 1
     while True:
         highest, leaders, winner = -1, 0, 0
         for seat in range(players):
             if (contenders >> seat) & 1:
-                die = derive(key, counter) % N_FACES
+                die = derive(key, counter) % book.faces
                 counter += 1
                 if die > highest:
                     highest, leaders, winner = die, 0, seat

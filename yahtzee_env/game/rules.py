@@ -1,118 +1,202 @@
-"""The card, the game's numbers, and the rules that differ from table to table."""
+"""The rules of a game as data, and the ways of naming them."""
 
+import functools
+import hashlib
+import json
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any, Literal
 
-from yahtzee_env.support.errors import InputError, one_of, whole_number
+import yaml
 
-BOXES = (
-    "ones",
-    "twos",
-    "threes",
-    "fours",
-    "fives",
-    "sixes",
-    "three_of_a_kind",
-    "four_of_a_kind",
-    "full_house",
-    "small_straight",
-    "large_straight",
-    "yahtzee",
-    "chance",
-)
-N_BOXES = len(BOXES)
-N_UPPER = 6
-THREE_OF_A_KIND, FOUR_OF_A_KIND, FULL_HOUSE, SMALL_STRAIGHT, LARGE_STRAIGHT, YAHTZEE, CHANCE = (
-    range(N_UPPER, N_BOXES)
-)
+from yahtzee_env.game import presets
+from yahtzee_env.game.settings import KEYS, RulesError, read_settings
+from yahtzee_env.support.documents import Document, parse_yaml, read_yaml, user_path
+from yahtzee_env.support.errors import FaultsError, InputError, one_of, quoted, suggestion
 
-# A set of boxes is an integer, with bit `box` set for each box in it.
-ALL_BOXES = (1 << N_BOXES) - 1
-UPPER_BOXES = (1 << N_UPPER) - 1
-LOWER_BOXES = ALL_BOXES - UPPER_BOXES
-
-N_DICE = 5
-N_FACES = 6
-REROLLS = 2
-UPPER_TARGET = 63
-UPPER_BONUS = 35
-PAR_COUNT = 3  # three of each face make exactly the upper target
-YAHTZEE_POINTS = 50
-YAHTZEE_BONUS = 100
-MOST_BONUSES = N_BOXES - 1
-TOP_SCORE = 1575
-
-JOKERS = ("none", "free", "forced")
-NO_JOKER, FREE_JOKER, FORCED_JOKER = range(len(JOKERS))
-
-# Actions: one for each subset of the dice but all five, then one for each box.
-N_KEEP_ACTIONS = (1 << N_DICE) - 1
-N_ACTIONS = N_KEEP_ACTIONS + N_BOXES
+# What a game with its own boxes lacks unless it asks.
+_NO_EXTRAS = {"upper_target": 0, "upper_bonus": 0, "joker": "none", "max_yahtzee_bonuses": 0}
+# The same card can be played with or without these.
+_TABLE_KEYS = ("joker", "max_yahtzee_bonuses", "in_order")
 
 
-@dataclass(frozen=True)
+def _settings(given: Mapping[Any, Any]) -> dict[str, Any]:
+    keys = {str(key).strip().lower(): key for key in given}
+    base = presets.DEFAULT
+    if "base" in keys:
+        try:
+            base = one_of("base", given[keys["base"]], presets.NAMES)
+        except InputError as error:
+            fault = RulesError(str(error))
+            fault.places = ((keys["base"],),)
+            raise fault from None
+    return read_settings(given, _preset_settings(base) | (_NO_EXTRAS if "boxes" in keys else {}))
+
+
+@functools.cache
+def _preset_settings(name: str) -> dict[str, Any]:
+    written = presets.as_written(name)
+    return read_settings(written, {}) if name == presets.DEFAULT else _settings(written)
+
+
+_DEFAULTS = _preset_settings(presets.DEFAULT)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Rules:
-    """How five alike is treated once the Yahtzee box is filled. The defaults are `classic`."""
+    """A game. The defaults are `classic`'s, and docs/rules.md explains each field."""
 
-    joker: Literal["none", "free", "forced"] = "none"
-    max_yahtzee_bonuses: int | None = 3
+    joker: Literal["none", "free", "forced"] = _DEFAULTS["joker"]
+    max_yahtzee_bonuses: int | None = _DEFAULTS["max_yahtzee_bonuses"]
+    dice: int = _DEFAULTS["dice"]
+    faces: int = _DEFAULTS["faces"]
+    rolls: int = _DEFAULTS["rolls"]
+    boxes: Mapping[str, Mapping[str, Any]] = field(default_factory=lambda: _DEFAULTS["boxes"])
+    upper_target: int = _DEFAULTS["upper_target"]
+    upper_bonus: int = _DEFAULTS["upper_bonus"]
+    in_order: bool = _DEFAULTS["in_order"]
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "joker", one_of("joker", self.joker, JOKERS))
-        if self.max_yahtzee_bonuses is not None:
-            limit = whole_number("max_yahtzee_bonuses", self.max_yahtzee_bonuses, 0, 10**6)
-            object.__setattr__(self, "max_yahtzee_bonuses", limit)
+        for key, value in read_settings(_values(self), {}).items():
+            object.__setattr__(self, key, value)
+
+    @functools.cached_property
+    def _whole(self) -> str:
+        """Every setting, in a form that minds the order of the boxes."""
+        return json.dumps(_values(self), ensure_ascii=False)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rules) and self._whole == other._whole
+
+    def __hash__(self) -> int:
+        return hash(self._whole)
+
+    def __repr__(self) -> str:
+        changed = _changes(self, presets.DEFAULT)
+        shown = [one.name for one in fields(self)[:2]]
+        shown += [key for key in changed if key not in shown]
+        return f"Rules({', '.join(f'{key}={getattr(self, key)!r}' for key in shown)})"
 
     def __str__(self) -> str:
-        for name, preset in PRESETS.items():
-            if self == preset:
-                return name
-        limit = self.max_yahtzee_bonuses
-        return f"joker={self.joker}, max_yahtzee_bonuses={'none' if limit is None else limit}"
+        """Text that gives these rules back, wherever rules are asked for."""
+        return _short_text(self) or self._whole
 
 
-PRESETS = {"classic": Rules("none", 3), "official": Rules("forced", None)}
+RulesLike = Rules | str | Path | Mapping[str, Any]
 
 
-def joker_code(rules: Rules) -> int:
-    return JOKERS.index(rules.joker)
+def _values(rules: Rules) -> dict[str, Any]:
+    return {key: getattr(rules, key) for key in KEYS}
 
 
-def bonus_limit(rules: Rules) -> int:
-    """The most Yahtzee bonuses that one game can pay."""
-    limit = rules.max_yahtzee_bonuses
-    return MOST_BONUSES if limit is None else min(limit, MOST_BONUSES)
+def _changes(rules: Rules, base: str) -> dict[str, Any]:
+    theirs = _preset_settings(base)
+    return {k: v for k, v in _values(rules).items() if json.dumps(v) != json.dumps(theirs[k])}
 
 
-def _read_settings(text: str) -> list[tuple[str, object]]:
-    pairs = [setting.partition("=")[::2] for setting in text.split(",")]
-    return [(key, value.strip()) for key, value in pairs]
+@functools.lru_cache(maxsize=64)
+def _short_text(rules: Rules) -> str | None:
+    """For a preset, or one with its boxes unchanged."""
+    changes = {name: _changes(rules, name) for name in presets.NAMES}
+    bases = [name for name, changed in changes.items() if "boxes" not in changed]
+    for name in bases:
+        if not changes[name]:
+            return name
+    if not bases:
+        return None
+    changed = changes[bases[0]]
+    if bases[0] != presets.DEFAULT:
+        changed = {"base": bases[0]} | changed
+    elif changed.keys() <= {"joker", "max_yahtzee_bonuses"}:
+        changed = {"joker": rules.joker, "max_yahtzee_bonuses": rules.max_yahtzee_bonuses}
+    return ", ".join(f"{key}={str(value).lower()}" for key, value in changed.items())
 
 
-def _read_value(value: object) -> object:
-    if isinstance(value, str) and value.isdecimal() and len(value) < 9:
-        return int(value)
-    return value
+@functools.cache
+def preset(name: str) -> Rules:
+    return Rules(**_preset_settings(name))
 
 
-def resolve_rules(rules: Rules | str | Mapping[str, Any]) -> Rules:
-    """The rules themselves, given them, a preset's name, what `str(rules)` wrote, or the mapping
-    that a trip through JSON leaves."""
+def digest(rules: Rules) -> str:
+    return hashlib.sha256(ascii(rules._whole).encode()).hexdigest()
+
+
+def title(rules: Rules) -> str:
+    """What messages call the rules: short, and free of users' text."""
+    return _short_text(rules) or f"house-{digest(rules)[:6]}"
+
+
+def same_card(one: Rules, other: Rules) -> bool:
+    """Whether they differ in no more than jokers, Yahtzee bonuses and the order of play."""
+    ours, theirs = (
+        json.dumps([value for key, value in _values(rules).items() if key not in _TABLE_KEYS])
+        for rules in (one, other)
+    )
+    return ours == theirs
+
+
+@functools.lru_cache(maxsize=32)
+def has_default_card(rules: Rules) -> bool:
+    return same_card(rules, preset(presets.DEFAULT))
+
+
+def as_stored(rules: Rules) -> str | dict[str, Any]:
+    """For a file: never a path, so that the file needs no other."""
+    return _short_text(rules) or json.loads(rules._whole)  # type: ignore[no-any-return]
+
+
+def as_file(rules: Rules) -> str:
+    """A rules file that states every key."""
+    settings = json.loads(rules._whole)
+    boxes = settings.pop("boxes")
+    lines = [*yaml.safe_dump(settings, sort_keys=False).splitlines(), "boxes:"]
+    for name, needs in boxes.items():
+        flow = {"default_flow_style": True, "sort_keys": False, "allow_unicode": True}
+        lines.append(f"  {yaml.safe_dump({name: needs}, width=10**6, **flow).strip()[1:-1]}")
+    return "\n".join(lines) + "\n"
+
+
+def _from_document(document: Document) -> Rules:
+    if not isinstance(document.content, dict):
+        found = "nothing" if document.content is None else quoted(document.content)
+        raise InputError(f"{document.source}: expected keys and values, but found {found}.")
+    try:
+        return Rules(**_settings(document.content))
+    except RulesError as error:
+        faults = zip(error.places, error.args, strict=True)
+        raise FaultsError(*(f"{document.where(keys)}: {cause}" for keys, cause in faults)) from None
+
+
+def _from_text(text: str) -> Rules:
+    if text.lstrip().startswith("{"):
+        return _from_document(parse_yaml(text, "rules", with_lines=False))
+    given: dict[str, str] = {}
+    for setting in text.lower().split(","):
+        key, _, value = (part.strip() for part in setting.partition("="))
+        if key in given:
+            raise InputError(f"The rule {key} is given twice.")
+        given[key] = value
+    return Rules(**_settings(given))
+
+
+def resolve_rules(rules: RulesLike) -> Rules:
+    """The rules themselves, given them, a preset's name, what `str(rules)` wrote, a mapping or a
+    file's path."""
     if isinstance(rules, Rules):
         return rules
     if isinstance(rules, Mapping):
-        given = list(rules.items())
-    elif isinstance(rules, str) and "=" in rules:
-        given = _read_settings(rules)
-    else:
-        return PRESETS[one_of("rules", rules, PRESETS)]
-    settings: dict[str, Any] = {}
-    for key, value in given:
-        key = one_of("rule", key, ("joker", "max_yahtzee_bonuses"))
-        if key in settings:
-            raise InputError(f"The rule {key} is given twice.")
-        settings[key] = _read_value(value)
-    if str(settings.get("max_yahtzee_bonuses", "")).lower() == "none":
-        settings["max_yahtzee_bonuses"] = None
-    return Rules(**settings)
+        return Rules(**_settings(rules))
+    if isinstance(rules, str) and rules.strip().lower() in presets.NAMES:
+        return preset(rules.strip().lower())
+    # Unlike Path's, this check does not raise for a name that is too long.
+    if isinstance(rules, str | os.PathLike) and os.path.isfile(user_path(rules)):  # noqa: PTH113
+        return _from_document(read_yaml(user_path(rules)))
+    if isinstance(rules, str) and ("=" in rules or rules.lstrip().startswith("{")):
+        return _from_text(rules)
+    shown = os.fspath(rules) if isinstance(rules, os.PathLike) else rules
+    raise InputError(
+        f"Unknown rules {quoted(shown)}: neither a preset nor a file. "
+        f"{suggestion(shown, presets.NAMES)}"
+    )

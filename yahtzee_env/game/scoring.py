@@ -2,132 +2,113 @@
 
 import numpy as np
 
-from yahtzee_env.game.dice import COUNTS, ROLLS
-from yahtzee_env.game.rules import (
-    ALL_BOXES,
-    FORCED_JOKER,
-    FULL_HOUSE,
-    LARGE_STRAIGHT,
-    LOWER_BOXES,
-    N_BOXES,
-    N_DICE,
-    N_UPPER,
-    NO_JOKER,
-    SMALL_STRAIGHT,
-    UPPER_BONUS,
-    UPPER_TARGET,
-    YAHTZEE,
-    YAHTZEE_BONUS,
-    YAHTZEE_POINTS,
-)
-from yahtzee_env.support.jit import jit
-
-FULL_HOUSE_POINTS = 25
-SMALL_STRAIGHT_POINTS = 30
-LARGE_STRAIGHT_POINTS = 40
+from yahtzee_env.game.rulebook import FORCED_JOKER, NO_JOKER, YAHTZEE_BONUS, Book, Rulebook
+from yahtzee_env.support.arrays import Ints
+from yahtzee_env.support.jit import jit, part
+from yahtzee_env.support.records import Packed
 
 
-def _ordinary_points(dice: tuple[int, ...]) -> list[int]:
-    """What the dice score in each box, in card order, jokers aside."""
-    alike = sorted(dice.count(face) for face in set(dice))
-
-    def has_run(length: int) -> bool:
-        return any(set(range(low, low + length)) <= set(dice) for low in dice)
-
-    return [
-        *(face * dice.count(face) for face in range(1, N_UPPER + 1)),
-        sum(dice) if alike[-1] >= 3 else 0,
-        sum(dice) if alike[-1] >= 4 else 0,
-        FULL_HOUSE_POINTS if alike == [2, 3] else 0,
-        SMALL_STRAIGHT_POINTS if has_run(4) else 0,
-        LARGE_STRAIGHT_POINTS if has_run(5) else 0,
-        YAHTZEE_POINTS if alike[-1] == N_DICE else 0,
-        sum(dice),
-    ]
-
-
-POINTS = np.array([_ordinary_points(roll) for roll in ROLLS], np.int64)
-FIVE_ALIKE = COUNTS.max(axis=1) == N_DICE
-_MATCHING_BOX = COUNTS.argmax(axis=1)
-
-
-@jit
+@part
 def has_box(boxes: int, box: int) -> bool:
     return (boxes >> box) & 1 == 1
 
 
-@jit
+@part
 def with_box(boxes: int, box: int) -> int:
     return boxes | (1 << box)
 
 
-@jit
-def count_open(filled: int) -> int:
-    count = N_BOXES
-    for box in range(N_BOXES):
+@part
+def count_open(book: Book, filled: int) -> int:
+    count = book.n_boxes
+    for box in range(book.n_boxes):
         count -= has_box(filled, box)
     return count
 
 
-@jit
-def is_joker(roll: int, filled: int, joker: int) -> bool:
-    return bool(FIVE_ALIKE[roll]) and joker != NO_JOKER and has_box(filled, YAHTZEE)
+@part
+def is_all_alike(book: Book, roll: int) -> bool:
+    return book.all_alike[roll] != 0  # type: ignore[no-any-return]
 
 
-@jit
-def allowed_boxes(roll: int, filled: int, joker: int) -> int:
+@part
+def is_joker(book: Book, roll: int, filled: int) -> bool:
+    return book.joker != NO_JOKER and is_all_alike(book, roll) and filled & book.yahtzee_boxes != 0
+
+
+@part
+def allowed_boxes(book: Book, roll: int, filled: int) -> int:
     """The set of boxes in which the roll may be scored."""
-    open_boxes = ALL_BOXES - filled
-    if joker == FORCED_JOKER and is_joker(roll, filled, joker):
-        if has_box(open_boxes, _MATCHING_BOX[roll]):
-            return with_box(0, _MATCHING_BOX[roll])
-        if open_boxes & LOWER_BOXES:
-            return open_boxes & LOWER_BOXES
+    open_boxes = book.all_boxes - filled
+    if book.in_order:
+        return open_boxes & -open_boxes  # the lowest bit alone: the first open box
+    if book.joker == FORCED_JOKER and is_joker(book, roll, filled):
+        if open_boxes & book.matching_boxes[roll]:
+            return open_boxes & book.matching_boxes[roll]  # type: ignore[no-any-return]
+        if open_boxes & ~book.upper_boxes:
+            return open_boxes & ~book.upper_boxes
     return open_boxes
 
 
-@jit
-def box_points(roll: int, box: int, filled: int, joker: int) -> int:
+@part
+def box_points(book: Book, roll: int, box: int, filled: int) -> int:
     """What is written in an allowed box."""
-    if is_joker(roll, filled, joker) and has_box(filled, _MATCHING_BOX[roll]):
-        if box == FULL_HOUSE:
-            return FULL_HOUSE_POINTS
-        if box == SMALL_STRAIGHT:
-            return SMALL_STRAIGHT_POINTS
-        if box == LARGE_STRAIGHT:
-            return LARGE_STRAIGHT_POINTS
-    return int(POINTS[roll, box])
+    stands_for_any_roll = is_joker(book, roll, filled) and not book.matching_boxes[roll] & ~filled
+    if stands_for_any_roll and book.joker_points[box]:
+        return int(book.joker_points[box])
+    return int(book.points[roll, box])
 
 
-@jit
-def upper_after(upper: int, box: int, points: int) -> int:
-    """The upper total after scoring. It stops at the target, past which nothing changes."""
-    return min(upper + points, UPPER_TARGET) if box < N_UPPER else upper
+@part
+def upper_bonus(book: Book, upper_total: int) -> int:
+    return book.upper_bonus if upper_total >= book.upper_target else 0
 
 
-@jit
-def earns_yahtzee_bonus(roll: int, bonuses_left: int) -> bool:
-    return bool(FIVE_ALIKE[roll]) and bonuses_left > 0
+@part
+def opens_bonuses(book: Book, box: int, points: int) -> bool:
+    """Whether Yahtzee bonuses can be had once the box holds these points."""
+    return has_box(book.yahtzee_boxes, box) and points > 0
 
 
-@jit
+@part
+def earns_yahtzee_bonus(book: Book, roll: int, bonuses_left: int) -> bool:
+    return bonuses_left > 0 and is_all_alike(book, roll)
+
+
+@part
+def bonus_points(book: Book, upper_total: int, yahtzee_bonuses: int) -> int:
+    """What a card is worth beyond its boxes."""
+    return upper_bonus(book, upper_total) + YAHTZEE_BONUS * yahtzee_bonuses
+
+
+@part
 def score_box(
-    roll: int, box: int, filled: int, upper: int, bonuses_left: int, joker: int, limit: int
+    book: Book, roll: int, box: int, filled: int, upper: int, bonuses_left: int
 ) -> tuple[int, int, int, int]:
     """Score an allowed box.
 
-    `bonuses_left` counts the Yahtzee bonuses still to be had: none until the Yahtzee box holds
-    50, and then `limit`. Returns the box's points, the points with any bonuses, and the new
+    `upper` stops at the target, past which nothing changes. `bonuses_left` counts the Yahtzee
+    bonuses still to be had. Returns the box's points, the points with any bonuses, and the new
     `upper` and `bonuses_left`.
     """
-    points = box_points(roll, box, filled, joker)
-    earned = points
-    new_upper = upper_after(upper, box, points)
-    if upper < UPPER_TARGET <= new_upper:
-        earned += UPPER_BONUS
-    if earns_yahtzee_bonus(roll, bonuses_left):
-        earned += YAHTZEE_BONUS
-        bonuses_left -= 1
-    if box == YAHTZEE and points == YAHTZEE_POINTS:
-        bonuses_left = limit
-    return points, earned, new_upper, bonuses_left
+    points = box_points(book, roll, box, filled)
+    new_upper = min(upper + points * has_box(book.upper_boxes, box), book.upper_target)
+    bonuses = int(earns_yahtzee_bonus(book, roll, bonuses_left))
+    earned = points + bonus_points(book, new_upper, bonuses) - upper_bonus(book, upper)
+    if opens_bonuses(book, box, points):
+        return points, earned, new_upper, book.bonus_limit
+    return points, earned, new_upper, bonuses_left - bonuses
+
+
+@jit
+def _list_offers(books: Packed[Book], roll: int, filled: int, out: Ints) -> None:
+    allowed = allowed_boxes(books[0], roll, filled)
+    for box in range(len(out)):
+        out[box] = box_points(books[0], roll, box, filled) if has_box(allowed, box) else -1
+
+
+def box_offers(book: Rulebook, roll: int, filled: int) -> dict[str, int]:
+    """What would be written in each allowed box."""
+    offers = np.empty(book.n_boxes, np.int64)
+    _list_offers(book.packed, roll, filled, offers)
+    return {name: n for name, n in zip(book.names, offers.tolist(), strict=True) if n >= 0}

@@ -1,30 +1,19 @@
-"""An observation, read back into the game's words."""
+"""Observations, read back into the game's numbers and words."""
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from yahtzee_env.game.engine import STATE_SIZE
-from yahtzee_env.game.rules import (
-    BOXES,
-    JOKERS,
-    MOST_BONUSES,
-    N_ACTIONS,
-    N_DICE,
-    UPPER_TARGET,
-    Rules,
-    bonus_limit,
-    joker_code,
-)
-from yahtzee_env.observation.encoding import ALL_TRUE, first_untrue, read_rolls
-from yahtzee_env.observation.layout import (
-    BONUSES_SCALE,
-    OBSERVATION_SIZE,
-    OBSERVATION_SLICES,
-    POINTS_SCALE,
-    SEAT_SIZE,
-)
+from yahtzee_env.game import engine
+from yahtzee_env.game.batch import new_states
+from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules, title
+from yahtzee_env.game.settings import JOKERS
+from yahtzee_env.observation.layout import Layout, layout_of
+from yahtzee_env.observation.reading import ALL_TRUE, read_rolls, read_seats, read_states
+from yahtzee_env.observation.view import packed_view
 from yahtzee_env.support.arrays import Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, as_array
 
@@ -35,68 +24,105 @@ class DecodedObservation:
     rolls_left: int
     open_boxes: tuple[str, ...]
     points: dict[str, int]  # what each box allowed now would pay, bonuses aside
-    upper_total: int  # capped at 63
+    upper_total: int  # capped at the upper target
     yahtzee_bonuses_left: int
 
 
-def as_batch(observations: ArrayLike) -> Floats:
+def as_batch(observations: ArrayLike, layout: Layout) -> Floats:
     """One observation or many, solitaire or table, as the matrix that kernels read."""
     batch = np.atleast_2d(as_array("An observation", observations))
-    seats, spare = divmod(batch.shape[-1] - OBSERVATION_SIZE, SEAT_SIZE)
+    seats, spare = divmod(batch.shape[-1] - layout.size, layout.seat_size)
     if batch.ndim != 2 or seats < 0 or spare:
         raise InputError(
-            f"An observation holds {OBSERVATION_SIZE} numbers, and {SEAT_SIZE} more for each seat "
-            f"at a table, but this has the shape {np.shape(observations)}."
+            f"An observation holds {layout.size} numbers, and {layout.seat_size} more for each "
+            f"seat at a table, but this has the shape {np.shape(observations)}. "
+            f"Are the game's rules {title(layout.rulebook.rules)}?"
         )
     return np.ascontiguousarray(batch, np.float32)
 
 
-def true_batch(observations: ArrayLike, rules: Rules | None = None) -> Floats:
-    """`as_batch`, refusing what no game gives under `rules`, or by default under any."""
-    batch = as_batch(observations)
-    jokers = np.arange(len(JOKERS)) if rules is None else np.array([joker_code(rules)])
-    limit = MOST_BONUSES if rules is None else bonus_limit(rules)
-    state, mask = np.zeros(STATE_SIZE, np.int64), np.empty(N_ACTIONS, np.int8)
-    own = np.empty(OBSERVATION_SIZE, np.float32)
-    if (untrue := first_untrue(batch, jokers, limit, state, own, mask)) == ALL_TRUE:
-        return batch
-    if rules is not None:
-        true_batch(batch[untrue])
-        raise InputError(f"Observation {untrue} comes from a game whose rules are not {rules}.")
+@functools.lru_cache(maxsize=8)
+def _on_the_same_card(rules: Rules) -> list[Rules]:
+    """Enough rules to give, among them, every observation that the card can."""
+    if layout_of(rules).rulebook.yahtzee_box is None:
+        return [replace(rules, in_order=not rules.in_order)]
+    return [
+        replace(rules, joker=joker, max_yahtzee_bonuses=None, in_order=in_order)  # type: ignore[arg-type]
+        for in_order, joker in product((False, True), JOKERS)
+    ]
+
+
+def _read(batch: Floats, layout: Layout) -> tuple[Ints, int]:
+    states, again = (
+        new_states(layout.rulebook, len(batch), 1)[:, 0],
+        np.empty(layout.size, np.float32),
+    )
+    untrue = read_states(packed_view(layout), batch, states, again)
+    return states.take(engine.SITUATION, axis=1), untrue
+
+
+def situations_of(observations: ArrayLike, layout: Layout, strict: bool = False) -> Ints:
+    """[observation]: the fields of `engine.SITUATION`. Refuses what the game does not give.
+
+    Unless `strict`, they may come from other rules with the same card.
+    """
+    batch, rules = as_batch(observations, layout), layout.rulebook.rules
+    situations, untrue = _read(batch, layout)
+    if untrue == ALL_TRUE:
+        return situations
+    for other in _on_the_same_card(rules):
+        situations, their_untrue = _read(batch, layout_of(other))
+        if their_untrue == ALL_TRUE and strict:
+            raise InputError(
+                f"Observation {untrue} comes from a game whose rules are not {title(rules)}."
+            )
+        if their_untrue == ALL_TRUE:
+            return situations
     raise InputError(
-        f"Observation {untrue} is not one that the game gives. It may have been scaled or "
-        "normalised: use the environment's own."
+        f"Observation {untrue} is not one that the game gives, under the rules {title(rules)}. "
+        "It may have been scaled or normalised: use the environment's own."
     )
 
 
-def rolls_of(batch: Floats) -> Ints:
+def rolls_of(batch: Floats, layout: Layout) -> Ints:
     """Each observation's roll, or NO_DICE."""
     rolls = np.empty(len(batch), np.int64)
-    read_rolls(batch, rolls)
+    read_rolls(packed_view(layout), batch, rolls)
     return rolls
 
 
-def legal_moves(batch: Floats) -> Bools:
+def seats_of(blocks: Floats, layout: Layout) -> Ints:
+    """[..., seat block]: the filled boxes, the upper total, the bonuses to be had and the total."""
+    rows = np.ascontiguousarray(blocks).reshape(-1, layout.seat_size)
+    seats = np.empty((len(rows), 4), np.int64)
+    read_seats(packed_view(layout), rows, seats)
+    return seats.reshape(*blocks.shape[:-1], 4)
+
+
+def legal_moves(batch: Floats, layout: Layout) -> Bools:
     """The masks that came with these observations."""
-    may_roll = (batch[:, OBSERVATION_SLICES["rolls_left"]][:, 1:] > 0.5).any(axis=1, keepdims=True)
-    allowed = batch[:, OBSERVATION_SLICES["allowed"]] > 0.5
-    return np.hstack([may_roll.repeat(N_ACTIONS - len(BOXES), axis=1), allowed])
+    may_roll = (batch[:, layout.slices["rolls_left"]][:, 1:] > 0.5).any(axis=1, keepdims=True)
+    allowed = batch[:, layout.slices["allowed"]] > 0.5
+    return np.hstack([may_roll.repeat(layout.rulebook.n_keep_actions, axis=1), allowed])
 
 
-def decode_observation(observation: ArrayLike) -> DecodedObservation:
-    """What one observation says about its own player."""
-    batch = true_batch(observation)
+def decode_observation(observation: ArrayLike, rules: RulesLike = "classic") -> DecodedObservation:
+    """What one observation says about its own player. Any rules with the game's card will do."""
+    layout = layout_of(resolve_rules(rules))
+    batch, book = as_batch(observation, layout), layout.rulebook
     if len(batch) != 1:
         raise InputError(f"decode_observation takes one observation, not {len(batch)}.")
-    part = {name: batch[0, where] for name, where in OBSERVATION_SLICES.items()}
-    offers = zip(BOXES, part["allowed"].round(), part["points"].tolist(), strict=True)
+    roll, rolls_left, filled, upper, bonuses = situations_of(batch, layout)[0].tolist()
+    allowed, points = (batch[0, layout.slices[name]].tolist() for name in ("allowed", "points"))
     return DecodedObservation(
-        dice=tuple((part["dice"].round().reshape(N_DICE, -1).nonzero()[1] + 1).tolist()),
-        rolls_left=int(part["rolls_left"].argmax()),
-        open_boxes=tuple(
-            box for box, flag in zip(BOXES, part["open"].round(), strict=True) if flag
-        ),
-        points={box: round(points * POINTS_SCALE) for box, allowed, points in offers if allowed},
-        upper_total=round(part["upper_total"].item() * UPPER_TARGET),
-        yahtzee_bonuses_left=round(part["yahtzee_bonuses"].item() * BONUSES_SCALE),
+        dice=() if roll == engine.NO_DICE else book.hands.rolls[roll],
+        rolls_left=rolls_left,
+        open_boxes=tuple(name for box, name in enumerate(book.names) if not filled >> box & 1),
+        points={
+            name: round(points[box] * layout.points_scale)
+            for box, name in enumerate(book.names)
+            if allowed[box] > 0.5
+        },
+        upper_total=upper,
+        yahtzee_bonuses_left=bonuses,
     )

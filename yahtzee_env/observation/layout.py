@@ -1,19 +1,17 @@
-"""Where each part of an observation stands, its scale and its bounds. Frozen for `Yahtzee-v0`."""
+"""Where each part of an observation stands, its scale and its bounds. Frozen for the `-v0` ids."""
 
+import functools
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.spaces import Box
 
-from yahtzee_env.game.rules import N_BOXES, N_DICE, N_FACES, N_UPPER, REROLLS, TOP_SCORE
+from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
 
-POINTS_SCALE = 50
-PAR_SCALE = 21
 BONUSES_SCALE = 3
-TOTAL_SCALE = 250
-UPPER_BUCKET = 7
 N_UPPER_BUCKETS = 9
 
 
@@ -21,31 +19,6 @@ class _Part(NamedTuple):
     size: int
     low: float = 0
     high: float = 1
-
-
-_SOLITAIRE = {
-    "dice": _Part(N_DICE * N_FACES),
-    "counts": _Part(N_FACES * N_DICE),
-    "rolls_left": _Part(REROLLS + 1),
-    "open": _Part(N_BOXES),
-    "allowed": _Part(N_BOXES),
-    "points": _Part(N_BOXES),
-    "upper_total": _Part(1),
-    "upper_buckets": _Part(N_UPPER_BUCKETS),
-    "upper_par": _Part(1, -3, 3),
-    "upper_needs": _Part(N_UPPER),
-    "upper_in_reach": _Part(1),
-    "yahtzee_bonuses": _Part(1, 0, 4),
-    "yahtzee_bonus_on": _Part(1),
-    "turns_left": _Part(1),
-}
-_SEAT = {
-    "open": _Part(N_BOXES),
-    "points": _Part(N_BOXES),
-    "yahtzee_bonuses": _Part(1, 0, 4),
-    "total": _Part(1, 0, TOP_SCORE / TOTAL_SCALE),
-    "turns_left": _Part(1),
-}
 
 
 def _slices(parts: dict[str, _Part]) -> Mapping[str, slice]:
@@ -56,16 +29,69 @@ def _slices(parts: dict[str, _Part]) -> Mapping[str, slice]:
     return MappingProxyType(slices)
 
 
-OBSERVATION_SLICES = _slices(_SOLITAIRE)
-SEAT_SLICES = _slices(_SEAT)
-OBSERVATION_SIZE = sum(part.size for part in _SOLITAIRE.values())
-SEAT_SIZE = sum(part.size for part in _SEAT.values())
+class Layout:
+    """Get one from `layout_of`. All rules with the same card have the same."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.rulebook = book = rulebook_of(rules)
+        self.points_scale = max(int(book.most_points.max()), 1)
+        self.total_scale = self.points_scale * rules.dice
+        self.par_scale = max(sum(book.boxes[box].face for box in book.upper), 1)
+        self.par_count = rules.upper_target / self.par_scale  # of each face, to make the target
+        widest_par = max(self.par_count, 1)
+        bonuses = _Part(1, 0, max(book.most_bonuses / BONUSES_SCALE, 1))
+        self._own = {
+            "dice": _Part(rules.dice * rules.faces),
+            "counts": _Part(rules.faces * rules.dice),
+            "rolls_left": _Part(rules.rolls),
+            "open": _Part(book.n_boxes),
+            "allowed": _Part(book.n_boxes),
+            "points": _Part(book.n_boxes),
+            "upper_total": _Part(1),
+            "upper_buckets": _Part(N_UPPER_BUCKETS),
+            "upper_par": _Part(1, -widest_par, widest_par),
+            "upper_needs": _Part(len(book.upper)),
+            "upper_in_reach": _Part(1),
+            "yahtzee_bonuses": bonuses,
+            "yahtzee_bonus_on": _Part(1),
+            "turns_left": _Part(1),
+        }
+        self._seat = {
+            "open": _Part(book.n_boxes),
+            "points": _Part(book.n_boxes),
+            "yahtzee_bonuses": bonuses,
+            "total": _Part(1, 0, max(book.top_score / self.total_scale, 1)),
+            "turns_left": _Part(1),
+        }
+        self.slices, self.seat_slices = _slices(self._own), _slices(self._seat)
+        self.size = sum(part.size for part in self._own.values())
+        self.seat_size = sum(part.size for part in self._seat.values())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return layout_of, (self.rulebook.rules,)
+
+    def space(self, seats: int = 0) -> Box[Any]:
+        """The solitaire vector, followed by one block for each of `seats`."""
+        parts = [*self._own.values(), *list(self._seat.values()) * seats]
+        sizes, lows, highs = zip(*parts, strict=True)
+        return Box(
+            np.repeat(lows, sizes).astype(np.float32), np.repeat(highs, sizes).astype(np.float32)
+        )
+
+    def count_seats(self, width: int) -> int:
+        return (width - self.size) // self.seat_size
 
 
-def observation_space(seats: int = 0) -> Box:
-    """The solitaire vector, followed by one block for each of `seats`."""
-    parts = [*_SOLITAIRE.values(), *list(_SEAT.values()) * seats]
-    sizes, lows, highs = zip(*parts, strict=True)
-    return Box(
-        np.repeat(lows, sizes).astype(np.float32), np.repeat(highs, sizes).astype(np.float32)
-    )
+@functools.lru_cache(maxsize=32)
+def layout_of(rules: Rules) -> Layout:
+    return Layout(rules)
+
+
+def observation_slices(rules: RulesLike = "classic") -> Mapping[str, slice]:
+    """Where each part of the game's observation stands."""
+    return layout_of(resolve_rules(rules)).slices
+
+
+def seat_slices(rules: RulesLike = "classic") -> Mapping[str, slice]:
+    """Where each part of a seat's block stands, in a table observation of the game."""
+    return layout_of(resolve_rules(rules)).seat_slices

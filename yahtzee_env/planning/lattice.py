@@ -1,43 +1,74 @@
 """Best play within one turn, given what each way of ending it is worth.
 
-An ending is a box and the points written in it. Five alike has endings of its own, because
-jokers and bonuses turn on it. The hands form a lattice: a keep is worth the mean of its six
-one-die extensions, and the best keep inside a roll is a running maximum over one-die removals.
-Every array's last axis holds LANES unrelated turns, so each inner loop is a few vector
-instructions.
+An ending is a box and the points written in it. On a card with a Yahtzee box, all dice alike has
+endings of its own, because jokers and bonuses turn on it. The hands form a lattice: a keep is worth
+the mean of its one-die extensions, and the best keep inside a roll is a running maximum over
+one-die removals. Every array's last axis holds LANES unrelated turns, which are planned at once.
 """
 
-from typing import NamedTuple
+import functools
+import math
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from yahtzee_env.game.dice import EMPTY_HAND, N_HANDS, N_KEEPS, N_ROLLS, WITH_DIE, WITHOUT_DIE
-from yahtzee_env.game.rules import N_BOXES, N_FACES, REROLLS
-from yahtzee_env.game.scoring import FIVE_ALIKE, POINTS
-from yahtzee_env.support.arrays import Floats, Ints
-from yahtzee_env.support.jit import jit
+from yahtzee_env.game.dice import EMPTY_HAND, MOST_HANDS, MOST_ROLLS
+from yahtzee_env.game.rulebook import Book, Rulebook
+from yahtzee_env.game.settings import MAX_BOXES, MAX_DICE, MAX_FACES
+from yahtzee_env.support.arrays import Array, Floats
+from yahtzee_env.support.jit import jit, part
+from yahtzee_env.support.records import Packed, pack
+from yahtzee_env.support.vectors import LANES, Vector, larger, load_lanes, store_lanes
 
-LANES = 64
 BARRED = np.float32(-np.inf)
+_MOST_ENDINGS = MAX_BOXES * (MAX_FACES + MAX_DICE * MAX_FACES + 1)
+_CACHE_LINE = 64
 
 
-def _endings() -> tuple[Ints, Ints, Ints]:
-    """[roll, box]: its ending. [ending]: a roll that makes it. [box]: its first ending.
+class Lattice:
+    """A box's endings start with those of all dice alike. The ordinary ones follow."""
 
-    A box's endings start with the six of five alike. The ordinary ones follow.
-    """
-    kind = np.where(FIVE_ALIKE[:, None], -1 - np.arange(N_ROLLS)[:, None], POINTS)
-    endings, examples, firsts = [], [], [0]
-    for box in range(N_BOXES):
-        _, example, ending = np.unique(kind[:, box], return_index=True, return_inverse=True)
+    book: Book
+    n_endings: int
+    n_alike: int  # of each box's endings
+    bonus_levels: int  # where bonuses cannot run out, all that matters is whether they are on
+    first_ending: Annotated[Array, np.int64, (MAX_BOXES + 1,)]
+    ending: Annotated[Array, np.uint16, (MOST_ROLLS, MAX_BOXES)]
+    ending_roll: Annotated[Array, np.uint16, (_MOST_ENDINGS,)]  # one that makes it
+    ending_points: Annotated[Array, np.float32, (_MOST_ENDINGS,)]  # jokers aside
+    n_parts: Annotated[Array, np.uint8, (MOST_HANDS,)]
+    parts: Annotated[Array, np.uint16, (MOST_HANDS, MAX_DICE)]  # the hands with one die less
+
+
+def count_bonus_levels(book: Rulebook) -> int:
+    return 2 if 0 < book.bonus_limit == book.most_bonuses else book.bonus_limit + 1
+
+
+@functools.lru_cache(maxsize=32)
+def packed_lattice(book: Rulebook) -> Packed[Lattice]:
+    n_rolls, parts = len(book.hands.rolls), book.hands.without_die
+    apart = (book.book.all_alike[:n_rolls] != 0) & (book.yahtzee_box is not None)
+    kinds = np.where(apart[:, None], -1 - np.arange(n_rolls)[:, None], book.points)
+    endings, rolls, points, firsts = [], [], [], [0]
+    for box in range(book.n_boxes):
+        _, examples, ending = np.unique(kinds[:, box], return_index=True, return_inverse=True)
         endings.append(firsts[-1] + ending)
-        examples.append(example)
-        firsts.append(firsts[-1] + len(example))
-    return np.stack(endings, axis=1), np.concatenate(examples), np.array(firsts)
-
-
-ENDING, ENDING_ROLL, FIRST_ENDING = _endings()
-N_ENDINGS = len(ENDING_ROLL)
+        rolls += examples.tolist()
+        points += book.points[examples, box].tolist()
+        firsts.append(len(rolls))
+    return pack(
+        Lattice,
+        book=book.packed,
+        n_endings=len(rolls),
+        n_alike=apart.sum(),
+        bonus_levels=count_bonus_levels(book),
+        first_ending=firsts,
+        ending=np.stack(endings, axis=1),
+        ending_roll=rolls,
+        ending_points=points,
+        n_parts=[len(hands) for hands in parts],
+        parts=[hands + [EMPTY_HAND] * (MAX_DICE - len(hands)) for hands in parts],
+    )
 
 
 class Turns(NamedTuple):
@@ -48,66 +79,70 @@ class Turns(NamedTuple):
     best_keeps: Floats  # [rolls left, keep]: the most that any part of the keep is worth
 
 
-def new_turns() -> Turns:
+def new_lanes(*rows: int) -> Floats:
+    """Zeros that start on a cache line, since a vector that straddles two costs twice as much."""
+    size = math.prod(rows) * LANES
+    memory = np.zeros(size + _CACHE_LINE, np.float32)
+    start = -memory.ctypes.data % _CACHE_LINE // memory.itemsize
+    return memory[start : start + size].reshape(*rows, LANES)
+
+
+def new_turns(book: Rulebook) -> Turns:
+    keeps, rolls = len(book.hands.keeps), len(book.hands.rolls)
     return Turns(
-        np.zeros((N_ENDINGS, LANES), np.float32),
-        np.zeros((REROLLS + 1, N_HANDS, LANES), np.float32),
-        np.zeros((REROLLS, N_KEEPS, LANES), np.float32),
+        new_lanes(packed_lattice(book)[0].n_endings),
+        new_lanes(book.rerolls + 1, keeps + rolls),
+        new_lanes(book.rerolls + 1, keeps),
     )
 
 
-@jit
-def _larger(a: float, b: float) -> float:
-    # Unlike `max`, this compiles to one vector instruction.
-    return a if a > b else b
-
-
-@jit
-def _score_rolls(endings: Floats, hands: Floats) -> None:
-    for roll in range(N_ROLLS):
-        options, out = ENDING[roll], hands[N_KEEPS + roll]
+@part
+def bar_endings(endings: Floats) -> None:
+    for ending in range(len(endings)):
         for lane in range(LANES):
-            best = endings[options[0], lane]
-            for box in range(1, N_BOXES):
-                best = _larger(best, endings[options[box], lane])
-            out[lane] = best
+            endings[ending, lane] = BARRED
 
 
-@jit
-def _average_keeps(hands: Floats) -> None:
-    for keep in range(N_KEEPS - 1, -1, -1):
-        a, b, c = hands[WITH_DIE[keep, 0]], hands[WITH_DIE[keep, 1]], hands[WITH_DIE[keep, 2]]
-        d, e, f = hands[WITH_DIE[keep, 3]], hands[WITH_DIE[keep, 4]], hands[WITH_DIE[keep, 5]]
-        out = hands[keep]
-        for lane in range(LANES):
-            total = (a[lane] + b[lane] + c[lane]) + (d[lane] + e[lane] + f[lane])
-            # Multiplying by a rounded sixth would bias a whole game by 0.001.
-            out[lane] = total / np.float32(N_FACES)
+@part
+def _sum_of(worth: Floats, hands: Array, start: int, stop: int) -> Vector:
+    total = load_lanes(worth, hands[start])
+    for i in range(start + 1, stop):
+        total = total + load_lanes(worth, hands[i])
+    return total
 
 
-@jit
-def _best_part(hand: int, own: Floats, best_keeps: Floats, out: Floats) -> None:
-    """The better of `own` and the best keep with fewer dice than `hand`."""
-    parts = WITHOUT_DIE[hand]
-    a, b, c = best_keeps[parts[0]], best_keeps[parts[1]], best_keeps[parts[2]]
-    d, e = best_keeps[parts[3]], best_keeps[parts[4]]
-    for lane in range(LANES):
-        first, second = _larger(a[lane], b[lane]), _larger(c[lane], d[lane])
-        out[lane] = _larger(_larger(first, second), _larger(e[lane], own[lane]))
+@part
+def _best_of(best: Vector, worth: Floats, options: Array, count: int) -> Vector:
+    for i in range(count):
+        best = larger(best, load_lanes(worth, options[i]))
+    return best
 
 
-@jit
-def plan_turns(turns: Turns, rolls: int) -> None:
+@part
+def plan_turns(lattice: Lattice, turns: Turns, rolls: int) -> None:
     """From `turns.endings`, work out `turns.hands` for the last `rolls` rolls of the turn."""
-    endings, hands, best_keeps = turns
-    _score_rolls(endings, hands[0])
-    _average_keeps(hands[0])
-    for left in range(1, rolls):
-        best = best_keeps[left - 1]
-        for lane in range(LANES):
-            best[EMPTY_HAND, lane] = hands[left - 1, EMPTY_HAND, lane]
-        for keep in range(EMPTY_HAND + 1, N_KEEPS):
-            _best_part(keep, hands[left - 1, keep], best, best[keep])
-        for hand in range(N_KEEPS, N_HANDS):
-            _best_part(hand, hands[0, hand], best, hands[left, hand])
-        _average_keeps(hands[left])
+    book, endings, scored = lattice.book, turns.endings, turns.hands[0]
+    n_keeps, n_boxes, faces = book.n_keeps, book.n_boxes, book.faces
+    for roll in range(book.n_rolls):
+        options = lattice.ending[roll]
+        best = _best_of(load_lanes(endings, options[0]), endings, options[1:], n_boxes - 1)
+        store_lanes(scored, n_keeps + roll, best)
+    for left in range(rolls):
+        hands = turns.hands[left]
+        if left > 0:
+            kept, best_keeps = turns.hands[left - 1], turns.best_keeps[left - 1]
+            for hand in range(len(hands)):
+                is_keep = hand < n_keeps
+                own = load_lanes(kept if is_keep else scored, hand)
+                best = _best_of(own, best_keeps, lattice.parts[hand], lattice.n_parts[hand])
+                store_lanes(best_keeps if is_keep else hands, hand, best)
+        for keep in range(n_keeps - 1, -1, -1):
+            more, half = book.with_die[keep], faces // 2
+            total = _sum_of(hands, more, 0, half) + _sum_of(hands, more, half, faces)
+            # Multiplying by a rounded sixth would bias a whole game by 0.001.
+            store_lanes(hands, keep, total / np.float32(faces))
+
+
+@jit
+def plan(lattices: Packed[Lattice], turns: Turns, rolls: int) -> None:
+    plan_turns(lattices[0], turns, rolls)

@@ -4,134 +4,110 @@ A future is an array `[filled boxes, bonus level, upper total]` of the points st
 between turns. With the solver's future the values are exact; the heuristic agents bring guesses.
 """
 
-from itertools import pairwise
-
 import numpy as np
 
-from yahtzee_env.game.dice import KEEP
 from yahtzee_env.game.engine import NO_DICE
-from yahtzee_env.game.rules import (
-    ALL_BOXES,
-    MOST_BONUSES,
-    N_ACTIONS,
-    N_BOXES,
-    N_FACES,
-    N_KEEP_ACTIONS,
-    N_UPPER,
-    REROLLS,
-    UPPER_TARGET,
-    Rules,
-    bonus_limit,
-    joker_code,
-)
-from yahtzee_env.game.scoring import POINTS, allowed_boxes, has_box, score_box, with_box
-from yahtzee_env.observation.encoding import read_card, read_roll
+from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.game.scoring import allowed_boxes, has_box, score_box, with_box
 from yahtzee_env.planning.lattice import (
     BARRED,
-    ENDING_ROLL,
-    FIRST_ENDING,
-    LANES,
+    Lattice,
     Turns,
+    bar_endings,
+    count_bonus_levels,
     new_turns,
+    packed_lattice,
     plan_turns,
 )
 from yahtzee_env.support.arrays import Floats, Ints
-from yahtzee_env.support.jit import jit
+from yahtzee_env.support.jit import jit, part
+from yahtzee_env.support.records import Packed
+from yahtzee_env.support.vectors import LANES
 
-# [ending]: its points, less those of its box's first ordinary ending.
-_MORE_POINTS = np.concatenate(
-    [
-        POINTS[ENDING_ROLL[first:end], box] - POINTS[ENDING_ROLL[first + N_FACES], box]
-        for box, (first, end) in enumerate(pairwise(FIRST_ENDING))
-    ]
-).astype(np.float32)
+Card = tuple[int, int, int]  # the filled boxes, the upper total and the Yahtzee bonuses left
 
 
-def future_shape(rules: Rules) -> tuple[int, int, int]:
-    limit = bonus_limit(rules)
-    return ALL_BOXES + 1, 2 if limit == MOST_BONUSES else limit + 1, UPPER_TARGET + 1
+def future_shape(book: Rulebook) -> tuple[int, int, int]:
+    return 1 << book.n_boxes, count_bonus_levels(book), book.rules.upper_target + 1
 
 
-@jit
-def bonus_level(bonuses_left: int, limit: int) -> int:
-    """Where bonuses cannot run out, all that matters is whether they are on."""
-    return min(bonuses_left, 1 if limit == MOST_BONUSES else limit)
-
-
-@jit
-def ending_value(
-    future: Floats, roll: int, box: int, card: tuple[int, int, int], joker: int, limit: int
-) -> float:
-    """The points still to come if the roll is scored in the box, or BARRED."""
+@part
+def after_ending(lattice: Lattice, card: Card, roll: int, box: int) -> tuple[int, Card]:
+    """The points that an ending earns, and the place in a future of the card that it leaves."""
     filled, upper, bonuses_left = card
-    if not has_box(allowed_boxes(roll, filled, joker), box):
+    _, earned, upper, bonuses_left = score_box(lattice.book, roll, box, filled, upper, bonuses_left)
+    return earned, (with_box(filled, box), min(bonuses_left, lattice.bonus_levels - 1), upper)
+
+
+@part
+def _ending_value(lattice: Lattice, future: Floats, card: Card, roll: int, box: int) -> float:
+    """The points still to come if the roll is scored in the box, or BARRED."""
+    if not has_box(allowed_boxes(lattice.book, roll, card[0]), box):
         return BARRED  # type: ignore[return-value]
-    _, earned, upper, bonuses_left = score_box(roll, box, filled, upper, bonuses_left, joker, limit)
-    level = bonus_level(bonuses_left, limit)
+    earned, (filled, level, upper) = after_ending(lattice, card, roll, box)
     # Unsigned indices spare Numba its check for negative ones.
-    later = future[np.uint64(with_box(filled, box)), np.uint64(level), np.uint64(upper)]
-    return np.float32(earned) + later  # type: ignore[no-any-return]
+    return np.float32(earned) + future[np.uint64(filled), np.uint64(level), np.uint64(upper)]  # type: ignore[no-any-return]
 
 
-@jit
-def value_endings(
-    future: Floats, card: tuple[int, int, int], joker: int, limit: int, out: Floats, lane: int
-) -> None:
+@part
+def value_endings(lattice: Lattice, future: Floats, card: Card, out: Floats, lane: int) -> None:
     """Fill one lane of `out`, which starts all BARRED."""
-    for box in range(N_BOXES):
+    for box in range(lattice.book.n_boxes):
         if has_box(card[0], box):
             continue
-        ordinary = FIRST_ENDING[box] + N_FACES
+        first, end = lattice.first_ending[box], lattice.first_ending[box + 1]
+        ordinary = first + lattice.n_alike
         # A lower box's ordinary endings all leave the same card, so one look ahead serves them.
-        shared = ordinary + 1 if box >= N_UPPER else FIRST_ENDING[box + 1]
+        shared = end if has_box(lattice.book.upper_boxes, box) else min(ordinary + 1, end)
         value = BARRED
-        for ending in range(FIRST_ENDING[box], shared):
-            value = np.float32(ending_value(future, ENDING_ROLL[ending], box, card, joker, limit))
-            out[np.uint64(ending), np.uint64(lane)] = value
-        for ending in range(shared, FIRST_ENDING[box + 1]):
-            out[np.uint64(ending), np.uint64(lane)] = value + _MORE_POINTS[ending]
+        for ending in range(np.uint64(first), np.uint64(shared)):
+            value = _ending_value(lattice, future, card, lattice.ending_roll[ending], box)  # type: ignore[assignment]
+            out[ending, np.uint64(lane)] = value
+        fewest = lattice.ending_points[ordinary]
+        for ending in range(np.uint64(shared), np.uint64(end)):
+            out[ending, np.uint64(lane)] = value + (lattice.ending_points[ending] - fewest)
 
 
-@jit
-def value_keeps(turns: Turns, lane: int, roll: int, rolls_left: int, out: Floats) -> None:
-    for action in range(N_KEEP_ACTIONS):
-        out[action] = turns.hands[rolls_left - 1, KEEP[roll, action], lane]
+@part
+def value_keeps(lattice: Lattice, turns: Turns, lane: int, situation: Ints, out: Floats) -> None:
+    roll, rolls_left = situation[0], situation[1]
+    for action in range(lattice.book.n_keep_actions if rolls_left else 0):
+        out[action] = turns.hands[rolls_left - 1, lattice.book.keep[roll, action], lane]
 
 
 @jit
 def _value_moves(
+    lattices: Packed[Lattice],
     future: Floats,
-    observations: Floats,
-    joker: int,
-    limit: int,
+    situations: Ints,
     turns: Turns,
     waiting: Ints,
     out: Floats,
 ) -> None:
-    lanes = 0
-    for i in range(len(observations)):
-        roll, rolls_left = read_roll(observations[i])
-        card = read_card(observations[i])
-        if roll != NO_DICE and card[0] != ALL_BOXES:
-            for box in range(N_BOXES):
-                out[i, N_KEEP_ACTIONS + box] = ending_value(future, roll, box, card, joker, limit)
+    lattice, lanes = lattices[0], 0
+    book = lattice.book
+    for i in range(len(situations)):
+        roll, rolls_left = situations[i, 0], situations[i, 1]
+        card = situations[i, 2], situations[i, 3], situations[i, 4]
+        if roll != NO_DICE and card[0] != book.all_boxes:
+            for box in range(book.n_boxes):
+                out[i, book.n_keep_actions + box] = _ending_value(lattice, future, card, roll, box)
             if rolls_left > 0:
                 if lanes == 0:
-                    turns.endings[:] = BARRED
-                value_endings(future, card, joker, limit, turns.endings, lanes)
-                waiting[lanes, 0], waiting[lanes, 1], waiting[lanes, 2] = i, roll, rolls_left
+                    bar_endings(turns.endings)
+                value_endings(lattice, future, card, turns.endings, lanes)
+                waiting[lanes] = i
                 lanes += 1
-        if lanes == LANES or (lanes > 0 and i == len(observations) - 1):
-            plan_turns(turns, REROLLS)
+        if lanes == LANES or (lanes > 0 and i == len(situations) - 1):
+            plan_turns(lattice, turns, book.rerolls)
             for lane in range(lanes):
-                value_keeps(turns, lane, waiting[lane, 1], waiting[lane, 2], out[waiting[lane, 0]])
+                value_keeps(lattice, turns, lane, situations[waiting[lane]], out[waiting[lane]])
             lanes = 0
 
 
-def move_values(future: Floats, observations: Floats, rules: Rules) -> Floats:
-    """[observation, action]: the points still to come, this move included; -inf if illegal."""
-    out = np.full((len(observations), N_ACTIONS), BARRED, np.float32)
-    waiting = np.empty((LANES, 3), np.int64)
-    limit = bonus_limit(rules)
-    _value_moves(future, observations, joker_code(rules), limit, new_turns(), waiting, out)
+def move_values(book: Rulebook, future: Floats, situations: Ints) -> Floats:
+    """[situation, action]: the points still to come, this move included; -inf if illegal."""
+    out = np.full((len(situations), book.n_actions), BARRED, np.float32)
+    situations, waiting = np.ascontiguousarray(situations), np.empty(LANES, np.int64)
+    _value_moves(packed_lattice(book), future, situations, new_turns(book), waiting, out)
     return out

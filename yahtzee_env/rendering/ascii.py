@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len, set_cell_size
 
-from yahtzee_env.game.rules import Rules
 from yahtzee_env.rendering.sheet import PIPS, headline, mover, sheet_rows
-from yahtzee_env.text.names import printable
+from yahtzee_env.support.strings import printable
 from yahtzee_env.text.position import Position
 
 WIDTH = 80
-_LABEL_WIDTH = 16
+_NARROWEST_LABEL, _WIDEST_LABEL = 16, 24
 _WIDEST_COLUMN = 12
 
 
@@ -24,17 +23,20 @@ def draw_dice(dice: Sequence[int]) -> str:
     return "\n".join(" ".join(line).rstrip() for line in [edge, *faces, edge, numbers])
 
 
-def draw_cards(positions: Sequence[Position], names: Sequence[str], rules: Rules) -> str:
-    width = min((WIDTH - _LABEL_WIDTH) // len(positions), _WIDEST_COLUMN)
+def draw_cards(positions: Sequence[Position], names: Sequence[str]) -> str:
+    rows = sheet_rows(positions)
+    longest = max(cell_len(row.label) for row in rows) + 1
+    label_width = min(max(longest, _NARROWEST_LABEL), _WIDEST_LABEL)
+    width = min((WIDTH - label_width) // len(positions), _WIDEST_COLUMN)
 
     def line(label: str, cells: Sequence[str]) -> str:
         fitted = (set_cell_size(cell, min(cell_len(cell), width - 1)) for cell in cells)
         columns = "".join(" " * (width - cell_len(cell)) + cell for cell in fitted)
-        return f"{label:<{_LABEL_WIDTH}}{columns}"
+        return f"{set_cell_size(label, label_width - 1)} {columns}"
 
-    rule = "-" * (_LABEL_WIDTH + width * len(positions))
+    rule = "-" * (label_width + width * len(positions))
     lines, in_sums = [line("", [printable(name) for name in names])], True
-    for row in sheet_rows(positions, rules):
+    for row in rows:
         if row.is_sum != in_sums:
             lines.append(rule)
         in_sums = row.is_sum
@@ -42,8 +44,8 @@ def draw_cards(positions: Sequence[Position], names: Sequence[str], rules: Rules
     return "\n".join(lines)
 
 
-def draw_table(positions: Sequence[Position], names: Sequence[str], rules: Rules) -> str:
-    parts = [draw_cards(positions, names, rules), "", printable(headline(positions, names))]
+def draw_table(positions: Sequence[Position], names: Sequence[str]) -> str:
+    parts = [draw_cards(positions, names), "", printable(headline(positions, names))]
     if (seat := mover(positions)) is not None:
         parts.append(draw_dice(positions[seat].dice))
     return "\n".join(parts)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from yahtzee_env.game.rules import N_DICE, Rules
 from yahtzee_env.rendering.sheet import PIPS, headline, mover, sheet_rows
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.text.position import Position
@@ -15,7 +14,7 @@ _FELT, _PAPER, _SHADE, _LINE = "#1d6a46", "#fffdf5", "#ece6d2", "#c9c2ab"
 _INK = {"written": "#1c1c1c", "offer": "#2a7fc1", "blank": _PAPER}
 _MARGIN, _DIE, _GAP, _ROW, _LABEL, _COLUMN = 24, 64, 12, 26, 160, 80
 _DICE_TOP, _CARD_TOP = 52, 134
-_DICE_WIDTH = N_DICE * _DIE + (N_DICE - 1) * _GAP
+_NARROWEST_CARD = 368  # has room for the headline
 
 
 @functools.cache
@@ -34,10 +33,17 @@ def _die(face: int) -> Image.Image:
     return image.reduce(4)
 
 
-def paint_table(positions: Sequence[Position], names: Sequence[str], rules: Rules) -> Array:
-    """An RGB frame, whose size depends on the number of players alone."""
-    rows = sheet_rows(positions, rules)
-    card_width = max(_LABEL + _COLUMN * len(positions), _DICE_WIDTH)
+@functools.lru_cache(maxsize=256)
+def _fitted(label: str) -> str:
+    while _font(16).getlength(label) > _LABEL - 14:
+        label = label.removesuffix("...")[:-1] + "..."
+    return label
+
+
+def paint_table(positions: Sequence[Position], names: Sequence[str]) -> Array:
+    """An RGB frame, whose size depends on the game and the number of players alone."""
+    rows, dice_width = sheet_rows(positions), positions[0].rules.dice * (_DIE + _GAP) - _GAP
+    card_width = max(_LABEL + _COLUMN * len(positions), dice_width, _NARROWEST_CARD)
     column_width = (card_width - _LABEL) / len(positions)
     width, height = card_width + 2 * _MARGIN, _CARD_TOP + _ROW * (len(rows) + 1) + _MARGIN - 2
     image = Image.new("RGB", (width, height), _FELT)
@@ -45,12 +51,12 @@ def paint_table(positions: Sequence[Position], names: Sequence[str], rules: Rule
     pen.text((width / 2, _DICE_TOP / 2), headline(positions, names), "white", _font(19), "mm")
     if (seat := mover(positions)) is not None:
         for i, face in enumerate(positions[seat].dice):
-            image.paste(_die(face), ((width - _DICE_WIDTH) // 2 + i * (_DIE + _GAP), _DICE_TOP))
+            image.paste(_die(face), ((width - dice_width) // 2 + i * (_DIE + _GAP), _DICE_TOP))
 
     def write_row(index: int, label: str, cells: list[tuple[str, str]], paper: str) -> None:
         top = _CARD_TOP + index * _ROW
         pen.rectangle((_MARGIN, top, width - _MARGIN, top + _ROW), paper, _LINE)
-        pen.text((_MARGIN + 10, top + _ROW / 2), label, _INK["written"], _font(16), "lm")
+        pen.text((_MARGIN + 10, top + _ROW / 2), _fitted(label), _INK["written"], _font(16), "lm")
         for column, (text, ink) in enumerate(cells):
             left = _MARGIN + _LABEL + column * column_width
             pen.line((left, top, left, top + _ROW), _LINE)

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from yahtzee_env.game.rules import BOXES, N_BOXES, N_UPPER, UPPER_TARGET, YAHTZEE_BONUS, Rules
+from yahtzee_env.game.rulebook import YAHTZEE_BONUS
+from yahtzee_env.game.rules import has_default_card
+from yahtzee_env.support.strings import counted, printable
 from yahtzee_env.text.names import box_words
 from yahtzee_env.text.position import Position
 
@@ -15,6 +17,8 @@ PIPS = {
     4: [(0, 0), (2, 0), (0, 2), (2, 2)],
     5: [(0, 0), (2, 0), (1, 1), (0, 2), (2, 2)],
     6: [(0, 0), (2, 0), (0, 1), (2, 1), (0, 2), (2, 2)],
+    7: [(0, 0), (2, 0), (0, 1), (1, 1), (2, 1), (0, 2), (2, 2)],
+    8: [(0, 0), (1, 0), (2, 0), (0, 1), (2, 1), (0, 2), (1, 2), (2, 2)],
 }
 
 
@@ -35,25 +39,27 @@ def _box_cell(box: str, position: Position, offers: dict[str, int]) -> Cell:
     return Cell(f"({offers[box]})", "offer") if box in offers else Cell("", "blank")
 
 
-def sheet_rows(positions: Sequence[Position], rules: Rules) -> list[Row]:
+def sheet_rows(positions: Sequence[Position]) -> list[Row]:
     """The score sheet from top to bottom. What an open box would pay stands in brackets."""
-    players = [(position, position.offers(rules)) for position in positions]
-    boxes = [
-        Row(box_words(box).capitalize(), [_box_cell(box, *player) for player in players])
-        for box in BOXES
-    ]
+    rules, book = positions[0].rules, positions[0].rulebook
+    players = [(position, position.offers()) for position in positions]
+    rows = []
+    for box in book.names:
+        words = printable(box_words(box))
+        rows.append(Row(words[0].upper() + words[1:], [_box_cell(box, *one) for one in players]))
 
     def sums(label: str, values: list[int]) -> Row:
         return Row(label, [Cell(str(value)) for value in values], is_sum=True)
 
-    return [
-        *boxes[:N_UPPER],
-        sums("Upper total", [p.upper_total for p in positions]),
-        sums(f"Bonus at {UPPER_TARGET}", [p.upper_bonus for p in positions]),
-        *boxes[N_UPPER:],
-        sums("Yahtzee bonus", [p.yahtzee_bonuses * YAHTZEE_BONUS for p in positions]),
-        sums("TOTAL", [p.score for p in positions]),
-    ]
+    if rules.upper_bonus:
+        below_the_upper_boxes = slice(book.upper[-1] + 1, book.upper[-1] + 1)
+        rows[below_the_upper_boxes] = [
+            sums("Upper total", [p.upper_total for p in positions]),
+            sums(f"Bonus at {rules.upper_target}", [p.upper_bonus for p in positions]),
+        ]
+    if book.bonus_limit or has_default_card(rules):  # on that card it is printed regardless
+        rows.append(sums("Yahtzee bonus", [p.yahtzee_bonuses * YAHTZEE_BONUS for p in positions]))
+    return [*rows, sums("TOTAL", [p.score for p in positions])]
 
 
 def mover(positions: Sequence[Position]) -> int | None:
@@ -62,13 +68,13 @@ def mover(positions: Sequence[Position]) -> int | None:
 
 
 def rolls_words(rolls_left: int) -> str:
-    return ("no rolls left", "1 roll left", "2 rolls left")[rolls_left]
+    return f"{counted(rolls_left, 'roll') if rolls_left else 'no rolls'} left"
 
 
 def headline(positions: Sequence[Position], names: Sequence[str]) -> str:
-    seat = mover(positions)
+    seat, turns = mover(positions), len(positions[0].rules.boxes)
     if seat is None:
-        return "Game over" if len(positions[0].card) == N_BOXES else "Waiting for the dice"
+        return "Game over" if len(positions[0].card) == turns else "Waiting for the dice"
     position = positions[seat]
-    turn = f"Turn {len(position.card) + 1} of {N_BOXES}, {rolls_words(position.rolls_left)}"
+    turn = f"Turn {len(position.card) + 1} of {turns}, {rolls_words(position.rolls_left)}"
     return f"{names[seat]}: {turn}" if len(positions) > 1 else turn

@@ -1,127 +1,136 @@
 """Solve the game: work backwards from the full card, one turn at a time."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
 from yahtzee_env.game.dice import EMPTY_HAND
-from yahtzee_env.game.rules import (
-    ALL_BOXES,
-    MOST_BONUSES,
-    N_BOXES,
-    N_DICE,
-    N_UPPER,
-    REROLLS,
-    UPPER_BOXES,
-    UPPER_TARGET,
-    YAHTZEE,
-    Rules,
-    bonus_limit,
-    joker_code,
+from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.planning.lattice import (
+    Lattice,
+    Turns,
+    bar_endings,
+    new_turns,
+    packed_lattice,
+    plan_turns,
 )
-from yahtzee_env.planning.lattice import BARRED, LANES, Turns, new_turns, plan_turns
 from yahtzee_env.planning.planner import future_shape, value_endings
-from yahtzee_env.support.arrays import Floats, Ints
-from yahtzee_env.support.jit import jit
+from yahtzee_env.support.arrays import Array, Floats, Ints
+from yahtzee_env.support.jit import jit, part
 from yahtzee_env.support.machine import usable_cores
+from yahtzee_env.support.records import Packed
+from yahtzee_env.support.vectors import LANES
 
 MAX_THREADS = 8
+_LAYER_SIZE = 2**18  # entries of the future. It bounds the working memory, and the wait for Ctrl-C.
+OnShare = Callable[[float], None]  # called with the share of the work that is done
 
 
 class Layer(NamedTuple):
-    """The states between turns that have the same number of open boxes."""
+    """Some states between turns that have the same number of open boxes."""
 
     filled: Ints  # the layer's sets of filled boxes
     cards: Ints  # [card]: filled, upper and bonuses left, for each state that needs solving
     card_of: Ints  # [set, bonus level, upper]: the card that has the same future
+    share_done: float  # of the game's sets, once this layer is
 
 
-def _upper_stand_ins() -> Ints:
-    """[filled upper boxes, total]: a total with the same future.
+def working_memory(book: Rulebook) -> int:
+    """The bytes that `layers` needs: for one layer's arrays, each set's size and the totals."""
+    sets, _, totals = future_shape(book)
+    return 100 * _LAYER_SIZE + 8 * sets + 2 * (totals << len(book.upper))
 
-    Once the bonus is won or out of reach, the total no longer matters, so the target stands in.
-    It also stands in for totals that no game reaches.
+
+def totals_at_stake(book: Rulebook) -> Array:
+    """[filled upper boxes, total]: whether a game reaches it with the upper bonus undecided.
+
+    No other total matters to what follows, so the target stands in for them all.
     """
-    stand_ins = np.full((UPPER_BOXES + 1, UPPER_TARGET + 1), UPPER_TARGET)
-    for filled in range(UPPER_BOXES + 1):
-        reached, most_to_come = {0}, 0
-        for face in range(1, N_UPPER + 1):
-            if filled >> (face - 1) & 1:
-                reached = {total + face * n for total in reached for n in range(N_DICE + 1)}
-            else:
-                most_to_come += face * N_DICE
-        at_stake = [t for t in reached if UPPER_TARGET - most_to_come <= t < UPPER_TARGET]
-        stand_ins[filled, at_stake] = at_stake
-    return stand_ins
+    target = book.rules.upper_target
+    reached, most_to_come = np.arange(target + 1)[None] == 0, np.zeros(1, np.int64)
+    for box in book.upper:
+        with_box = np.zeros_like(reached)
+        for points in np.unique(book.points[:, box]).clip(max=target).tolist():
+            with_box[:, points:] |= reached[:, : target + 1 - points]
+        reached = np.vstack([reached, with_box])
+        most_to_come = np.hstack([most_to_come + book.most_points[box], most_to_come])
+    reached &= np.arange(target + 1) >= target - most_to_come[:, None]
+    reached[:, target] = False
+    return reached  # type: ignore[no-any-return]
 
 
-@jit
-def _list_cards(
-    sets: Ints, turns_left: int, limit: int, stand_ins: Ints, cards: Ints, card_of: Ints
-) -> int:
-    count = 0
-    for i, filled in enumerate(sets):
-        # Bonuses need the Yahtzee box filled, and more of them than turns are of no use.
-        top_level = turns_left if (filled >> YAHTZEE) & 1 else 0
-        for level in range(card_of.shape[1]):
-            for upper in range(UPPER_TARGET, -1, -1):
-                stand_in = stand_ins[filled & UPPER_BOXES, upper]
-                if level > top_level or stand_in != upper:
-                    card_of[i, level, upper] = card_of[i, min(level, top_level), stand_in]
-                else:
-                    bonuses_left = level * limit if limit == MOST_BONUSES else level
-                    cards[count, 0], cards[count, 1], cards[count, 2] = filled, upper, bonuses_left
-                    card_of[i, level, upper] = count
-                    count += 1
-    return count
+def _layer(book: Rulebook, sets: Ints, turns_left: int, at_stake: Array) -> tuple[Ints, Ints]:
+    _, levels, totals = future_shape(book)
+    uppers = sum(((sets >> box & 1) << i for i, box in enumerate(book.upper)), 0 * sets)
+    own_total = at_stake[uppers]
+    own_total[:, -1] = True
+    counts = own_total.sum(axis=1)
+    place = np.where(own_total, own_total.cumsum(axis=1), counts[:, None]) - 1
+    # Bonuses need the Yahtzee box filled, and more of them than turns are of no use.
+    top_level = np.where(sets & book.book.yahtzee_boxes, min(turns_left, levels - 1), 0)
+    own_level = np.arange(levels) <= top_level[:, None]
+    firsts = (counts * (top_level + 1)).cumsum() - counts * (top_level + 1)
+    level_firsts = (
+        firsts[:, None] + np.minimum(np.arange(levels), top_level[:, None]) * counts[:, None]
+    )
+    row, upper = np.divmod(np.flatnonzero(own_level[:, :, None] & own_total[:, None]), totals)
+    step = book.bonus_limit if book.bonus_limit == book.most_bonuses else 1
+    cards = np.stack(
+        [sets.repeat(levels)[row], upper, np.tile(np.arange(levels) * step, len(sets))[row]], axis=1
+    )
+    return cards, level_firsts[:, :, None] + place[:, None]
 
 
-def layers(rules: Rules) -> Iterator[Layer]:
-    """The layers, from one open box to thirteen."""
-    stand_ins = _upper_stand_ins()
-    all_sets = np.arange(ALL_BOXES + 1)
-    for turns_left in range(1, N_BOXES + 1):
-        sets = all_sets[np.bitwise_count(all_sets) == N_BOXES - turns_left]
-        card_of = np.empty((len(sets), *future_shape(rules)[1:]), np.int64)
-        cards = np.empty((card_of.size, 3), np.int64)
-        count = _list_cards(sets, turns_left, bonus_limit(rules), stand_ins, cards, card_of)
-        yield Layer(sets, cards[:count], card_of)
+def layers(book: Rulebook) -> Iterator[Layer]:
+    """The layers, from one open box to all."""
+    shape, at_stake, done = future_shape(book), totals_at_stake(book), 1
+    open_boxes = book.n_boxes - np.bitwise_count(np.arange(shape[0]))
+    for turns_left in range(1, book.n_boxes + 1):
+        sets = np.flatnonzero(open_boxes == turns_left)
+        for some in np.array_split(sets, math.ceil(len(sets) * math.prod(shape[1:]) / _LAYER_SIZE)):
+            done += len(some)
+            yield Layer(some, *_layer(book, some, turns_left, at_stake), done / shape[0])
 
 
-@jit
-def plan_cards(future: Floats, cards: Ints, joker: int, limit: int, turns: Turns) -> None:
+@part
+def plan_cards(lattice: Lattice, future: Floats, cards: Ints, turns: Turns) -> None:
     """Plan a whole turn for each of up to LANES cards."""
-    turns.endings[:] = BARRED
-    for lane, card in enumerate(cards):
-        value_endings(future, (card[0], card[1], card[2]), joker, limit, turns.endings, lane)
-    plan_turns(turns, REROLLS + 1)
+    bar_endings(turns.endings)
+    for lane in range(len(cards)):
+        card = cards[lane, 0], cards[lane, 1], cards[lane, 2]
+        value_endings(lattice, future, card, turns.endings, lane)
+    plan_turns(lattice, turns, lattice.book.rerolls + 1)
 
 
 @jit
 def _solve_cards(
-    future: Floats, cards: Ints, joker: int, limit: int, turns: Turns, out: Floats
+    lattices: Packed[Lattice], future: Floats, cards: Ints, turns: Turns, out: Floats
 ) -> None:
     for start in range(0, len(cards), LANES):
         block = cards[start : start + LANES]
-        plan_cards(future, block, joker, limit, turns)
+        plan_cards(lattices[0], future, block, turns)
         for lane in range(len(block)):
-            out[start + lane] = turns.hands[REROLLS, EMPTY_HAND, lane]
+            out[start + lane] = turns.hands[-1, EMPTY_HAND, lane]
 
 
-def solve(rules: Rules, threads: int | None = None) -> Floats:
+def solve(book: Rulebook, threads: int | None = None, on_share: OnShare | None = None) -> Floats:
     """The exact future: the points still to come under best play, between turns."""
     threads = threads or min(usable_cores(), MAX_THREADS)
-    future = np.zeros(future_shape(rules), np.float32)
+    future, lattices = np.zeros(future_shape(book), np.float32), packed_lattice(book)
+    memories = [new_turns(book) for _ in range(threads)]
 
-    def solve_cards(cards: Ints) -> Floats:
+    def solve_cards(cards: Ints, turns: Turns) -> Floats:
         values = np.empty(len(cards), np.float32)
-        _solve_cards(future, cards, joker_code(rules), bonus_limit(rules), new_turns(), values)
+        _solve_cards(lattices, future, cards, turns, values)
         return values
 
     with ThreadPoolExecutor(threads) as pool:
-        for layer in layers(rules):
-            values = pool.map(solve_cards, np.array_split(layer.cards, threads))
+        for layer in layers(book):
+            values = pool.map(solve_cards, np.array_split(layer.cards, threads), memories)
             future[layer.filled] = np.concatenate(list(values))[layer.card_of]
+            if on_share:
+                on_share(layer.share_done)
     return future

@@ -1,25 +1,76 @@
 """Tables that are built on first use and kept in the user's cache folder."""
 
+import os
 import sys
+import time
 from collections.abc import Callable
 
 import numpy as np
 
-from yahtzee_env.game.rules import Rules, bonus_limit
+from yahtzee_env.game.rules import Rules, digest, title
+from yahtzee_env.solver.solve import OnShare
 from yahtzee_env.support.arrays import Floats
 from yahtzee_env.support.cache import cache_folder, fingerprint, read_cached, write_cached
+from yahtzee_env.support.documents import read_number
+from yahtzee_env.support.errors import InputError, whole_number
+
+MEMORY_VARIABLE = "YAHTZEE_SOLVER_MB"
+DEFAULT_MEGABYTES = 400
+_QUIET_SECONDS = 3.0
+_SECONDS_BETWEEN_LINES = 15.0  # in a log. A terminal's one line is rewritten at each step.
 
 
-def cached_table(name: str, rules: Rules, build: Callable[[Rules], Floats]) -> Floats:
-    """`build(rules)`, flattened: from the cache if it is there and sound, and built if not."""
+class TooLargeError(InputError):
+    """A table would need more memory than it is allowed."""
+
+
+def check_memory(what: str, rules: Rules, size: int) -> None:
+    allowed = read_number(os.environ.get(MEMORY_VARIABLE, "").strip()) or DEFAULT_MEGABYTES
+    allowed, needed = whole_number(MEMORY_VARIABLE, allowed, 1, 10**9), -(-size // 10**6)
+    if needed > allowed:
+        raise TooLargeError(
+            f"The game {title(rules)} is too large {what}: that would need {needed:,} MB of "
+            f"memory, and the limit is {allowed:,}. To go ahead, set {MEMORY_VARIABLE}={needed}."
+        )
+
+
+class _Progress:
+    """Silent for a table that is quickly built."""
+
+    def __init__(self) -> None:
+        self._first: tuple[float, float] | None = None  # not the start, which includes compiling
+        self._next = time.monotonic() + _QUIET_SECONDS
+        self._in_place = sys.stderr.isatty()
+        self._shown = False
+
+    def __call__(self, share: float) -> None:
+        now = time.monotonic()
+        self._first = began, share_then = self._first or (now, share)
+        if now - began >= _QUIET_SECONDS and now >= self._next and share > share_then:
+            left = (now - began) * (1 - share) / (share - share_then)
+            line = f"  {share:4.0%} done, about {left:,.0f} s left".ljust(40)
+            print(line, end="\r" if self._in_place else "\n", file=sys.stderr, flush=True)
+            self._next, self._shown = now + _SECONDS_BETWEEN_LINES * (not self._in_place), True
+
+    def close(self) -> None:
+        if self._shown and self._in_place:
+            print(file=sys.stderr)
+
+
+def cached_table(name: str, rules: Rules, build: Callable[[Rules, OnShare], Floats]) -> Floats:
+    """What `build` gives, flattened: from the cache if it is there and sound, and built if not."""
     code = fingerprint(build.__code__.co_filename)
-    path = cache_folder() / "tables" / f"{name}-{rules.joker}-{bonus_limit(rules)}-{code}.bin"
+    path = cache_folder() / "tables" / f"{name}-{digest(rules)[:16]}-{code}.bin"
     if content := read_cached(path):
-        return np.frombuffer(content, np.float32).copy()
-    print(f"Building the {name} table for the rules: {rules}.", file=sys.stderr)
-    table = build(rules).ravel()
+        return np.frombuffer(content, np.float32)
+    print(f"Building the {name} table for the rules: {title(rules)}.", file=sys.stderr)
+    progress = _Progress()
     try:
-        write_cached(path, table.tobytes())
+        table = build(rules, progress).ravel()
+    finally:
+        progress.close()
+    try:
+        write_cached(path, table.data.cast("B"))
     except OSError as error:
         print(
             f"It cannot be kept in {path.parent} ({error.strerror}), so it will be built again "

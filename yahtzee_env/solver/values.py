@@ -5,20 +5,46 @@ import functools
 import numpy as np
 from numpy.typing import ArrayLike
 
-from yahtzee_env.game.rules import N_ACTIONS, Rules, resolve_rules
-from yahtzee_env.observation.decoding import true_batch
+from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
+from yahtzee_env.observation.decoding import situations_of
+from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.planner import future_shape, move_values
-from yahtzee_env.solver.solve import solve
-from yahtzee_env.solver.stored import cached_table
-from yahtzee_env.support.arrays import Array, Floats
+from yahtzee_env.solver.solve import OnShare, solve, working_memory
+from yahtzee_env.solver.stored import TooLargeError, cached_table, check_memory
+from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.errors import InputError, as_array
 
 BEST_WITHIN = 0.001  # a move this close to the best counts as best
 
 
+def check_solvable(rules: Rules) -> None:
+    """Raise TooLargeError, at once, if the solver's table would take too much memory."""
+    book = rulebook_of(rules)
+    sets, levels, totals = future_shape(book)
+    check_memory("to solve", rules, 4 * sets * levels * totals + working_memory(book))
+
+
+def is_solvable(rules: Rules) -> bool:
+    try:
+        check_solvable(rules)
+    except TooLargeError:
+        return False
+    return True
+
+
+def _build(rules: Rules, on_share: OnShare) -> Floats:
+    return solve(rulebook_of(rules), on_share=on_share)
+
+
 @functools.lru_cache(maxsize=8)
 def exact_future(rules: Rules) -> Floats:
-    return cached_table("solver", rules, solve).reshape(future_shape(rules))
+    check_solvable(rules)
+    return cached_table("solver", rules, _build).reshape(future_shape(rulebook_of(rules)))
+
+
+def exact_values(rules: Rules, situations: Ints) -> Floats:
+    return move_values(rulebook_of(rules), exact_future(rules), situations)
 
 
 def best_values(values: Floats) -> Floats:
@@ -38,7 +64,7 @@ class Solver:
     Values are the points still to come under best play, this move included.
     """
 
-    def __init__(self, rules: Rules | str = "classic") -> None:
+    def __init__(self, rules: RulesLike = "classic") -> None:
         self.rules = resolve_rules(rules)
         self._future = exact_future(self.rules)
 
@@ -48,8 +74,10 @@ class Solver:
         return float(self._future[0, 0, 0])
 
     def move_values(self, observations: ArrayLike) -> Floats:
-        """The value of each of the 44 actions: `-inf` for an illegal one."""
-        values = move_values(self._future, true_batch(observations, self.rules), self.rules)
+        """The value of each action: `-inf` for an illegal one."""
+        layout = layout_of(self.rules)
+        situations = situations_of(observations, layout, strict=True)
+        values = move_values(layout.rulebook, self._future, situations)
         return values[0] if np.ndim(observations) == 1 else values
 
     def value(self, observations: ArrayLike) -> Floats:
@@ -61,6 +89,6 @@ class Solver:
         values, chosen = self.move_values(observations), as_array("The actions", actions)
         if chosen.shape != values.shape[:-1] or chosen.dtype.kind not in "iu":
             raise InputError("regret needs one whole-number action for each observation.")
-        if ((chosen < 0) | (chosen >= N_ACTIONS)).any():
-            raise InputError(f"An action is a whole number from 0 to {N_ACTIONS - 1}.")
+        if ((chosen < 0) | (chosen >= values.shape[-1])).any():
+            raise InputError(f"An action is a whole number from 0 to {values.shape[-1] - 1}.")
         return regrets(values, chosen.astype(np.int64))[()]

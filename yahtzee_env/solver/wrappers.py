@@ -8,9 +8,9 @@ import numpy as np
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWrapper
 
 from yahtzee_env.adapters.adapter import Adapter
-from yahtzee_env.adapters.games import Games
 from yahtzee_env.adapters.infos import Info, with_presence
-from yahtzee_env.solver.values import Solver, regrets
+from yahtzee_env.game import engine
+from yahtzee_env.solver.values import Solver, exact_values, regrets
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, check_type
 
@@ -38,7 +38,7 @@ class _Grader:
         rules, *others = set(_ask(bare, "rules"))
         if others:
             raise InputError("The regret wrapper needs the same rules in every game of a batch.")
-        self._solver = Solver(rules)
+        self._rules = Solver(rules).rules  # so that a game too large is refused now
         self._lost = np.zeros(games)
         self.begin(True)
 
@@ -51,11 +51,9 @@ class _Grader:
         regret, moved = np.zeros(len(self._lost), np.float32), np.zeros(len(self._lost), bool)
         if new_moves := self._new_moves():
             games, states, actions = map(np.concatenate, zip(*new_moves, strict=True))
-            positions = Games(len(states), self._solver.rules)
-            positions.states[:, 0] = states
-            values = self._solver.move_values(positions.observe()[0])
+            values = exact_values(self._rules, states[:, engine.SITUATION])
             np.add.at(regret, games, regrets(values, actions))
-            moved[games[positions.holds_dice()[:, 0]]] = True
+            moved[games[states[:, engine.ROLL] != engine.NO_DICE]] = True
         totals = self._lost + regret
         self._lost = np.where(ended, 0, totals)
         return regret, moved, totals

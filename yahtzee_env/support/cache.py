@@ -6,6 +6,7 @@ import hashlib
 import os
 from pathlib import Path
 
+import numpy as np
 import platformdirs
 
 from yahtzee_env.support.storage import write_atomically
@@ -30,21 +31,22 @@ def fingerprint(source_file: str) -> str:
     return digest.hexdigest()[:16]
 
 
-def _digest(path: Path, content: bytes) -> bytes:
+def _digest(path: Path, content: bytes | memoryview) -> bytes:
     # With the name in the digest, a sound file in another's place is refused too.
     digest = hashlib.sha256(path.name.encode())
     digest.update(content)
     return digest.digest()
 
 
-def read_cached(path: Path) -> bytes | None:
-    with contextlib.suppress(OSError), path.open("rb") as file:
-        digest, content = file.read(_DIGEST_SIZE), file.read()
-        if digest == _digest(path, content):
-            return content
+def read_cached(path: Path) -> memoryview | None:
+    """Read without a copy, since a table may be hundreds of MB."""
+    with contextlib.suppress(OSError):
+        whole = np.fromfile(path, np.uint8).data
+        if whole[:_DIGEST_SIZE] == _digest(path, whole[_DIGEST_SIZE:]):
+            return whole[_DIGEST_SIZE:]
     return None
 
 
-def write_cached(path: Path, content: bytes) -> None:
+def write_cached(path: Path, content: bytes | memoryview) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, _digest(path, content) + content)
+    write_atomically(path, _digest(path, content), content)

@@ -42,8 +42,8 @@ class Document:
         return self.origins.get(keys, self.source)
 
 
-def user_path(path: str | Path) -> Path:
-    check_type("A path", path, str | os.PathLike, "text or a Path")
+def user_path(path: str | Path, name: str = "A path") -> Path:
+    check_type(name, path, str | os.PathLike, "text or a Path")
     try:
         return Path(path).expanduser()
     except RuntimeError:  # a name such as ~draft, where there is no user "draft"
@@ -145,7 +145,7 @@ class _YamlReader:
             if not isinstance(key_node, yaml.ScalarNode):
                 raise InputError(f"{where}: a key must be a plain name.")
             key = key_node.value.strip()
-            if key == "<<":
+            if key == "<<" and not key_node.style:
                 shared = self._build(value_node, keys, depth)
                 for mapping in reversed(shared if isinstance(shared, list) else [shared]):
                     if not isinstance(mapping, dict):

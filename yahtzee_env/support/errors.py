@@ -15,6 +15,13 @@ class InputError(ValueError):
     """Input that cannot be used. The message names the cause."""
 
 
+class FaultsError(InputError):
+    """All that is wrong with a document. Each argument is one fault, and one line of the text."""
+
+    def __str__(self) -> str:
+        return "\n".join(self.args)
+
+
 _short = reprlib.Repr()
 _short.maxstring = _short.maxother = 60
 

@@ -1,4 +1,4 @@
-"""The one decorator that compiles kernels."""
+"""The decorators that compile kernels, and the parts that kernels are made of."""
 
 import contextlib
 import hashlib
@@ -12,10 +12,14 @@ import numba
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
+from numba.extending import overload
 
 from yahtzee_env.support.cache import cache_folder, fingerprint, read_cached, write_cached
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+# Without Numba's runtime, kernels cannot allocate arrays. That turns off reference counting, which
+# would cost more than a move does.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 class _KernelCache(NullCache):  # type: ignore[misc]
@@ -39,9 +43,8 @@ class _KernelCache(NullCache):  # type: ignore[misc]
         return folder / f"{kernel.__name__}-{key}.bin"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
         content = read_cached(self._path(signature, context.codegen()))
-        return content and CompileResult._rebuild(context, *pickle.loads(content))
+        return CompileResult._rebuild(context, *pickle.loads(content)) if content else None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if not compiled.library.has_dynamic_globals:  # those hold this process's addresses
@@ -49,19 +52,20 @@ class _KernelCache(NullCache):  # type: ignore[misc]
                 write_cached(self._path(signature, compiled.codegen), dumps(compiled._reduce()))
 
 
-def jit(kernel: Kernel, fastmath: set[str] | bool = False) -> Kernel:
-    """Compile `kernel` on first use, and cache the result where that is possible.
-
-    Kernels cannot allocate arrays: that turns off reference counting, which would cost more
-    than a move does.
-    """
-    compiled = numba.njit(
-        kernel, fastmath=fastmath, nogil=True, error_model="numpy", forceinline=True, _nrt=False
-    )
+def jit(kernel: Kernel) -> Kernel:
+    """Compile `kernel` on first use, and cache the result where that is possible."""
+    compiled = numba.njit(kernel, nogil=True, **_OPTIONS)
     compiled._cache = _KernelCache(kernel)
     return cast(Kernel, compiled)
 
 
-def jit_sums(kernel: Kernel) -> Kernel:
-    """`jit`, free to add floats in any order, which a sum needs to be vectorised."""
-    return jit(kernel, {"reassoc", "contract"})
+def part(function: Kernel, fastmath: set[str] | bool = False) -> Kernel:
+    """Compiled into the kernels that call it. Called from Python, it stays Python."""
+    options = _OPTIONS | {"forceinline": True, "fastmath": fastmath}
+    overload(function, jit_options=options, strict=False)(lambda *arguments: function)
+    return function
+
+
+def summing_part(function: Kernel) -> Kernel:
+    """`part`, free to add floats in any order, which a sum needs to be vectorised."""
+    return part(function, {"reassoc", "contract"})

@@ -20,7 +20,7 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
+def write_atomically(path: Path, *content: bytes | memoryview | str) -> None:
     """Replace `path` whole, or leave it as it was. Links to it and its permissions last."""
     target = real_path(path)
     partial = target.parent / f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}"
@@ -29,7 +29,8 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         with partial.open("wb") as file:
             if before:
                 _copy_permissions(before, file.fileno())
-            file.write(content.encode() if isinstance(content, str) else content)
+            for piece in content:
+                file.write(piece.encode() if isinstance(piece, str) else piece)
             file.flush()
             os.fsync(file.fileno())
         _replace(partial, target)

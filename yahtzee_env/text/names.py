@@ -1,47 +1,49 @@
-"""What people call the boxes, and how to show what they type."""
+"""What people call the boxes."""
 
-import re
-import unicodedata
+import functools
 
-from yahtzee_env.game.rules import BOXES, N_UPPER
+from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.errors import InputError, quoted, suggestion
+from yahtzee_env.support.strings import bare
 
-_JOINERS = "\u200c\u200d"  # invisible, but part of Persian and Indic names, and of emoji
-_NICKNAMES = {
-    "ones": ["aces"],
-    "three_of_a_kind": ["3ofakind", "3kind", "threekind", "3oak", "3k"],
-    "four_of_a_kind": ["4ofakind", "4kind", "fourkind", "4oak", "4k"],
-    "full_house": ["house", "fh"],
-    "small_straight": ["small", "smstraight", "ss"],
-    "large_straight": ["large", "lgstraight", "bigstraight", "ls"],
-    "yahtzee": ["yatzee", "yahtze", "yatzy", "fiveofakind", "5ofakind"],
-}
-_SPELLINGS = {
-    **{box.replace("_", ""): box for box in BOXES},
-    **{f"{face}s": box for face, box in enumerate(BOXES[:N_UPPER], start=1)},
-    **{nickname: box for box, nicknames in _NICKNAMES.items() for nickname in nicknames},
-}
-
-
-def plain(text: str) -> str:
-    """Text without the differences that keyboards make: case, width and outer spaces."""
-    return unicodedata.normalize("NFKC", text).casefold().strip()
+# Where a card has a box by one of these names, the others in its group will do too.
+_SYNONYMS = (
+    "ones aces",
+    "onepair pair 1pair",
+    "twopairs twopair 2pairs 2pair",
+    "threeofakind 3ofakind 3kind threekind 3oak 3k",
+    "fourofakind 4ofakind 4kind fourkind 4oak 4k",
+    "fullhouse house fh",
+    "smallstraight small smstraight ss",
+    "largestraight large lgstraight bigstraight ls",
+    "yahtzee yatzee yahtze yatzy fiveofakind 5ofakind",
+    "chance choice",
+)
 
 
-def find_box(name: object) -> str:
+@functools.lru_cache(maxsize=32)
+def _spellings(rules: Rules) -> dict[str, str]:
+    own = {bare(name): name for name in rules.boxes}
+    others: dict[str, set[str]] = {}
+    for spelling, name in own.items():
+        words = [word for group in map(str.split, _SYNONYMS) if spelling in group for word in group]
+        if face := rules.boxes[name].get("face"):
+            words.append(f"{face}s")
+        for word in words:
+            others.setdefault(word, set()).add(name)
+    return {word: names.pop() for word, names in others.items() if len(names) == 1} | own
+
+
+def spelt_box(name: object, rules: Rules) -> str | None:
     """The box that `name` spells, whatever its case, spaces and punctuation."""
-    letters = re.sub(r"[\W_]", "", plain(name)) if isinstance(name, str) else ""
-    if letters not in _SPELLINGS:
-        raise InputError(f"There is no box called {quoted(name)}. {suggestion(name, BOXES)}")
-    return _SPELLINGS[letters]
+    return _spellings(rules).get(bare(name)) if isinstance(name, str) else None
+
+
+def find_box(name: object, rules: Rules) -> str:
+    if (box := spelt_box(name, rules)) is None:
+        raise InputError(f"There is no box called {quoted(name)}. {suggestion(name, rules.boxes)}")
+    return box
 
 
 def box_words(box: str) -> str:
     return box.replace("_", " ")
-
-
-def printable(text: str) -> str:
-    """`text` with each character that could steer a terminal written out as an escape."""
-    return "".join(
-        c if c.isprintable() or c in _JOINERS else c.encode("unicode_escape").decode() for c in text
-    )

@@ -6,29 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from yahtzee_env.game import engine
-from yahtzee_env.game.dice import ROLLS, roll_number
-from yahtzee_env.game.rules import (
-    BOXES,
-    MOST_BONUSES,
-    N_BOXES,
-    N_DICE,
-    N_FACES,
-    N_UPPER,
-    REROLLS,
-    TOP_SCORE,
-    UPPER_BONUS,
-    UPPER_TARGET,
-    YAHTZEE_BONUS,
-    YAHTZEE_POINTS,
-    Rules,
-    bonus_limit,
-    joker_code,
-)
-from yahtzee_env.game.scoring import POINTS, allowed_boxes, box_points, has_box
+from yahtzee_env.game import engine, scoring
+from yahtzee_env.game.rulebook import Rulebook, rulebook_of
+from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Ints
 from yahtzee_env.support.errors import InputError, one_of, quoted, whole_number
+from yahtzee_env.support.strings import counted
 from yahtzee_env.text.names import find_box
+
+_CLASSIC = Rules()
 
 
 @dataclass(frozen=True)
@@ -36,121 +22,137 @@ class Position:
     """A card, and the dice in the player's hand, if any."""
 
     dice: tuple[int, ...] = ()
-    rolls_left: int = REROLLS
+    rolls_left: int = 0
     card: Mapping[str, int] = field(default_factory=dict)
     yahtzee_bonuses: int = 0
+    rules: Rules = _CLASSIC
+
+    @property
+    def rulebook(self) -> Rulebook:
+        return rulebook_of(self.rules)
 
     @property
     def filled(self) -> int:
-        return sum(1 << BOXES.index(box) for box in self.card)
+        return sum(1 << self.rulebook.names.index(box) for box in self.card)
 
     @property
     def upper_total(self) -> int:
-        return sum(self.card.get(box, 0) for box in BOXES[:N_UPPER])
+        return sum(self.card.get(self.rulebook.names[box], 0) for box in self.rulebook.upper)
 
     @property
     def upper_bonus(self) -> int:
-        return UPPER_BONUS if self.upper_total >= UPPER_TARGET else 0
+        return int(scoring.upper_bonus(self.rulebook.book, self.upper_total))
 
     @property
     def score(self) -> int:
-        return sum(self.card.values()) + self.upper_bonus + YAHTZEE_BONUS * self.yahtzee_bonuses
+        bonuses = scoring.bonus_points(self.rulebook.book, self.upper_total, self.yahtzee_bonuses)
+        return sum(self.card.values()) + int(bonuses)
 
-    def offers(self, rules: Rules) -> dict[str, int]:
+    @property
+    def bonuses_are_open(self) -> bool:
+        book = self.rulebook
+        boxes = ((book.names.index(name), points) for name, points in self.card.items())
+        return any(scoring.opens_bonuses(book.book, box, points) for box, points in boxes)
+
+    def offers(self) -> dict[str, int]:
         """What each box that may be scored now would pay, bonuses aside."""
-        return box_offers(roll_number(self.dice), self.filled, rules) if self.dice else {}
+        if not self.dice:
+            return {}
+        book = self.rulebook
+        return scoring.box_offers(book, book.hands.roll_number(self.dice), self.filled)
 
 
-def box_offers(roll: int, filled: int, rules: Rules) -> dict[str, int]:
-    joker = joker_code(rules)
-    allowed = allowed_boxes(roll, filled, joker)
-    return {
-        name: box_points(roll, box, filled, joker)
-        for box, name in enumerate(BOXES)
-        if has_box(allowed, box)
-    }
-
-
-def check_dice(dice: Any, count: int = N_DICE) -> tuple[int, ...]:
+def check_dice(dice: Any, rules: Rules) -> tuple[int, ...]:
     if isinstance(dice, np.ndarray):
         dice = dice.tolist()
     if not isinstance(dice, list | tuple):
-        raise InputError(f"dice must be a list of {count} numbers, not {quoted(dice)}.")
-    if len(dice) != count:
-        raise InputError(f"Expected {count} dice, but got {len(dice)}.")
-    return tuple(sorted(whole_number("Each of the dice", die, 1, N_FACES) for die in dice))
+        raise InputError(f"dice must be a list of {rules.dice} numbers, not {quoted(dice)}.")
+    if len(dice) != rules.dice:
+        raise InputError(f"Expected {counted(rules.dice, 'die', 'dice')}, but got {len(dice)}.")
+    return tuple(sorted(whole_number("Each of the dice", die, 1, rules.faces) for die in dice))
 
 
-def _check_card(card: Any) -> dict[str, int]:
+def _check_card(card: Any, book: Rulebook) -> dict[str, int]:
     if not isinstance(card, Mapping):
         raise InputError(f"card must map boxes to points, not be {quoted(card)}.")
     checked: dict[str, int] = {}
     for name, points in card.items():
-        box = find_box(name)
+        box = find_box(name, book.rules)
         if box in checked:
             raise InputError(f"The card gives {box} twice.")
-        checked[box] = whole_number(f"The score in {box}", points, 0, TOP_SCORE)
-        possible = np.unique(POINTS[:, BOXES.index(box)]).tolist()
+        checked[box] = whole_number(f"The score in {box}", points, 0, book.top_score)
+        possible = np.unique(book.points[:, book.names.index(box)]).tolist()
         if checked[box] not in possible:
             listed = ", ".join(map(str, possible))
             raise InputError(f"The box {box} cannot hold {points}. It can hold: {listed}.")
-    if len(checked) == N_BOXES:
+    if len(checked) == book.n_boxes:
         raise InputError("The card is full, so there is no move left to make.")
+    skipped = [box for box in book.names[: len(checked)] if box not in checked]
+    if book.rules.in_order and skipped:
+        raise InputError(f"These rules fill the boxes in order, and the card skips {skipped[0]}.")
     return checked
 
 
-def _check_bonuses(bonuses: Any, card: dict[str, int], rules: Rules) -> int:
-    count = whole_number("yahtzee_bonuses", bonuses, 0, MOST_BONUSES)
-    if count and card.get("yahtzee") != YAHTZEE_POINTS:
-        raise InputError(f"yahtzee_bonuses needs {YAHTZEE_POINTS} in the yahtzee box.")
-    if count > bonus_limit(rules):
+def _check_bonuses(position: Position) -> None:
+    book, count = position.rulebook, position.yahtzee_bonuses
+    if count > book.bonus_limit:
         raise InputError(
-            f"yahtzee_bonuses is {count}, but these rules pay at most {bonus_limit(rules)}."
+            f"yahtzee_bonuses is {count}, but these rules pay at most {book.bonus_limit}."
         )
-    if count and count >= len(card):
+    if count == 0 or book.yahtzee_box is None:
+        return
+    name, most = book.names[book.yahtzee_box], book.most_points[book.yahtzee_box]
+    if not position.bonuses_are_open:
+        points = most if isinstance(book.boxes[book.yahtzee_box].pays, int) else "points"
+        raise InputError(f"yahtzee_bonuses needs {points} in the {name} box.")
+    if count >= len(position.card):
         raise InputError(
             f"yahtzee_bonuses is {count}, but each one fills a box, "
-            f"and the card has {len(card) - 1} filled besides yahtzee."
+            f"and the card has {len(position.card) - 1} filled besides {name}."
         )
-    return count
 
 
 def check_position(options: Mapping[str, Any], rules: Rules) -> Position:
     """The position that `reset` options describe, or an error that says why there is none."""
-    keys = ("dice", "rolls_left", "card", "yahtzee_bonuses")
+    book, keys = rulebook_of(rules), ("dice", "rolls_left", "card", "yahtzee_bonuses")
     given = {one_of("option", k, keys): value for k, value in options.items() if value is not None}
-    card = _check_card(given.get("card", {}))
-    return Position(
-        dice=check_dice(given["dice"]) if "dice" in given else (),
-        rolls_left=whole_number("rolls_left", given.get("rolls_left", REROLLS), 0, REROLLS),
-        card=card,
-        yahtzee_bonuses=_check_bonuses(given.get("yahtzee_bonuses", 0), card, rules),
+    bonuses = given.get("yahtzee_bonuses", 0)
+    position = Position(
+        card=_check_card(given.get("card", {}), book),
+        dice=check_dice(given["dice"], rules) if "dice" in given else (),
+        rolls_left=whole_number(
+            "rolls_left", given.get("rolls_left", book.rerolls), 0, book.rerolls
+        ),
+        yahtzee_bonuses=whole_number("yahtzee_bonuses", bonuses, 0, book.n_boxes - 1),
+        rules=rules,
     )
+    _check_bonuses(position)
+    return position
 
 
-def place(position: Position, game: Ints) -> None:
-    """Set up a solitaire game at `position`, rolling dice if it has none."""
-    state = game[0]
-    state[:N_BOXES] = [position.card.get(box, engine.OPEN) for box in BOXES]
-    state[engine.FILLED] = position.filled
-    state[engine.TURN] = len(position.card)
-    state[engine.UPPER] = min(position.upper_total, UPPER_TARGET)
-    state[engine.SCORE] = position.score
-    state[engine.BONUSES_EARNED] = position.yahtzee_bonuses
-    has_yahtzee = position.card.get("yahtzee") == YAHTZEE_POINTS
-    state[engine.BONUSES_LEFT] = has_yahtzee * (
-        state[engine.BONUS_LIMIT] - position.yahtzee_bonuses
-    )
-    engine.begin_turn(game, 0, position.rolls_left)
-    if position.dice:
-        state[engine.ROLL] = roll_number(position.dice)
+def place(position: Position, book: Rulebook, states: Ints) -> None:
+    """Set one state, or each of several, to `position`. The dice to come stay as they are."""
+    states[..., engine.CARD] = [position.card.get(box, engine.OPEN) for box in book.names]
+    fields = {
+        engine.FILLED: position.filled,
+        engine.TURN: len(position.card),
+        engine.UPPER: min(position.upper_total, book.rules.upper_target),
+        engine.SCORE: position.score,
+        engine.BONUSES_EARNED: position.yahtzee_bonuses,
+        engine.BONUSES_LEFT: position.bonuses_are_open * book.bonus_limit
+        - position.yahtzee_bonuses,
+        engine.ROLL: book.hands.roll_number(position.dice) if position.dice else engine.NO_DICE,
+        engine.ROLLS_LEFT: position.rolls_left,
+    }
+    states[..., list(fields)] = list(fields.values())
 
 
-def position_of(state: Ints) -> Position:
+def position_of(state: Ints, book: Rulebook) -> Position:
     row = state.tolist()
     return Position(
-        dice=() if row[engine.ROLL] == engine.NO_DICE else ROLLS[row[engine.ROLL]],
+        dice=() if row[engine.ROLL] == engine.NO_DICE else book.hands.rolls[row[engine.ROLL]],
         rolls_left=row[engine.ROLLS_LEFT],
-        card={box: row[i] for i, box in enumerate(BOXES) if row[i] != engine.OPEN},
+        card={box: row[i] for i, box in enumerate(book.names) if row[i] != engine.OPEN},
         yahtzee_bonuses=row[engine.BONUSES_EARNED],
+        rules=book.rules,
     )

@@ -15,9 +15,9 @@ from typing import NoReturn
 import typer
 
 from yahtzee_agents import interrupts
-from yahtzee_agents.cli import advise, duel, evaluate, play, sweep, train
+from yahtzee_agents.cli import advise, duel, evaluate, play, rules, sweep, train
 from yahtzee_env.support.errors import InputError
-from yahtzee_env.text.names import printable
+from yahtzee_env.support.strings import printable
 
 BAD_INPUT = 2
 _REMEDIES = {
@@ -34,7 +34,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (train.train, evaluate.evaluate, advise.advise, play.play, sweep.sweep, duel.duel):
+_COMMANDS = train.train, evaluate.evaluate, advise.advise, play.play, sweep.sweep, duel.duel
+for _command in (*_COMMANDS, rules.rules):
     app.command()(_command)
 
 

@@ -9,8 +9,10 @@ from yahtzee_agents.cli import options, output
 
 
 def advise(
-    dice: Annotated[list[str], typer.Argument(help="Five dice: 44456, 4 4 4 5 6 or 4,4,4,5,6.")],
-    rolls_left: Annotated[int, typer.Option(metavar="N", help="0, 1 or 2.")] = 2,
+    dice: Annotated[list[str], typer.Argument(help="Your dice: 44456, 4 4 4 5 6 or 4,4,4,5,6.")],
+    rolls_left: Annotated[
+        int | None, typer.Option(metavar="N", help="Default: as after a first roll.")
+    ] = None,
     card: Annotated[
         list[str] | None,
         typer.Option(metavar="TEXT", help='The filled boxes: "ones=3, yahtzee=50".'),
@@ -21,13 +23,16 @@ def advise(
 ) -> None:
     """Rank the moves in a position."""
     boxes = ",".join(card or [])
-    result = yahtzee_agents.advise(" ".join(dice), rolls_left, boxes, yahtzee_bonuses, rules)
+    left = {} if rolls_left is None else {"rolls_left": rolls_left}
+    result = yahtzee_agents.advise(
+        " ".join(dice), card=boxes, yahtzee_bonuses=yahtzee_bonuses, rules=rules, **left
+    )
     if json:
         output.print_json(result)
         return
     output.say(
         f"Dice {' '.join(map(str, result['dice']))}; rolls left {result['rolls_left']}; "
-        f"score so far {result['score']}; rules {result['rules']}."
+        f"score so far {result['score']}; rules {output.rules_title(result)}."
     )
     output.print_table(
         ["Move", "Points to come", "Loses"],

@@ -7,6 +7,8 @@ import typer
 import yahtzee_agents
 from yahtzee_agents.cli import options, output
 from yahtzee_agents.cli.output import with_margin
+from yahtzee_env.game.rules import resolve_rules
+from yahtzee_env.text.describing import feat_heads
 
 
 def duel(
@@ -22,7 +24,9 @@ def duel(
     if json:
         output.print_json(result)
         return
-    output.say(f"{result['games']:,} games; rules {result['rules']}; seed {result['seed']}.")
+    output.say(
+        f"{result['games']:,} games; rules {output.rules_title(result)}; seed {result['seed']}."
+    )
     output.print_table(
         ["Agent", "Wins % ± 95%", "Mean ± 95%"],
         [
@@ -37,14 +41,18 @@ def duel(
             for order, seat in enumerate(result["seats"], start=1)
         ],
     )
+    heads = feat_heads(resolve_rules(result["rules"]))
+    feats = {name: feat for name, feat in result["feats"].items() if name in heads}
+    if not feats:
+        return
     output.print_table(
         ["On the card", "Players %", "Wins % of the only one with it"],
         [
             [
-                name.replace("_", " "),
+                heads[name].lower(),
                 with_margin(feat, "rate", "rate_ci95", 100),
                 with_margin(feat, "lone_win_rate", "lone_win_ci95", 100),
             ]
-            for name, feat in result["feats"].items()
+            for name, feat in feats.items()
         ],
     )

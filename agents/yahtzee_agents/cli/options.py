@@ -4,15 +4,20 @@ from typing import Annotated
 
 import typer
 
-_RULES = "classic, official, or for instance 'joker=free, max_yahtzee_bonuses=none'."
+from yahtzee_env.game import presets
+
+RULES_HELP = (
+    f"{', '.join(presets.NAMES)}, a rules file, or changes such as "
+    "'joker=free, max_yahtzee_bonuses=none'."
+)
 
 Games = Annotated[int, typer.Option(metavar="N", help="How many games to play.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="Chooses the dice.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
-RulesName = Annotated[str, typer.Option(metavar="NAME", help=_RULES)]
+RulesName = Annotated[str, typer.Option(metavar="NAME", help=RULES_HELP)]
 AgentsRules = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help=f"{_RULES} Default: the run folders' own, or classic."),
+    typer.Option(metavar="NAME", help=f"{RULES_HELP} Default: the run folders' own, or classic."),
 ]
 AGENT_HELP = (
     "random, greedy, casual, expert, optimal, ppo, tactician, ppo-versus, a run folder, "

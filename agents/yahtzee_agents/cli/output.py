@@ -11,7 +11,16 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, ProgressColumn, TextColumn, TimeRemainingColumn
 
 from yahtzee_agents.evaluation.statistics import Estimate
-from yahtzee_env.text.names import printable
+from yahtzee_env.game.rules import resolve_rules, title
+from yahtzee_env.support.strings import printable
+from yahtzee_env.text.describing import feat_heads
+
+_SHORT_HEADS = {"upper_bonus": "Upper", "yahtzee_bonus": "Extra"}
+_MEANINGS = {
+    "upper_bonus": "the upper bonus",
+    "yahtzee": "all dice alike",
+    "yahtzee_bonus": "a Yahtzee bonus",
+}
 
 
 def say(text: str = "") -> None:
@@ -22,15 +31,16 @@ def print_json(document: dict[str, Any]) -> None:
     print(json.dumps(document, indent=2))
 
 
-def print_table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """Names to the left and figures to the right. Nothing is cut short, as rich's tables would."""
+def print_table(heads: Sequence[str], rows: Sequence[Sequence[str]], words: int = 1) -> None:
+    """Columns of `words` to the left, then figures to the right. Unlike rich, it cuts nothing."""
     lines = [[printable(cell) for cell in row] for row in (heads, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     print()
-    for name, *figures in lines:
-        padded = (figure.rjust(width) for figure, width in zip(figures, widths[1:], strict=True))
-        print("  ".join([name + " " * (widths[0] - cell_len(name)), *padded]).rstrip())
+    for line in lines:
+        pads = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        cells = (cell + pads[i] if i < words else pads[i] + cell for i, cell in enumerate(line))
+        print("  ".join(cells).rstrip())
     print()
 
 
@@ -64,34 +74,35 @@ def games_progress() -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: bar.update(task, completed=done, total=total, visible=True)
 
 
+def rules_title(result: dict[str, Any]) -> str:
+    return title(resolve_rules(result["rules"]))
+
+
 def print_evaluation(result: dict[str, Any]) -> None:
+    graded = result["optimum"] is not None
+    perfect = f"; perfect play {result['optimum']:.2f}" if graded else ""
     say(
-        f"{result['games']:,} games each on the same dice; rules {result['rules']}; "
-        f"seed {result['seed']}; perfect play {result['optimum']:.2f}."
+        f"{result['games']:,} games each on the same dice; rules {rules_title(result)}; "
+        f"seed {result['seed']}{perfect}."
     )
-    rates = ("best_move_rate", "upper_bonus_rate", "yahtzee_rate", "yahtzee_bonus_rate")
+    feats = feat_heads(resolve_rules(result["rules"]))
+    rates = {"best_move": "Best"} if graded else {}
+    rates |= {feat: _SHORT_HEADS.get(feat, head) for feat, head in feats.items()}
     rows = [
         [
             agent["name"],
             with_margin(agent, "mean"),
             f"{agent['median']:g}",
             "-" if agent["std"] is None else f"{agent['std']:.1f}",
-            with_margin(agent, "regret", "regret_ci95"),
-            *(f"{agent[rate]:.1%}" for rate in rates),
+            *[with_margin(agent, "regret", "regret_ci95")] * graded,
+            *(f"{agent[f'{rate}_rate']:.1%}" for rate in rates),
         ]
         for agent in result["agents"]
     ]
-    heads = [
-        "Agent",
-        "Mean ± 95%",
-        "Median",
-        "SD",
-        "Regret ± 95%",
-        "Best",
-        "Upper",
-        "Yahtzee",
-        "Extra",
-    ]
+    heads = ["Agent", "Mean ± 95%", "Median", "SD", *["Regret ± 95%"] * graded, *rates.values()]
     print_table(heads, rows)
-    say("Regret: points a game lost against perfect play. Best: share of best moves.")
-    say("Upper, Yahtzee, Extra: games with the upper bonus, a Yahtzee, a Yahtzee bonus.")
+    if graded:
+        say("Regret: points a game lost against perfect play. Best: share of best moves.")
+    if feats:
+        meanings = ", ".join(_MEANINGS[feat] for feat in feats)
+        say(f"{', '.join(rates[feat] for feat in feats)}: games with {meanings}.")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import yahtzee_agents
+from yahtzee_agents.cli import options
 
 
 def play(
@@ -14,7 +15,7 @@ def play(
         typer.Argument(help="People's names and agents, in seat order: Ann Ben expert."),
     ] = None,
     rules: Annotated[
-        str | None, typer.Option(metavar="NAME", help="classic (the default) or official.")
+        str | None, typer.Option(metavar="NAME", help=f"{options.RULES_HELP} Default: classic.")
     ] = None,
     own_dice: Annotated[
         bool, typer.Option("--own-dice", help="Roll real dice, and type what they show.")

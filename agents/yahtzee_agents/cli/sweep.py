@@ -7,7 +7,7 @@ import typer
 
 import yahtzee_agents
 from yahtzee_agents.cli import output
-from yahtzee_agents.cli.train import INTERRUPTED
+from yahtzee_agents.interrupts import INTERRUPTED
 
 
 def sweep(
@@ -38,17 +38,20 @@ def sweep(
 
 def _print_results(result: dict[str, Any]) -> None:
     measure = result["measure"]
-    scale, title = (100, "Wins %") if measure == "win_rate" else (1, "Regret")
+    columns = {"score": ("Score", 1), "regret": ("Regret", 1), "win_rate": ("Wins %", 100)}
+    shown = {key: columns[key] for key in ("score", measure)}
     output.print_table(
-        ["Setting", "Seeds", "Steps", "Seconds", "Score ± 95%", f"{title} ± 95%"],
+        ["Setting", "Seeds", "Steps", "Seconds", *(f"{head} ± 95%" for head, _ in shown.values())],
         [
             [
                 row["name"],
                 str(row["runs"]),
                 f"{row['steps']:,.0f}",
                 f"{row['seconds']:.0f}",
-                output.with_margin(row, "score", "score_ci95"),
-                output.with_margin(row, measure, f"{measure}_ci95", scale),
+                *(
+                    output.with_margin(row, k, f"{k}_ci95", scale)
+                    for k, (_, scale) in shown.items()
+                ),
             ]
             for row in result["settings"]
         ],

@@ -30,7 +30,8 @@ def _new_run(config: str, out: Path | None, seed: int | None, settings: list[str
 def _standing(figures: dict[str, float]) -> str:
     if "win_rate" in figures:
         return f", wins {figures['win_rate']:.2%}"
-    return f", score {figures['score']:.1f}, regret {figures['regret']:.2f}" if figures else ""
+    digits = {"score": 1, "regret": 2}
+    return "".join(f", {key} {figures[key]:.{n}f}" for key, n in digits.items() if key in figures)
 
 
 def _train_with_bar(folder: Path) -> None:
@@ -56,7 +57,7 @@ def _train_with_bar(folder: Path) -> None:
 
 def _compare(folder: Path, recipe: "Recipe") -> None:
     """The new agent beside others, on dice that it has not met."""
-    from yahtzee_agents.players.heuristics import BASELINES
+    from yahtzee_agents.players.heuristics import baselines_for
     from yahtzee_agents.players.networks.acting import CorrectedAgent, NetworkAgent
 
     games = recipe.validation_games
@@ -64,10 +65,10 @@ def _compare(folder: Path, recipe: "Recipe") -> None:
         if recipe.game == "versus":
             agent = yahtzee_agents.load_agent(folder, recipe.rules)
             assert isinstance(agent, CorrectedAgent)  # holds its base: `start_from` may have gone
-            rivals = {"trained": agent, "base": NetworkAgent(agent.network, recipe.rules)}
+            rivals = {"trained": agent, "base": NetworkAgent(agent.network)}
             result = yahtzee_agents.duel(rivals, games, 0, recipe.rules, on_progress)
         else:
-            agents = [*BASELINES, str(folder)]
+            agents = [*baselines_for(recipe.rules, 0), str(folder)]
             result = yahtzee_agents.evaluate(agents, games, 0, recipe.rules, None, on_progress)
     output.say()
     if recipe.game == "versus":
@@ -79,7 +80,8 @@ def _compare(folder: Path, recipe: "Recipe") -> None:
 
 def train(
     config: Annotated[
-        str | None, typer.Argument(help="A YAML recipe, or default, quick, best or versus.")
+        str | None,
+        typer.Argument(help="A YAML recipe, or default, quick, best, versus, tiny or mini."),
     ] = None,
     out: Annotated[
         Path | None,

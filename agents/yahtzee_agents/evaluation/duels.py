@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches
+from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches, feats_of
 from yahtzee_agents.evaluation.statistics import Estimate, mean_of, ratio_of
 from yahtzee_agents.players.protocol import Player, play_turns
 from yahtzee_env.adapters.games import MAX_PLAYERS, Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.chance import Purpose
-from yahtzee_env.game.rules import UPPER_TARGET, YAHTZEE, Rules
+from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.errors import whole_number
 
 # What a finished card can boast of, to put the table's sayings to the test.
@@ -39,7 +39,7 @@ class Duel:
         self.wins[seated, numbers] += shares.T
         self.scores[seated, numbers] += states[..., engine.SCORE].T / rotations
         self.seat_wins[:, numbers] += shares.T
-        feats = np.stack([states[..., YAHTZEE] > 0, states[..., engine.UPPER] == UPPER_TARGET])
+        feats = np.stack([getattr(feats_of(states, games.book), feat) for feat in FEATS])
         alone = feats.sum(axis=2) == 1
         self.have[:, numbers] += feats.mean(axis=2) / rotations
         self.alone[:, numbers] += alone / rotations

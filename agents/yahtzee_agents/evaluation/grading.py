@@ -1,46 +1,51 @@
 """Where an agent's regret comes from: which turns, decisions, boxes and habits."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 
 from yahtzee_env.game import engine
-from yahtzee_env.game.dice import HANDS, KEEP, N_KEEPS
-from yahtzee_env.game.rules import BOXES, N_BOXES, N_KEEP_ACTIONS, REROLLS
+from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.game.rules import Rules
 from yahtzee_env.solver.values import BEST_WITHIN, regrets
 from yahtzee_env.support.arrays import Array, Floats, Ints
+from yahtzee_env.support.strings import number_word
 from yahtzee_env.text.names import box_words
+from yahtzee_env.text.notation import all_dice_words
 from yahtzee_env.text.position import Position, position_of
 
-DECISIONS = ("first_keep", "second_keep", "box")
-_BOX_DECISION = DECISIONS.index("box")
+_KEEP_DECISIONS = ("first_keep", "second_keep", "third_keep")
 
 
-def _keep_kind(keep: tuple[int, ...]) -> str:
+def _alike_words(alike: tuple[int, ...]) -> str:
+    most = "a pair" if alike[-1] == 2 else f"{number_word(alike[-1])} alike"
+    return f"keep {most}{' and more' if len(alike) > 1 else ''}"
+
+
+def _keep_kind(keep: tuple[int, ...], rules: Rules) -> str:
     alike = tuple(sorted(keep.count(face) for face in set(keep)))
     if len(alike) == len(keep) > 1:
         if keep[-1] - keep[0] == len(keep) - 1:
             return f"keep a run of {len(keep)}"
         return f"keep {len(keep)} different dice"
     return {
-        (): "roll all five dice",
+        (): f"roll {all_dice_words(rules)}",
         (1,): "keep one die",
         (2,): "keep a pair",
         (2, 2): "keep two pairs",
-        (3,): "keep three alike",
         (1, 3): "keep three alike and one more",
-        (4,): "keep four alike",
-    }.get(alike, "keep a pair and more")
+    }.get(alike) or _alike_words(alike)
 
 
-_KEEP_KINDS, _KIND_OF_KEEP = np.unique(
-    [_keep_kind(keep) for keep in HANDS[:N_KEEPS]], return_inverse=True
-)
-MOVE_KINDS = [*map(str, _KEEP_KINDS), *(f"score in {box_words(box)}" for box in BOXES)]
-# [roll, action]: the kind of move.
-_KIND = np.hstack(
-    [_KIND_OF_KEEP[KEEP], np.tile(len(_KEEP_KINDS) + np.arange(N_BOXES), (len(KEEP), 1))]
-)
+@functools.lru_cache(maxsize=8)
+def _move_kinds(book: Rulebook) -> tuple[list[str], Ints]:
+    """The kinds of move in words, and for each [roll, action] its kind."""
+    keeps = [_keep_kind(keep, book.rules) for keep in book.hands.keeps]
+    kinds, kind_of_keep = np.unique(keeps, return_inverse=True)
+    boxes = np.tile(len(kinds) + np.arange(book.n_boxes), (len(book.hands.rolls), 1))
+    words = [*map(str, kinds), *(f"score in {box_words(box)}" for box in book.names)]
+    return words, np.hstack([kind_of_keep[book.hands.keep], boxes])
 
 
 @dataclass
@@ -60,10 +65,12 @@ class Habit:
 class Grades:
     """Running totals, whose size does not depend on the number of games."""
 
-    def __init__(self) -> None:
-        self.by_turn = np.zeros(N_BOXES)
-        self.by_decision = np.zeros(len(DECISIONS))
-        self.by_box = np.zeros(N_BOXES)  # of moves that score, by the box that they fill
+    def __init__(self, book: Rulebook) -> None:
+        self._book = book
+        self.decisions = (*_KEEP_DECISIONS[: book.rerolls], "box")
+        self.by_turn = np.zeros(book.n_boxes)
+        self.by_decision = np.zeros(len(self.decisions))
+        self.by_box = np.zeros(book.n_boxes)  # of moves that score, by the box that they fill
         self.choices = 0
         self.best_choices = 0
         self._habits: dict[int, Habit] = {}
@@ -71,13 +78,13 @@ class Grades:
     def add(self, states: Ints, values: Floats, actions: Array) -> Floats:
         """Grade one move in each game, and return the regrets."""
         regret, best = regrets(values, actions), values.argmax(axis=1)
-        scores = actions >= N_KEEP_ACTIONS
-        decision = np.where(
-            scores & (best >= N_KEEP_ACTIONS), _BOX_DECISION, REROLLS - states[:, engine.ROLLS_LEFT]
-        )
-        self.by_turn += np.bincount(states[:, engine.TURN], regret, N_BOXES)
-        self.by_decision += np.bincount(decision, regret, len(DECISIONS))
-        self.by_box += np.bincount(actions[scores] - N_KEEP_ACTIONS, regret[scores], N_BOXES)
+        keeps, boxes, rerolls = self._book.n_keep_actions, self._book.n_boxes, self._book.rerolls
+        scores = actions >= keeps
+        rolls_made = rerolls - states[:, engine.ROLLS_LEFT]
+        decision = np.where(scores & (best >= keeps), self.decisions.index("box"), rolls_made)
+        self.by_turn += np.bincount(states[:, engine.TURN], regret, boxes)
+        self.by_decision += np.bincount(decision, regret, len(self.decisions))
+        self.by_box += np.bincount(actions[scores] - keeps, regret[scores], boxes)
         wrong = regret > BEST_WITHIN
         choices = int((np.isfinite(values).sum(axis=1) > 1).sum())
         self.choices += choices
@@ -89,8 +96,8 @@ class Grades:
         return sorted(self._habits.values(), key=lambda habit: -habit.regret)[:count]
 
     def _add_habits(self, states: Ints, actions: Array, best: Array, regret: Floats) -> None:
-        rolls = states[:, engine.ROLL]
-        keys = _KIND[rolls, actions] * len(MOVE_KINDS) + _KIND[rolls, best]
+        rolls, (words, kind) = states[:, engine.ROLL], _move_kinds(self._book)
+        keys = kind[rolls, actions] * len(words) + kind[rolls, best]
         totals, times = np.bincount(keys, regret), np.bincount(keys)
         for key in np.flatnonzero(times).tolist():
             habit = self._habits.get(key)
@@ -99,10 +106,15 @@ class Grades:
             if habit is None or totals[key] > habit.regret / 4:
                 cases = np.flatnonzero(keys == key)
                 i = cases[regret[cases].argsort()[len(cases) // 2]]
-                made, better = divmod(key, len(MOVE_KINDS))
-                example = position_of(states[i]), int(actions[i]), int(best[i]), float(regret[i])
+                made, better = divmod(key, len(words))
+                example = (
+                    position_of(states[i], self._book),
+                    int(actions[i]),
+                    int(best[i]),
+                    float(regret[i]),
+                )
                 so_far = (habit.regret, habit.times) if habit else (0, 0)
-                habit = Habit(MOVE_KINDS[made], MOVE_KINDS[better], *example, *so_far)
+                habit = Habit(words[made], words[better], *example, *so_far)
                 self._habits[key] = habit
             habit.regret += float(totals[key])
             habit.times += int(times[key])

@@ -9,11 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
-from yahtzee_agents.evaluation.statistics import Estimate
+from yahtzee_agents.evaluation.statistics import Estimate, bin_width
 from yahtzee_env.support.arrays import Array
-from yahtzee_env.text.names import printable
-
-_BIN = 10
+from yahtzee_env.support.strings import counted, printable
 
 
 def colour(index: int) -> str:
@@ -36,9 +34,10 @@ def _png(figure: Figure) -> bytes:
 
 def score_distributions(scores: Sequence[Array]) -> bytes:
     """One line for each agent, in the colours of `colour`. The page supplies the names."""
-    figure, axes = _axes("Final score", f"% of games, for each {_BIN} points", 3.4)
     top = max(float(np.quantile(agent, 0.998)) for agent in scores)
-    edges = np.arange(0, top + 2 * _BIN, _BIN)
+    width = bin_width(top)
+    figure, axes = _axes("Final score", f"% of games, for each {counted(width, 'point')}", 3.4)
+    edges = np.arange(0, top + 2 * width, width)
     for index, agent in enumerate(scores):
         shares = 100 * np.histogram(agent, edges)[0] / len(agent)
         axes.stairs(shares, edges, color=colour(index), linewidth=1.8)

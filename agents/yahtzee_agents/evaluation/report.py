@@ -12,22 +12,24 @@ from yahtzee_agents.evaluation.solitaire import Comparison, play_solitaire
 from yahtzee_agents.players.optimal import OptimalAgent
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env.game.dice import kept_dice
-from yahtzee_env.game.rules import N_KEEP_ACTIONS, Rules
+from yahtzee_env.game.rules import title
 from yahtzee_env.rendering.sheet import PIPS, headline, sheet_rows
 from yahtzee_env.support.storage import write_atomically
-from yahtzee_env.text.names import box_words, printable
+from yahtzee_env.support.strings import printable
+from yahtzee_env.text.describing import describe_boxes, describe_game, feat_heads
+from yahtzee_env.text.names import box_words
 from yahtzee_env.text.notation import describe_move
 
 REPORT_FILE = "index.html"
 HABITS_SHOWN = 4
 
 
-def _habit(habit: Habit, rules: Rules, games: int) -> dict[str, Any]:
-    position, offers = habit.position, habit.position.offers(rules)
+def _habit(habit: Habit, games: int) -> dict[str, Any]:
+    position = habit.position
 
     def move(action: int) -> dict[str, Any]:
-        kept = kept_dice(position.dice, action) if action < N_KEEP_ACTIONS else ()
-        return {"words": describe_move(action, position.dice, offers), "dice": kept}
+        kept = kept_dice(position.dice, action) if action < position.rulebook.n_keep_actions else ()
+        return {"words": describe_move(action, position), "dice": kept}
 
     return {
         "kind_made": habit.kind_made,
@@ -36,7 +38,7 @@ def _habit(habit: Habit, rules: Rules, games: int) -> dict[str, Any]:
         "times": habit.times / games,
         "headline": headline([position], [""]),
         "dice": position.dice,
-        "rows": sheet_rows([position], rules),
+        "rows": sheet_rows([position]),
         "made": move(habit.action),
         "best": move(habit.best_action),
         "example_regret": habit.example_regret,
@@ -45,16 +47,19 @@ def _habit(habit: Habit, rules: Rules, games: int) -> dict[str, Any]:
 
 def write_report(comparison: Comparison, folder: Path) -> None:
     rules, games, records = comparison.rules, comparison.games, comparison.records
-    perfect = play_solitaire(Player("optimal", OptimalAgent(rules)), rules, games, comparison.seed)
-    summary = comparison.summary()
+    summary, perfect_boxes = comparison.summary(), None
+    if summary["optimum"] is not None:
+        optimal = Player("optimal", OptimalAgent(rules))
+        perfect_boxes = play_solitaire(optimal, rules, games, comparison.seed).summary()[
+            "box_means"
+        ]
     agents = [
         figures
         | {
             "record": record,
             "colour": plots.colour(index),
-            "habits": [
-                _habit(h, rules, games) for h in record.grades.costliest_habits(HABITS_SHOWN)
-            ],
+            "habits": record.grades
+            and [_habit(h, games) for h in record.grades.costliest_habits(HABITS_SHOWN)],
         }
         for index, (record, figures) in enumerate(zip(records, summary["agents"], strict=True))
     ]
@@ -66,10 +71,14 @@ def write_report(comparison: Comparison, folder: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters.update(printable=printable, words=box_words)
+    pages.filters.update(printable=printable, words=lambda name: printable(box_words(name)))
     page = pages.get_template("report.html").render(
         summary | {"agents": agents, "differences": comparison.differences()},
-        perfect_boxes=perfect.summary()["box_means"],
+        perfect_boxes=perfect_boxes,
+        rules_title=title(rules),
+        game=describe_game(rules),
+        card=describe_boxes(rules),
+        feats=feat_heads(rules),
         distributions=base64.b64encode(distributions).decode(),
         pips=PIPS,
     )

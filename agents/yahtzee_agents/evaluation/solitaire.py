@@ -1,4 +1,4 @@
-"""Agents playing alone, on the same dice, with every move graded."""
+"""Agents playing alone, on the same dice, with every move graded if the game is solved."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches
-from yahtzee_agents.evaluation.grading import DECISIONS, Grades
+from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches, feats_of
+from yahtzee_agents.evaluation.grading import Grades
 from yahtzee_agents.evaluation.statistics import Estimate, mean_of
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env.game import engine
 from yahtzee_env.game.chance import Purpose
-from yahtzee_env.game.rules import BOXES, N_BOXES, UPPER_TARGET, YAHTZEE, Rules
+from yahtzee_env.game.rulebook import Rulebook, rulebook_of
+from yahtzee_env.game.rules import Rules
 from yahtzee_env.solver import Solver
+from yahtzee_env.solver.values import exact_values, is_solvable
 from yahtzee_env.support.arrays import Ints
 from yahtzee_env.support.errors import whole_number
 
@@ -22,13 +24,14 @@ from yahtzee_env.support.errors import whole_number
 class Record:
     """How one agent did: two numbers for each game, and running totals."""
 
-    def __init__(self, name: str, games: int) -> None:
+    def __init__(self, name: str, games: int, book: Rulebook) -> None:
+        self._book = book
         self.name = name
         self.games = games
         self.scores = np.zeros(games, np.int16)
         self.regrets = np.zeros(games, np.float32)
-        self.grades = Grades()
-        self.box_means = np.zeros(N_BOXES)
+        self.grades = Grades(book) if is_solvable(book.rules) else None
+        self.box_means = np.zeros(book.n_boxes)
         self.rates = dict.fromkeys(("upper_bonus_rate", "yahtzee_rate", "yahtzee_bonus_rate"), 0.0)
 
     @property
@@ -36,38 +39,39 @@ class Record:
         return mean_of(self.scores)
 
     @property
-    def regret(self) -> Estimate:
-        return mean_of(self.regrets)
+    def regret(self) -> Estimate | None:
+        return mean_of(self.regrets) if self.grades else None
 
     def add_cards(self, numbers: slice, states: Ints) -> None:
         self.scores[numbers] = states[:, engine.SCORE]
-        self.box_means += states[:, :N_BOXES].sum(axis=0) / self.games
-        earned = (
-            states[:, engine.UPPER] == UPPER_TARGET,
-            states[:, YAHTZEE] > 0,
-            states[:, engine.BONUSES_EARNED] > 0,
-        )
+        self.box_means += states[:, engine.CARD].sum(axis=0) / self.games
+        earned = feats_of(states, self._book)
         for rate, hits in zip(self.rates, earned, strict=True):
             self.rates[rate] += int(hits.sum()) / self.games
 
     def summary(self) -> dict[str, Any]:
-        grades, mean, regret = self.grades, self.mean, self.regret
-        by_decision, by_box = grades.by_decision / self.games, grades.by_box / self.games
-        return {
+        mean, names = self.mean, self._book.names
+        summary = {
             "name": self.name,
             "mean": mean.value,
             "ci95": mean.ci95 and list(mean.ci95),
             "median": float(np.median(self.scores)),
             "std": float(self.scores.std(ddof=1)) if self.games > 1 else None,
             **self.rates,
+            "box_means": dict(zip(names, self.box_means.tolist(), strict=True)),
+        }
+        grades = self.grades or Grades(self._book)
+        regret = mean_of(self.regrets)
+        by_decision, by_box = grades.by_decision / self.games, grades.by_box / self.games
+        graded = {
             "regret": regret.value,
             "regret_ci95": regret.ci95 and list(regret.ci95),
-            "best_move_rate": grades.best_choices / grades.choices,
-            "box_means": dict(zip(BOXES, self.box_means.tolist(), strict=True)),
+            "best_move_rate": grades.best_choices / grades.choices if grades.choices else 1.0,
             "regret_by_turn": (grades.by_turn / self.games).tolist(),
-            "regret_by_decision": dict(zip(DECISIONS, by_decision.tolist(), strict=True)),
-            "regret_by_box": dict(zip(BOXES, by_box.tolist(), strict=True)),
+            "regret_by_decision": dict(zip(grades.decisions, by_decision.tolist(), strict=True)),
+            "regret_by_box": dict(zip(names, by_box.tolist(), strict=True)),
         }
+        return summary | (graded if self.grades else dict.fromkeys(graded))
 
 
 def play_solitaire(
@@ -78,15 +82,15 @@ def play_solitaire(
     purpose: Purpose = Purpose.EVALUATION,
     on_progress: OnProgress | None = None,
 ) -> Record:
-    record = Record(player.name, whole_number("games", games, 1, MAX_GAMES))
-    solver = Solver(rules)
+    record = Record(player.name, whole_number("games", games, 1, MAX_GAMES), rulebook_of(rules))
     for numbers, batch in deal_batches(games, rules, seed, purpose):
         states = batch.states[:, 0]
         while len(playing := np.flatnonzero(~batch.finished())):
             actions = player.choose(batch)
-            values = solver.move_values(batch.observe(which=playing)[0])
-            regret = record.grades.add(states[playing], values, actions[playing])
-            record.regrets[numbers][playing] += regret
+            if record.grades:
+                values = exact_values(rules, batch.situations(playing))
+                regret = record.grades.add(states[playing], values, actions[playing])
+                record.regrets[numbers][playing] += regret
             batch.move(actions)
         record.add_cards(numbers, states)
         if on_progress:
@@ -113,7 +117,7 @@ class Comparison:
             "rules": str(self.rules),
             "games": self.games,
             "seed": self.seed,
-            "optimum": Solver(self.rules).optimum,
+            "optimum": Solver(self.rules).optimum if is_solvable(self.rules) else None,
             "agents": [record.summary() for record in self.records],
             "differences": [
                 {"name": name, "minus": other, "mean": lead, "ci95": ci95 and list(ci95)}

@@ -1,6 +1,7 @@
 """Estimates with 95% intervals."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -47,3 +48,9 @@ def ratio_of(hits: ArrayLike, chances: ArrayLike) -> Estimate | None:
         return None
     ratio = hits.sum() / chances.sum()
     return mean_of(ratio + (hits - ratio * chances) / chances.mean())
+
+
+def bin_width(top: float) -> int:
+    """A round number of points that cuts the scores up to `top` into a few dozen bins."""
+    widths: Iterator[int] = (width * 10**power for power in range(20) for width in (1, 2, 5))
+    return next(width for width in widths if top <= 70 * width)

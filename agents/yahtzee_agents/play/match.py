@@ -8,11 +8,10 @@ from typing import NamedTuple
 from yahtzee_agents.play.saved import SavedGame, Step
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine
-from yahtzee_env.game.dice import kept_dice, roll_number
-from yahtzee_env.game.rules import N_DICE, N_KEEP_ACTIONS
+from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.text.notation import dice_words
-from yahtzee_env.text.position import Position
+from yahtzee_env.text.position import Position, check_dice
 
 
 class Move(NamedTuple):
@@ -56,7 +55,7 @@ class Match:
     @property
     def held(self) -> tuple[int, ...]:
         """The dice that the last move kept, if it was a keep."""
-        if not self.moves or self.moves[-1].action >= N_KEEP_ACTIONS:
+        if not self.moves or self.moves[-1].action >= self.games.book.n_keep_actions:
             return ()
         return kept_dice(self.moves[-1].position.dice, self.moves[-1].action)
 
@@ -69,15 +68,17 @@ class Match:
         if self.is_over or not self.awaits_dice:
             raise InputError("No roll is due here.")
         rolled = self.games.positions()[self.seat]
-        dice = sorted(rolled.dice if dice is None else dice)
+        dice = list(rolled.dice if dice is None else check_dice(dice, self.rules))
         rolls_left = rolled.rolls_left if rolls_left is None else rolls_left
         if Counter(self.held) - Counter(dice):
-            raise InputError(f"You kept {dice_words(self.held)}, so those must be among the five.")
+            raise InputError(f"You kept {dice_words(self.held)}, so those must be among your dice.")
         if rolls_left > rolled.rolls_left:
             raise InputError(f"The rolls left here are at most {rolled.rolls_left}.")
-        assert len(dice) == N_DICE
         state = self.games.states[0, self.seat]
-        state[engine.ROLL], state[engine.ROLLS_LEFT] = roll_number(dice), rolls_left
+        state[engine.ROLL], state[engine.ROLLS_LEFT] = (
+            self.games.book.hands.roll_number(dice),
+            rolls_left,
+        )
         self._steps.append(Step(dice=dice, rolls_left=rolls_left))
 
     def move(self, action: int) -> None:

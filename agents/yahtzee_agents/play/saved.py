@@ -8,14 +8,14 @@ from pydantic import Field
 
 from yahtzee_agents.schema import RulesField, Schema, Whole, check_format, validate
 from yahtzee_env.adapters.games import MAX_PLAYERS
-from yahtzee_env.game.rules import N_ACTIONS, N_BOXES, N_DICE, N_FACES, REROLLS
+from yahtzee_env.game.settings import MAX_BOXES, MAX_DICE, MAX_ROLLS
 from yahtzee_env.support.documents import read_json
 from yahtzee_env.support.storage import write_atomically
 
 FORMAT_VERSION = 1
 MAX_NAME = 40
 MAX_GAME_SEED = 2**53  # larger numbers do not survive every JSON tool
-_MAX_STEPS = MAX_PLAYERS * N_BOXES * (REROLLS + 1)
+_MAX_STEPS = MAX_PLAYERS * MAX_BOXES * MAX_ROLLS
 
 
 class Seat(Schema):
@@ -26,11 +26,9 @@ class Seat(Schema):
 class Step(Schema):
     """One roll, and the move made with it once there is one."""
 
-    dice: Annotated[
-        list[Annotated[Whole, Field(ge=1, le=N_FACES)]], Field(min_length=N_DICE, max_length=N_DICE)
-    ]
-    rolls_left: Annotated[Whole, Field(ge=0, le=REROLLS)]
-    action: Annotated[Whole, Field(ge=0, lt=N_ACTIONS)] | None = None
+    dice: Annotated[list[Whole], Field(max_length=MAX_DICE)]
+    rolls_left: Annotated[Whole, Field(ge=0)]
+    action: Annotated[Whole, Field(ge=0, le=2**MAX_DICE + MAX_BOXES)] | None = None
 
 
 class SavedGame(Schema):

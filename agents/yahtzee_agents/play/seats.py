@@ -18,7 +18,7 @@ from yahtzee_env.adapters.games import MAX_PLAYERS
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import InputError, quoted, whole_number
 from yahtzee_env.support.storage import real_path
-from yahtzee_env.text.names import printable
+from yahtzee_env.support.strings import printable
 
 
 def _names_folder(spec: str) -> bool:

@@ -14,7 +14,7 @@ from yahtzee_agents.play.seats import new_seats, seats_again
 from yahtzee_agents.players.loading import is_factory
 from yahtzee_agents.run_folder import shell_word
 from yahtzee_agents.schema import Real, Schema
-from yahtzee_env.game.rules import Rules, resolve_rules
+from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.support.errors import InputError, whole_number
 
 
@@ -39,7 +39,7 @@ class Arguments(Schema):
 
 
 def new_match(
-    players: Sequence[str], rules: Rules | str | None, own_dice: bool, seed: int | None, home: Path
+    players: Sequence[str], rules: RulesLike | None, own_dice: bool, seed: int | None, home: Path
 ) -> Match:
     """A game whose file will be in the folder `home`."""
     seed = (

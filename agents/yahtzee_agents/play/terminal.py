@@ -12,7 +12,6 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from yahtzee_agents.advice import rank_moves
 from yahtzee_agents.play import holding, setup, words
 from yahtzee_agents.play.match import Match
 from yahtzee_agents.play.saved import read_game, save_game
@@ -20,14 +19,22 @@ from yahtzee_agents.play.seats import load_seated_agents
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.schema import validate
 from yahtzee_env.game.dice import keep_action
-from yahtzee_env.game.rules import N_BOXES, N_DICE, N_KEEP_ACTIONS, REROLLS, Rules
+from yahtzee_env.game.rules import RulesLike, title
 from yahtzee_env.rendering.ascii import WIDTH, draw_cards, draw_table
 from yahtzee_env.rendering.sheet import rolls_words
 from yahtzee_env.support.documents import Document, user_path
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.storage import real_path
-from yahtzee_env.text.names import plain, printable
-from yahtzee_env.text.notation import describe_move, dice_words, parse_dice, parse_move
+from yahtzee_env.support.strings import plain, printable
+from yahtzee_env.text.notation import (
+    all_dice_words,
+    describe_move,
+    dice_words,
+    parse_dice,
+    parse_move,
+)
+
+_FINAL = "(final|last)"
 
 
 class Terminal:
@@ -50,7 +57,7 @@ class Terminal:
             else:
                 self._take_move()
             self._save()
-        self._draw(draw_cards(match.positions(), self._names, match.rules))
+        self._draw(draw_cards(match.positions(), self._names))
         self.say("", *words.verdict(match))
 
     def say(self, *lines: str) -> None:
@@ -62,14 +69,14 @@ class Terminal:
 
     def _welcome(self) -> None:
         match = self._match
-        self.say(f"Yahtzee! Rules: {match.rules}. The game is saved in {self._path}.", "")
+        self.say(f"Yahtzee! Rules: {title(match.rules)}. The game is saved in {self._path}.", "")
         self._help()
         if len(self._names) > 1 and not match.moves:
             why = "" if match.saved.own_dice else "Everyone rolls a die, and the highest starts. "
             self.say("", f"{why}{self._names[match.seat]} goes first.")
 
     def _help(self) -> None:
-        self.say(words.HELP, *[words.OWN_DICE_HELP] * self._match.saved.own_dice)
+        self.say(*words.help_lines(self._match.rules, self._match.saved.own_dice))
 
     def _draw(self, drawing: str) -> None:
         text = Text(f"\n{drawing}")
@@ -79,7 +86,7 @@ class Terminal:
         self._console.print(text)
 
     def _show_table(self) -> None:
-        self._draw(draw_table(self._match.positions(), self._names, self._match.rules))
+        self._draw(draw_table(self._match.positions(), self._names))
 
     def _ask(self, prompt: str) -> str | None:
         """What was typed, once it is not one of the commands. None after an undo."""
@@ -91,7 +98,7 @@ class Terminal:
             if command in ("help", "?", "h"):
                 self._help()
             elif command in ("boxes", "rules"):
-                self.say(words.BOXES_HELP)
+                self.say(*words.boxes_lines(self._match.rules))
             elif command in ("card", "cards"):
                 self._show_table()
             elif command == "hint":
@@ -112,10 +119,7 @@ class Terminal:
         if match.awaits_dice:
             self.say("Roll first, and then there is a move to think about.")
             return
-        best, *others = rank_moves(match.positions()[match.seat], match.rules)
-        self.say(f"Best for points: {best['move']}")
-        for other in others[:1]:
-            self.say(f"Next best: {other['move']}, {other['regret']:.1f} points less on average")
+        self.say(*words.hint_lines(match.positions()[match.seat]))
 
     def _may_go_on(self, what: str) -> bool:
         """Wait while a box can still be taken back. False if it was."""
@@ -155,14 +159,24 @@ class Terminal:
         return False
 
     def _enter_dice(self, typed: str) -> None:
-        typed, is_final = re.subn(r"^(final|last)", "", typed)
-        dice, held = parse_dice(typed), self._match.held
-        if len(dice) + len(held) == N_DICE:
+        (dice, is_final), held = self._read_dice(typed), self._match.held
+        rules = self._match.rules
+        if len(dice) + len(held) == rules.dice:
             dice += held
-        if len(dice) != N_DICE:
-            fewer = f", or the {N_DICE - len(held)} that you rolled" if held else ""
-            raise InputError(f"Type all five dice{fewer}, like: 4 4 4 5 6")
+        if len(dice) != rules.dice:
+            fewer = f", or the {rules.dice - len(held)} that you rolled" if held else ""
+            example = dice_words(words.example_roll(rules))
+            raise InputError(f"Type {all_dice_words(rules)}{fewer}, like: {example}")
         self._match.show_dice(dice, 0 if is_final else None)
+
+    def _read_dice(self, typed: str) -> tuple[list[int], bool]:
+        """Real dice, and whether they were said to be the turn's last roll."""
+        dice, is_final = re.subn(f"^{_FINAL}", "", typed)
+        return parse_dice(dice, self._match.rules), bool(is_final)
+
+    def _is_whole_roll(self, typed: str) -> bool:
+        rules = self._match.rules
+        return bool(re.fullmatch(f"{_FINAL}?([ ,]*[1-{rules.faces}]){{{rules.dice}}}", typed))
 
     def _take_move(self) -> None:
         match = self._match
@@ -174,31 +188,33 @@ class Terminal:
             try:
                 if not typed:
                     raise InputError(f"{choices}. Type hint if you are stuck, or help.")
-                if match.rolls_own_dice and re.fullmatch(r"(final|last)?([ ,]*[1-6]){5}", typed):
+                if match.rolls_own_dice and self._is_whole_roll(typed):
                     return self._roll_again_to(typed)
-                return self._make(parse_move(typed, position, match.rules))
+                return self._make(parse_move(typed, position))
             except InputError as error:
                 self.say(str(error))
         return None
 
     def _roll_again_to(self, typed: str) -> None:
-        """Five real dice typed in place of a keep: those that did not change count as kept."""
+        """A roll of real dice typed in place of a keep: those that did not change count as kept."""
         position = self._match.positions()[self._match.seat]
         if not position.rolls_left:
             raise InputError(
                 "You have no rolls left, so pick a box. To change the dice, type undo."
             )
-        same = Counter(position.dice) & Counter(parse_dice(typed.lstrip("finalst")))
-        self._match.move(keep_action(position.dice, sorted(same.elements())[1 - N_DICE :]))
+        same = Counter(position.dice) & Counter(self._read_dice(typed)[0])
+        kept = sorted(same.elements())
+        kept = kept[1:] if len(kept) == len(position.dice) else kept  # one at least was rolled
+        self._match.move(keep_action(position.dice, kept))
         self._enter_dice(typed)
 
     def _let_agent_move(self) -> None:
         match = self._match
         name, position = self._names[match.seat], match.positions()[match.seat]
         action = self._agents[match.seat].choose(match.games, match.seat).item()
-        if position.rolls_left == REROLLS:
-            self.say("", f"{name}: turn {len(position.card) + 1} of {N_BOXES}")
-        move = describe_move(action, position.dice, position.offers(match.rules))
+        if position.rolls_left == position.rulebook.rerolls:
+            self.say("", f"{name}: turn {len(position.card) + 1} of {len(match.rules.boxes)}")
+        move = describe_move(action, position)
         self.say(
             f"  rolls {dice_words(position.dice)} ({rolls_words(position.rolls_left)}): {move}"
         )
@@ -208,7 +224,7 @@ class Terminal:
     def _make(self, action: int) -> None:
         match, seat = self._match, self._match.seat
         match.move(action)
-        if action >= N_KEEP_ACTIONS:
+        if action >= match.games.book.n_keep_actions:
             self._save()
             self.say(
                 *words.scoring_words(self._names[seat], match.moves[-1], match.positions()[seat])
@@ -219,7 +235,7 @@ class Terminal:
 
 def play_game(
     players: Sequence[str] = (),
-    rules: Rules | str | None = None,
+    rules: RulesLike | None = None,
     own_dice: bool = False,
     seed: int | None = None,
     save: str | Path | None = None,

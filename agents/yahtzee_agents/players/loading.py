@@ -11,12 +11,21 @@ from typing import Any
 
 from yahtzee_agents.players.heuristics import BASELINES
 from yahtzee_agents.players.protocol import Agent, Player
+from yahtzee_agents.run_folder import trained_rules
+from yahtzee_env.game import presets
 from yahtzee_env.game.chance import MAX_SEED
-from yahtzee_env.game.rules import Rules, resolve_rules
+from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import InputError, check_type, quoted, suggestion, whole_number
 
 BUILT_IN = (*BASELINES, "optimal", "ppo", "tactician", "ppo-versus")
+
+
+class _Unstated(str):
+    """A default that can be told from the same value given on purpose."""
+
+
+UNSTATED = _Unstated(presets.DEFAULT)
 
 
 def is_factory(spec: str) -> bool:
@@ -72,18 +81,20 @@ def _users_agent(spec: str, rules: Rules) -> Agent:
     return agent
 
 
-def load_agent(spec: str | Path, rules: Rules | str = "classic", seed: int | None = None) -> Agent:
+def load_agent(spec: str | Path, rules: RulesLike = UNSTATED, seed: int | None = None) -> Agent:
     """The agent that `spec` names: a built-in one, a run folder, or `module:factory`.
 
-    `seed` fixes the moves of `random`. The other built-in agents leave nothing to chance.
+    `seed` fixes the moves of `random`. The other built-in agents leave nothing to chance. Unless
+    `rules` are given, a run folder plays its own game.
     """
     check_type("spec", spec, str | Path, "an agent's name or a path")
-    rules = resolve_rules(rules)
+    stated, rules = rules is not UNSTATED, resolve_rules(rules)
     seed = None if seed is None else whole_number("seed", seed, 0, 2 * MAX_SEED)
     if isinstance(spec, str) and spec.strip().lower() in BUILT_IN:
         return _built_in_agent(spec.strip().lower(), rules, seed)
     if str(spec).strip() and os.path.exists(user_path(spec)):  # noqa: PTH110 - Path raises if too long
-        return _trained_agent(user_path(spec), rules)
+        folder = user_path(spec)
+        return _trained_agent(folder, rules if stated else trained_rules(folder) or rules)
     if is_factory(str(spec)):
         return _users_agent(str(spec), rules)
     raise InputError(
@@ -92,7 +103,7 @@ def load_agent(spec: str | Path, rules: Rules | str = "classic", seed: int | Non
     )
 
 
-def load_players(specs: Sequence[str | Path], rules: Rules | str, seed: int = 0) -> list[Player]:
+def load_players(specs: Sequence[str | Path], rules: RulesLike, seed: int = 0) -> list[Player]:
     """The agents under the names typed for them. Two `random` agents play differently."""
     return [
         Player(str(spec), load_agent(spec, rules, seed + list(specs[:i]).count(spec) * 2**64))

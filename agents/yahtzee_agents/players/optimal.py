@@ -2,7 +2,8 @@
 
 from yahtzee_agents.players.protocol import best_legal
 from yahtzee_env.game.rules import Rules
-from yahtzee_env.observation.decoding import true_batch
+from yahtzee_env.observation.decoding import situations_of
+from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.planner import move_values
 from yahtzee_env.solver.values import exact_future
 from yahtzee_env.support.arrays import Array, Bools, Floats
@@ -14,4 +15,6 @@ class OptimalAgent:
         self._future = exact_future(rules)
 
     def act(self, observations: Floats, masks: Bools) -> Array:
-        return best_legal(move_values(self._future, true_batch(observations), self.rules), masks)
+        layout = layout_of(self.rules)
+        situations = situations_of(observations, layout)
+        return best_legal(move_values(layout.rulebook, self._future, situations), masks)

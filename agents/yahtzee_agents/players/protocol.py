@@ -7,10 +7,14 @@ from typing import Protocol
 import numpy as np
 
 from yahtzee_env.adapters.games import Games
-from yahtzee_env.game.rules import N_ACTIONS, Rules
+from yahtzee_env.game.rules import Rules, same_card, title
 from yahtzee_env.support.arrays import Array, Bools, Floats
 from yahtzee_env.support.errors import InputError, quoted
 from yahtzee_env.text.notation import describe_move, describe_position
+
+
+class CannotPlayError(InputError):
+    """An agent was asked to play a game that it knows nothing of."""
 
 
 class Agent(Protocol):
@@ -63,24 +67,35 @@ class Player:
             raise fault(f"returned the shape {chosen.shape} for {len(moving)} games, not one each")
         if chosen.dtype.kind not in "iu":
             raise fault(f"returned actions of type {chosen.dtype}, not whole numbers")
-        if (outside := (chosen < 0) | (chosen >= N_ACTIONS)).any():
+        last = games.book.n_actions - 1
+        if (outside := (chosen < 0) | (chosen > last)).any():
             row = int(outside.argmax())
-            raise fault(f"chose action {chosen[row]}, outside 0 to {N_ACTIONS - 1}", row)
+            raise fault(f"chose action {chosen[row]}, outside 0 to {last}", row)
         chosen = chosen.astype(np.int64)
         if not (legal := masks[np.arange(len(moving)), chosen]).all():
             row = int(legal.argmin())
-            move = describe_move(int(chosen[row]), games.positions(moving[row])[seat].dice, {})
+            move = describe_move(int(chosen[row]), games.positions(moving[row])[seat], False)
             raise fault(f"chose the illegal action {chosen[row]} ({move})", row)
         actions[moving] = chosen
         return actions
 
 
-def warn_of_other_rules(players: Sequence[Player], rules: Rules) -> None:
+def check_card(name: str, own: Rules, rules: Rules) -> None:
+    if not same_card(own, rules):
+        raise CannotPlayError(
+            f"{quoted(name)} was made for {title(own)}, and cannot play {title(rules)}, "
+            "whose card or dice differ."
+        )
+
+
+def check_rules(players: Sequence[Player], rules: Rules) -> None:
+    """Refuse those made for another card, and warn of those made for other rules on this one."""
     for player in players:
-        if player.rules not in (None, rules):
+        if player.rules is not None and player.rules != rules:
+            check_card(player.name, player.rules, rules)
             warnings.warn(
-                f"{quoted(player.name)} was made for the rules {player.rules}, "
-                f"and plays here under {rules}.",
+                f"{quoted(player.name)} was made for the rules {title(player.rules)}, "
+                f"and plays here under {title(rules)}.",
                 stacklevel=4,
             )
 

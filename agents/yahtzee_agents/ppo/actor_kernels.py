@@ -1,7 +1,7 @@
 """The actor's last layer, its sampling, loss and gradients, for the distinct legal moves alone.
 
-A position has about 18 such moves among the layer's 223 outputs, so these loops do a twelfth of
-the work of the matrix products, and none of the masking around them.
+In Yahtzee a position has about 18 such moves among the layer's 223 outputs, so these loops do a
+twelfth of the work of the matrix products, and none of the masking around them.
 """
 
 import math
@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yahtzee_agents.players.networks.mlp import NEVER, OUTPUT_OF
-from yahtzee_env.game.rules import N_ACTIONS
+from yahtzee_agents.players.networks.mlp import NEVER, outputs_of
+from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.support.arrays import Floats, Ints
-from yahtzee_env.support.jit import jit, jit_sums
+from yahtzee_env.support.jit import jit, part, summing_part
 
 _LEGAL_ABOVE = NEVER / 2
 _NEGLIGIBLE = 1e-9  # float32 would lose such a slope beside those of the likely moves
@@ -26,16 +26,18 @@ class Actor(NamedTuple):
 class Moves(NamedTuple):
     """Working memory: one position's distinct legal moves."""
 
+    output_of: Ints  # [roll, action]: the actor's output that stands for the move
     actions: Ints
     log_probs: Floats
     probs: Floats
 
 
-def new_moves() -> Moves:
-    return Moves(np.empty(N_ACTIONS, np.int64), *np.empty((2, N_ACTIONS), np.float32))
+def new_moves(book: Rulebook) -> Moves:
+    size = book.n_actions
+    return Moves(outputs_of(book), np.empty(size, np.int64), *np.empty((2, size), np.float32))
 
 
-@jit_sums
+@summing_part
 def _dot(a: Floats, b: Floats) -> float:
     total = np.float32(0)
     for i in range(len(a)):
@@ -43,19 +45,19 @@ def _dot(a: Floats, b: Floats) -> float:
     return total  # type: ignore[return-value]
 
 
-@jit_sums
+@summing_part
 def _add_scaled(total: Floats, scale: float, addend: Floats) -> None:
     for i in range(len(total)):
         total[i] += scale * addend[i]
 
 
-@jit
+@part
 def _weigh_moves(actor: Actor, hidden: Floats, roll: int, priors: Floats, moves: Moves) -> int:
     """Fill `moves`, and return how many there are."""
     count, top = 0, np.float32(NEVER)
-    for action in range(N_ACTIONS):
+    for action in range(len(priors)):
         if priors[action] > _LEGAL_ABOVE:
-            output = OUTPUT_OF[roll, action]
+            output = moves.output_of[roll, action]
             logit = priors[action] + actor.bias[output] + _dot(actor.weight[output], hidden)
             moves.actions[count], moves.log_probs[count] = action, logit
             top = max(top, logit)
@@ -137,7 +139,7 @@ def actor_gradients(
             slope += ent_coef * moves.probs[i] * (moves.log_probs[i] + entropy)
             if abs(slope) > _NEGLIGIBLE:
                 step = np.float32(slope / rows)
-                output = OUTPUT_OF[rolls[row], moves.actions[i]]
+                output = moves.output_of[rolls[row], moves.actions[i]]
                 actor_grad.bias[output] += step
                 _add_scaled(actor_grad.weight[output], step, hidden[row])  # type: ignore[arg-type]
                 _add_scaled(hidden_grad[row], step, actor.weight[output])  # type: ignore[arg-type]

@@ -71,7 +71,8 @@ class YahtzeePPO(MaskablePPO):
                 env, callback, rollout_buffer, n_rollout_steps, use_masking
             )
         assert isinstance(self.policy, YahtzeePolicy)
-        network, moves, readings = self.policy.network, new_moves(), []
+        network, readings = self.policy.network, []
+        moves = new_moves(network.layout.rulebook)
         buffer = self.rollout_buffer
         buffer.pos, buffer.full = 0, False
         if buffer.generator_ready:  # the stock path has flattened it
@@ -180,7 +181,7 @@ class YahtzeePPO(MaskablePPO):
             (actions.numpy(), old_log_probs.numpy(), advantages.numpy()),
             float(clip_range),
             float(self.ent_coef),
-            new_moves(),
+            new_moves(network.layout.rulebook),
             Actor(weight.grad.numpy(), bias.grad.numpy()),
             shared.grad.numpy(),
         )

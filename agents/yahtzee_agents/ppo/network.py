@@ -14,16 +14,15 @@ from torch import Tensor, nn
 
 from yahtzee_agents.players.networks.acting import NetworkAgent
 from yahtzee_agents.players.networks.mlp import (
+    FIRST_GUESS,
     NEVER,
-    OUTPUT_OF,
-    POINTS_PER_BOX,
-    POINTS_UNIT,
     Mlp,
     Weights,
+    count_outputs,
+    outputs_of,
 )
-from yahtzee_env.game.dice import DICE, IS_FIRST_KEEP, N_KEEPS, N_ROLLS
-from yahtzee_env.game.rules import N_BOXES, N_DICE, N_FACES, N_KEEP_ACTIONS, Rules
-from yahtzee_env.observation.layout import OBSERVATION_SIZE, OBSERVATION_SLICES
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.observation.layout import layout_of
 
 
 class Reading(NamedTuple):
@@ -42,15 +41,17 @@ class Network(nn.Module):
     repeat_logits: Tensor
     die_codes: Tensor
     roll_of_code: Tensor
-    value_unit: float = POINTS_UNIT
 
     def __init__(
-        self, widths: Sequence[int], merge_duplicate_keeps: bool, inputs: int = OBSERVATION_SIZE
+        self, rules: Rules, widths: Sequence[int], merge_duplicate_keeps: bool, inputs: int = 0
     ) -> None:
         super().__init__()
+        self.layout = layout_of(rules)
+        book, inputs = self.layout.rulebook, inputs or self.layout.size
+        self.value_unit: float = self.layout.points_scale  # of the critic's outputs, and its loss
         self.merges_keeps = merge_duplicate_keeps
         self.trunk = nn.ModuleList(nn.Linear(*pair) for pair in pairwise([inputs, *widths]))
-        self.actor = nn.Linear(widths[-1], N_KEEPS + N_BOXES)
+        self.actor = nn.Linear(widths[-1], count_outputs(book))
         self.critic = nn.Linear(widths[-1], 1)
         gains = [(layer, 1.4) for layer in self.trunk] + [(self.actor, 0.01), (self.critic, 0.05)]
         for layer, gain in gains:
@@ -58,16 +59,18 @@ class Network(nn.Module):
             nn.init.orthogonal_(layer.weight, gain)
             nn.init.zeros_(layer.bias)
 
-        repeats = np.zeros(OUTPUT_OF.shape, np.float32)
-        repeats[:, :N_KEEP_ACTIONS] = NEVER * (merge_duplicate_keeps & ~IS_FIRST_KEEP)
+        repeats = np.zeros(outputs_of(book).shape, np.float32)
+        repeats[:, : book.n_keep_actions] = NEVER * (
+            merge_duplicate_keeps & ~book.hands.is_first_keep
+        )
         # A roll's code reads its dice as the digits of a number.
-        places = N_FACES ** np.arange(N_DICE)
-        roll_of_code = np.zeros(N_FACES**N_DICE, np.int64)
-        roll_of_code[(DICE - 1) @ places] = np.arange(N_ROLLS)
+        places = rules.faces ** np.arange(rules.dice)
+        roll_of_code = np.zeros(rules.faces**rules.dice, np.int64)
+        roll_of_code[(book.hands.shown - 1) @ places] = np.arange(len(book.hands.rolls))
         tables = {
-            "output_of": OUTPUT_OF,
+            "output_of": outputs_of(book),
             "repeat_logits": repeats,
-            "die_codes": np.outer(places, np.arange(N_FACES)).ravel().astype(np.float32),
+            "die_codes": np.outer(places, np.arange(rules.faces)).ravel().astype(np.float32),
             "roll_of_code": roll_of_code,
         }
         for name, table in tables.items():
@@ -87,19 +90,20 @@ class Network(nn.Module):
         self.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
 
     def in_numpy(self) -> Mlp:
-        return Mlp(self.weights())
+        return Mlp(self.weights(), self.layout)
 
-    def as_agent(self, rules: Rules) -> NetworkAgent:
+    def as_agent(self) -> NetworkAgent:
         """A player with the weights as they are now."""
-        return NetworkAgent(self.in_numpy(), rules)
+        return NetworkAgent(self.in_numpy())
 
     def read(self, observations: Tensor) -> Reading:
-        own = observations[:, :OBSERVATION_SIZE]
-        codes = own[:, OBSERVATION_SLICES["dice"]] @ self.die_codes
+        layout = self.layout
+        own = observations[:, : layout.size]
+        codes = own[:, layout.slices["dice"]] @ self.die_codes
         rolls = self.roll_of_code[codes.long().clamp(0, len(self.roll_of_code) - 1)]
-        turns_left = own[:, OBSERVATION_SLICES["turns_left"].start] * N_BOXES
+        turns_left = own[:, layout.slices["turns_left"].start] * layout.rulebook.n_boxes
         repeats = self.repeat_logits.index_select(0, rolls)
-        return Reading(own, rolls, repeats, POINTS_PER_BOX * turns_left)
+        return Reading(own, rolls, repeats, FIRST_GUESS * self.value_unit * turns_left)
 
     def hidden(self, inputs: Tensor) -> Tensor:
         hidden = inputs
@@ -115,10 +119,10 @@ class Network(nn.Module):
 
     def values(self, hidden: Tensor, prior_values: Tensor) -> Tensor:
         learned: Tensor = self.critic(hidden)[:, 0]
-        return prior_values + POINTS_UNIT * learned
+        return prior_values + self.value_unit * learned
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits of the 44 actions, and the critic's values as a column."""
+        """The logits of the actions, and the critic's values as a column."""
         reading = self.read(observations)
         hidden = self.hidden(reading.inputs)
         return self.logits(hidden, reading), self.values(hidden, reading.prior_values)[:, None]

@@ -12,6 +12,8 @@ from yahtzee_agents.players.networks.weights import Architecture
 from yahtzee_agents.ppo.muon import Muon
 from yahtzee_agents.ppo.network import Network
 from yahtzee_agents.ppo.versus_network import build_network
+from yahtzee_env.game import presets
+from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.observation.decoding import legal_moves
 
 
@@ -22,9 +24,15 @@ class YahtzeePolicy(MaskableActorCriticPolicy):
         architecture: dict[str, Any],
         muon: bool = True,
         weight_decay: float = 0,
+        rules: str = presets.DEFAULT,
         **kwargs: Any,
     ) -> None:
-        self._settings = {"architecture": architecture, "muon": muon, "weight_decay": weight_decay}
+        self._settings: dict[str, Any] = {
+            "architecture": architecture,
+            "muon": muon,
+            "weight_decay": weight_decay,
+        }
+        self._settings["rules"] = rules
         super().__init__(*args, **kwargs)
 
     @property
@@ -34,13 +42,14 @@ class YahtzeePolicy(MaskableActorCriticPolicy):
     def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
         """Where a caller such as SB3's own `evaluate_policy` brings no masks, read them."""
         if action_masks is None:
-            action_masks = legal_moves(obs.cpu().numpy())
+            action_masks = legal_moves(obs.cpu().numpy(), self.network.layout)
         return super().get_distribution(obs, action_masks)
 
     def _build(self, lr_schedule: Schedule) -> None:
         # The network gives logits and values itself, so SB3's own heads pass them through.
         self.action_net = self.value_net = nn.Identity()  # type: ignore[assignment]
-        network = build_network(Architecture.model_validate(self._settings["architecture"]))
+        architecture = Architecture.model_validate(self._settings["architecture"])
+        network = build_network(architecture, resolve_rules(self._settings["rules"]))
         self.adopt(network, lr_schedule(1))
 
     def adopt(self, network: Network, learning_rate: float) -> None:

@@ -11,16 +11,19 @@ from yahtzee_agents.players.protocol import Player, play_turns
 from yahtzee_agents.ppo.versus_network import VersusNetwork
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine
+from yahtzee_env.game.batch import begin_turns
 from yahtzee_env.game.chance import Purpose
-from yahtzee_env.game.rules import N_BOXES, REROLLS, Rules
-from yahtzee_env.observation.layout import OBSERVATION_SIZE
+from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.text.position import Position
 
 _CARDS_FOR_EACH_GAME = 16
 _MOST_CARDS = 2**15
 _CARD = slice(0, engine.ROLL)  # the fields of a state that last from turn to turn
-_WIDEST_LEAD = 40  # in points, for one turn; it grows with the root of the turns
+# For one turn, as a share of the most that a box pays. It grows with the root of the turns.
+_WIDEST_LEAD = 0.8
+_DRAW_BITS = 10
+_SECOND_DRAW, _THIRD_DRAW = 20, 40  # where they start, among the bits of a game's key
 
 
 class TrainingGames(Games):
@@ -30,19 +33,25 @@ class TrainingGames(Games):
         super().seed(seed, Purpose.TRAINING)
 
 
+def _fraction(keys: Ints, first_bit: int) -> Array:
+    """A number from 0 to 1, from some of each key's bits, which are random."""
+    return (keys >> first_bit) % 2**_DRAW_BITS / 2**_DRAW_BITS  # type: ignore[no-any-return]
+
+
 def _opening_cards(
     network: VersusNetwork, rules: Rules, count: int, seed: int
 ) -> tuple[Ints, Array]:
     """Cards that the solitaire base has played up to the last turns, and the final scores that
     its critic expects of them, in rising order."""
-    games, base = Games(count, rules), Player("base", network.base.as_agent(rules))
+    games, base = Games(count, rules), Player("base", network.base.as_agent())
     games.seed(seed, Purpose.OPENINGS)
     games.restart()
     states = games.states[:, 0]
-    while not (reached := states[:, engine.TURN] == N_BOXES - network.last_turns).all():
-        states[reached, engine.ROLL] = engine.NO_DICE  # these wait for the others
+    first_turn = max(games.book.n_boxes - network.last_turns, 0)
+    while not (reached := states[:, engine.TURN] == first_turn).all():
+        games.take_dice_away(reached)  # these wait for the others
         games.move(base.choose(games))
-    seats = games.observe(table=True)[0][:, None, OBSERVATION_SIZE:]
+    seats = games.observe(table=True)[0][:, None, games.layout.size :]
     with one_thread():
         finals = expected_finals(network.base.in_numpy(), seats).ravel()
     order = finals.argsort(kind="stable")
@@ -59,7 +68,7 @@ class SelfPlayGames(TrainingGames):
     def __init__(self, count: int, rules: Rules, network: VersusNetwork, seed: int) -> None:
         super().__init__(count, rules, 2, engine.BY_OPENING_ROLL)
         self._network = network
-        self._widest_lead = _WIDEST_LEAD * network.last_turns**0.5
+        self._widest_lead = _WIDEST_LEAD * self.layout.points_scale * network.last_turns**0.5
         cards = min(count * _CARDS_FOR_EACH_GAME, _MOST_CARDS)
         self._cards, self._finals = _opening_cards(network, self.rules, cards, seed)
 
@@ -68,8 +77,9 @@ class SelfPlayGames(TrainingGames):
         games = slice(None) if which is None else which
         # A game's key chooses its cards too, so that there is no other random state to save.
         keys = self.states[games, 0, engine.KEY]
-        own, up, down = keys % len(self._cards), (keys >> 20) % 1024, (keys >> 40) % 1024
-        rivals_final = self._finals[own] + self._widest_lead * (up - down) / 1024
+        own = keys % len(self._cards)
+        rivals_lead = _fraction(keys, _SECOND_DRAW) - _fraction(keys, _THIRD_DRAW)  # mostly small
+        rivals_final = self._finals[own] + self._widest_lead * rivals_lead
         rival = np.searchsorted(self._finals, rivals_final).clip(max=len(self._cards) - 1)
         self.states[games, :, _CARD] = self._cards[np.stack([own, rival], axis=1)]
 
@@ -78,7 +88,7 @@ class SelfPlayGames(TrainingGames):
         _, illegal = super().move(actions, strict)
         if waiting.any():
             rivals_games = self._copy_of(waiting)
-            play_turns(rivals_games, 1, Player("itself", self._network.as_agent(self.rules)))
+            play_turns(rivals_games, 1, Player("itself", self._network.as_agent()))
             self.states[waiting] = rivals_games.states
         return self.win_shares()[:, 0].astype(np.float32), illegal
 
@@ -90,9 +100,8 @@ class SelfPlayGames(TrainingGames):
         if which is None and waiting.any():
             # The critic knows a card only with dice, so it is shown the learner's next roll.
             ahead = self._copy_of(waiting)
-            for game in ahead.states:
-                if game[0, engine.TURN] < N_BOXES:
-                    engine.begin_turn(game, 0, REROLLS)
+            has_turns = ahead.states[:, 0, engine.TURN] < self.book.n_boxes
+            begin_turns(self.book.packed, ahead.states, has_turns, 0, self.book.rerolls)
             observations[waiting] = ahead.observe()[0]
             masks[waiting, 0] = 1
         return observations, masks

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -126,7 +127,9 @@ class GameVecEnv(Adapter, VecEnv):
     def _infos(self) -> list[Info]:
         if not self._full_infos:
             return [{} for _ in range(self.num_envs)]
-        return list(map(game_info, self._games.states[:, 0], self._masks.copy()))
+        return list(
+            map(partial(game_info, self._games.book), self._games.states[:, 0], self._masks.copy())
+        )
 
     def _last_infos(self, ended: Array) -> list[Info]:
         seconds = round(time.time() - self._started, 6)
@@ -135,6 +138,6 @@ class GameVecEnv(Adapter, VecEnv):
         if self._full_infos:
             views = zip(infos, ended, *self._games.observe(which=ended), strict=True)
             for info, game, observation, mask in views:
-                info |= game_info(self._games.states[game, 0], mask)
+                info |= game_info(self._games.book, self._games.states[game, 0], mask)
                 info["terminal_observation"] = observation
         return infos

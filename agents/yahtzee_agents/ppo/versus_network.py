@@ -20,15 +20,15 @@ from yahtzee_env.game.rules import Rules
 class VersusNetwork(Network):
     """Its critic gives the chance to win. At a larger table it plays against the leader."""
 
-    value_unit = 1.0
-
     def __init__(self, widths: Sequence[int], base: Network, last_turns: int) -> None:
-        super().__init__(widths, base.merges_keeps, count_inputs(base.actor.in_features))
+        inputs = count_inputs(base.layout, base.actor.in_features)
+        super().__init__(base.layout.rulebook.rules, widths, base.merges_keeps, inputs)
+        self.value_unit = 1.0
         self.base = base.requires_grad_(False)
         self.last_turns = last_turns
 
-    def as_agent(self, rules: Rules) -> CorrectedAgent:
-        return CorrectedAgent(self.base.in_numpy(), self.in_numpy(), self.last_turns, rules)
+    def as_agent(self) -> CorrectedAgent:
+        return CorrectedAgent(self.base.in_numpy(), self.in_numpy(), self.last_turns)
 
     def read(self, observations: Tensor) -> Reading:
         batch = observations.detach().cpu().numpy()
@@ -46,9 +46,9 @@ class VersusNetwork(Network):
         return torch.sigmoid(prior_values + self.critic(hidden)[:, 0])
 
 
-def build_network(architecture: Architecture) -> Network:
+def build_network(architecture: Architecture, rules: Rules) -> Network:
     merges = architecture.merge_duplicate_keeps
     if architecture.base_net_arch is None:
-        return Network(architecture.net_arch, merges)
-    base = Network(architecture.base_net_arch, merges)
+        return Network(rules, architecture.net_arch, merges)
+    base = Network(rules, architecture.base_net_arch, merges)
     return VersusNetwork(architecture.net_arch, base, architecture.last_turns)

@@ -13,7 +13,8 @@ from pydantic import BeforeValidator, Field
 from yahtzee_agents.players.loading import BUILT_IN
 from yahtzee_agents.run_folder import is_run
 from yahtzee_agents.schema import Schema, Whole, validate
-from yahtzee_agents.training.recipe import Recipe, find_config
+from yahtzee_agents.training.recipe import Recipe, find_config, read_recipe, rules_beside
+from yahtzee_env.game.rules import title
 from yahtzee_env.support.documents import Document, Keys, read_yaml, user_path
 from yahtzee_env.support.errors import InputError, quoted
 
@@ -51,12 +52,19 @@ def _folder_name(setting: str) -> str:
     return f"{safe}-{hashlib.sha256(ascii(setting).encode()).hexdigest()[:6]}".lstrip("-")
 
 
+def _is_in(place: Keys, part: Keys) -> bool:
+    """Whether it lies within the value of one of the part's settings."""
+    return place[: len(part)] == part and len(place) > len(part) + 1
+
+
 def _recipe(base: Document, sweep: Document, parts: list[tuple[Keys, dict[str, Any]]]) -> Recipe:
     """The base with each part's settings over it. A fault names the line that set the key."""
     content, origins = dict(base.content), dict(base.origins)
     for keys, settings in parts:
-        content |= settings
+        content |= rules_beside(settings, Path(sweep.source))
+        origins = {at: line for at, line in origins.items() if at[0] not in settings}
         origins |= {(key,): sweep.where((*keys, key)) for key in settings}
+        origins |= {at[len(keys) :]: line for at, line in sweep.origins.items() if _is_in(at, keys)}
     return validate(Recipe, Document(sweep.source, content, origins))
 
 
@@ -89,7 +97,7 @@ def plan_runs(path: Path) -> list[Run]:
 
     try:
         base_path = find_config(sweep.recipe, beside=path.parent)
-        base = read_yaml(base_path)
+        base = read_recipe(base_path)
     except InputError as error:
         raise InputError(f"{document.where(('recipe',))}: {error}") from None
     validate(Recipe, base)
@@ -100,7 +108,7 @@ def plan_runs(path: Path) -> list[Run]:
         point = dict(zip(sweep.grid, values, strict=True))
         layers = [(("set",), sweep.set), (("variants", variant), own), (("grid",), point)]
         recipe = _recipe(base, document, [*layers, (("seeds",), {"seed": seed})])
-        resolved = recipe.model_dump(mode="json")
+        resolved = recipe.model_dump(mode="json") | {"rules": title(recipe.rules)}
         words = [variant, *(f"{key}={resolved[key]}" for key in point)]
         setting = ", ".join(filter(None, words)) or Path(sweep.recipe).stem.lower()
         named_in = path if any("start_from" in part for _, part in layers) else base_path

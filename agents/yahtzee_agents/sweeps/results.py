@@ -16,9 +16,10 @@ from yahtzee_agents.schema import Schema, check_format, validate
 from yahtzee_agents.sweeps.plan import Run
 from yahtzee_agents.training.tensorboard import summaries
 from yahtzee_agents.training.tensorboard.events import EventLog
+from yahtzee_env.game.rules import title
 from yahtzee_env.support.documents import read_json
 from yahtzee_env.support.storage import write_atomically
-from yahtzee_env.text.names import printable
+from yahtzee_env.support.strings import printable
 
 
 class Result(Schema):
@@ -35,7 +36,10 @@ def _read_result(folder: Path) -> Result:
 
 
 def _write_hparams(folder: Path, results: Sequence[tuple[Run, Result]], measure: str) -> None:
-    recipes = [run.recipe.model_dump(mode="json") for run, _ in results]
+    recipes = [
+        run.recipe.model_dump(mode="json") | {"rules": title(run.recipe.rules)}
+        for run, _ in results
+    ]
     varied = [key for key in recipes[0] if any(r[key] != recipes[0][key] for r in recipes)]
     events = EventLog(folder / "hparams")
     events.rewind({})
@@ -52,8 +56,10 @@ def _write_hparams(folder: Path, results: Sequence[tuple[Run, Result]], measure:
 
 def summarise(folder: Path, runs: Sequence[Run], failed: dict[str, str]) -> dict[str, Any]:
     """Write the summary of the finished runs into `folder`, and return it."""
-    measure = "win_rate" if runs[0].recipe.game == "versus" else "regret"
     results = [(run, _read_result(folder / run.folder)) for run in runs if run.name not in failed]
+    measure = "win_rate" if runs[0].recipe.game == "versus" else "regret"
+    if any(measure not in point for _, result in results for point in result.validations):
+        measure = "score"  # a game is too large to solve
     by_setting = defaultdict(list)
     for run, result in results:
         by_setting[run.setting].append(result)

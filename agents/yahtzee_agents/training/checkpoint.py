@@ -13,6 +13,7 @@ import torch
 
 from yahtzee_agents.players.networks.weights import (
     Architecture,
+    Description,
     check_weights,
     digest_of,
     read_arrays,
@@ -23,13 +24,16 @@ from yahtzee_agents.ppo.vec_env import GameVecEnv
 from yahtzee_agents.ppo.versus_network import build_network
 from yahtzee_agents.run_folder import RUN_FORMAT_VERSION
 from yahtzee_agents.schema import Schema, check_format, validate
-from yahtzee_env.game import engine
+from yahtzee_env.game.batch import is_sound
+from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.documents import Document
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.storage import write_atomically
 
 _REMEDY = "Copy it again, or start a new run from the weights with --set start_from=FOLDER."
+_OLD_FIELDS = 2  # some checkpoints end each state with the joker and the limit on bonuses
 
 
 class Notes(Schema):
@@ -69,9 +73,10 @@ class Checkpoint:
             raise InputError(f"{path} has been damaged or altered. {_REMEDY}")
         self.notes = validate(Notes, document)
 
-    def network(self) -> Network:
-        network = build_network(self.notes.architecture)
-        check_weights(self._part("network"), self.notes.architecture, self._path, _REMEDY)
+    def network(self, rules: Rules) -> Network:
+        network = build_network(self.notes.architecture, rules)
+        description = Description(rules=rules, architecture=self.notes.architecture)
+        check_weights(self._part("network"), description, self._path, _REMEDY)
         network.load_weights(self._part("network"))
         return network
 
@@ -88,10 +93,13 @@ class Checkpoint:
                     state["state"].setdefault(index, {})[name] = torch.tensor(tensor)
         optimizer.load_state_dict(state)
         saved = self._part("games")
+        width = env.in_progress()["states"].shape[-1]
+        if "states" in saved and saved["states"].shape[-1:] == (width + _OLD_FIELDS,):
+            saved["states"] = saved["states"][..., :width]
         for name, array in env.in_progress().items():
             self._require(name in saved and saved[name].shape == array.shape)
             array[...] = saved[name]
-        self._require(engine.is_sound(env.in_progress()["states"]))
+        self._require(is_sound(rulebook_of(env.rules).book, env.in_progress()["states"]))
 
     def _require(self, fits: bool) -> None:
         if not fits:

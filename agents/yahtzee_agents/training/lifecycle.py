@@ -66,7 +66,9 @@ def create_run(
     # A fault in `start_from` should leave no folder behind.
     with torch_settings(recipe.threads):
         start = None if recipe.start_from is None else first_network(recipe)
-    folder = new_run_folder(name, recipe.rules, recipe.seed) if out is None else user_path(out)
+    folder = (
+        new_run_folder(name, recipe.rules, recipe.seed) if out is None else user_path(out, "out")
+    )
     if folder.is_file():
         raise InputError(f"{folder} is a file. A run needs a new or empty folder.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -129,7 +131,7 @@ def _trainer(folder: Path, recipe: Recipe, baselines: bool) -> Trainer:
 def resume(folder: str | Path, on_progress: Callable[[Progress], None] | None = None) -> Path:
     """Train the run in `folder` to its end. Ctrl-C saves it and raises KeyboardInterrupt."""
     check_callable("on_progress", on_progress)
-    folder = user_path(folder)
+    folder = user_path(folder, "folder")
     recipe = read_run(folder)
     check_device(recipe.device)
     if (folder / WEIGHTS_FILE).exists() and not (folder / CHECKPOINT_FILE).exists():

@@ -1,5 +1,6 @@
 """A training run, from its recipe to its weights."""
 
+import json
 import math
 import threading
 import time
@@ -54,7 +55,7 @@ def _build_first_network(recipe: Recipe) -> tuple[Architecture, Network]:
         net_arch=recipe.net_arch, merge_duplicate_keeps=recipe.merge_duplicate_keeps
     )
     if recipe.start_from is None:
-        return architecture, build_network(architecture)
+        return architecture, build_network(architecture, recipe.rules)
     earlier, description = load_trained(recipe.start_from, recipe.rules)
     theirs = description.architecture
     if recipe.game == "versus":
@@ -64,7 +65,7 @@ def _build_first_network(recipe: Recipe) -> tuple[Architecture, Network]:
             base_net_arch=theirs.base_net_arch or theirs.net_arch,
             last_turns=recipe.last_turns,
         )
-    network = build_network(architecture)
+    network = build_network(architecture, recipe.rules)
     if isinstance(network, VersusNetwork) and theirs.base_net_arch is None:
         network.base.load_weights(earlier)
     elif (theirs.net_arch, theirs.base_net_arch) == (recipe.net_arch, architecture.base_net_arch):
@@ -93,11 +94,14 @@ class Trainer:
         checkpoint = Checkpoint(folder / CHECKPOINT_FILE) if has_checkpoint else None
         if checkpoint:
             _check_unchanged(recipe, checkpoint.notes.recipe, folder)
-            self.architecture, self.network = checkpoint.notes.architecture, checkpoint.network()
+            self.architecture, self.network = (
+                checkpoint.notes.architecture,
+                checkpoint.network(recipe.rules),
+            )
         elif (folder / START_FOLDER / WEIGHTS_FILE).exists():
             weights, description = load_weights(folder / START_FOLDER)
             self.architecture = description.architecture
-            self.network = build_network(self.architecture)
+            self.network = build_network(self.architecture, recipe.rules)
             self.network.load_weights(weights)
         else:
             self.architecture, self.network = first_network(recipe)
@@ -210,20 +214,18 @@ class Trainer:
 
     def _rival(self) -> NetworkAgent | None:
         if isinstance(self.network, VersusNetwork):
-            return self.network.base.as_agent(self.recipe.rules)
+            return self.network.base.as_agent()
         return None
 
     def _validate(self) -> None:
-        agent, games = self.network.as_agent(self.recipe.rules), self.recipe.validation_games
+        agent, games = self.network.as_agent(), self.recipe.validation_games
         figures = self.charts.validate(agent, self.steps, games, self._rival())
         self.validations.append({"steps": self.steps, "seconds": self.seconds} | figures)
 
     def _glance(self) -> None:
         affordable = self.recipe.steps // (_GLANCES * _STEPS_FOR_A_GLANCED_GAME)
         games = min(max(affordable, _FEWEST_GLANCED_GAMES), self.recipe.validation_games)
-        self.charts.glance(
-            self.network.as_agent(self.recipe.rules), self.steps, games, self._rival()
-        )
+        self.charts.glance(self.network.as_agent(), self.steps, games, self._rival())
 
     def _save(self) -> None:
         notes = Notes(
@@ -244,7 +246,7 @@ def _check_unchanged(recipe: Recipe, began_with: dict[str, Any], folder: Path) -
     """Only the keys that say where and how often to work may be edited in mid-run."""
     now = recipe.model_dump(mode="json", exclude={"device", "threads", "checkpoint_seconds"})
     for key, value in began_with.items():
-        if now.get(key, value) != value:
+        if json.dumps(now.get(key, value)) != json.dumps(value):  # which minds the boxes' order
             raise InputError(
                 f"{folder / RECIPE_FILE} has {key}: {now[key]}, but the run began with {value}. "
                 "Put that back, or start a new run from these weights with --set start_from=FOLDER."

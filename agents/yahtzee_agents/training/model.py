@@ -10,7 +10,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from yahtzee_agents.players.networks.shipped import trained_folder
 from yahtzee_agents.players.networks.weights import Architecture, load_weights
 from yahtzee_agents.players.opponents import VersusGames
-from yahtzee_agents.players.protocol import Player
+from yahtzee_agents.players.protocol import Player, check_card
 from yahtzee_agents.ppo.algorithm import YahtzeePPO
 from yahtzee_agents.ppo.network import Network
 from yahtzee_agents.ppo.policy import YahtzeePolicy
@@ -19,7 +19,7 @@ from yahtzee_agents.ppo.versus_network import VersusNetwork, build_network
 from yahtzee_agents.run_folder import RECIPE_FILE
 from yahtzee_agents.training.recipe import Recipe, load_recipe
 from yahtzee_env.adapters.games import Games
-from yahtzee_env.game.rules import Rules, resolve_rules
+from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
 from yahtzee_env.support.errors import InputError, check_type, quoted
 
 # Further training starts where a run's schedules had this share of their way still to go.
@@ -57,6 +57,7 @@ def build_model(
             "architecture": architecture.model_dump(),
             "muon": recipe.optimizer == "muon",
             "weight_decay": recipe.weight_decay,
+            "rules": str(network.layout.rulebook.rules),
         },
         device=recipe.device,
     )
@@ -74,7 +75,7 @@ def _rules_of(env: GymEnv | None) -> Rules | None:
 
 
 def load_model(
-    spec: str | Path = "ppo", rules: Rules | str | None = None, env: GymEnv | None = None
+    spec: str | Path = "ppo", rules: RulesLike | None = None, env: GymEnv | None = None
 ) -> YahtzeePPO:
     """A run folder or a shipped agent as a `MaskablePPO`, to `predict` with or to train further.
 
@@ -85,7 +86,11 @@ def load_model(
     chosen = _rules_of(env) if rules is None else resolve_rules(rules)
     folder = trained_folder(spec, chosen or Rules())
     weights, description = load_weights(folder)
-    network = build_network(description.architecture)
+    chosen = chosen or description.rules
+    check_card(str(spec), description.rules, chosen)
+    if env is not None:
+        check_card(str(spec), description.rules, _rules_of(env) or chosen)
+    network = build_network(description.architecture, chosen)
     network.load_weights(weights)
     recipe = load_recipe(folder / RECIPE_FILE)
     gentle = {
@@ -93,9 +98,8 @@ def load_model(
         "ent_coef": recipe.ent_coef * _GENTLE,
     }
     if env is None:
-        chosen = chosen or description.rules
         if isinstance(network, VersusNetwork):
-            opponent = Player("base", network.base.as_agent(chosen))
+            opponent = Player("base", network.base.as_agent())
             env = GameVecEnv(VersusGames(recipe.n_envs, chosen, [opponent]))
         else:
             env = GameVecEnv(Games(recipe.n_envs, chosen))

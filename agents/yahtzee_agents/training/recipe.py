@@ -11,8 +11,10 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from yahtzee_agents.players.networks.weights import Widths
 from yahtzee_agents.schema import AnyCase, Real, RulesField, Schema, Whole, validate
-from yahtzee_env.game.rules import N_BOXES, Rules
-from yahtzee_env.support.documents import parse_yaml, read_yaml, user_path
+from yahtzee_env.game import presets
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.game.settings import MAX_BOXES
+from yahtzee_env.support.documents import Document, parse_yaml, read_yaml, user_path
 from yahtzee_env.support.errors import InputError, quoted, suggestion
 
 MAX_ROLLOUT = 2**21
@@ -63,7 +65,7 @@ class Recipe(Schema):
     total_timesteps: Annotated[Whole, Field(ge=1, le=10**12)] = 12_000_000
     seed: Annotated[Whole, Field(ge=0, lt=2**32)] = 0
     start_from: str | None = None
-    last_turns: Annotated[Whole, Field(ge=1, le=N_BOXES)] = 4
+    last_turns: Annotated[Whole, Field(ge=1, le=MAX_BOXES)] = 4
 
     net_arch: Widths = [192, 192, 192]  # noqa: RUF012 - pydantic copies defaults
     merge_duplicate_keeps: bool = True
@@ -147,7 +149,7 @@ def find_config(name: str | Path, kind: str = "recipe", beside: Path | None = No
     """A file's path, or the name of a recipe or sweep that ships with the package."""
     folder = shipped_folder() / ("sweeps" if kind == "sweep" else "")
     shipped = {path.stem: path for path in sorted(folder.glob("*.yaml"))}
-    path = user_path(name)
+    path = user_path(name, "config")
     for candidate in ((beside or Path()) / path, path, shipped.get(str(name).strip().lower())):
         if candidate is not None and candidate.is_file():
             return candidate
@@ -166,7 +168,7 @@ def parse_settings(settings: Sequence[str]) -> dict[str, Any]:
         if key in values:
             raise InputError(f"--set gives {quoted(key)} twice. Keep one.")
         # A path is not YAML: it may hold # or : and may look like a number.
-        is_path = key == "start_from" and text != "null"
+        is_path = key in ("start_from", "rules") and text != "null" and not text.startswith("{")
         values[key] = text if is_path else parse_yaml(text, f"--set {key[:40]}", False).content
     return values
 
@@ -182,13 +184,29 @@ def _plain(value: Any) -> Any:
     return value
 
 
+def rules_beside(settings: Any, file: Path) -> Any:
+    """The settings, with a rules file looked for beside the `file` that names it."""
+    named = settings.get("rules") if isinstance(settings, dict) else None
+    if isinstance(named, str) and named.strip().lower() not in presets.NAMES:
+        beside = file.parent / user_path(named)
+        if os.path.isfile(beside):  # noqa: PTH113 - Path raises if the name is too long
+            return settings | {"rules": beside}
+    return settings
+
+
+def read_recipe(file: Path) -> Document:
+    document = read_yaml(file)
+    document.content = rules_beside(document.content, file)
+    return document
+
+
 def load_recipe(
     config: str | Path = "default",
     overrides: Mapping[str, Any] | None = None,
     origin: str = "--set",
 ) -> Recipe:
     """`origin` is what a message calls the place that `overrides` came from."""
-    document = read_yaml(find_config(config))
+    document = read_recipe(find_config(config))
     if overrides and isinstance(document.content, dict):
         document.content |= {key: _plain(value) for key, value in overrides.items()}
         document.origins |= {(key,): origin for key in overrides}

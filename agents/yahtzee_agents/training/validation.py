@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from yahtzee_agents.evaluation.duels import play_duel
 from yahtzee_agents.evaluation.solitaire import play_solitaire
-from yahtzee_agents.players.heuristics import BASELINES
+from yahtzee_agents.players.heuristics import baselines_for
 from yahtzee_agents.players.protocol import Agent, Player
 from yahtzee_env.game.chance import Purpose
 from yahtzee_env.game.rules import Rules
+from yahtzee_env.solver.values import is_solvable
 from yahtzee_env.support.arrays import Array
 
 VALIDATION_SEED = 0  # the same games for every run, so that runs can be compared
@@ -31,15 +32,16 @@ def measure(agent: Agent, rival: Agent | None, rules: Rules, games: int, seed: i
     record = play_solitaire(player, *dice)
     result = record.summary()
     figures = {"score": result["mean"], "score_std": result["std"]} | record.rates
-    figures |= {key: result[key] for key in ("regret", "best_move_rate")}
-    figures |= {f"regret_{kind}": lost for kind, lost in result["regret_by_decision"].items()}
+    if result["regret"] is not None:
+        figures |= {key: result[key] for key in ("regret", "best_move_rate")}
+        figures |= {f"regret_{kind}": lost for kind, lost in result["regret_by_decision"].items()}
     return Validation(figures, result["box_means"], record.scores)
 
 
 @functools.cache
 def baseline_figures(rules: Rules) -> dict[str, dict[str, float]]:
-    agents = {name: make(rules, VALIDATION_SEED) for name, make in BASELINES.items()}
-    return {
+    figures = {
         name: measure(agent, None, rules, BASELINE_GAMES, VALIDATION_SEED).figures
-        for name, agent in agents.items()
-    } | {"optimum": {"regret": 0}}
+        for name, agent in baselines_for(rules, VALIDATION_SEED).items()
+    }
+    return figures | ({"optimum": {"regret": 0}} if is_solvable(rules) else {})

@@ -49,7 +49,7 @@ def test_the_breakdowns_add_up_and_each_habit_shows_a_real_mistake():
     assert sum(summary["regret_by_decision"].values()) == pytest.approx(summary["regret"])
     assert sum(habit.regret for habit in habits) / 500 == pytest.approx(summary["regret"], rel=1e-3)
     for habit in habits[:5]:
-        regrets = {m["action"]: m["regret"] for m in rank_moves(habit.position, Rules(), False)}
+        regrets = {m["action"]: m["regret"] for m in rank_moves(habit.position, False)}
         assert (regrets[habit.best_action], regrets[habit.action]) == (0, habit.example_regret)
 
 

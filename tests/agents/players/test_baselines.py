@@ -17,7 +17,7 @@ HEURISTIC = ["random", "greedy", "casual", "expert"]
 def choice(name, dice, rolls_left, card, rules="classic"):
     _, observation, info = start(rules, dice=dice, rolls_left=rolls_left, card=card)
     action = load_agent(name, rules).act(observation[None], info["action_mask"][None])[0]
-    return describe_move(action, tuple(sorted(dice)), {})
+    return describe_move(action, Position(tuple(sorted(dice))), with_points=False)
 
 
 @pytest.mark.filterwarnings("ignore:.*has no weights")

@@ -22,7 +22,7 @@ def table(own, *rivals):
     games = Games(1, RULES, 1 + len(rivals))
     games.place(0, own)
     for seat, (card, total) in enumerate(rivals, start=1):
-        place(Position(card=card), games.states[0, seat:])
+        place(Position(card=card), games.book, games.states[0, seat])
         games.states[0, seat, [engine.ROLL, engine.SCORE]] = engine.NO_DICE, total
     return games.observe()
 
@@ -73,8 +73,11 @@ def test_it_takes_risks_when_behind_and_none_when_ahead(rival_total, move):
     # For points, both 5s stay. To pass 29 they must go, and to pass 25 nothing need be rolled.
     dice = (4, 5, 5, 6, 6)
     view = table(Position(dice, 2, card_without("chance")), (card_without(), rival_total))
-    assert describe_move(load_agent("optimal").act(*view)[0], dice, {}) == "keep 5 5 6 6"
-    chosen = describe_move(load_agent("tactician").act(*view)[0], dice, {})
+    assert (
+        describe_move(load_agent("optimal").act(*view)[0], Position(dice), with_points=False)
+        == "keep 5 5 6 6"
+    )
+    chosen = describe_move(load_agent("tactician").act(*view)[0], Position(dice), with_points=False)
     assert chosen == move
 
 

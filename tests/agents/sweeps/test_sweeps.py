@@ -37,9 +37,9 @@ def test_a_sweep_is_variants_times_grid_times_seeds():
     )
 
 
-def test_the_shipped_ablation_has_five_settings_on_three_seeds():
+def test_the_shipped_ablation_has_six_settings_on_three_seeds():
     runs = plan_runs(ROOT / "configs/sweeps/ablation.yaml")
-    assert (len(runs), len({run.setting for run in runs})) == (15, 5)
+    assert (len(runs), len({run.setting for run in runs})) == (18, 6)
 
 
 @pytest.mark.parametrize(

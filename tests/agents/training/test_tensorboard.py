@@ -13,6 +13,7 @@ from yahtzee_agents.training.lifecycle import create_run, save_start, share_base
 from yahtzee_agents.training.recipe import load_recipe
 from yahtzee_agents.training.tensorboard.charts import Charts
 from yahtzee_env import BOXES, Rules
+from yahtzee_env.game.rules import resolve_rules
 
 LEVELS = ("random", "greedy", "casual", "expert", "optimum")
 REGRET, SCORE = "agents/classic/regret", "agents/classic/score_without_luck"
@@ -120,8 +121,10 @@ def test_any_agent_can_be_charted():
     assert scalars("mine")[SCORE] == [(7, pytest.approx(OPTIMUM, abs=1e-2))]
 
 
-def test_any_text_for_rules_gives_a_short_safe_label_of_its_own():
-    texts = ["a" * 500, "a" * 501, "../a", "A", "a", "é", "è"]
+def test_any_rules_give_a_short_safe_label_of_their_own():
+    names = ["a b", "a-b", "../A", "é" * 40]
+    texts = ["classic", "joker=free", "base=yatzy, in_order=true", "base=yatzy, rolls=4"]
+    texts = [resolve_rules(one) for one in texts + [{"boxes": {name: {}}} for name in names]]
     labels = {rules_label(text) for text in texts}
     assert len(labels) == len(texts)
     assert all(len(label) < 32 and label.replace("-", "").isalnum() for label in labels)

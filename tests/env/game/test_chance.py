@@ -7,8 +7,10 @@ import pytest
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.chance import Purpose
-from yahtzee_env.game.dice import DICE, roll_number
+from yahtzee_env.game.dice import hands_of
 
+HANDS = hands_of(5, 6)
+DICE, roll_number = HANDS.shown, HANDS.roll_number
 WAYS = np.bincount([roll_number(dice) for dice in product(range(1, 7), repeat=5)])
 
 

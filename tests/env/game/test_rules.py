@@ -34,7 +34,7 @@ def test_every_roll_scores_as_the_reference_does_on_every_kind_of_card(rules):
         if rules.max_yahtzee_bonuses is not None and bonuses > rules.max_yahtzee_bonuses:
             continue
         for game, dice in enumerate(ROLLS):
-            games.place(game, Position(dice, 0, card, bonuses))
+            games.place(game, Position(dice, 0, card, bonuses, rules))
         before, (observations, masks) = games.states.copy(), games.observe()
         offers = [reference.offers(dice, card, rules) for dice in ROLLS]
         assert [decode_observation(one).points for one in observations] == offers

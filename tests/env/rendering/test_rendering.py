@@ -4,7 +4,6 @@ import pettingzoo
 import pytest
 from rich.cells import cell_len
 
-from yahtzee_env import Rules
 from yahtzee_env.rendering.ascii import draw_dice, draw_table
 from yahtzee_env.text.position import Position
 
@@ -45,7 +44,7 @@ def test_the_picture_changes_with_the_card_and_keeps_its_size():
 
 def test_eight_players_with_long_wide_or_hostile_names_fit_80_columns():
     names = ["Bartholomew the Third", "山田太郎山田太郎", "\x1b[2J", *"abcde"]
-    text = draw_table([Position((1, 2, 3, 4, 5))] + [Position()] * 7, names, Rules())
+    text = draw_table([Position((1, 2, 3, 4, 5))] + [Position()] * 7, names)
     assert max(map(cell_len, text.splitlines())) <= 80
     assert "\x1b" not in text
 

@@ -5,6 +5,7 @@ import pytest
 
 from helpers import python
 from yahtzee_env import Rules
+from yahtzee_env.game.rules import digest
 from yahtzee_env.solver import stored
 from yahtzee_env.solver.stored import cached_table
 
@@ -15,7 +16,7 @@ CLASSIC, FREE = Rules(), Rules("free", 5)
 def load(tmp_path, monkeypatch):
     monkeypatch.setenv("YAHTZEE_CACHE_DIR", str(tmp_path / "cache"))
 
-    def build(rules):
+    def build(rules, on_share):
         load.builds += 1
         return np.arange(100, dtype=np.float32) + rules.max_yahtzee_bonuses
 
@@ -45,7 +46,9 @@ def test_a_damaged_table_is_noticed_and_rebuilt(load, tmp_path, damage):
 
 def test_a_table_for_other_rules_or_other_code_is_not_used(load, tmp_path, monkeypatch):
     load(CLASSIC), load(FREE)
-    free, classic = sorted(tmp_path.glob("cache/tables/*"))
+    (classic,), (free,) = (
+        tmp_path.glob(f"cache/tables/*{digest(r)[:16]}*") for r in (CLASSIC, FREE)
+    )
     classic.write_bytes(free.read_bytes())
     assert (load(CLASSIC), load.builds) == (3, 3)
     monkeypatch.setattr(stored, "fingerprint", lambda source: "edited")

@@ -9,6 +9,7 @@ from helpers import EVERY_RULES, box, card_without, random_moves, start
 from yahtzee_agents import load_agent
 from yahtzee_env import Rules, decode_observation
 from yahtzee_env.game.dice import kept_dice
+from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.solver import Solver
 from yahtzee_env.solver.solve import solve
 
@@ -134,4 +135,5 @@ def test_an_observation_that_only_other_rules_give_is_refused():
 
 
 def test_threads_do_not_change_the_table():
-    np.testing.assert_array_equal(solve(Rules("free", 1), threads=1), solve(Rules("free", 1), 3))
+    book = rulebook_of(Rules("free", 1))
+    np.testing.assert_array_equal(solve(book, threads=1), solve(book, 3))

@@ -10,9 +10,11 @@ GAME = """
 import gymnasium as gym, yahtzee_env
 env = gym.make("Yahtzee-v0", rules="official"); env.reset(seed=0)
 print([(env.step(6)[0].tolist(), env.step(action)[1]) for action in range(31, 44)])"""
-JOKER = """
-from yahtzee_env.game.scoring import score_box
-print(score_box(0, 12, 0, 0, 1, 0, 3)[1], sum(score_box.stats.cache_hits.values()))"""
+KERNEL = """
+from yahtzee_env import Rules
+from yahtzee_env.game import rulebook, scoring
+offers = scoring.box_offers(rulebook.rulebook_of(Rules()), 0, 0)
+print(offers["ones"], sum(scoring._list_offers.stats.cache_hits.values()))"""
 
 
 def test_the_engine_plays_the_same_game_without_the_jit():
@@ -23,15 +25,15 @@ def test_the_engine_plays_the_same_game_without_the_jit():
 def test_the_kernel_cache_is_used_and_notices_a_change_in_another_file(tmp_path):
     shutil.copytree(ROOT / "yahtzee_env", "yahtzee_env")  # the working folder is imported first
     cache = {"YAHTZEE_CACHE_DIR": tmp_path / "cache"}
-    assert [python(JOKER, **cache).stdout.split() for _ in "12"] == [["105", "0"], ["105", "1"]]
-    rules = tmp_path / "yahtzee_env/game/rules.py"
-    rules.write_text(rules.read_text().replace("YAHTZEE_BONUS = 100", "YAHTZEE_BONUS = 1000"))
-    assert python(JOKER, **cache).stdout.split() == ["1005", "0"]
+    assert [python(KERNEL, **cache).stdout.split() for _ in "12"] == [["5", "0"], ["5", "1"]]
+    another = tmp_path / "yahtzee_env/support/vectors.py"
+    another.write_text(another.read_text() + "# edited\n")
+    assert python(KERNEL, **cache).stdout.split() == ["5", "0"]
 
 
 def test_kernels_run_where_no_folder_can_be_written(tmp_path):
     (tmp_path / "file").touch()  # unlike permissions, this stops root too
-    assert python(JOKER, YAHTZEE_CACHE_DIR=tmp_path / "file/cache").stdout.split() == ["105", "0"]
+    assert python(KERNEL, YAHTZEE_CACHE_DIR=tmp_path / "file/cache").stdout.split() == ["5", "0"]
 
 
 def zero_a_block(content):
@@ -41,16 +43,16 @@ def zero_a_block(content):
 
 @pytest.mark.parametrize("damage", [lambda content: b"", zero_a_block])
 def test_a_damaged_kernel_cache_heals_itself(tmp_path, damage):
-    python(JOKER, YAHTZEE_CACHE_DIR=tmp_path)
+    python(KERNEL, YAHTZEE_CACHE_DIR=tmp_path)
     for file in tmp_path.glob("kernels/*/*"):
         file.write_bytes(damage(file.read_bytes()))
-    runs = [python(JOKER, YAHTZEE_CACHE_DIR=tmp_path).stdout.split() for _ in "12"]
-    assert runs == [["105", "0"], ["105", "1"]]
+    runs = [python(KERNEL, YAHTZEE_CACHE_DIR=tmp_path).stdout.split() for _ in "12"]
+    assert runs == [["5", "0"], ["5", "1"]]
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX resource limits")
 def test_kernels_run_when_the_disk_fills_up(tmp_path):
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
-    done = python(full + JOKER, YAHTZEE_CACHE_DIR=tmp_path, PYTHONDONTWRITEBYTECODE=1)
-    assert done.stdout.split() == ["105", "0"]
+    done = python(full + KERNEL, YAHTZEE_CACHE_DIR=tmp_path, PYTHONDONTWRITEBYTECODE=1)
+    assert done.stdout.split() == ["5", "0"]
     assert not list(tmp_path.glob("kernels/*/*"))

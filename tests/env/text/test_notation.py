@@ -21,7 +21,7 @@ hands = st.lists(st.integers(1, 6), min_size=5, max_size=5).map(lambda dice: tup
     "text", ["44456", "4 4 4 5 6", "4,4,4,5,6", " [4, 4, 4, 5, 6] ", "\uff1444-56"]
 )
 def test_dice_are_read_however_they_are_typed(text):
-    assert parse_dice(text) == [4, 4, 4, 5, 6]
+    assert parse_dice(text, Rules()) == [4, 4, 4, 5, 6]
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_dice_are_read_however_they_are_typed(text):
     ],
 )
 def test_cards_are_read_however_they_are_typed(text):
-    assert parse_card(text) == {"full_house": 25, "three_of_a_kind": 18}
+    assert parse_card(text, Rules()) == {"full_house": 25, "three_of_a_kind": 18}
 
 
 @pytest.mark.parametrize(
@@ -54,12 +54,12 @@ def test_cards_are_read_however_they_are_typed(text):
     ],
 )
 def test_keeps_are_read_as_people_say_them(text, kept):
-    assert kept_dice(HAND.dice, parse_move(text, HAND, Rules())) == kept
+    assert kept_dice(HAND.dice, parse_move(text, HAND)) == kept
 
 
 @pytest.mark.parametrize("text", ["Three of a kind", "3 of a kind", "score 20 in three-of-a-kind!"])
 def test_boxes_are_read_as_people_say_them(text):
-    assert parse_move(text, HAND, Rules()) == box("three_of_a_kind")
+    assert parse_move(text, HAND) == box("three_of_a_kind")
 
 
 @pytest.mark.parametrize(
@@ -77,28 +77,28 @@ def test_boxes_are_read_as_people_say_them(text):
 )
 def test_a_slip_gets_its_cause(text, message):
     with pytest.raises(InputError, match=message):
-        parse_move(text, HAND, Rules())
+        parse_move(text, HAND)
 
 
 @given(hands, st.integers(0, 43))
 def test_a_move_in_words_reads_back_as_the_same_move(dice, action):
-    position = Position(dice)
-    words = describe_move(action, dice, position.offers(Rules()))
-    read = parse_move(words, position, Rules())
-    assert describe_move(read, dice, position.offers(Rules())) == words
+    position = Position(dice, 2)
+    words = describe_move(action, position)
+    read = parse_move(words, position)
+    assert describe_move(read, position) == words
 
 
 @given(typing, hands, st.integers(0, 2))
 def test_whatever_is_typed_is_a_legal_move_or_a_clear_error(text, dice, rolls_left):
-    position = Position(dice, rolls_left, {"yahtzee": 0, "twos": 4})
+    position = Position(dice, rolls_left, {"yahtzee": 0, "twos": 4}, rules=Rules("forced"))
     with contextlib.suppress(InputError):
-        action = parse_move(text, position, Rules("forced"))
-        assert rolls_left if action < 31 else BOXES[action - 31] in position.offers(Rules("forced"))
+        action = parse_move(text, position)
+        assert rolls_left if action < 31 else BOXES[action - 31] in position.offers()
 
 
 @given(typing)
 def test_whatever_is_typed_is_dice_or_a_card_or_a_clear_error(text):
     with contextlib.suppress(InputError):
-        assert set(parse_dice(text)) <= set(range(1, 7))
+        assert set(parse_dice(text, Rules())) <= set(range(1, 7))
     with contextlib.suppress(InputError):
-        assert set(check_position({"card": parse_card(text)}, Rules()).card) <= set(BOXES)
+        assert set(check_position({"card": parse_card(text, Rules())}, Rules()).card) <= set(BOXES)

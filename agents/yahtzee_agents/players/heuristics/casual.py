@@ -1,28 +1,22 @@
-"""`casual`: a family player's rules of thumb."""
+"""`casual`: a family player's rules of thumb, which are about the boxes of Yahtzee's card."""
 
 import functools
 
 import numpy as np
 
-from yahtzee_env.game.dice import ROLLS, keep_action
+from yahtzee_agents.players.protocol import CannotPlayError
+from yahtzee_env.game.boxes import Dice
+from yahtzee_env.game.dice import keep_action
 from yahtzee_env.game.engine import NO_DICE
-from yahtzee_env.game.rules import (
-    BOXES,
-    N_DICE,
-    N_KEEP_ACTIONS,
-    N_UPPER,
-    PAR_COUNT,
-    UPPER_TARGET,
-    Rules,
-)
-from yahtzee_env.game.scoring import has_box
-from yahtzee_env.observation.decoding import true_batch
-from yahtzee_env.observation.encoding import read_positions
-from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
-from yahtzee_env.text.position import box_offers
+from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.game.rules import Rules, has_default_card, title
+from yahtzee_env.game.scoring import box_offers, has_box
+from yahtzee_env.observation.decoding import situations_of
+from yahtzee_env.observation.layout import layout_of
+from yahtzee_env.support.arrays import Array, Bools, Floats
 
-Dice = tuple[int, ...]
-UPPER = BOXES[:N_UPPER]
+UPPER = ("ones", "twos", "threes", "fours", "fives", "sixes")
+PAR_COUNT = 3
 CHEAPEST_FIRST = (
     *("ones", "twos", "yahtzee", "four_of_a_kind", "threes", "large_straight", "full_house"),
     *("fours", "three_of_a_kind", "small_straight", "fives", "sixes", "chance"),
@@ -95,26 +89,30 @@ def box_to_score(dice: Dice, offers: dict[str, int], bonus_won: bool) -> str:
 
 @functools.lru_cache(maxsize=1 << 18)
 def _decide(roll: int, may_roll: bool, filled: int, bonus_won: bool, rules: Rules) -> int:
-    dice, offers = ROLLS[roll], box_offers(roll, filled, rules)
-    open_boxes = {name for box, name in enumerate(BOXES) if not has_box(filled, box)}
+    book = rulebook_of(rules)
+    dice, offers = book.hands.rolls[roll], box_offers(book, roll, filled)
+    open_boxes = {name for box, name in enumerate(book.names) if not has_box(filled, box)}
     box = box_to_stop_for(offers, open_boxes)
-    if box is None and may_roll and len(kept := dice_to_keep(dice, open_boxes)) < N_DICE:
+    if box is None and may_roll and len(kept := dice_to_keep(dice, open_boxes)) < len(dice):
         return keep_action(dice, kept)
-    return N_KEEP_ACTIONS + BOXES.index(box or box_to_score(dice, offers, bonus_won))
+    return book.n_keep_actions + book.names.index(box or box_to_score(dice, offers, bonus_won))
 
 
 class CasualAgent:
     def __init__(self, rules: Rules) -> None:
+        if not has_default_card(rules):
+            raise CannotPlayError(
+                f"casual cannot play {title(rules)}: its rules of thumb are for Yahtzee's card. "
+                "Try greedy or expert."
+            )
         self.rules = rules
 
     def act(self, observations: Floats, masks: Bools) -> Array:
-        batch = true_batch(observations)
-        positions: Ints = np.empty((len(batch), 4), np.int64)
-        read_positions(batch, positions)
+        situations, rules = situations_of(observations, layout_of(self.rules)), self.rules
         actions = [
-            _decide(roll, rolls_left > 0, filled, upper == UPPER_TARGET, self.rules)
+            _decide(roll, rolls_left > 0, filled, upper == rules.upper_target, rules)
             if roll != NO_DICE
             else 0
-            for roll, rolls_left, filled, upper in positions.tolist()
+            for roll, rolls_left, filled, upper, _ in situations.tolist()
         ]
         return np.array(actions, np.int64)

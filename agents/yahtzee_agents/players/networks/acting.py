@@ -6,24 +6,25 @@ from yahtzee_agents.players.networks.mlp import Mlp, Weights, one_thread
 from yahtzee_agents.players.networks.table_reading import is_corrected, read_table
 from yahtzee_agents.players.networks.weights import Architecture
 from yahtzee_agents.players.protocol import Agent, best_legal
-from yahtzee_env.game.rules import N_ACTIONS, Rules
+from yahtzee_env.game.rules import Rules
 from yahtzee_env.observation.decoding import as_batch, rolls_of
-from yahtzee_env.observation.layout import OBSERVATION_SIZE
+from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.support.arrays import Array, Bools, Floats
 
 
 class NetworkAgent:
-    def __init__(self, network: Mlp, rules: Rules) -> None:
-        self.network, self.rules = network, rules
+    def __init__(self, network: Mlp) -> None:
+        self.network, self._layout = network, network.layout
+        self.rules = network.layout.rulebook.rules
 
     def act(self, observations: Floats, masks: Bools) -> Array:
         with one_thread():
-            logits = self.logits(as_batch(observations))
+            logits = self.logits(as_batch(observations, self._layout))
         return best_legal(logits.reshape(np.shape(masks)), masks)
 
     def logits(self, batch: Floats) -> Floats:
         return self.network.logits(
-            self.network.hidden(batch[:, :OBSERVATION_SIZE]), rolls_of(batch)
+            self.network.hidden(batch[:, : self._layout.size]), rolls_of(batch, self._layout)
         )
 
 
@@ -32,13 +33,13 @@ class CorrectedAgent(NetworkAgent):
 
     sees_table = True
 
-    def __init__(self, base: Mlp, correction: Mlp, last_turns: int, rules: Rules) -> None:
-        super().__init__(base, rules)
+    def __init__(self, base: Mlp, correction: Mlp, last_turns: int) -> None:
+        super().__init__(base)
         self._correction, self._last_turns = correction, last_turns
 
     def logits(self, batch: Floats) -> Floats:
-        late = is_corrected(batch, self._last_turns)
-        logits = np.empty((len(batch), N_ACTIONS), np.float32)
+        late = is_corrected(batch, self._layout, self._last_turns)
+        logits = np.empty((len(batch), self._layout.rulebook.n_actions), np.float32)
         logits[~late] = super().logits(batch[~late])
         if late.any():
             reading = read_table(self.network, batch[late], self._last_turns)
@@ -49,6 +50,8 @@ class CorrectedAgent(NetworkAgent):
 
 
 def agent_of(weights: Weights, architecture: Architecture, rules: Rules) -> Agent:
+    layout = layout_of(rules)
     if architecture.base_net_arch is None:
-        return NetworkAgent(Mlp(weights), rules)
-    return CorrectedAgent(Mlp(weights, "base."), Mlp(weights), architecture.last_turns, rules)
+        return NetworkAgent(Mlp(weights, layout))
+    base, correction = Mlp(weights, layout, "base."), Mlp(weights, layout)
+    return CorrectedAgent(base, correction, architecture.last_turns)

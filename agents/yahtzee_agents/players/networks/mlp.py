@@ -9,17 +9,12 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from yahtzee_env.game.dice import KEEP, N_KEEPS, N_ROLLS
-from yahtzee_env.game.rules import N_BOXES
-from yahtzee_env.observation.layout import OBSERVATION_SLICES
+from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.observation.layout import Layout
 from yahtzee_env.support.arrays import Array, Floats, Ints
 
 NEVER = -1e8  # the logit of a move that is not made, as in sb3-contrib
-POINTS_UNIT = 50  # the critic's outputs, and so its loss, count in these
-POINTS_PER_BOX = 15  # the critic's first guess
-
-# [roll, action]: the actor's output that stands for the move.
-OUTPUT_OF = np.hstack([KEEP, np.tile(N_KEEPS + np.arange(N_BOXES), (N_ROLLS, 1))]).astype(np.int64)
+FIRST_GUESS = 0.3  # the critic's, for each open box, as a share of the most that any box pays
 
 Weights = Mapping[str, Array]
 _thread_pools = functools.cache(ThreadpoolController)
@@ -30,10 +25,24 @@ def one_thread() -> AbstractContextManager[Any]:
     return _thread_pools().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
 
 
+def count_outputs(book: Rulebook) -> int:
+    """The actor has one for each keep, then one for each box."""
+    return len(book.hands.keeps) + book.n_boxes
+
+
+@functools.lru_cache(maxsize=32)
+def outputs_of(book: Rulebook) -> Ints:
+    """[roll, action]: the actor's output that stands for the move."""
+    boxes = np.arange(len(book.hands.keeps), count_outputs(book))
+    return np.hstack([book.hands.keep, np.tile(boxes, (len(book.hands.rolls), 1))])
+
+
 class Mlp:
     """A trunk that an actor and a critic share. `prefix` picks its part of `weights`."""
 
-    def __init__(self, weights: Weights, prefix: str = "") -> None:
+    def __init__(self, weights: Weights, layout: Layout, prefix: str = "") -> None:
+        self.layout = layout
+
         def layer(name: str) -> tuple[Array, Array]:
             return weights[f"{prefix}{name}.weight"].T, weights[f"{prefix}{name}.bias"]
 
@@ -57,10 +66,13 @@ class Mlp:
 
     def logits(self, hidden: Floats, rolls: Ints) -> Floats:
         weight, bias = self._actor
-        return np.take_along_axis(hidden @ weight + bias, OUTPUT_OF[rolls], axis=1)
+        return np.take_along_axis(
+            hidden @ weight + bias, outputs_of(self.layout.rulebook)[rolls], axis=1
+        )
 
     def points_to_come(self, hidden: Floats, observations: Floats) -> Floats:
         """A solitaire critic's values."""
         weight, bias = self._critic
-        turns_left = observations[:, OBSERVATION_SLICES["turns_left"].start] * N_BOXES
-        return POINTS_PER_BOX * turns_left + POINTS_UNIT * (hidden @ weight + bias)[:, 0]
+        layout, scale = self.layout, self.layout.points_scale
+        turns_left = observations[:, layout.slices["turns_left"].start] * layout.rulebook.n_boxes
+        return FIRST_GUESS * scale * turns_left + scale * (hidden @ weight + bias)[:, 0]

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from yahtzee_agents.players.networks.mlp import Weights
 from yahtzee_agents.players.networks.weights import Description, load_weights
+from yahtzee_agents.players.protocol import CannotPlayError, check_card
 from yahtzee_agents.run_folder import require_run
-from yahtzee_env.game.rules import PRESETS, Rules
+from yahtzee_env.game import presets
+from yahtzee_env.game.rules import Rules, preset, same_card, title
 from yahtzee_env.support.documents import user_path
 
 SHIPPED = ("ppo", "ppo-versus")
@@ -18,14 +20,30 @@ def trained_folder(spec: str | Path, rules: Rules) -> Path:
     name = spec.strip().lower() if isinstance(spec, str) else None
     if name not in SHIPPED:
         return require_run(user_path(spec))
-    preset = "classic" if rules.joker == "none" else "official"
-    if rules != PRESETS[preset]:
+    presets_on_the_card = [
+        one
+        for one in presets.NAMES
+        if (_FOLDER / f"{name}-{one}").is_dir() and same_card(preset(one), rules)
+    ]
+    if not presets_on_the_card:
+        command = "train versus" if name == "ppo-versus" else "train"
+        raise CannotPlayError(
+            f"{name} has no weights for {title(rules)}. "
+            f"Train some with: yahtzee {command} --set rules=RULES"
+        )
+    nearest = max(
+        presets_on_the_card,
+        key=lambda one: (preset(one).joker == "none") == (rules.joker == "none"),
+    )
+    if rules != preset(nearest):
         warnings.warn(
-            f"{name} has no weights for the rules {rules}, so it uses those for {preset}.",
+            f"{name} has no weights for the rules {title(rules)}, so it uses those for {nearest}.",
             stacklevel=4,
         )
-    return _FOLDER / f"{name}-{preset}"
+    return _FOLDER / f"{name}-{nearest}"
 
 
 def load_trained(spec: str | Path, rules: Rules) -> tuple[Weights, Description]:
-    return load_weights(trained_folder(spec, rules))
+    weights, description = load_weights(trained_folder(spec, rules))
+    check_card(str(spec), description.rules, rules)
+    return weights, description

@@ -1,23 +1,16 @@
 """What a table player makes of an observation, with the help of its frozen solitaire base."""
 
+import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from yahtzee_agents.players.networks.mlp import NEVER, Mlp
-from yahtzee_env.game.dice import IS_FIRST_KEEP
-from yahtzee_env.game.rules import N_BOXES, N_KEEP_ACTIONS
-from yahtzee_env.observation.decoding import legal_moves, rolls_of
-from yahtzee_env.observation.encoding import imagine_turns
-from yahtzee_env.observation.layout import (
-    BONUSES_SCALE,
-    OBSERVATION_SIZE,
-    OBSERVATION_SLICES,
-    POINTS_SCALE,
-    SEAT_SIZE,
-    SEAT_SLICES,
-    TOTAL_SCALE,
-)
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.game import engine
+from yahtzee_env.observation.decoding import legal_moves, rolls_of, seats_of
+from yahtzee_env.observation.layout import BONUSES_SCALE, Layout
 from yahtzee_env.support.arrays import Bools, Floats, Ints
 
 # The base's logits grow far apart as its entropy decays. On a log scale its choice stays the
@@ -26,7 +19,10 @@ _PRIOR_SHARPNESS = 1.5
 _UNBRIDGEABLE = 1e4  # a gap between logits that no correction closes
 _BASE_FEATURE_SIZE = 0.4  # about that of the other inputs
 _STEPS = 32  # of each thermometer that spreads a number over the inputs
-_SPREAD_PER_TURN = 9.0  # of the critic's first guess, in points
+# In points, where the best box pays 50. Other games are scaled to that.
+_BEST_BOX = 50
+_SPREAD_PER_TURN = 9.0  # of the critic's first guess
+_ORDINARY_ROLL = (2, 3, 3, 4, 6)  # stretched or shrunk to fit other dice
 
 
 class Inputs(NamedTuple):
@@ -50,8 +46,8 @@ class TableReading(NamedTuple):
     prior_values: Floats
 
 
-def count_inputs(base_width: int) -> int:
-    return OBSERVATION_SIZE + base_width + 2 * N_BOXES + 3 + 2 * _STEPS
+def count_inputs(layout: Layout, base_width: int) -> int:
+    return layout.size + base_width + 2 * layout.rulebook.n_boxes + 3 + 2 * _STEPS
 
 
 def _thermometer(number: Floats, low: float, step: float) -> Floats:
@@ -63,22 +59,38 @@ def _standardised(rows: Floats) -> Floats:
     return (rows - rows.mean(axis=1, keepdims=True)) / np.sqrt(rows.var(axis=1) + 1e-5)[:, None]  # type: ignore[no-any-return]
 
 
+def _turns_left(rows: Floats, slices: Mapping[str, slice], layout: Layout) -> Floats:
+    return rows[:, slices["turns_left"].start] * layout.rulebook.n_boxes
+
+
+def _imagine_turns(blocks: Floats, layout: Layout) -> Floats:
+    """For each seat block, what its player would see after an ordinary first roll."""
+    book, rules = layout.rulebook, layout.rulebook.rules
+    picked = np.linspace(0, len(_ORDINARY_ROLL) - 1, rules.dice).round().astype(int)
+    dice = [math.ceil(_ORDINARY_ROLL[i] * rules.faces / max(_ORDINARY_ROLL)) for i in picked]
+    games = Games(len(blocks), rules)
+    states, cards = games.states[:, 0], seats_of(blocks, layout)[:, :3]
+    states[:, [engine.FILLED, engine.UPPER, engine.BONUSES_LEFT]] = cards
+    states[:, engine.TURN] = np.bitwise_count(cards[:, 0])
+    states[:, [engine.ROLL, engine.ROLLS_LEFT]] = book.hands.roll_number(dice), book.rerolls
+    return games.observe()[0]
+
+
 def expected_finals(base: Mlp, seats: Floats) -> Floats:
     """[game, seat]: the score that the base's own critic expects, after an ordinary roll."""
-    blocks = seats.reshape(-1, SEAT_SIZE)
-    views = imagine_turns(blocks)
-    playing = blocks[:, SEAT_SLICES["turns_left"].start] > 0
-    totals = blocks[:, SEAT_SLICES["total"].start] * TOTAL_SCALE
-    return (totals + base.points_to_come(base.hidden(views), views) * playing).reshape(
-        seats.shape[:2]
-    )
+    layout = base.layout
+    blocks = seats.reshape(-1, layout.seat_size)
+    views = _imagine_turns(blocks, layout)
+    playing = _turns_left(blocks, layout.seat_slices, layout) > 0
+    totals = blocks[:, layout.seat_slices["total"].start] * layout.total_scale
+    finals = totals + base.points_to_come(base.hidden(views), views) * playing
+    return finals.reshape(seats.shape[:2])
 
 
-def is_corrected(observations: Floats, last_turns: int) -> Bools:
+def is_corrected(observations: Floats, layout: Layout, last_turns: int) -> Bools:
     """Which observations are late enough in a game with opponents."""
-    turns_left = observations[:, OBSERVATION_SLICES["turns_left"].start] * N_BOXES
-    has_rival = observations.shape[1] >= OBSERVATION_SIZE + 2 * SEAT_SIZE
-    return (turns_left < last_turns + 0.5) & has_rival  # type: ignore[no-any-return]
+    has_rival = layout.count_seats(observations.shape[1]) >= 2
+    return (_turns_left(observations, layout.slices, layout) < last_turns + 0.5) & has_rival
 
 
 def _priors(logits: Floats, offered: Bools, corrected: Bools) -> Floats:
@@ -93,35 +105,43 @@ def _priors(logits: Floats, offered: Bools, corrected: Bools) -> Floats:
 def read_table(
     base: Mlp, observations: Floats, last_turns: int, merge_duplicate_keeps: bool = True
 ) -> TableReading:
-    own, games = observations[:, :OBSERVATION_SIZE], np.arange(len(observations))
-    seats = observations[:, OBSERVATION_SIZE:].reshape(len(games), -1, SEAT_SIZE)
+    layout = base.layout
+    own, games = observations[:, : layout.size], np.arange(len(observations))
+    seats = observations[:, layout.size :].reshape(len(games), -1, layout.seat_size)
     if seats.shape[1] < 2:  # solitaire, where nothing is corrected
-        seats = np.zeros((len(games), 2, SEAT_SIZE), np.float32)
+        seats = np.zeros((len(games), 2, layout.seat_size), np.float32)
     finals = expected_finals(base, seats[:, 1:])
     rival = seats[games, 1 + finals.argmax(axis=1)]
     own_turns, rivals_turns = (
-        seat[:, SEAT_SLICES["turns_left"].start] * N_BOXES for seat in (seats[:, 0], rival)
+        _turns_left(seat, layout.seat_slices, layout) for seat in (seats[:, 0], rival)
     )
 
-    hidden, rolls = base.hidden(own), rolls_of(observations)
-    needed = finals.max(axis=1) - seats[:, 0, SEAT_SLICES["total"].start] * TOTAL_SCALE
-    luck_to_come = _SPREAD_PER_TURN * np.sqrt(own_turns + rivals_turns + 1e-3)
+    hidden, rolls = base.hidden(own), rolls_of(observations, layout)
+    needed = (
+        finals.max(axis=1) - seats[:, 0, layout.seat_slices["total"].start] * layout.total_scale
+    )
+    unit = layout.points_scale / _BEST_BOX
+    luck_to_come = unit * _SPREAD_PER_TURN * np.sqrt(own_turns + rivals_turns + 1e-3)
     lead = (base.points_to_come(hidden, own) * (own_turns > 0) - needed) / luck_to_come
-    surplus = own[:, OBSERVATION_SLICES["points"]] * POINTS_SCALE - needed[:, None]
+    surplus = own[:, layout.slices["points"]] * layout.points_scale - needed[:, None]
     inputs = Inputs(
         own_observation=own,
         base_features=_BASE_FEATURE_SIZE * _standardised(hidden),
-        offer_against_need=own[:, OBSERVATION_SLICES["allowed"]] * (surplus / 2).clip(-1, 1),
-        rivals_open_boxes=rival[:, SEAT_SLICES["open"]],
-        rivals_bonus_on=(rival[:, SEAT_SLICES["yahtzee_bonuses"]] * BONUSES_SCALE).clip(max=1),
+        offer_against_need=own[:, layout.slices["allowed"]] * (surplus / 2).clip(-1, 1),
+        rivals_open_boxes=rival[:, layout.seat_slices["open"]],
+        rivals_bonus_on=(rival[:, layout.seat_slices["yahtzee_bonuses"]] * BONUSES_SCALE).clip(
+            max=1
+        ),
         extra_turns=(own_turns - rivals_turns)[:, None],
-        points_needed=_thermometer(needed, 0, 3),
+        points_needed=_thermometer(needed, 0, 3 * unit),
         lead_steps=_thermometer(lead, -4, 0.25),
         lead=(lead / 2).clip(-1.5, 1.5)[:, None],
     )
-    offered = legal_moves(observations)
+    offered = legal_moves(observations, layout)
     if merge_duplicate_keeps:
-        offered[:, :N_KEEP_ACTIONS] &= IS_FIRST_KEEP[rolls]
+        offered[:, : layout.rulebook.n_keep_actions] &= layout.rulebook.hands.is_first_keep[rolls]
     offered[:, 0] |= ~offered.any(axis=1)  # a player who waits has one move, which does nothing
-    priors = _priors(base.logits(hidden, rolls), offered, is_corrected(observations, last_turns))
+    priors = _priors(
+        base.logits(hidden, rolls), offered, is_corrected(observations, layout, last_turns)
+    )
     return TableReading(np.hstack(inputs), rolls, priors, lead.clip(-8, 8))

@@ -13,13 +13,13 @@ import safetensors.numpy
 from pydantic import BeforeValidator, Field
 from safetensors import SafetensorError, safe_open
 
-from yahtzee_agents.players.networks.mlp import Weights
+from yahtzee_agents.players.networks.mlp import Weights, count_outputs
 from yahtzee_agents.players.networks.table_reading import count_inputs
 from yahtzee_agents.run_folder import DESCRIPTION_FILE, WEIGHTS_FILE, resume_command
 from yahtzee_agents.schema import RulesField, Schema, Whole, check_format, validate
-from yahtzee_env.game.dice import N_KEEPS
-from yahtzee_env.game.rules import N_BOXES, Rules
-from yahtzee_env.observation.layout import OBSERVATION_SIZE
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.game.settings import MAX_BOXES
+from yahtzee_env.observation.layout import Layout, layout_of
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.documents import read_json
 from yahtzee_env.support.errors import InputError
@@ -36,9 +36,9 @@ Widths = Annotated[
 Shapes = Iterator[tuple[str, tuple[int, ...]]]
 
 
-def _shapes(prefix: str, inputs: int, widths: Sequence[int]) -> Shapes:
+def _shapes(prefix: str, inputs: int, widths: Sequence[int], outputs: int) -> Shapes:
     layers = {f"trunk.{depth}": pair for depth, pair in enumerate(pairwise([inputs, *widths]))}
-    layers |= {"actor": (widths[-1], N_KEEPS + N_BOXES), "critic": (widths[-1], 1)}
+    layers |= {"actor": (widths[-1], outputs), "critic": (widths[-1], 1)}
     for name, (before, after) in layers.items():
         yield f"{prefix}{name}.weight", (after, before)
         yield f"{prefix}{name}.bias", (after,)
@@ -49,14 +49,14 @@ class Architecture(Schema):
     merge_duplicate_keeps: bool = True
     # A table player also has the solitaire network that it corrects in the last turns.
     base_net_arch: Widths | None = None
-    last_turns: Annotated[Whole, Field(ge=1, le=N_BOXES)] = N_BOXES
+    last_turns: Annotated[Whole, Field(ge=1, le=MAX_BOXES)] = MAX_BOXES
 
-    def shapes(self) -> Shapes:
-        if self.base_net_arch is None:
-            yield from _shapes("", OBSERVATION_SIZE, self.net_arch)
-        else:
-            yield from _shapes("base.", OBSERVATION_SIZE, self.base_net_arch)
-            yield from _shapes("", count_inputs(self.base_net_arch[-1]), self.net_arch)
+    def shapes(self, layout: Layout) -> Shapes:
+        inputs, outputs = layout.size, count_outputs(layout.rulebook)
+        if self.base_net_arch is not None:
+            yield from _shapes("base.", inputs, self.base_net_arch, outputs)
+            inputs = count_inputs(layout, self.base_net_arch[-1])
+        yield from _shapes("", inputs, self.net_arch, outputs)
 
 
 class Description(Schema):
@@ -86,8 +86,8 @@ def read_arrays(path: Path, remedy: str) -> tuple[dict[str, Array], dict[str, st
         raise InputError(f"{path} is damaged or cut short ({error}). {remedy}") from None
 
 
-def check_weights(weights: Weights, architecture: Architecture, path: Path, remedy: str) -> None:
-    expected = dict(architecture.shapes())
+def check_weights(weights: Weights, description: Description, path: Path, remedy: str) -> None:
+    expected = dict(description.architecture.shapes(layout_of(description.rules)))
     for name in sorted(expected.keys() | weights.keys()):
         shape = weights[name].shape if name in weights else None
         if shape != expected.get(name):
@@ -121,5 +121,5 @@ def load_weights(folder: Path) -> tuple[Weights, Description]:
             raise InputError(f"{path} has been damaged or altered: its checksum is wrong. {remedy}")
     elif any(array.ndim == 2 and _BLANK_BLOCK in array.tobytes() for array in weights.values()):
         warnings.warn(f"{path} has a block of zeros, so it may be damaged. {remedy}", stacklevel=2)
-    check_weights(weights, description.architecture, path, remedy)
+    check_weights(weights, description, path, remedy)
     return {name: array.astype(np.float32) for name, array in weights.items()}, description

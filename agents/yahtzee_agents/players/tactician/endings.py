@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yahtzee_env.game.dice import EMPTY_HAND, N_HANDS, N_KEEPS, N_ROLLS, WITH_DIE, WITHOUT_DIE
-from yahtzee_env.game.rules import N_FACES, REROLLS
-from yahtzee_env.planning.lattice import ENDING, LANES, Turns
+from yahtzee_env.game.dice import EMPTY_HAND
+from yahtzee_env.game.rulebook import Book, Rulebook
+from yahtzee_env.planning.lattice import Lattice, Turns, new_lanes
 from yahtzee_env.support.arrays import Floats
-from yahtzee_env.support.jit import jit
+from yahtzee_env.support.jit import part
+from yahtzee_env.support.vectors import LANES
 
 
 class Flows(NamedTuple):
@@ -19,11 +20,12 @@ class Flows(NamedTuple):
     scored: Floats  # [roll]: that it ends the turn
 
 
-def new_flows() -> Flows:
-    return Flows(*(np.zeros((rows, LANES), np.float32) for rows in (N_HANDS, N_KEEPS, N_ROLLS)))
+def new_flows(book: Rulebook) -> Flows:
+    keeps, rolls = len(book.hands.keeps), len(book.hands.rolls)
+    return Flows(new_lanes(keeps + rolls), new_lanes(keeps), new_lanes(rolls))
 
 
-@jit
+@part
 def _hand_over(chance: Floats, worth: Floats, option_worth: Floats, option_chance: Floats) -> None:
     """In each lane where the option is what gives the worth, the option takes the chance."""
     for lane in range(LANES):
@@ -32,37 +34,48 @@ def _hand_over(chance: Floats, worth: Floats, option_worth: Floats, option_chanc
         chance[lane] -= moved
 
 
-@jit
-def _roll_dice(held: Floats) -> None:
-    for keep in range(N_KEEPS):
-        for hand in WITH_DIE[keep]:
+@part
+def _roll_dice(book: Book, held: Floats) -> None:
+    share = np.float32(1 / book.faces)
+    for keep in range(book.n_keeps):
+        for face in range(book.faces):
+            chance, more = held[keep], held[book.with_die[keep, face]]
             for lane in range(LANES):
-                held[hand, lane] += held[keep, lane] * np.float32(1 / N_FACES)
-        held[keep] = 0
+                more[lane] += chance[lane] * share
+        for lane in range(LANES):
+            held[keep, lane] = 0
 
 
-@jit
-def ending_chances(turns: Turns, flows: Flows, out: Floats) -> None:
+@part
+def _hand_to_parts(
+    lattice: Lattice, hand: int, chance: Floats, worth: Floats, best_keeps: Floats, within: Floats
+) -> None:
+    for i in range(lattice.n_parts[hand]):
+        smaller = lattice.parts[hand, i]
+        _hand_over(chance, worth, best_keeps[smaller], within[smaller])
+
+
+@part
+def ending_chances(lattice: Lattice, turns: Turns, flows: Flows, out: Floats) -> None:
     """[ending, lane], for whole turns that `plan_turns` has planned. `flows` ends all zero."""
-    endings, hands, best_keeps = turns
-    held, within, scored = flows
-    held[EMPTY_HAND] = 1
-    for left in range(REROLLS, -1, -1):
-        _roll_dice(held)
-        for hand in range(N_KEEPS, N_HANDS):
-            _hand_over(held[hand], hands[left, hand], hands[0, hand], scored[hand - N_KEEPS])
+    book, (endings, hands, best_keeps), (held, within, scored) = lattice.book, turns, flows
+    n_keeps = book.n_keeps
+    for lane in range(LANES):
+        held[EMPTY_HAND, lane] = 1
+    for left in range(book.rerolls, -1, -1):
+        _roll_dice(book, held)
+        for hand in range(n_keeps, len(held)):
+            _hand_over(held[hand], hands[left, hand], hands[0, hand], scored[hand - n_keeps])
         if left == 0:
             break
         best = best_keeps[left - 1]
-        for hand in range(N_KEEPS, N_HANDS):
-            for part in WITHOUT_DIE[hand]:
-                _hand_over(held[hand], hands[left, hand], best[part], within[part])
-        for keep in range(N_KEEPS - 1, -1, -1):
+        for hand in range(n_keeps, len(held)):
+            _hand_to_parts(lattice, hand, held[hand], hands[left, hand], best, within)
+        for keep in range(n_keeps - 1, -1, -1):
             _hand_over(within[keep], best[keep], hands[left - 1, keep], held[keep])
-            if keep != EMPTY_HAND:
-                for part in WITHOUT_DIE[keep]:
-                    _hand_over(within[keep], best[keep], best[part], within[part])
-    out[:] = 0
-    for roll in range(N_ROLLS):
-        for ending in ENDING[roll]:
-            _hand_over(scored[roll], hands[0, N_KEEPS + roll], endings[ending], out[ending])
+            _hand_to_parts(lattice, keep, within[keep], best[keep], best, within)
+    out.fill(0)
+    for roll in range(book.n_rolls):
+        for box in range(book.n_boxes):
+            ending = lattice.ending[roll, box]
+            _hand_over(scored[roll], hands[0, n_keeps + roll], endings[ending], out[ending])

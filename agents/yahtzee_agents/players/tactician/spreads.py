@@ -9,26 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from yahtzee_agents.players.tactician.endings import Flows, ending_chances, new_flows
-from yahtzee_env.game.rules import N_BOXES, TOP_SCORE, Rules, bonus_limit, joker_code
-from yahtzee_env.game.scoring import score_box, with_box
-from yahtzee_env.planning.lattice import (
-    ENDING_ROLL,
-    FIRST_ENDING,
-    LANES,
-    N_ENDINGS,
-    Turns,
-    new_turns,
-)
-from yahtzee_env.planning.planner import bonus_level, future_shape
-from yahtzee_env.solver.solve import layers, plan_cards
-from yahtzee_env.solver.stored import cached_table
-from yahtzee_env.solver.values import exact_future
-from yahtzee_env.support.arrays import Floats, Ints
-from yahtzee_env.support.jit import jit
+from yahtzee_env.game.rulebook import Rulebook, rulebook_of
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.planning.lattice import Lattice, Turns, new_turns, packed_lattice
+from yahtzee_env.planning.planner import Card, after_ending, future_shape
+from yahtzee_env.solver.solve import OnShare, layers, plan_cards, totals_at_stake, working_memory
+from yahtzee_env.solver.stored import cached_table, check_memory
+from yahtzee_env.solver.values import check_solvable, exact_future
+from yahtzee_env.support.arrays import Array, Floats, Ints
+from yahtzee_env.support.jit import jit, part
+from yahtzee_env.support.records import Packed
+from yahtzee_env.support.vectors import LANES
 
 N_BANDS = 24
 BAND_CHANCES = np.diff((1 - np.cos(np.linspace(0, np.pi, N_BANDS + 1))) / 2)
-N_SCORES = TOP_SCORE + 2
 
 
 class Outlook(NamedTuple):
@@ -36,39 +30,38 @@ class Outlook(NamedTuple):
 
     future: Floats
     spreads: Floats  # [row, band]; row 0 is the full card's
-    row_of: Ints  # indexed like `future`
-    joker: int
-    limit: int
+    row_of: Array  # indexed like `future`
 
 
-@jit
-def after_ending(
-    outlook: Outlook, card: tuple[int, int, int], roll: int, box: int
+def count_scores(book: Rulebook) -> int:
+    """The length of an array with a place for each score, and one to spare for rounding up."""
+    return book.top_score + 2
+
+
+@part
+def spread_after(
+    lattice: Lattice, outlook: Outlook, card: Card, ending: int, box: int
 ) -> tuple[int, Floats]:
     """The points that an ending earns, and the spread of those that follow."""
-    filled, upper, bonuses_left = card
-    _, earned, upper, bonuses_left = score_box(
-        roll, box, filled, upper, bonuses_left, outlook.joker, outlook.limit
-    )
-    row = outlook.row_of[with_box(filled, box), bonus_level(bonuses_left, outlook.limit), upper]
-    return earned, outlook.spreads[row]
+    earned, place = after_ending(lattice, card, lattice.ending_roll[ending], box)
+    return earned, outlook.spreads[outlook.row_of[place]]
 
 
-@jit
+@part
 def add_final_scores(
-    outlook: Outlook, card: tuple[int, int, int], total: int, chances: Floats, out: Floats
+    lattice: Lattice, outlook: Outlook, card: Card, total: int, chances: Floats, out: Floats
 ) -> int:
     """Add the chance of each final score to `out`, and return how far `out` was written.
 
     `chances` holds the chance of each ending of the coming turn, so a last turn is exact.
     """
     size = 0
-    for box in range(N_BOXES):
-        for ending in range(FIRST_ENDING[box], FIRST_ENDING[box + 1]):
+    for box in range(lattice.book.n_boxes):
+        for ending in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
             if chances[ending] > 0:
-                earned, spread = after_ending(outlook, card, ENDING_ROLL[ending], box)
+                earned, spread = spread_after(lattice, outlook, card, ending, box)
                 for band in range(N_BANDS):
-                    score = min(total + earned + spread[band], TOP_SCORE)
+                    score = min(total + earned + spread[band], len(out) - 2)
                     chance, below = chances[ending] * BAND_CHANCES[band], int(score)
                     out[below] += chance * (below + 1 - score)
                     out[below + 1] += chance * (score - below)
@@ -76,7 +69,7 @@ def add_final_scores(
     return size
 
 
-@jit
+@part
 def _cut_into_bands(chances: Floats, out: Floats) -> None:
     points, left = 0, float(chances[0])
     for band in range(N_BANDS):
@@ -91,6 +84,7 @@ def _cut_into_bands(chances: Floats, out: Floats) -> None:
 
 @jit
 def _spread_cards(
+    lattices: Packed[Lattice],
     outlook: Outlook,
     cards: Ints,
     turns: Turns,
@@ -99,39 +93,53 @@ def _spread_cards(
     scores: Floats,
     out: Floats,
 ) -> None:
+    lattice = lattices[0]
     for start in range(0, len(cards), LANES):
         block = cards[start : start + LANES]
-        plan_cards(outlook.future, block, outlook.joker, outlook.limit, turns)
-        ending_chances(turns, flows, chances)
+        plan_cards(lattice, outlook.future, block, turns)
+        ending_chances(lattice, turns, flows, chances)
         for lane, card in enumerate(block):
             size = add_final_scores(
-                outlook, (card[0], card[1], card[2]), 0, chances[:, lane], scores
+                lattice, outlook, (card[0], card[1], card[2]), 0, chances[:, lane], scores
             )
             _cut_into_bands(scores[:size], out[start + lane])
-            scores[:size] = 0
+            scores[:size].fill(0)
 
 
-def _outlook(rules: Rules, spreads: Floats | None) -> Outlook:
+def _check_size(book: Rulebook) -> None:
+    sets, levels, totals = future_shape(book)
+    cards = sets * levels * (1 + totals_at_stake(book).sum(axis=1).mean())  # at most
+    size = 4 * (2 * sets * levels * totals + cards * N_BANDS) + working_memory(book)
+    check_memory("for tactician", book.rules, int(size))
+
+
+def _outlook(book: Rulebook, spreads: Floats | None) -> Outlook:
     """With `spreads` of None, the table is all zero, ready to be filled in."""
-    row_of, rows = np.zeros(future_shape(rules), np.int64), 1
-    for layer in layers(rules):
+    row_of, rows = np.zeros(future_shape(book), np.int32), 1
+    for layer in layers(book):
         row_of[layer.filled] = rows + layer.card_of
         rows += len(layer.cards)
     table = np.zeros(rows * N_BANDS, np.float32) if spreads is None else spreads
-    table = table.reshape(rows, N_BANDS)
-    return Outlook(exact_future(rules), table, row_of, joker_code(rules), bonus_limit(rules))
+    return Outlook(exact_future(book.rules), table.reshape(rows, N_BANDS), row_of)
 
 
-def _build_spreads(rules: Rules) -> Floats:
-    outlook, row = _outlook(rules, None), 1
-    chances, scores = np.zeros((N_ENDINGS, LANES), np.float32), np.zeros(N_SCORES, np.float32)
-    for layer in layers(rules):
+def _build_spreads(rules: Rules, on_share: OnShare) -> Floats:
+    book = rulebook_of(rules)
+    outlook, turns, flows, row = _outlook(book, None), new_turns(book), new_flows(book), 1
+    chances, scores = np.zeros_like(turns.endings), np.zeros(count_scores(book), np.float32)
+    for layer in layers(book):
         out = outlook.spreads[row : row + len(layer.cards)]
-        _spread_cards(outlook, layer.cards, new_turns(), new_flows(), chances, scores, out)
+        _spread_cards(
+            packed_lattice(book), outlook, layer.cards, turns, flows, chances, scores, out
+        )
         row += len(layer.cards)
+        on_share(layer.share_done)
     return outlook.spreads
 
 
 @functools.lru_cache(maxsize=2)
 def load_outlook(rules: Rules) -> Outlook:
-    return _outlook(rules, cached_table("tactician", rules, _build_spreads))
+    check_solvable(rules)
+    _check_size(rulebook_of(rules))
+    exact_future(rules)  # first, so that each table's progress is its own
+    return _outlook(rulebook_of(rules), cached_table("tactician", rules, _build_spreads))

@@ -13,33 +13,32 @@ from yahtzee_agents.players.tactician.endings import Flows, ending_chances, new_
 from yahtzee_agents.players.tactician.spreads import (
     BAND_CHANCES,
     N_BANDS,
-    N_SCORES,
     Outlook,
     add_final_scores,
-    after_ending,
+    count_scores,
     load_outlook,
+    spread_after,
 )
-from yahtzee_env.game.engine import NO_DICE
-from yahtzee_env.game.rules import ALL_BOXES, N_ACTIONS, N_BOXES, N_KEEP_ACTIONS, REROLLS, Rules
+from yahtzee_env.game.rules import Rules
 from yahtzee_env.game.scoring import count_open
-from yahtzee_env.observation.decoding import true_batch
-from yahtzee_env.observation.encoding import read_roll, read_seat
-from yahtzee_env.observation.layout import OBSERVATION_SIZE, SEAT_SIZE
+from yahtzee_env.observation.decoding import as_batch, seats_of, situations_of
+from yahtzee_env.observation.layout import layout_of
+from yahtzee_env.planning.guesses import plan_moves
 from yahtzee_env.planning.lattice import (
     BARRED,
-    ENDING,
-    ENDING_ROLL,
-    FIRST_ENDING,
-    LANES,
-    N_ENDINGS,
+    Lattice,
     Turns,
+    bar_endings,
+    new_lanes,
     new_turns,
-    plan_turns,
+    packed_lattice,
 )
-from yahtzee_env.planning.planner import move_values, value_endings, value_keeps
+from yahtzee_env.planning.planner import move_values, value_endings
 from yahtzee_env.solver.solve import plan_cards
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
-from yahtzee_env.support.jit import jit
+from yahtzee_env.support.jit import jit, part
+from yahtzee_env.support.records import Packed
+from yahtzee_env.support.vectors import LANES
 
 # Among moves that win equally often, as in a game already decided, take the points.
 _WIN_PER_POINT = 1e-6
@@ -48,7 +47,6 @@ _WIN_PER_POINT = 1e-6
 class _Work(NamedTuple):
     turns: Turns
     flows: Flows
-    seats: Ints  # [seat, lane]: filled, upper, bonuses left and total
     chances: Floats  # [seat, ending, lane]
     scores: Floats  # [score]: the chance that one rival ends on it
     sums: Array
@@ -56,55 +54,79 @@ class _Work(NamedTuple):
     # these few points gives exactly.
     tie_points: Array
     tie_weights: Array
-    unbeaten: Array  # [tie point, score]
+    unbeaten: Array  # [tie point, score]: the chance that no rival so far has more
 
 
-@jit
-def _beat_rival(outlook: Outlook, work: _Work, seat: int, lane: int, size: int) -> int:
-    """Multiply `unbeaten` by the chance of beating one more rival. Past `size`, it is 1."""
-    rival, scores, sums = work.seats[seat, lane], work.scores, work.sums
-    card, total = (rival[0], rival[1], rival[2]), rival[3]
-    if card[0] == ALL_BOXES:
-        scores[total], top = 1, total + 1
-    else:
-        top = add_final_scores(outlook, card, total, work.chances[seat, :, lane], scores)
-    # Bands make a lumpy curve, so blur it by a point for every two turns that they stand for.
-    blur = (count_open(work.seats[0, lane, 0]) - 1 + max(count_open(card[0]) - 1, 0)) // 2
-    sums[0] = 0
+@part
+def _rivals_final_scores(
+    lattice: Lattice, outlook: Outlook, rival: Ints, chances: Floats, scores: Floats
+) -> int:
+    """Fill `scores` with the chance that the rival ends on each. Returns how far it is filled."""
+    filled, upper, bonuses_left, total = rival[0], rival[1], rival[2], rival[3]
+    if filled == lattice.book.all_boxes:
+        scores[total] = 1
+        return int(total + 1)
+    card = filled, upper, bonuses_left
+    return add_final_scores(lattice, outlook, card, total, chances, scores)
+
+
+@part
+def _multiply_in_rival(work: _Work, top: int, blur: int, size: int) -> int:
+    """Multiply `unbeaten` by the chance that a rival, whose `scores` end at `top`, has no more.
+
+    Each score's chance is first spread over `blur` points to either side. Past `size`, `unbeaten`
+    stands for 1; the result is its new size. `scores` is left all zero.
+    """
+    scores, less_than, width = work.scores, work.sums, 2 * blur + 1
+    less_than[0] = 0
     for score in range(top):
-        sums[score + 1] = sums[score] + scores[score]
-    scores[:top] = 0
-    reach = min(top + blur, N_SCORES)
-    below = sums[: min(blur, top) + 1].sum() / (2 * blur + 1)  # what the blur pushes under 0
-    work.unbeaten[:, size:reach] = 1
+        less_than[score + 1] = less_than[score] + scores[score]
+        scores[score] = 0
+    at_most = less_than[: min(blur, top) + 1].sum() / width  # what the blur pushes under 0
+    reach = min(top + blur, len(scores))
     for score in range(reach):
-        near = sums[min(score + blur + 1, top)] - sums[min(max(score - blur, 0), top)]
-        level = near / (2 * blur + 1)
-        below += level
-        for i, tie_point in enumerate(work.tie_points):
-            work.unbeaten[i, score] *= below - (1 - tie_point) * level
+        near = less_than[min(score + blur + 1, top)] - less_than[min(max(score - blur, 0), top)]
+        equal = near / width
+        at_most += equal
+        for i in range(len(work.tie_points)):
+            so_far = work.unbeaten[i, score] if score < size else 1.0
+            work.unbeaten[i, score] = so_far * (at_most - (1 - work.tie_points[i]) * equal)
     return max(size, reach)
 
 
-@jit
-def _value_endings_by_wins(outlook: Outlook, work: _Work, lane: int) -> None:
-    size = 0
-    for seat in range(1, len(work.seats)):
-        size = _beat_rival(outlook, work, seat, lane, size)
+@part
+def _wins_by_final_score(
+    lattice: Lattice, outlook: Outlook, work: _Work, seats: Ints, lane: int
+) -> int:
+    """Fill `work.sums` with the share of the win. From the score that is returned on, it is 1."""
+    book, size = lattice.book, 0
+    for seat in range(1, len(seats)):
+        rival, chances = seats[seat, lane], work.chances[seat, :, lane]
+        top = _rivals_final_scores(lattice, outlook, rival, chances, work.scores)
+        # Bands make a lumpy curve, so blur it by a point for every two turns that they stand for.
+        turns = count_open(book, seats[0, lane, 0]) - 1 + max(count_open(book, rival[0]) - 1, 0)
+        size = _multiply_in_rival(work, top, max(turns, 0) // 2, size)
     wins = work.sums
     for score in range(size):
         wins[score] = 0
-        for i, weight in enumerate(work.tie_weights):
-            wins[score] += weight * work.unbeaten[i, score]
-    wins[size : size + 2] = 1
+        for i in range(len(work.tie_weights)):
+            wins[score] += work.tie_weights[i] * work.unbeaten[i, score]
+    wins[size] = wins[size + 1] = 1
+    return size
 
-    own, endings = work.seats[0, lane], work.turns.endings
+
+@part
+def _value_endings_by_wins(
+    lattice: Lattice, outlook: Outlook, work: _Work, seats: Ints, lane: int
+) -> None:
+    size, wins = _wins_by_final_score(lattice, outlook, work, seats, lane), work.sums
+    own, endings = seats[0, lane], work.turns.endings
     card = own[0], own[1], own[2]
-    value_endings(outlook.future, card, outlook.joker, outlook.limit, endings, lane)
-    for box in range(N_BOXES):
-        for ending in range(FIRST_ENDING[box], FIRST_ENDING[box + 1]):
+    value_endings(lattice, outlook.future, card, endings, lane)
+    for box in range(lattice.book.n_boxes):
+        for ending in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
             if endings[ending, lane] > BARRED:
-                earned, spread = after_ending(outlook, card, ENDING_ROLL[ending], box)
+                earned, spread = spread_after(lattice, outlook, card, ending, box)
                 chance = 0.0
                 for band in range(N_BANDS):
                     final = min(own[3] + earned + spread[band], size)
@@ -115,26 +137,22 @@ def _value_endings_by_wins(outlook: Outlook, work: _Work, lane: int) -> None:
 
 
 @jit
-def _value_block(outlook: Outlook, observations: Floats, work: _Work, out: Floats) -> None:
-    lanes, turns = len(observations), work.turns
-    for seat, cards in enumerate(work.seats):
-        for lane in range(lanes):
-            card, block = cards[lane], observations[lane, OBSERVATION_SIZE + seat * SEAT_SIZE :]
-            card[0], card[1], card[2], card[3] = read_seat(block)
-        if seat > 0:
-            plan_cards(outlook.future, cards[:lanes], outlook.joker, outlook.limit, turns)
-            ending_chances(turns, work.flows, work.chances[seat])
-    turns.endings[:] = BARRED
-    for lane in range(lanes):
-        _value_endings_by_wins(outlook, work, lane)
-    plan_turns(turns, REROLLS)
-    for lane in range(lanes):
-        roll, rolls_left = read_roll(observations[lane])
-        if roll != NO_DICE:
-            for box in range(N_BOXES):
-                out[lane, N_KEEP_ACTIONS + box] = turns.endings[ENDING[roll, box], lane]
-            if rolls_left > 0:
-                value_keeps(turns, lane, roll, rolls_left, out[lane])
+def _value_block(
+    lattices: Packed[Lattice],
+    outlook: Outlook,
+    situations: Ints,
+    seats: Ints,  # [seat, lane]: filled, upper, bonuses left and total
+    work: _Work,
+    out: Floats,
+) -> None:
+    lattice, turns = lattices[0], work.turns
+    for seat in range(1, len(seats)):
+        plan_cards(lattice, outlook.future, seats[seat], turns)
+        ending_chances(lattice, turns, work.flows, work.chances[seat])
+    bar_endings(turns.endings)
+    for lane in range(len(situations)):
+        _value_endings_by_wins(lattice, outlook, work, seats, lane)
+    plan_moves(lattice, turns, situations, out)
 
 
 class Tactician:
@@ -142,31 +160,38 @@ class Tactician:
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
-        self._outlook = load_outlook(rules)
+        self._layout, self._outlook = layout_of(rules), load_outlook(rules)
 
     def win_chances(self, observations: Floats) -> Floats:
         """[observation, action]: the share of the win to expect; -inf if illegal."""
-        seats = (observations.shape[1] - OBSERVATION_SIZE) // SEAT_SIZE
-        points, weights = np.polynomial.legendre.leggauss((seats + 1) // 2)
+        layout, book = self._layout, self._layout.rulebook
+        situations = situations_of(observations, layout)
+        blocks = observations[:, layout.size :].reshape(len(observations), -1, layout.seat_size)
+        seats = seats_of(blocks, layout).transpose(1, 0, 2)
+        points, weights = np.polynomial.legendre.leggauss((len(seats) + 1) // 2)
+        turns, n_scores = new_turns(book), count_scores(book)
         work = _Work(
-            new_turns(),
-            new_flows(),
-            np.zeros((seats, LANES, 4), np.int64),
-            np.zeros((seats, N_ENDINGS, LANES), np.float32),
-            np.zeros(N_SCORES, np.float32),
-            np.zeros(N_SCORES + 2),
+            turns,
+            new_flows(book),
+            new_lanes(len(seats), len(turns.endings)),
+            np.zeros(n_scores, np.float32),
+            np.zeros(n_scores + 2),
             (points + 1) / 2,
             weights / 2,
-            np.zeros((len(points), N_SCORES)),
+            np.zeros((len(points), n_scores)),
         )
-        out = np.full((len(observations), N_ACTIONS), BARRED, np.float32)
+        out = np.full((len(observations), book.n_actions), BARRED, np.float32)
         for start in range(0, len(observations), LANES):
             block = slice(start, start + LANES)
-            _value_block(self._outlook, observations[block], work, out[block])
+            cards = np.ascontiguousarray(seats[:, block])
+            lattices = packed_lattice(book)
+            _value_block(lattices, self._outlook, situations[block], cards, work, out[block])
         return out
 
     def act(self, observations: Floats, masks: Bools) -> Array:
-        batch = true_batch(observations)
-        if batch.shape[1] < OBSERVATION_SIZE + 2 * SEAT_SIZE:  # nobody to beat
-            return best_legal(move_values(self._outlook.future, batch, self.rules), masks)
+        layout = self._layout
+        batch = as_batch(observations, layout)
+        if layout.count_seats(batch.shape[1]) < 2:  # nobody to beat
+            situations = situations_of(batch, layout)
+            return best_legal(move_values(layout.rulebook, self._outlook.future, situations), masks)
         return best_legal(self.win_chances(batch), masks)

@@ -54,7 +54,10 @@ class Charts:
 
     def _draw(self, step: int, validation: Validation) -> None:
         self.draw_figures(step, validation.figures)
-        boxes = {f"boxes/{self._group}/{box}": mean for box, mean in validation.box_means.items()}
+        boxes = {
+            f"boxes/{self._group}/{summaries.as_tag(box)}": mean
+            for box, mean in validation.box_means.items()
+        }
         self.events.write(step, summaries.scalars(boxes))
 
     def _first_charts(self, figures: Mapping[str, float]) -> dict[str, float]:
@@ -62,4 +65,6 @@ class Charts:
         first = {name: figures[name] for name in ("regret", "win_rate") if name in figures}
         if "regret" in figures:
             first["score_without_luck"] = Solver(self._rules).optimum - figures["regret"]
+        elif not first:  # the game is too large to solve
+            first["score"] = figures["score"]
         return {f"agents/{self._group}/{name}": value for name, value in first.items()}

@@ -1,0 +1,42 @@
+"""`greedy`: plans the turn exactly, and gives no thought to what comes after it."""
+
+import numpy as np
+
+from yahtzee_agents.players.protocol import best_legal
+from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.observation.decoding import situations_of
+from yahtzee_env.observation.layout import layout_of
+from yahtzee_env.planning.guesses import planner_on
+from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
+
+_SAME_WITHIN = 1e-4
+
+
+def _tie_ranks(book: Rulebook) -> Array:
+    """Between equal moves, roll on, or else fill an upper box, or else the hardest box."""
+    ease = (book.hands.chances @ (book.points > 0)).round(12)
+    ease[book.upper] = -1
+    boxes = book.n_keep_actions + ease.argsort(kind="stable")
+    return -np.argsort([*range(book.n_keep_actions), *boxes])
+
+
+class GreedyAgent:
+    """Plays for the most expected points this turn, bonuses aside."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.rules = rules
+        self._layout = layout_of(rules)
+        self._plan = planner_on(self._layout.rulebook, _nothing_to_come)
+        self._tie_ranks = _tie_ranks(self._layout.rulebook)
+
+    def act(self, observations: Floats, masks: Bools) -> Array:
+        situations = situations_of(observations, self._layout)
+        situations[:, -2:] = self.rules.upper_target, 0  # as if no bonus were left to win
+        values = self._plan(situations)
+        tied = values >= values.max(axis=1, keepdims=True) - _SAME_WITHIN
+        return best_legal(np.where(tied, self._tie_ranks, -values.shape[1]), masks)
+
+
+def _nothing_to_come(filled: Ints, level: Ints, upper: Ints) -> Array:
+    return np.zeros(1)

@@ -1,0 +1,236 @@
+"""The settings of a game, as people write them, checked and put in one form."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, NoReturn
+
+import numpy as np
+
+from yahtzee_env.game.boxes import Box
+from yahtzee_env.support.documents import Keys, read_number
+from yahtzee_env.support.errors import (
+    FaultsError,
+    InputError,
+    check_type,
+    one_of,
+    quoted,
+    suggestion,
+    whole_number,
+)
+from yahtzee_env.support.strings import bare
+
+MAX_DICE = 6
+MAX_FACES = 8
+MAX_ROLLS = 4
+MAX_BOXES = 20
+MAX_POINTS = 1000  # in a box, and for the upper target and bonus
+MAX_NAME = 40
+JOKERS = ("none", "free", "forced")
+_NEEDS = ("face", "alike", "run", "shows")
+_TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+class RulesError(FaultsError):
+    """`places` holds, for each fault, the keys that lead to it."""
+
+    places: tuple[Keys, ...] = ()
+
+
+class Frozen(dict[str, Any]):
+    """A dict that cannot change. Unlike other mappings, it passes through JSON."""
+
+    def _refuse(self, *arguments: Any, **named: Any) -> NoReturn:
+        raise TypeError("Rules cannot be changed. Make new ones, as with dataclasses.replace.")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Frozen, (dict(self),)
+
+
+class _Faults:
+    """Gathers faults, so that all of a file's are told at once."""
+
+    def __init__(self) -> None:
+        self.found: list[tuple[Keys, str]] = []
+
+    def add(self, keys: Keys, cause: str) -> None:
+        self.found.append((keys, cause))
+
+    @contextlib.contextmanager
+    def at(self, *keys: str, prefix: str = "") -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.add(keys, f"{prefix}{error}")
+
+    def raise_any(self) -> None:
+        if self.found:
+            error = RulesError(*(cause for _, cause in self.found))
+            error.places = tuple(keys for keys, _ in self.found)
+            raise error
+
+
+def _whole(name: str, value: Any, low: int, high: int) -> int:
+    value = read_number(value.strip()) if isinstance(value, str) else value
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e15
+    return whole_number(name, int(value) if is_whole else value, low, high)
+
+
+def _wholes(name: str, value: Any, high: int, falling: bool) -> tuple[int, ...]:
+    if isinstance(value, str):
+        value = value.replace(",", " ").split()
+    listed = list(value) if isinstance(value, list | tuple) or np.ndim(value) else [value]
+    whole_number(f"The length of {name}", len(listed), 1, MAX_DICE)
+    return tuple(sorted((_whole(f"Each of {name}", n, 1, high) for n in listed), reverse=falling))
+
+
+def _truth(name: str, value: Any) -> bool:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    return _TRUTHS[one_of(name, value, _TRUTHS)]
+
+
+def _pays(name: str, value: Any) -> str | int:
+    if isinstance(value, str) and isinstance(read_number(value.strip()), str):
+        if value.strip().lower() not in ("matched", "all"):
+            raise InputError(f"{name} is matched, all or a number, not {quoted(value)}.")
+        return value.strip().lower()
+    return _whole(name, value, 0, MAX_POINTS)
+
+
+def _joker(name: str, value: Any) -> str:
+    return one_of(name, "none" if value is None or value is False else value, JOKERS)
+
+
+def _bonus_limit(name: str, value: Any) -> int | None:
+    if value is None or (isinstance(value, str) and value.strip().lower() in ("none", "null")):
+        return None
+    return _whole(name, value, 0, 10**6)
+
+
+Reader = Callable[[str, Any], Any]
+_BOX_READERS: dict[str, Reader] = {
+    "face": partial(_whole, low=1, high=MAX_FACES),
+    "alike": partial(_wholes, high=MAX_DICE, falling=True),
+    "same_face": _truth,
+    "run": partial(_whole, low=1, high=MAX_DICE),
+    "shows": partial(_wholes, high=MAX_FACES, falling=False),
+    "pays": _pays,
+}
+_READERS: dict[str, Reader] = {
+    "dice": partial(_whole, low=1, high=MAX_DICE),
+    "faces": partial(_whole, low=2, high=MAX_FACES),
+    "rolls": partial(_whole, low=1, high=MAX_ROLLS),
+    "upper_target": partial(_whole, low=0, high=MAX_POINTS),
+    "upper_bonus": partial(_whole, low=0, high=MAX_POINTS),
+    "joker": _joker,
+    "max_yahtzee_bonuses": _bonus_limit,
+    "in_order": _truth,
+}
+KEYS = (*_READERS, "boxes")
+
+
+def _known_keys(
+    given: Mapping[Any, Any], known: tuple[str, ...], faults: _Faults, *outer: str
+) -> Iterator[tuple[str, str]]:
+    """Each key as it is known, and as it was written."""
+    seen = set()
+    for written in given:
+        key = str(written).strip().lower()
+        if key not in known:
+            faults.add(
+                (*outer, written), f"unknown key {quoted(written)}. {suggestion(key, known)}"
+            )
+        elif key in seen:
+            faults.add((*outer, written), f"the key {key} is given twice. Keep one.")
+        else:
+            seen.add(key)
+            yield key, written
+
+
+def _read_box(name: str, given: Any, faults: _Faults) -> Frozen:
+    read, prefix = {}, f"the box {quoted(name)}: "
+    with faults.at("boxes", name, prefix=prefix):
+        check_type("It", given, Mapping | None, "keys and values, such as {alike: [3]} or {}")
+        for key, written in _known_keys(given or {}, tuple(_BOX_READERS), faults, "boxes", name):
+            with faults.at("boxes", name, written, prefix=prefix):
+                read[key] = _BOX_READERS[key](key, given[written])
+        if len(needs := [key for key in _NEEDS if key in read]) > 1:
+            raise InputError(f"it has {' and '.join(needs)}, but a box needs one thing.")
+        if read.get("same_face") and needs != ["alike"]:
+            raise InputError("same_face goes only with alike.")
+    box = Box(**read)._asdict()
+    return Frozen({key: value for key, value in box.items() if value != Box._field_defaults[key]})
+
+
+def _read_boxes(given: Any, faults: _Faults) -> Frozen:
+    boxes: dict[str, Frozen] = {}
+    with faults.at("boxes"):
+        check_type("boxes", given, Mapping, "a name and a colon for each box, such as chance: {}")
+        whole_number("The number of boxes", len(given), 1, MAX_BOXES)
+        for name, needs in given.items():
+            with faults.at("boxes", name):
+                check_type("A box's name", name, str, "text")
+                if not bare(name) or len(name) > MAX_NAME:
+                    raise InputError(
+                        f"{quoted(name)} cannot name a box. A name has a letter, digit or symbol, "
+                        f"and at most {MAX_NAME} characters."
+                    )
+                for other in boxes:
+                    if bare(other) == bare(name):
+                        raise InputError(
+                            f"the names {quoted(other)} and {quoted(name)} read the same."
+                        )
+                boxes[name.strip()] = _read_box(name, needs, faults)
+    return Frozen(boxes)
+
+
+def _check_together(settings: dict[str, Any], given: Mapping[Any, Any], faults: _Faults) -> None:
+    def blame(*keys: str) -> Keys:
+        """The first of `keys` that was written, since a preset's own are not at fault."""
+        written = {str(key).strip().lower(): key for key in given}
+        return next(((written[key],) for key in keys if key in written), ())
+
+    dice, faces = settings["dice"], settings["faces"]
+    boxes = {name: Box(**needs) for name, needs in settings["boxes"].items()}
+    for name, box in boxes.items():
+        if why := box.why_unfit(dice, faces):
+            place = (*blame("boxes"), name) if blame("boxes") else blame("dice", "faces")
+            faults.add(place, f"no roll can fit the box {quoted(name)}: {why}.")
+    faults.raise_any()
+
+    target, bonus = settings["upper_target"], settings["upper_bonus"]
+    others = (faces,) * dice
+    most = sum(max(b.points((b.face,) * dice), b.points(others)) for b in boxes.values() if b.face)
+    if bonus and not target:
+        faults.add(blame("upper_bonus", "upper_target"), "upper_bonus needs an upper_target.")
+    elif target > most:
+        faults.add(
+            blame("upper_target", "boxes", "dice"),
+            f"upper_target is {target}, but the boxes with a face can total at most {most}.",
+        )
+    if all(box.alike != (dice,) for box in boxes.values()):
+        for key, off in (("joker", "none"), ("max_yahtzee_bonuses", 0)):
+            if settings[key] != off:
+                faults.add(
+                    blame(key, "boxes", "dice"),
+                    f"{key} needs a box for all dice alike, such as {{alike: [{dice}], pays: 50}}. "
+                    f"Add one, or set {key} to {off}.",
+                )
+
+
+def read_settings(given: Mapping[Any, Any], others: Mapping[str, Any]) -> dict[str, Any]:
+    """Every key's value: as `given`, or else as in `others`, which are already read."""
+    faults, settings = _Faults(), dict(others)
+    for key, written in _known_keys(given, (*KEYS, "base"), faults):
+        if key == "boxes":
+            settings[key] = _read_boxes(given[written], faults)
+        elif key != "base":
+            with faults.at(written):
+                settings[key] = _READERS[key](key, given[written])
+    faults.raise_any()
+    _check_together(settings, given, faults)
+    faults.raise_any()
+    return {key: settings[key] for key in KEYS}

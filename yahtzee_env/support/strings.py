@@ -1,0 +1,32 @@
+"""Users' text: comparing it, and showing it safely."""
+
+import re
+import unicodedata
+
+_JOINERS = "\u200c\u200d"  # invisible, but part of Persian and Indic names, and of emoji
+_NUMBER_WORDS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight")
+
+
+def plain(text: str) -> str:
+    """Text without the differences that keyboards make: case, width and outer spaces."""
+    return unicodedata.normalize("NFKC", text).casefold().strip()
+
+
+def bare(name: str) -> str:
+    """A name without its case, spaces and punctuation. Names that share this read the same."""
+    return "".join(c for c in plain(name) if not re.match("[PZC]", unicodedata.category(c)))
+
+
+def printable(text: str) -> str:
+    """`text` with each character that could steer a terminal written out as an escape."""
+    return "".join(
+        c if c.isprintable() or c in _JOINERS else c.encode("unicode_escape").decode() for c in text
+    )
+
+
+def number_word(number: int) -> str:
+    return _NUMBER_WORDS[number] if number < len(_NUMBER_WORDS) else str(number)
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"

@@ -1,0 +1,80 @@
+"""A game's rules in words."""
+
+from yahtzee_env.game.boxes import Box
+from yahtzee_env.game.rulebook import YAHTZEE_BONUS, rulebook_of
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.support.strings import counted, number_word
+from yahtzee_env.text.names import box_words
+
+_JOKERS = {
+    "free": "It may go in any open box.",
+    "forced": "It must go in the upper box of its face, or if that is filled in a lower box.",
+}
+
+
+def _needs(box: Box) -> str:
+    if box.alike:
+        groups = " and ".join(f"{number_word(size)} alike" for size in box.alike)
+        several = ", of any faces" if box.same_face else ", of different faces"
+        return groups + several * (len(box.alike) > 1)
+    if box.run:
+        return f"{number_word(box.run)} in a row"
+    return f"the dice {' '.join(map(str, box.shows))}" if box.shows else "any dice"
+
+
+def _pays(box: Box) -> str:
+    if isinstance(box.pays, int):
+        return counted(box.pays, "point")
+    if box.pays == "matched" and box.face:
+        return f"the {box.face}s, added up"
+    if box.pays == "matched" and (box.alike or box.run or box.shows):
+        return "those dice, added up"
+    return "all the dice, added up"
+
+
+def describe_boxes(rules: Rules) -> list[tuple[str, str, str]]:
+    """Each box's name, what it needs, and what it pays."""
+    book = rulebook_of(rules)
+    return [(n, _needs(box), _pays(box)) for n, box in zip(book.names, book.boxes, strict=True)]
+
+
+def describe_game(rules: Rules) -> list[str]:
+    """A sentence on a turn, and then one for each further rule."""
+    book = rulebook_of(rules)
+    times = f"up to {number_word(rules.rolls)} times" if rules.rolls > 1 else "once"
+    sentences = [
+        f"In each turn a player rolls {counted(rules.dice, 'die', 'dice')} of {rules.faces} faces "
+        f"{times}, and fills one box of the card's {book.n_boxes}."
+    ]
+    if rules.in_order:
+        sentences.append("The boxes are filled in order.")
+    if rules.upper_bonus:
+        sentences.append(
+            f"The upper boxes, which are those for a face, earn a bonus of {rules.upper_bonus} "
+            f"if they total {rules.upper_target}."
+        )
+    if book.yahtzee_box is not None:
+        name = box_words(book.names[book.yahtzee_box])
+        if book.bonus_limit:
+            limit = f", at most {counted(book.bonus_limit, 'time')}"
+            sentences.append(
+                f"Once the {name} box holds points, all dice alike earns {YAHTZEE_BONUS} more"
+                f"{limit if book.bonus_limit < book.most_bonuses else ''}."
+            )
+        if rules.joker != "none":
+            sentences.append(
+                f"Once the {name} box is filled, all dice alike is a joker. {_JOKERS[rules.joker]} "
+                "If the upper box of its face is filled, any box that pays a number pays in full."
+            )
+    return sentences
+
+
+def feat_heads(rules: Rules) -> dict[str, str]:
+    """What a card can boast of in this game, and a heading for each."""
+    book = rulebook_of(rules)
+    heads = {
+        "upper_bonus": "Upper bonus" if rules.upper_bonus else "",
+        "yahtzee": "Yahtzee" if book.yahtzee_box is not None else "",
+        "yahtzee_bonus": "Yahtzee bonus" if book.bonus_limit else "",
+    }
+    return {feat: head for feat, head in heads.items() if head}
