@@ -144,7 +144,7 @@ def has_default_card(rules: Rules) -> bool:
 
 def as_stored(rules: Rules) -> str | dict[str, Any]:
     """For a file: never a path, so that the file needs no other."""
-    return _short_text(rules) or json.loads(rules._whole)  # type: ignore[no-any-return]
+    return _short_text(rules) or json.loads(rules._whole)
 
 
 def as_file(rules: Rules) -> str:
@@ -153,8 +153,10 @@ def as_file(rules: Rules) -> str:
     boxes = settings.pop("boxes")
     lines = [*yaml.safe_dump(settings, sort_keys=False).splitlines(), "boxes:"]
     for name, needs in boxes.items():
-        flow = {"default_flow_style": True, "sort_keys": False, "allow_unicode": True}
-        lines.append(f"  {yaml.safe_dump({name: needs}, width=10**6, **flow).strip()[1:-1]}")
+        line = yaml.safe_dump(
+            {name: needs}, default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**6
+        )
+        lines.append(f"  {line.strip()[1:-1]}")
     return "\n".join(lines) + "\n"
 
 
