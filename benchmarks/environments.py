@@ -9,7 +9,8 @@ import numpy as np
 from timing import best_seconds, report
 
 YAHTZEE, CARTPOLE = "yahtzee_env:Yahtzee-v0", "CartPole-v1"
-SINGLE_STEPS = 20_000
+SINGLE_STEPS = 2000
+ROUNDS = 60  # short and many, since a shared machine's speed changes from moment to moment
 
 
 def random_actions(info: dict[str, Any], games: int, random: np.random.Generator) -> Any:
@@ -70,15 +71,16 @@ def main() -> None:
     singles = {YAHTZEE: single(YAHTZEE), CARTPOLE: single(CARTPOLE)}
     with contextlib.suppress(ImportError):
         singles["pyhtzee"] = pyhtzee()
-    seconds = best_seconds(singles, rounds=7)
+    seconds = best_seconds(singles, ROUNDS)
     for name, spent in seconds.items():
         print(f"{name:24}{SINGLE_STEPS / spent:14,.0f} steps/s")
     report("One game against CartPole", seconds[CARTPOLE] / seconds[YAHTZEE], 1)
 
     print(f"\n{'Games':>8}{'Yahtzee steps/s':>18}{'CartPole steps/s':>18}")
     for games in (1, 10, 100, 1024, 10_000, 100_000):
-        steps = max(min(2_000_000 // games, 1000), 60)
-        seconds = best_seconds({i: batch(i, games, steps) for i in (YAHTZEE, CARTPOLE)}, rounds=7)
+        steps = max(min(100_000 // games, 500), 60)
+        rounds = ROUNDS if games < 10_000 else 7
+        seconds = best_seconds({i: batch(i, games, steps) for i in (YAHTZEE, CARTPOLE)}, rounds)
         print(f"{games:8,}" + "".join(f"{games * steps / s:18,.0f}" for s in seconds.values()))
         if games == 1024:
             ratio = seconds[CARTPOLE] / seconds[YAHTZEE]

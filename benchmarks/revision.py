@@ -16,7 +16,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from environments import YAHTZEE, batch, single
+from environments import ROUNDS, YAHTZEE, batch, single
 from timing import report
 
 HERE = Path(__file__).parents[1]
@@ -59,8 +59,8 @@ def advice(cold: bool) -> Callable[[], object]:
 
 # Each prepares some work, which may return its own time, and is done for so many rounds.
 JOBS: dict[str, tuple[Callable[[], Callable[[], object]], int]] = {
-    "single": (partial(single, YAHTZEE), 15),
-    "batch": (partial(batch, YAHTZEE, 1024, 500), 15),
+    "single": (partial(single, YAHTZEE), ROUNDS),
+    "batch": (partial(batch, YAHTZEE, 1024, 100), ROUNDS),
     "large-batch": (partial(batch, YAHTZEE, 100_000, 30), 4),
     "solver": (solver, 8),
     "training": (training, 4),

@@ -3,16 +3,18 @@ import runpy
 import shlex
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 import typer.main
 
 from helpers import ROOT, yahtzee
-from yahtzee_agents import evaluate
+from yahtzee_agents import describe_rules, evaluate
 from yahtzee_agents.cli import app
 from yahtzee_agents.sweeps.plan import plan_runs
 from yahtzee_agents.training.recipe import Recipe
 from yahtzee_env import OBSERVATION_SLICES
+from yahtzee_env.game import presets
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 
@@ -37,18 +39,19 @@ def commands():
     for page in PAGES:
         spelled = re.sub(r"python (train|evaluate)\.py", r"yahtzee \1", text(page))
         for line in re.findall(r"(?m)(?:^|`)yahtzee ([a-z][^`\n]*)", spelled):
-            yield shlex.split(line, comments=True)
+            yield shlex.split(line.partition(" > ")[0], comments=True)
 
 
 @pytest.mark.parametrize("arguments", list(commands()), ids=" ".join)
 def test_each_command_shown_parses_and_the_quick_ones_run(arguments):
     name, *rest = arguments
+    Path("house.yaml").write_text(blocks("games.md", "yaml")[0])
     if not rest and name in ("advise", "sweep", "duel"):  # named in passing
         rest = ["x"] if name != "advise" else ["12345"]
     command = typer.main.get_command(app).commands[name]
     assert command.make_context(name, list(rest)).params
     agents = [word for word in rest if "/" in word or ":" in word or word == "x"]
-    if name in ("advise", "play") and "--resume" not in rest:
+    if name in ("advise", "play", "rules") and "--resume" not in rest:
         assert yahtzee(name, *rest).status == 0
     elif name in ("evaluate", "duel") and not agents:
         assert yahtzee(name, *rest, "--games", 4).status == 0
@@ -64,6 +67,14 @@ def test_the_tables_list_every_recipe_key_and_the_true_indices():
     for name, where in OBSERVATION_SLICES.items():
         indices = "–".join(map(str, sorted({where.start, where.stop - 1})))
         assert f"| `{name}` | {indices} |" in text("environment.md")
+
+
+@pytest.mark.parametrize("name", presets.NAMES)
+def test_the_table_of_games_is_true(name):
+    game = describe_rules(name)
+    sizes = "{dice} × {faces} | {rolls} | {n} | {actions} | {observation_size} | {optimum:.3f} |"
+    (row,) = re.findall(rf"(?m)^\| `{name}` \|.*", text("games.md"))
+    assert row.endswith(sizes.format(n=len(game["boxes"]), **game))
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -1,6 +1,8 @@
 """One game as a Gymnasium environment."""
 
-from typing import Any
+import copy
+import secrets
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
@@ -9,10 +11,17 @@ from gymnasium.error import ResetNeeded
 from yahtzee_env.adapters.adapter import RENDER_METADATA, Adapter
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.adapters.infos import Info, game_info
+from yahtzee_env.game import engine
 from yahtzee_env.game.chance import MAX_SEED
 from yahtzee_env.game.rules import RulesLike
-from yahtzee_env.support.arrays import Bools, Floats
+from yahtzee_env.observation.encoding import encode_own
+from yahtzee_env.observation.view import View, packed_view
+from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import whole_number
+from yahtzee_env.support.jit import jit
+from yahtzee_env.support.records import Packed
+
+_NOT_LEGAL = -1
 
 
 class GameEnv(Adapter, gym.Env[Floats, np.int64]):
@@ -28,13 +37,13 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, Info]:
-        position = self._games.check_options(options)
+        starts = self._games.check_starts(options)
         seed = None if seed is None else whole_number("seed", seed, 0, MAX_SEED)
         if seed is not None or not self._seeded:
             self._games.seed(int(self.np_random.integers(2**63)) if seed is None else seed)
             self._seeded = True
         super().reset(seed=seed)
-        self._games.restart(position=position)
+        self._games.reset(starts)
         return self._look()
 
     def step(self, action: np.int64 | int) -> tuple[Floats, float, bool, bool, Info]:
@@ -44,6 +53,31 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
         observation, info = self._look()
         info["illegal_action"] = illegal.item()
         return observation, rewards.item(), "card" in info, False, info
+
+    @property
+    def position(self) -> dict[str, Any]:
+        """The player's card and dice, as `reset` takes them for its options."""
+        now = self._started().positions()[0]
+        return {
+            "dice": list(now.dice),
+            "rolls_left": now.rolls_left,
+            "card": dict(now.card),
+            "yahtzee_bonuses": now.yahtzee_bonuses,
+        }
+
+    def clone(self, seed: int | None = None) -> Self:
+        """The same position with fresh dice, to search in. A deep copy knows the dice to come."""
+        seed = secrets.randbits(63) if seed is None else whole_number("seed", seed, 0, MAX_SEED)
+        twin = copy.copy(self)
+        twin._games, twin._history, twin._np_random = self._started().clone(seed), None, None
+        if twin.render_mode == "human":
+            twin.render_mode = None
+        return twin
+
+    def _started(self) -> Games:
+        if not self._seeded:
+            raise ResetNeeded("Call reset() first.")
+        return self._games
 
     def action_masks(self) -> Bools:
         """The legal moves, as MaskablePPO asks for them."""
@@ -59,6 +93,16 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
         return observations[0], game_info(self._games.book, self._games.states[0, 0], masks[0])
 
 
+@jit
+def _step(views: Packed[View], states: Ints, action: Any, observation: Floats, mask: Array) -> int:
+    view, state = views[0], states[0, 0]
+    if state[engine.ROLL] == engine.NO_DICE or not engine.is_legal(view.book, state, action):
+        return _NOT_LEGAL
+    earned = engine.move(view.book, states[0], 0, action)
+    encode_own(view, state, observation, mask)
+    return earned
+
+
 class YahtzeeEnv(GameEnv, gym.Env[Floats, np.int64]):  # skrl looks at the direct bases
     """`Yahtzee-v0`: solitaire, for the most points."""
 
@@ -69,3 +113,17 @@ class YahtzeeEnv(GameEnv, gym.Env[Floats, np.int64]):  # skrl looks at the direc
         render_mode: str | None = None,
     ) -> None:
         super().__init__(Games(1, rules), illegal_action, render_mode)
+
+    def step(self, action: np.int64 | int) -> tuple[Floats, float, bool, bool, Info]:
+        """A plain legal move is one call of a kernel, since calls cost more than moves."""
+        games, book = self._games, self._games.book
+        is_plain = type(action) in (int, np.int64) and 0 <= action < book.n_actions
+        if is_plain and self._history is None and self.render_mode != "human":
+            observation = np.empty(games.layout.size, np.float32)
+            mask = np.empty(book.n_actions, np.int8)
+            earned = _step(packed_view(games.layout), games.states, action, observation, mask)
+            if earned != _NOT_LEGAL:
+                info = game_info(book, games.states[0, 0], mask)
+                info["illegal_action"] = False
+                return observation, float(earned), "card" in info, False, info
+        return super().step(action)

@@ -10,10 +10,22 @@ from gymnasium.vector.utils import batch_space
 
 from yahtzee_env.adapters.adapter import RENDER_METADATA, Adapter
 from yahtzee_env.adapters.games import Games
-from yahtzee_env.adapters.infos import Info, batch_info, with_presence
+from yahtzee_env.adapters.infos import (
+    Info,
+    batch_info,
+    copy_fields,
+    dice_shown,
+    new_fields,
+    with_presence,
+)
+from yahtzee_env.game import batch, engine
 from yahtzee_env.game.rules import RulesLike
-from yahtzee_env.support.arrays import Array, Bools, Floats
+from yahtzee_env.observation.encoding import encode_own
+from yahtzee_env.observation.view import View, packed_view
+from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, check_type, one_of, whole_number
+from yahtzee_env.support.jit import jit
+from yahtzee_env.support.records import Packed
 
 _MODES = {mode.name.lower().replace("_", ""): mode for mode in AutoresetMode}
 
@@ -65,14 +77,14 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
             raise InputError(f"reset_mask must be a bool array of shape ({self.num_envs},).")
         if self._ended is None and not which.all():
             raise ResetNeeded("The first reset() must start every game.")
-        position = self._games.check_options(options)
+        starts = self._games.check_starts(options)
         if seed is not None:
             untouched = self._games.states[~which]
             self._games.seed(seed)
             self._games.states[~which] = untouched
         if isinstance(seed, int | np.integer):
             super().reset(seed=int(seed))
-        self._games.restart(which, position)
+        self._games.reset(starts, which)
         self._steps[which] = 0
         self._ended = ~which if self._ended is None else self._ended & ~which
         return self._look(None)
@@ -118,9 +130,7 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
         if self.render_mode == "human":
             self.render()
         observations, masks = self._games.observe()
-        return observations, batch_info(
-            self._games.book, self._games.states[:, 0], masks, self._everyone, finished
-        )
+        return observations, batch_info(self._games, masks, self._everyone, finished)
 
     def _final_info(self, ended: Bools, finished: Bools, illegal: Bools) -> Info:
         games = ended.nonzero()[0]
@@ -130,11 +140,41 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
             final_observations[game] = observation
         final_masks = np.zeros((self.num_envs, masks.shape[1]), masks.dtype)
         final_masks[games] = masks
-        info = batch_info(self._games.book, self._games.states[:, 0], final_masks, ended, finished)
+        info = batch_info(self._games, final_masks, ended, finished)
         for key in ("dice", "rolls_left", "score"):
             info[key][~ended] = 0
         info |= with_presence({"illegal_action": illegal & ended}, ended)
         return with_presence({"final_obs": final_observations, "final_info": info}, ended)
+
+
+@jit
+def _step(
+    views: Packed[View],
+    states: Ints,
+    actions: Ints,
+    strict: bool,
+    shown: Ints,
+    earned: Floats,
+    flags: Bools,  # [illegal or finished, game]
+    observations: Floats,
+    masks: Array,
+    dice: Ints,
+    numbers: Ints,
+) -> bool:
+    """A whole step of solitaire games in next-step mode. False if an action is refused."""
+    view, book = views[0], views[0].book
+    if batch.first_refused(book, states, 0, actions, strict) != batch.NONE_REFUSED:
+        return False
+    for i in range(len(states)):
+        game, state = states[i], states[i, 0]
+        was_finished = state[engine.TURN] == book.n_boxes
+        earned[i], flags[0, i] = batch.move_or_fall_back(book, game, 0, actions[i])
+        if was_finished:
+            engine.begin_game(book, game, 0)
+        flags[1, i] = state[engine.TURN] == book.n_boxes
+        encode_own(view, state, observations[i], masks[i])
+        copy_fields(state, shown, i, dice, numbers)
+    return True
 
 
 class YahtzeeVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):  # direct, for skrl
@@ -151,3 +191,38 @@ class YahtzeeVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):  # direc
     ) -> None:
         games = Games(num_envs, rules)
         super().__init__(games, illegal_action, render_mode, autoreset_mode, max_episode_steps)
+
+    def step(self, actions: Array) -> tuple[Floats, Floats, Bools, Bools, Info]:
+        """The usual step visits each game once, since a large batch is bound by memory."""
+        games, count = self._games, self.num_envs
+        is_usual = self.autoreset_mode is AutoresetMode.NEXT_STEP and self.render_mode != "human"
+        if (
+            not is_usual
+            or self._ended is None
+            or self._most_steps
+            or self._history
+            or games.has_starts
+        ):
+            return super().step(actions)
+        earned, flags = np.empty(count, np.float32), np.empty((2, count), bool)
+        observations = games.recycler.empty((count, games.layout.size), np.float32)
+        masks, copied = (
+            games.recycler.empty((count, games.book.n_actions), np.int8),
+            new_fields(games),
+        )
+        given = (
+            games.states,
+            games.check_actions(actions),
+            self._strict,
+            dice_shown(games.book.hands),
+        )
+        if not _step(
+            packed_view(games.layout), *given, earned, flags, observations, masks, *copied
+        ):
+            return super().step(actions)  # which says why
+        illegal, finished = flags[0], flags[1]
+        self._ended = finished.copy()
+        self._warn_once(illegal)
+        info = batch_info(games, masks, self._everyone, finished, copied)
+        info["illegal_action"], info["_illegal_action"] = illegal, self._everyone.copy()
+        return observations, earned, finished, np.zeros(count, bool), info

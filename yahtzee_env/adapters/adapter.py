@@ -44,14 +44,17 @@ class Adapter:
         rewards, illegal = self._games.move(actions, self._strict, seat)
         if self._history is not None and before is not None:
             self._history.add(before, actions, illegal)
+        self._warn_once(illegal)
+        return rewards, illegal
+
+    def _warn_once(self, illegal: Bools) -> None:
         if not (self._strict or self._warned) and np.count_nonzero(illegal):
             self._warned = True
             warnings.warn(
                 "An illegal action was replaced by scoring the first box allowed. Choose actions "
                 'from info["action_mask"], or pass illegal_action="raise". This is said once.',
-                stacklevel=3,
+                stacklevel=4,
             )
-        return rewards, illegal
 
     def _draw(self, game: int = 0, names: Sequence[str] = ()) -> Array | str | None:
         if self.render_mode is None:

@@ -1,11 +1,13 @@
 """A batch of games on the engine. Every environment is a thin layer over one of these."""
 
+import copy
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
+from yahtzee_env.adapters.starts import Starts, read_starts, starts_at
 from yahtzee_env.game import batch, engine
 from yahtzee_env.game.chance import MAX_SEED, Purpose, root_key
 from yahtzee_env.game.rulebook import rulebook_of
@@ -15,8 +17,9 @@ from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.observation.view import packed_view
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, check_type, quoted, whole_number
+from yahtzee_env.support.recycling import Recycler
 from yahtzee_env.text.notation import describe_move, describe_position
-from yahtzee_env.text.position import Position, check_position, place, position_of
+from yahtzee_env.text.position import Position, check_position, position_of
 
 MAX_GAMES = 1_000_000
 MAX_PLAYERS = 8
@@ -32,6 +35,8 @@ class Games:
         self.book, self.layout = rulebook_of(self.rules), layout_of(self.rules)
         self.first_seat = first_seat
         self.states = batch.new_states(self.book, self.count, self.players)
+        self.recycler = Recycler()
+        self._starts: Starts | None = None
         self._seat_blocks = self.players if self.players > 1 else 0
 
     def spaces(self) -> tuple[Box[Any], Discrete[np.int64]]:
@@ -58,32 +63,57 @@ class Games:
         self.states[games, :, engine.EPISODE] = -1
 
     def check_options(self, options: dict[str, Any] | None) -> Position | None:
-        check_type("options", options, Mapping | None, "a dict")
+        check_type("options", options, Mapping | Position | None, "a dict")
         return check_position(options, self.rules) if options else None
+
+    def check_starts(self, options: dict[str, Any] | None) -> Starts | None:
+        """Where `reset` options say that the games begin, if they say."""
+        check_type("options", options, Mapping | Position | None, "a dict")
+        if options and (self.players > 1 or not isinstance(options, Mapping)):
+            return starts_at(self.book, [self.check_options(options)], repeat=False)
+        return read_starts(options, self.book, self.count) if options else None
+
+    def reset(self, starts: Starts | None, which: Bools | None = None) -> None:
+        """`restart` from `starts`. If they repeat, later restarts use them until others come."""
+        which = np.ones(self.count, bool) if which is None else which
+        if starts is not None:
+            self._starts = starts.over(self._starts, which)
+        self.restart(which)
+        if self._starts is not None and starts is not None and not starts.repeat:
+            self._starts = self._starts.without(which)
 
     def restart(self, which: Bools | None = None, position: Position | None = None) -> None:
         """Begin the next game in the chosen slots, or in all."""
         which = np.ones(self.count, bool) if which is None else which
         batch.begin_games(self.book.packed, self.states, which, self.first_seat)
+        if self._starts is not None:
+            self._starts.apply(self.book, self.states, which)
         if position is not None:
-            self.place(np.flatnonzero(which), position)
+            starts_at(self.book, [position], repeat=False).apply(self.book, self.states, which)
 
-    def place(self, games: int | Ints, position: Position) -> None:
-        """Set the first player of the chosen games to `position`, rolling dice if it has none."""
-        chosen = np.atleast_1d(games)
-        states = self.states[chosen]
-        place(position, self.book, states[:, 0])
-        if not position.dice:
-            everyone = np.ones(len(states), bool)
-            batch.begin_turns(self.book.packed, states, everyone, 0, position.rolls_left)
-        self.states[chosen] = states
+    @property
+    def has_starts(self) -> bool:
+        return self._starts is not None
+
+    def place(self, game: int, position: Position) -> None:
+        """Set the game's first player to `position`, rolling dice if it has none."""
+        start = starts_at(self.book, [position], repeat=False)
+        start.apply(self.book, self.states[game : game + 1], np.ones(1, bool))
+
+    def clone(self, seed: int) -> Self:
+        """The same positions, with dice to come that owe nothing to these games'."""
+        twin = copy.copy(self)
+        twin.states, twin.recycler = self.states.copy(), Recycler()
+        twin.seed(seed, Purpose.CLONES)
+        batch.next_dice(twin.states)
+        return twin
 
     def move(self, actions: Any, strict: bool = True, seat: int = 0) -> tuple[Floats, Bools]:
         """Move wherever `seat` holds the dice; return the points earned and the illegal moves.
 
         Unless `strict`, an illegal move scores the first box allowed. An error changes no game.
         """
-        actions = self._check_actions(actions)
+        actions = self.check_actions(actions)
         earned, illegal = np.empty(self.count, np.float32), np.empty(self.count, bool)
         refused = batch.move_all(
             self.book.packed, self.states, seat, actions, strict, earned, illegal
@@ -102,8 +132,9 @@ class Games:
         states = self.states if which is None else self.states[which]
         blocks = self._seat_blocks if table is None else table * self.players
         size = self.layout.size + blocks * self.layout.seat_size
-        observations = np.empty((len(states), size), np.float32)
-        masks = np.empty((len(states), self.book.n_actions), np.int8)
+        empty = np.empty if self.count == 1 else self.recycler.empty
+        observations = empty((len(states), size), np.float32)
+        masks = empty((len(states), self.book.n_actions), np.int8)
         encode_all(packed_view(self.layout), states, seat, observations, masks)
         return observations, masks
 
@@ -133,7 +164,7 @@ class Games:
     def positions(self, game: int = 0) -> list[Position]:
         return [position_of(state, self.book) for state in self.states[game]]
 
-    def _check_actions(self, actions: Any) -> Ints:
+    def check_actions(self, actions: Any) -> Ints:
         try:
             array = np.asarray(actions)
         except (TypeError, ValueError, RuntimeError):

@@ -6,7 +6,7 @@ from yahtzee_env.game import engine
 from yahtzee_env.game.engine import FILLED, N_FIELDS, NO_DICE, ROLL, ROLLS_LEFT, TURN, UPPER
 from yahtzee_env.game.rulebook import Book, Rulebook
 from yahtzee_env.support.arrays import Bools, Floats, Ints
-from yahtzee_env.support.jit import jit
+from yahtzee_env.support.jit import jit, part
 from yahtzee_env.support.records import Packed
 
 NONE_REFUSED = -1
@@ -39,12 +39,40 @@ def begin_games(books: Packed[Book], states: Ints, which: Bools, first_seat: int
 
 
 @jit
-def begin_turns(
-    books: Packed[Book], states: Ints, which: Bools, seat: int, rolls_left: int
-) -> None:
+def next_dice(states: Ints) -> None:
     for i in range(len(states)):
-        if which[i]:
-            engine.begin_turn(books[0], states[i, seat], seat, rolls_left)
+        for seat in range(states.shape[1]):
+            engine.take_next_dice(states[i, seat])
+
+
+@jit
+def roll_missing_dice(books: Packed[Book], states: Ints, which: Bools) -> None:
+    """Give dice to seat 0 of the chosen games where it has none, with its rolls left unchanged."""
+    for i in range(len(states)):
+        if which[i] and states[i, 0, ROLL] == NO_DICE:
+            engine.begin_turn(books[0], states[i, 0], 0, states[i, 0, ROLLS_LEFT])
+
+
+@part
+def first_refused(book: Book, states: Ints, seat: int, actions: Ints, strict: bool) -> int:
+    """The first game with an action outside the space, or under `strict` an illegal one."""
+    for i in range(len(states)):
+        if not 0 <= actions[i] < book.n_keep_actions + book.n_boxes:
+            return i
+        state = states[i, seat]
+        if strict and state[ROLL] != NO_DICE and not engine.is_legal(book, state, actions[i]):
+            return i
+    return NONE_REFUSED
+
+
+@part
+def move_or_fall_back(book: Book, game: Ints, seat: int, action: int) -> tuple[int, bool]:
+    """The points earned, and whether the action was illegal. Without dice, nothing happens."""
+    if game[seat, ROLL] == NO_DICE:
+        return 0, False
+    illegal = not engine.is_legal(book, game[seat], action)
+    action = engine.first_allowed_box(book, game[seat]) if illegal else action
+    return engine.move(book, game, seat, action), illegal
 
 
 @jit
@@ -57,23 +85,8 @@ def move_all(
     earned: Floats,
     illegal: Bools,
 ) -> int:
-    """Move in each game in which `seat` holds the dice. Returns NONE_REFUSED if all went well.
-
-    An action outside the space, or under `strict` an illegal one, leaves every game as it was:
-    the result is then the first such game.
-    """
-    book = books[0]
-    for i in range(len(states)):
-        if not 0 <= actions[i] < book.n_keep_actions + book.n_boxes:
-            return i
-        state = states[i, seat]
-        if strict and state[ROLL] != NO_DICE and not engine.is_legal(book, state, actions[i]):
-            return i
-    for i in range(len(states)):
-        state, action = states[i, seat], actions[i]
-        earned[i], illegal[i] = 0, False
-        if state[ROLL] != NO_DICE:
-            if not engine.is_legal(book, state, action):
-                action, illegal[i] = engine.first_allowed_box(book, state), True
-            earned[i] = engine.move(book, states[i], seat, action)
-    return NONE_REFUSED
+    """Move wherever `seat` holds the dice, unless there is a `first_refused`, which is returned."""
+    refused = first_refused(books[0], states, seat, actions, strict)
+    for i in range(len(states) if refused == NONE_REFUSED else 0):
+        earned[i], illegal[i] = move_or_fall_back(books[0], states[i], seat, actions[i])
+    return refused

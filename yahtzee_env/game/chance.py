@@ -27,6 +27,7 @@ class Purpose(IntEnum):
     VALIDATION = 2
     EVALUATION = 3
     OPENINGS = 4
+    CLONES = 6
 
 
 def root_key(seed: int, purpose: Purpose) -> int:

@@ -48,6 +48,13 @@ def begin_turn(book: Book, state: Ints, seat: int, rolls_left: int) -> None:
 
 
 @part
+def take_next_dice(state: Ints) -> None:
+    """Move on to the dice of the slot's next game."""
+    state[EPISODE] += 1
+    state[KEY] = game_key(state[ROOT], state[SLOT], state[EPISODE])
+
+
+@part
 def begin_game(book: Book, game: Ints, first_seat: int) -> None:
     """Clear the cards, move on to the slot's next game, and roll for the first player."""
     for seat in range(len(game)):
@@ -57,8 +64,7 @@ def begin_game(book: Book, game: Ints, first_seat: int) -> None:
         for field in range(FILLED, KEY):
             state[field] = 0
         state[ROLL] = NO_DICE
-        state[EPISODE] += 1
-        state[KEY] = game_key(state[ROOT], state[SLOT], state[EPISODE])
+        take_next_dice(state)
     if first_seat == BY_OPENING_ROLL:
         first_seat = opening_roll(book, game[0, KEY], len(game))
     begin_turn(book, game[first_seat], first_seat, book.rerolls)

@@ -19,9 +19,11 @@ from yahtzee_env.observation.view import HALF, NEEDS_END, View
 from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.jit import jit, part
 from yahtzee_env.support.records import Packed
-from yahtzee_env.support.vectors import Vector, load_eight, store_eight
+from yahtzee_env.support.vectors import Vector, load_eight, store_eight, store_eight_bytes
 
-_BITS = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").astype(np.float32)
+# The eight bits of each number under 256: as eight bytes in one word, and as eight floats.
+_BYTES = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view(np.int64)
+_BITS = _BYTES.view(np.uint8).astype(np.float32)
 
 
 @part
@@ -86,6 +88,25 @@ def encode_solitaire(view: View, state: Ints, out: Floats) -> int:
 
 
 @part
+def _write_mask(view: View, may_roll: bool, allowed: int, out: Array) -> None:
+    keeps, boxes = view.book.n_keep_actions, view.book.n_boxes
+    if keeps < 7 or boxes < 8:  # too few to write eight at a time
+        for action in range(keeps + boxes):
+            out[action] = may_roll if action < keeps else has_box(allowed, action - keeps)
+        return
+    for action in range(0, keeps, 8):
+        store_eight_bytes(out, action, _BYTES[255 * may_roll])
+    for box in range(0, boxes, 8):
+        first = min(box, boxes - 8)
+        store_eight_bytes(out, keeps + first, _BYTES[(allowed >> first) & 255])
+
+
+@part
+def encode_own(view: View, state: Ints, observation: Floats, mask: Array) -> None:
+    _write_mask(view, state[ROLLS_LEFT] > 0, encode_solitaire(view, state, observation), mask)
+
+
+@part
 def _encode_seat(view: View, state: Ints, out: Floats) -> None:
     at, boxes = view.seat_at, view.book.n_boxes
     for box in range(boxes):
@@ -102,14 +123,8 @@ def encode_all(
 ) -> None:
     """What `seat` sees of each game, with as many seat blocks as `observations` has room for."""
     view = views[0]
-    keeps, boxes = view.book.n_keep_actions, view.book.n_boxes
     for i in range(len(states)):
-        allowed = encode_solitaire(view, states[i, seat], observations[i])
-        may_roll, mask = states[i, seat, ROLLS_LEFT] > 0, masks[i]
-        for action in range(keeps):
-            mask[action] = may_roll
-        for box in range(boxes):
-            mask[np.uint64(keeps + box)] = has_box(allowed, box)
+        encode_own(view, states[i, seat], observations[i], masks[i])
     for block in range((observations.shape[1] - view.size) // view.seat_size):
         start, shown = view.size + block * view.seat_size, (seat + block) % states.shape[1]
         for i in range(len(states)):

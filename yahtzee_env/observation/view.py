@@ -19,7 +19,7 @@ NEEDS_END = 24
 _SPARE = 8  # rows are read eight numbers at a time
 
 
-class Starts:
+class Offsets:
     """Of the parts that kernels write one by one."""
 
     rolls_left: int
@@ -34,7 +34,7 @@ class Starts:
     turns_left: int
 
 
-class SeatStarts:
+class SeatOffsets:
     open: int
     points: int
     yahtzee_bonuses: int
@@ -46,8 +46,8 @@ class View:
     """Copying a row of a table is several times as fast as working its entries out."""
 
     book: Book
-    at: Starts
-    seat_at: SeatStarts
+    at: Offsets
+    seat_at: SeatOffsets
     size: int
     seat_size: int
     points_scale: int
@@ -95,8 +95,8 @@ def packed_view(layout: Layout) -> Packed[View]:
     return pack(
         View,
         book=book.packed,
-        at=pack(Starts, **{name: layout.slices[name].start for name in Starts.__annotations__}),
-        seat_at=pack(SeatStarts, **{name: at.start for name, at in layout.seat_slices.items()}),
+        at=pack(Offsets, **{name: layout.slices[name].start for name in Offsets.__annotations__}),
+        seat_at=pack(SeatOffsets, **{name: at.start for name, at in layout.seat_slices.items()}),
         size=layout.size,
         seat_size=layout.seat_size,
         points_scale=layout.points_scale,

@@ -1,6 +1,5 @@
 """Users' text: comparing it, and showing it safely."""
 
-import re
 import unicodedata
 
 _JOINERS = "\u200c\u200d"  # invisible, but part of Persian and Indic names, and of emoji
@@ -14,7 +13,9 @@ def plain(text: str) -> str:
 
 def bare(name: str) -> str:
     """A name without its case, spaces and punctuation. Names that share this read the same."""
-    return "".join(c for c in plain(name) if not re.match("[PZC]", unicodedata.category(c)))
+    kinds = [(c, unicodedata.category(c)[0]) for c in plain(name)]
+    letters, symbols = ("".join(c for c, kind in kinds if kind in some) for some in ("LMN", "S"))
+    return letters or symbols
 
 
 def printable(text: str) -> str:

@@ -15,7 +15,7 @@ from numba import types
 from numba.core.datamodel import models
 from numba.extending import lower_builtin, register_model, type_callable
 
-from yahtzee_env.support.arrays import Floats
+from yahtzee_env.support.arrays import Array, Floats
 
 LANES = 64
 Vector = Floats
@@ -36,6 +36,10 @@ def load_eight(row: Floats, start: int) -> Vector:
 
 def store_eight(row: Floats, start: int, vector: Vector) -> None:
     row[start : start + 8] = vector
+
+
+def store_eight_bytes(row: Array, start: int, word: int) -> None:
+    row[start : start + 8] = np.array([word], np.int64).view(row.dtype)
 
 
 def larger(one: Vector, other: Vector) -> Vector:
@@ -108,6 +112,13 @@ def _lower_division(context: Any, builder: Any, signature: Any, values: Any) -> 
     return builder.fdiv(vector, builder.shuffle_vector(divisors, divisors, all_the_first))
 
 
+def _lower_store_bytes(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    row, start, word = values
+    first = builder.gep(context.make_array(signature.args[0])(context, builder, row).data, [start])
+    builder.store(word, builder.bitcast(first, word.type.as_pointer()), align=1)
+    return context.get_dummy_value()
+
+
 def _lower_high_product(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     wide = ir.IntType(128)
     product = builder.mul(*(builder.zext(value, wide) for value in values))
@@ -130,4 +141,10 @@ _define(
     (types.Integer, types.Integer),
     lambda one, other: types.int64,
     _lower_high_product,
+)
+_define(
+    store_eight_bytes,
+    (types.Array, types.int64, types.int64),
+    lambda row, start, word: types.none if row == types.int8[::1] else None,
+    _lower_store_bytes,
 )

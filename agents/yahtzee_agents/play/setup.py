@@ -12,9 +12,10 @@ from yahtzee_agents.play.match import Match
 from yahtzee_agents.play.saved import MAX_GAME_SEED, SavedGame, read_game
 from yahtzee_agents.play.seats import new_seats, seats_again
 from yahtzee_agents.players.loading import is_factory
-from yahtzee_agents.run_folder import shell_word
+from yahtzee_agents.run_folder import shell_word, trained_rules
 from yahtzee_agents.schema import Real, Schema
-from yahtzee_env.game.rules import RulesLike, resolve_rules
+from yahtzee_env.game.rules import Rules, RulesLike, has_default_card, resolve_rules
+from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import InputError, whole_number
 
 
@@ -45,8 +46,11 @@ def new_match(
     seed = (
         secrets.randbelow(2**32) if seed is None else whole_number("seed", seed, 0, MAX_GAME_SEED)
     )
-    rules = resolve_rules("classic" if rules is None else rules)
     seats = new_seats(players or ["You"], home)
+    if rules is None:  # a run that learned another card can play no other
+        theirs = (trained_rules(home / user_path(seat.agent)) for seat in seats if seat.agent)
+        rules = next((one for one in theirs if one and not has_default_card(one)), Rules())
+    rules = resolve_rules(rules)
     return Match(SavedGame(rules=rules, seed=seed, own_dice=own_dice, players=seats, steps=[]))
 
 

@@ -66,7 +66,7 @@ def boxes_lines(rules: Rules) -> list[str]:
 def hint_lines(position: Position) -> list[str]:
     if not is_solvable(position.rules):
         best, *_ = rank_moves(position, value=ExpertAgent(position.rules).move_values)
-        return [f"This game is too large to solve. expert would: {best['move']}"]
+        return ["This game is too large to solve.", f"expert would: {best['move']}"]
     best, *others = rank_moves(position)
     return [f"Best for points: {best['move']}"] + [
         f"Next best: {other['move']}, {other['regret']:.1f} points less on average"

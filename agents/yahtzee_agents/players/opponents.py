@@ -1,7 +1,8 @@
 """Table games seen from seat 0, with agents in the other seats."""
 
+import copy
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -48,6 +49,14 @@ class VersusGames(Games):
             for one in opponents
         ]
         self._rewards_wins = one_of("reward", reward, ("win", "points")) == "win"
+
+    def clone(self, seed: int) -> Self:
+        twin = super().clone(seed)
+        twin.opponents = [copy.copy(opponent) for opponent in self.opponents]
+        for opponent in twin.opponents:
+            if isinstance(opponent, _RandomOpponent):
+                opponent.slots = {}
+        return twin
 
     def check_options(self, options: dict[str, Any] | None) -> None:
         if options:

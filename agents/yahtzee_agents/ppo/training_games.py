@@ -11,7 +11,7 @@ from yahtzee_agents.players.protocol import Player, play_turns
 from yahtzee_agents.ppo.versus_network import VersusNetwork
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine
-from yahtzee_env.game.batch import begin_turns
+from yahtzee_env.game.batch import roll_missing_dice
 from yahtzee_env.game.chance import Purpose
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
@@ -101,7 +101,8 @@ class SelfPlayGames(TrainingGames):
             # The critic knows a card only with dice, so it is shown the learner's next roll.
             ahead = self._copy_of(waiting)
             has_turns = ahead.states[:, 0, engine.TURN] < self.book.n_boxes
-            begin_turns(self.book.packed, ahead.states, has_turns, 0, self.book.rerolls)
+            ahead.states[has_turns, 0, engine.ROLLS_LEFT] = self.book.rerolls
+            roll_missing_dice(self.book.packed, ahead.states, has_turns)
             observations[waiting] = ahead.observe()[0]
             masks[waiting, 0] = 1
         return observations, masks

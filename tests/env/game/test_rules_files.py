@@ -1,0 +1,135 @@
+import contextlib
+import copy
+import dataclasses
+import json
+import pickle
+from pathlib import Path
+
+import gymnasium as gym
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from any_game import HOUSE, HUGE
+from yahtzee_env import Rules
+from yahtzee_env.game import presets
+from yahtzee_env.game.rules import as_file, as_stored, preset, resolve_rules
+from yahtzee_env.support.errors import InputError
+
+CLEAN = """\
+dice: 4
+faces: 4
+upper_target: 20
+upper_bonus: 10
+boxes:
+  threes: {face: 3}
+  fours: {face: 4}
+  två par: {alike: [2, 2]}
+  run: {run: 3, pays: 15}
+  chance: {}
+"""
+ODD_NAMES = {"boxes": dict.fromkeys(["no", "1e3", "<<", "a: b # c", "🎲", "~", "x, y]"], None)}
+GAMES = [*presets.NAMES, HOUSE, HUGE, ODD_NAMES, "joker=free", "base=mini, rolls=2", "rolls=4"]
+
+
+def from_file(content):
+    Path("g.yaml").write_bytes(content.encode() if isinstance(content, str) else content)
+    return resolve_rules("g.yaml")
+
+
+@pytest.mark.parametrize("given", GAMES, ids=lambda given: str(given)[:20])
+def test_rules_come_back_from_every_form_that_they_take(given):
+    rules = resolve_rules(given)
+    spec = gym.make("Yahtzee-v0", rules=rules).spec
+    forms = [str(rules), as_stored(rules), json.loads(spec.to_json())["kwargs"]["rules"]]
+    forms += [pickle.loads(pickle.dumps(rules)), copy.deepcopy(rules), dataclasses.replace(rules)]
+    forms += [from_file(as_file(rules)), eval(repr(rules))]
+    assert {resolve_rules(form) for form in forms} == {rules}
+
+
+def test_own_boxes_bring_no_extras_and_other_files_change_a_preset():
+    own = resolve_rules({"base": "official", "boxes": {"chance": {}}})
+    assert (own.dice, own.upper_bonus, own.joker, own.max_yahtzee_bonuses) == (5, 0, "none", 0)
+    assert from_file("rolls: 2") == Rules(rolls=2)
+    assert from_file("base: Yatzy\nin_order: yes") == dataclasses.replace(
+        preset("yatzy"), in_order=True
+    )
+
+
+def test_the_order_of_the_boxes_is_part_of_the_rules_and_they_cannot_change():
+    boxes = {"a": {}, "b": {"run": 2}}
+    rules = resolve_rules({"boxes": boxes})
+    assert rules != resolve_rules({"boxes": dict(reversed(boxes.items()))})
+    boxes["b"]["run"] = 3
+    assert rules.boxes["b"] == {"run": 2}
+    with pytest.raises(TypeError, match="cannot be changed"):
+        rules.boxes["b"]["run"] = 3
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
+        CLEAN.replace("\n", " \t\r\n\r\n"),
+        CLEAN.replace("20", "2e1").replace("15", '"15"').replace("[2, 2]", '"2, 2"'),
+        CLEAN.replace("dice", "Dice").replace("{}", "{pays: Matched}"),
+        CLEAN.replace(" {}", "").replace(" {face: 4}", "\n    face: 4.0"),
+    ],
+)
+def test_a_rules_file_as_people_save_it_equals_the_clean_one(content):
+    assert from_file(content) == from_file(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("faces", "sides", "g.yaml, line 2: unknown key 'sides'"),
+        ("{run: 3,", "{rum: 3,", "line 9: unknown key 'rum'. Did you mean 'run'"),
+        ("run: 3", "run: 5", "line 9: no roll can fit the box 'run': it needs 5 dice"),
+        ("face: 4", "face: 5", "line 7: no roll can fit the box 'fours': it needs a 5"),
+        ("[2, 2]", "[3, 2]", "line 8: no roll can fit the box 'två par'"),
+        ("chance", "Två-Par", "line 10: the names 'två par' and 'Två-Par' read the same"),
+        ("chance", "threes", "line 10: the key 'threes' is given twice"),
+        ("chance", "'...'", "line 10: '...' cannot name a box"),
+        ("dice: 4", "dice: 7", "line 1: dice must be a whole number from 1 to 6, not 7"),
+        ("faces: 4", "faces: 9", "line 2: faces must be a whole number from 2 to 8"),
+        ("dice: 4", "rolls: 5", "line 1: rolls must be a whole number from 1 to 4"),
+        (
+            "  chance: {}",
+            "".join(f"  b{n}:\n" for n in range(17)),
+            "line 5: .* from 1 to 20, not 21",
+        ),
+        ("pays: 15", "pays: lots", "line 9: the box 'run': pays is matched, all or a number"),
+        ("{face: 3}", "{face: 3, run: 2}", "line 6: .*face and run, but a box needs one thing"),
+        ("{face: 3}", "3", "line 6: the box 'threes': It must be keys and values"),
+        ("target: 20", "target: 29", "line 3: upper_target is 29, but .* at most 28"),
+        ("upper_target: 20", "rolls: 3", "line 4: upper_bonus needs an upper_target"),
+        ("faces: 4", "joker: free", "line 2: joker needs a box for all dice alike"),
+        ("faces: 4", "max_yahtzee_bonuses: 1", "line 2: max_yahtzee_bonuses needs a box"),
+        ("faces: 4", "base: yatsy", "line 2: Unknown base 'yatsy'. Did you mean 'yatzy'"),
+        (CLEAN, "# fewer\ndice: 4", "line 2: no roll can fit the box 'full_house'"),
+        (CLEAN, "", "g.yaml: expected keys and values"),
+        ("4\nfaces: 4", "0\nfaces: 0", "(?s)line 1: dice.*line 2: faces"),
+    ],
+    ids=lambda value: value[:25],
+)
+def test_bad_rules_get_the_file_the_line_and_the_cause(old, new, message):
+    with pytest.raises(InputError, match=message):
+        from_file(CLEAN.replace(old, new))
+
+
+numbers = st.integers(-1, 9) | st.sampled_from([None, True, "all", "2", 1.5, [], {}, [[1]], [{}]])
+needs = st.dictionaries(
+    st.sampled_from(["face", "alike", "same_face", "run", "shows", "pays"]),
+    numbers | st.lists(st.integers(0, 4), max_size=3),
+    max_size=2,
+)
+keys = st.sampled_from(["dice", "faces", "rolls", "upper_target", "joker", "base", "in_order"])
+
+
+@given(st.dictionaries(keys, numbers, max_size=2), st.dictionaries(st.text(max_size=3), needs))
+def test_any_settings_give_a_game_that_can_be_played_or_a_clear_error(settings, boxes):
+    with contextlib.suppress(InputError):
+        rules = resolve_rules({"dice": 3, "faces": 4} | settings | {"boxes": boxes})
+        assert gym.make("Yahtzee-v0", rules=rules).reset(seed=0)[1]["action_mask"].any()
+        assert resolve_rules(str(rules)) == rules

@@ -1,0 +1,21 @@
+import numpy as np
+import pytest
+import torch
+
+from yahtzee_env.support.recycling import Recycler
+
+SHAPE = (1024, 512)
+
+
+@pytest.mark.parametrize(
+    "hold", [lambda array: array, lambda array: array[3:, 5], torch.from_numpy, memoryview]
+)
+def test_memory_is_used_again_only_when_nothing_can_see_it(hold):
+    recycler = Recycler()
+    first = recycler.empty(SHAPE, np.float32)
+    address, held = first.ctypes.data, hold(first)
+    del first
+    second = recycler.empty(SHAPE, np.float32)
+    assert second.ctypes.data != address
+    del held
+    assert recycler.empty(SHAPE, np.float32).ctypes.data == address
