@@ -34,7 +34,7 @@ class Lattice:
     bonus_levels: int  # where bonuses cannot run out, all that matters is whether they are on
     first_ending: Annotated[Array, np.int64, (MAX_BOXES + 1,)]
     ending: Annotated[Array, np.uint16, (MOST_ROLLS, MAX_BOXES)]
-    ending_roll: Annotated[Array, np.uint16, (_MOST_ENDINGS,)]  # one that makes it
+    ending_roll: Annotated[Array, np.int64, (_MOST_ENDINGS,)]  # one that makes it
     ending_points: Annotated[Array, np.float32, (_MOST_ENDINGS,)]  # jokers aside
     n_parts: Annotated[Array, np.uint8, (MOST_HANDS,)]
     parts: Annotated[Array, np.uint16, (MOST_HANDS, MAX_DICE)]  # the hands with one die less
@@ -104,11 +104,15 @@ def bar_endings(endings: Floats) -> None:
 
 
 @part
-def _sum_of(worth: Floats, hands: Array, start: int, stop: int) -> Vector:
-    total = load_lanes(worth, hands[start])
-    for i in range(start + 1, stop):
-        total = total + load_lanes(worth, hands[i])
-    return total
+def _mean_of(worth: Floats, hands: Array, count: int) -> Vector:
+    half = count // 2
+    low, high = load_lanes(worth, hands[0]), load_lanes(worth, hands[half])
+    for i in range(1, half):
+        low = low + load_lanes(worth, hands[i])
+    for i in range(half + 1, count):
+        high = high + load_lanes(worth, hands[i])
+    # Multiplying by a rounded sixth would bias a whole game by 0.001.
+    return (low + high) / np.float32(count)
 
 
 @part
@@ -137,10 +141,7 @@ def plan_turns(lattice: Lattice, turns: Turns, rolls: int) -> None:
                 best = _best_of(own, best_keeps, lattice.parts[hand], lattice.n_parts[hand])
                 store_lanes(best_keeps if is_keep else hands, hand, best)
         for keep in range(n_keeps - 1, -1, -1):
-            more, half = book.with_die[keep], faces // 2
-            total = _sum_of(hands, more, 0, half) + _sum_of(hands, more, half, faces)
-            # Multiplying by a rounded sixth would bias a whole game by 0.001.
-            store_lanes(hands, keep, total / np.float32(faces))
+            store_lanes(hands, keep, _mean_of(hands, book.with_die[keep], faces))
 
 
 @jit

@@ -84,7 +84,7 @@ def _value_moves(
     waiting: Ints,
     out: Floats,
 ) -> None:
-    lattice, lanes = lattices[0], 0
+    lattice, lanes = lattices[0], np.int64(0)  # a literal would compile its callees twice
     book = lattice.book
     for i in range(len(situations)):
         roll, rolls_left = situations[i, 0], situations[i, 1]
@@ -95,14 +95,14 @@ def _value_moves(
             if rolls_left > 0:
                 if lanes == 0:
                     bar_endings(turns.endings)
-                value_endings(lattice, future, card, turns.endings, lanes)
+                value_endings(lattice, future, card, turns.endings, lanes)  # type: ignore[arg-type]
                 waiting[lanes] = i
                 lanes += 1
         if lanes == LANES or (lanes > 0 and i == len(situations) - 1):
             plan_turns(lattice, turns, book.rerolls)
             for lane in range(lanes):
                 value_keeps(lattice, turns, lane, situations[waiting[lane]], out[waiting[lane]])
-            lanes = 0
+            lanes = np.int64(0)
 
 
 def move_values(book: Rulebook, future: Floats, situations: Ints) -> Floats:

@@ -12,7 +12,7 @@ import numba
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
-from numba.extending import overload
+from numba.core.typing.templates import infer_global
 
 from yahtzee_env.support.cache import cache_folder, fingerprint, read_cached, write_cached
 
@@ -20,6 +20,7 @@ Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 # Without Numba's runtime, kernels cannot allocate arrays. That turns off reference counting, which
 # would cost more than a move does.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_PARTS: list[Any] = []  # Numba refers to them only weakly
 
 
 class _KernelCache(NullCache):  # type: ignore[misc]
@@ -61,8 +62,12 @@ def jit(kernel: Kernel) -> Kernel:
 
 def part(function: Kernel, fastmath: set[str] | bool = False) -> Kernel:
     """Compiled into the kernels that call it. Called from Python, it stays Python."""
-    options = _OPTIONS | {"forceinline": True, "fastmath": fastmath}
-    overload(function, jit_options=options, strict=False)(lambda *arguments: function)
+    compiled = numba.njit(
+        function, fastmath=fastmath, forceinline=True, no_cpython_wrapper=True, **_OPTIONS
+    )
+    # `overload` would do, but compiles a part again for each kind of caller.
+    infer_global(function, numba.typeof(compiled))
+    _PARTS.append(compiled)
     return function
 
 
