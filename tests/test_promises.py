@@ -22,6 +22,7 @@ from yahtzee_agents.sweeps.plan import SweepFile
 from yahtzee_agents.training.recipe import Recipe, load_recipe
 from yahtzee_env import BOXES, OBSERVATION_SLICES, SEAT_SLICES
 from yahtzee_env.observation.decoding import DecodedObservation
+from yahtzee_env.solver import Solver
 from yahtzee_env.table import TableEnv
 
 RELEASED = ROOT / "tests/released"
@@ -114,3 +115,17 @@ def test_a_released_game_goes_on():
     cards = [position.card for position in Match(read_game(game)).positions()]
     assert cards == json.loads((RELEASED / "scores.json").read_text())["game"]
     assert "in sixes" in yahtzee("play", "--resume", game, typed="sixes\n").out
+
+
+def test_a_released_house_game_and_its_run_and_saved_game_go_on():
+    folder = Path(shutil.copytree(RELEASED / "games", "games"))
+    recorded, rules = (
+        json.loads((folder / "scores.json").read_text()),
+        Solver(folder / "house.yaml").rules,
+    )
+    result = evaluate(folder / "stopped-run", 200)
+    assert (result["rules"], round(result["optimum"], 3)) == (str(rules), recorded["optimum"])
+    assert result["agents"][0]["mean"] == pytest.approx(recorded["stopped-run"], abs=0.5)
+    assert json.loads((resume(folder / "stopped-run") / "result.json").read_text())["steps"] == 4096
+    match = Match(read_game(folder / "game.json"))
+    assert (match.rules, [one.card for one in match.positions()]) == (rules, recorded["game"])

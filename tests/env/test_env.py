@@ -11,6 +11,7 @@ from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
 from helpers import EVERY_RULES, ROOT, box, card_without, python, start
 from yahtzee_env import BOXES, OBSERVATION_SIZE, OBSERVATION_SLICES, Rules, decode_observation
+from yahtzee_env.game.presets import ENV_IDS
 
 IDS = ["Yahtzee-v0", "YahtzeeVersus-v0"]
 
@@ -25,9 +26,16 @@ def test_both_checkers_pass_without_warnings_of_their_own(env_id, rules):
         sb3_check_env(gym.make(env_id, rules=rules))
 
 
-@pytest.mark.parametrize("name", ["classic", "official", "versus"])
+PLAYTHROUGHS = {
+    name: record
+    for file in ROOT.glob("tests/released/**/playthroughs.json")
+    for name, record in json.loads(file.read_text()).items()
+}
+
+
+@pytest.mark.parametrize("name", ["classic", "official", "versus", *ENV_IDS.values(), "house"])
 def test_a_recorded_playthrough_never_changes(name):
-    record = json.loads((ROOT / "tests/released/playthroughs.json").read_text())[name]
+    record = PLAYTHROUGHS[name]
     env = gym.make(record["id"], **record["arguments"])
     observation, info = env.reset(seed=record["seed"])
     for step in record["steps"]:
