@@ -147,14 +147,18 @@ def as_stored(rules: Rules) -> str | dict[str, Any]:
     return _short_text(rules) or json.loads(rules._whole)
 
 
-def as_file(rules: Rules) -> str:
-    """A rules file that states every key."""
+def as_file(rules: Rules, unicode: bool = True) -> str:
+    """A rules file that states every key. Without `unicode`, it is ASCII with escapes."""
     settings = json.loads(rules._whole)
     boxes = settings.pop("boxes")
     lines = [*yaml.safe_dump(settings, sort_keys=False).splitlines(), "boxes:"]
     for name, needs in boxes.items():
         line = yaml.safe_dump(
-            {name: needs}, default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**6
+            {name: needs},
+            default_flow_style=True,
+            sort_keys=False,
+            allow_unicode=unicode,
+            width=10**6,
         )
         lines.append(f"  {line.strip()[1:-1]}")
     return "\n".join(lines) + "\n"

@@ -1,5 +1,6 @@
 """`yahtzee rules`."""
 
+import sys
 import textwrap
 from typing import Annotated
 
@@ -51,7 +52,9 @@ def rules(
     if yaml and json:
         raise InputError("Give --yaml or --json, not both.")
     if yaml:
-        print(as_file(resolve_rules(presets.DEFAULT if rules is None else rules)), end="")
+        game = resolve_rules(presets.DEFAULT if rules is None else rules)
+        # Another encoding would turn some letters of a name into question marks.
+        print(as_file(game, (sys.stdout.encoding or "utf").lower().startswith("utf")), end="")
     elif json and rules is None:
         output.print_json({"presets": [yahtzee_agents.describe_rules(n) for n in presets.NAMES]})
     elif json and rules is not None:

@@ -43,7 +43,11 @@ def test_rules_come_back_from_every_form_that_they_take(given):
     spec = gym.make("Yahtzee-v0", rules=rules).spec
     forms = [str(rules), as_stored(rules), json.loads(spec.to_json())["kwargs"]["rules"]]
     forms += [pickle.loads(pickle.dumps(rules)), copy.deepcopy(rules), dataclasses.replace(rules)]
-    forms += [from_file(as_file(rules)), eval(repr(rules))]
+    forms += [
+        from_file(as_file(rules)),
+        from_file(as_file(rules, False).encode("ascii")),
+        eval(repr(rules)),
+    ]
     assert {resolve_rules(form) for form in forms} == {rules}
 
 
