@@ -1,16 +1,15 @@
 """From `gym.make` to a graded agent, with stock Stable-Baselines3.
 
-Run: python examples/tutorial.py [STEPS]
+Run: python examples/tutorial.py [STEPS], and watch it with: tensorboard --logdir runs
 """
 
 import sys
+import time
 
 import gymnasium as gym
-import numpy as np
-from numpy.typing import NDArray
 from sb3_contrib import MaskablePPO
 
-from yahtzee_agents import evaluate, load_agent, make_vec_env
+from yahtzee_agents import ChartsCallback, evaluate, make_vec_env
 from yahtzee_env.solver import RecordRegret
 
 # 1. Play a game at random. The wrapper says what the moves lost against perfect play.
@@ -35,17 +34,11 @@ model = MaskablePPO(
     vf_coef=0.01,  # the critic's errors are in points, which are large numbers
     seed=0,
 )
-model.learn(int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000)
+charts = ChartsCallback(f"runs/tutorial-{time.strftime('%Y%m%d-%H%M%S')}", games=500)
+model.learn(int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000, charts)
 
-
-# 3. Anything with this method is an agent.
-class MyAgent:
-    def act(self, observations: NDArray[np.float32], masks: NDArray[np.bool_]) -> NDArray[np.int64]:
-        return model.predict(observations, action_masks=masks, deterministic=True)[0]
-
-
-# 4. Grade it beside others, on the same dice.
-agents = {"mine": MyAgent(), "greedy": load_agent("greedy"), "ppo": load_agent("ppo")}
+# 3. Grade it beside others, on the same dice.
+agents = {"mine": model, "greedy": "greedy", "ppo": "ppo"}
 for result in evaluate(agents, games=1000, report="report")["agents"]:
     print(f"{result['name']:8} mean {result['mean']:6.1f}   regret {result['regret']:6.2f}")
 print("report/index.html shows where the points go.")

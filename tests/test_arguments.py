@@ -9,7 +9,7 @@ import pettingzoo
 import pytest
 
 from helpers import start
-from yahtzee_agents import advise, duel, evaluate, load_agent, load_model, make_vec_env
+from yahtzee_agents import Charts, advise, duel, evaluate, load_agent, load_model, make_vec_env
 from yahtzee_env import Rules, decode_observation
 from yahtzee_env.solver import RecordRegret, RecordRegretVector, Solver
 from yahtzee_env.support.errors import InputError
@@ -17,6 +17,8 @@ from yahtzee_env.support.errors import InputError
 JUNK = [object(), {1: 2}, [[1], 2], 1.5, b"x", np.ones((2, 2))]
 ENV = {"rules": "classic", "illegal_action": "raise", "render_mode": "ansi"}
 COMPARE = {"agents": ["random", "greedy"], "games": 2, "seed": 1, "rules": "classic"}
+COMPARE |= {"on_progress": None, "illegal_action": None, "csv": None}
+CHARTS = {"folder": "c", "rules": "tiny", "games": 2, "total_steps": 9, "rival": None}
 
 
 def reset(make, **arguments):
@@ -41,6 +43,14 @@ def single():
     return gym.make("Yahtzee-v0").unwrapped
 
 
+def record(agent, step):
+    return Charts(**CHARTS).record(agent, step)
+
+
+def log(values, step):
+    return Charts(**CHARTS).log(values, step)
+
+
 CALLS = {
     "Rules": (Rules, {"joker": "free", "max_yahtzee_bonuses": 2}),
     "decode_observation": (decode_observation, {"observation": np.zeros(123)}),
@@ -57,11 +67,15 @@ CALLS = {
     "step": (partial(step, single), {"action": 3}),
     "step a batch": (partial(step, batch), {"action": 3}),
     "advise": (advise, {"dice": "12345", "rolls_left": 1, "card": "", "yahtzee_bonuses": 0}),
-    "evaluate": (evaluate, COMPARE | {"report": None, "on_progress": None}),
-    "duel": (duel, COMPARE | {"on_progress": None}),
+    "evaluate": (evaluate, COMPARE | {"report": None, "start": None}),
+    "duel": (duel, COMPARE),
     "load_agent": (load_agent, {"spec": "random", "rules": "classic", "seed": 1}),
     "load_model": (load_model, {"spec": "ppo", "rules": None, "env": None}),
     "make_vec_env": (make_vec_env, ENV | {"num_envs": 2, "opponents": "random", "reward": "win"}),
+    "make_vec_env with regret": (make_vec_env, {"regret": np.True_}),
+    "Charts": (Charts, CHARTS | {"illegal_action": None}),
+    "Charts.record": (record, {"agent": "greedy", "step": 250}),
+    "Charts.log": (log, {"values": {"loss": 1}, "step": 250}),
 }
 
 

@@ -20,9 +20,13 @@ if TYPE_CHECKING:
     from yahtzee_agents.sweeps.sweep import sweep
     from yahtzee_agents.training.lifecycle import resume, train
     from yahtzee_agents.training.model import load_model
+    from yahtzee_agents.training.tensorboard.callback import ChartsCallback
+    from yahtzee_agents.training.tensorboard.charts import Charts
 
 __all__ = [
     "Agent",
+    "Charts",
+    "ChartsCallback",
     "advise",
     "describe_rules",
     "duel",
@@ -39,6 +43,8 @@ __all__ = [
 # Each name is imported on first use: torch takes seconds to load, and most work needs none of it.
 _HOMES = {
     "Agent": "players.protocol",
+    "Charts": "training.tensorboard.charts",
+    "ChartsCallback": "training.tensorboard.callback",
     "advise": "advice",
     "describe_rules": "catalogue",
     "duel": "evaluation.comparing",

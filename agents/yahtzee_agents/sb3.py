@@ -1,13 +1,38 @@
 """Either Gymnasium environment, natively batched for Stable-Baselines3."""
 
-from collections.abc import Sequence
+import numpy as np
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
-from stable_baselines3.common.vec_env import VecEnv
-
+from yahtzee_agents.players.loading import Agents
 from yahtzee_agents.ppo.vec_env import GameVecEnv
 from yahtzee_agents.versus import versus_games
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game.rules import RulesLike
+from yahtzee_env.solver.wrappers import Grader
+from yahtzee_env.support.errors import check_type
+
+
+class _RecordRegret(VecEnvWrapper):
+    """A wrapper, so that the batch that our trainer learns from never sees the solver."""
+
+    def __init__(self, batch: GameVecEnv) -> None:
+        super().__init__(batch)
+        self._grader = Grader(batch, batch.num_envs)
+
+    def reset(self) -> VecEnvObs:
+        observations = self.venv.reset()
+        self._grader.begin(True)
+        return observations
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, dones, infos = self.venv.step_wait()
+        regrets, _, totals = self._grader.grade(dones)
+        for info, regret, total in zip(infos, regrets.tolist(), totals.tolist(), strict=True):
+            info["regret"] = regret
+            if "episode" in info:
+                info["game_regret"] = info["episode"]["regret"] = total
+        return observations, rewards, dones, infos
 
 
 def make_vec_env(
@@ -15,10 +40,18 @@ def make_vec_env(
     rules: RulesLike = "classic",
     illegal_action: str = "fallback",
     render_mode: str | None = None,
-    opponents: str | Sequence[str] | None = None,
+    opponents: Agents | None = None,
     reward: str = "win",
+    regret: bool = False,
 ) -> VecEnv:
-    """`Yahtzee-v0`, or with `opponents` (and only then `reward`) `YahtzeeVersus-v0`."""
+    """`Yahtzee-v0`, or with `opponents` (and only then `reward`) `YahtzeeVersus-v0`.
+
+    With `regret`, the infos gain what `RecordRegret` adds.
+    """
+    check_type("regret", regret, bool | np.bool_, "True or False")
     if opponents is None:
-        return GameVecEnv(Games(num_envs, rules), illegal_action, render_mode)
-    return GameVecEnv(versus_games(num_envs, opponents, rules, reward), illegal_action, render_mode)
+        games = Games(num_envs, rules)
+    else:
+        games = versus_games(num_envs, opponents, rules, reward)
+    batch = GameVecEnv(games, illegal_action, render_mode)
+    return _RecordRegret(batch) if regret else batch

@@ -1,12 +1,10 @@
 """`YahtzeeVersus-v0`: one learner at a table of agents."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from gymnasium import Env
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from yahtzee_agents.players.loading import as_specs, load_players
+from yahtzee_agents.players.loading import Agents, load_players
 from yahtzee_agents.players.opponents import VersusGames
 from yahtzee_agents.players.protocol import check_rules
 from yahtzee_env.env import GameEnv
@@ -15,10 +13,8 @@ from yahtzee_env.support.arrays import Array, Floats
 from yahtzee_env.vector import GameVectorEnv
 
 
-def versus_games(
-    count: int, opponents: str | Sequence[str], rules: RulesLike, reward: str
-) -> VersusGames:
-    players = load_players(as_specs("opponents", opponents), rules)
+def versus_games(count: int, opponents: Agents, rules: RulesLike, reward: str) -> VersusGames:
+    players = load_players(opponents, rules, what="opponents")
     check_rules(players, resolve_rules(rules))
     return VersusGames(count, rules, players, reward)
 
@@ -26,7 +22,7 @@ def versus_games(
 class VersusEnv(GameEnv, Env[Floats, np.int64]):  # skrl looks at the direct bases
     def __init__(
         self,
-        opponents: str | Sequence[str] = "expert",
+        opponents: Agents = "expert",
         rules: RulesLike = "classic",
         reward: str = "win",
         illegal_action: str = "fallback",
@@ -39,7 +35,7 @@ class VersusVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):
     def __init__(
         self,
         num_envs: int = 1,
-        opponents: str | Sequence[str] = "expert",
+        opponents: Agents = "expert",
         rules: RulesLike = "classic",
         reward: str = "win",
         illegal_action: str = "fallback",

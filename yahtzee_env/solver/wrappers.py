@@ -23,7 +23,7 @@ def _ask(bare: Any, name: str, *arguments: Any) -> list[Any]:
     return [found(*arguments) if callable(found) else found]
 
 
-class _Grader:
+class Grader:
     """Grades the moves that the games themselves recorded, whatever wrappers lie between."""
 
     def __init__(self, bare: Any, games: int) -> None:
@@ -74,7 +74,7 @@ class RecordRegret(gym.Wrapper[Floats, Any, Floats, Any], gym.utils.RecordConstr
         check_type("env", env, gym.Env, "one environment (for a batch, use RecordRegretVector)")
         gym.utils.RecordConstructorArgs.__init__(self)
         super().__init__(env)
-        self._grader = _Grader(env.unwrapped, 1)
+        self._grader = Grader(env.unwrapped, 1)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -96,9 +96,10 @@ class RecordRegretVector(VectorWrapper):
     """`RecordRegret` for a batch, in any reset mode."""
 
     def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
-        check_type("env", env, VectorEnv, "a Gymnasium batch (for one game, use RecordRegret)")
+        others = "for one game, use RecordRegret; for SB3's, make_vec_env(..., regret=True)"
+        check_type("env", env, VectorEnv, f"a Gymnasium batch ({others})")
         super().__init__(env)
-        self._grader = _Grader(env.unwrapped, env.num_envs)
+        self._grader = Grader(env.unwrapped, env.num_envs)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         new_games = (options or {}).get("reset_mask", True)

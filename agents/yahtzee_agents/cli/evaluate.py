@@ -7,6 +7,7 @@ import typer
 
 import yahtzee_agents
 from yahtzee_agents.cli import options, output
+from yahtzee_agents.evaluation.tables import evaluation_blocks
 
 
 def evaluate(
@@ -21,19 +22,37 @@ def evaluate(
         Path | None, typer.Option(metavar="DIR", help="Write an HTML report to DIR/index.html.")
     ] = None,
     json: options.Json = False,
+    illegal_action: options.IllegalAction = None,
+    csv: options.Csv = None,
+    card: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help='Start with these boxes filled: "ones=3, yahtzee=50".'),
+    ] = None,
+    dice: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="Start with these dice: 44456. Default: rolled afresh."),
+    ] = None,
+    rolls_left: Annotated[
+        int | None, typer.Option(metavar="N", help="At the start. Default: as after a first roll.")
+    ] = None,
+    yahtzee_bonuses: Annotated[
+        int | None, typer.Option(metavar="N", help="Those already earned at the start.")
+    ] = None,
 ) -> None:
     """Play agents on the same dice, and grade every move."""
+    start = {
+        "card": ",".join(card) if card else None,
+        "dice": dice,
+        "rolls_left": rolls_left,
+        "yahtzee_bonuses": yahtzee_bonuses,
+    }
     with output.games_progress() as on_progress:
-        result = yahtzee_agents.evaluate(agents or (), games, seed, rules, report, on_progress)
+        result = yahtzee_agents.evaluate(
+            agents or (), games, seed, rules, report, on_progress, illegal_action, csv, start
+        )
     if json:
         output.print_json(result)
         return
-    output.print_evaluation(result)
-    if result["differences"]:
-        rows = [
-            [f"{pair['name']} - {pair['minus']}", output.with_margin(pair, "mean")]
-            for pair in result["differences"]
-        ]
-        output.print_table(["Paired difference", "Mean ± 95%"], rows)
+    output.print_blocks(evaluation_blocks(result))
     if report:
         output.say(f"The report is {report / 'index.html'}")

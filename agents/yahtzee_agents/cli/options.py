@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -17,9 +18,20 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else
 RulesName = Annotated[str, typer.Option(metavar="NAME", help=RULES_HELP)]
 AgentsRules = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help=f"{RULES_HELP} Default: the run folders' own, or classic."),
+    typer.Option(metavar="NAME", help=f"{RULES_HELP} Default: the agents' own, or classic."),
 ]
 AGENT_HELP = (
     "random, greedy, casual, expert, optimal, ppo, tactician, ppo-versus, a run folder, "
-    "or module:factory."
+    "an SB3 model's zip, or module:factory."
 )
+IllegalAction = Annotated[
+    str | None,
+    typer.Option(
+        metavar="HOW",
+        help="raise, or fallback to score the first box allowed and play on. "
+        "Default: fallback for SB3's unmasked models, and raise for others.",
+    ),
+]
+Csv = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write a row for each game and agent.")
+]

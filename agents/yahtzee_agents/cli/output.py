@@ -10,17 +10,10 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, Progress, ProgressColumn, TextColumn, TimeRemainingColumn
 
-from yahtzee_agents.evaluation.statistics import Estimate
-from yahtzee_env.game.rules import resolve_rules, title
+from yahtzee_agents.evaluation.tables import Blocks
+from yahtzee_agents.evaluation.tables import rules_title as rules_title
+from yahtzee_agents.evaluation.tables import with_margin as with_margin
 from yahtzee_env.support.strings import printable
-from yahtzee_env.text.describing import feat_heads
-
-_SHORT_HEADS = {"upper_bonus": "Upper", "yahtzee_bonus": "Extra"}
-_MEANINGS = {
-    "upper_bonus": "the upper bonus",
-    "yahtzee": "all dice alike",
-    "yahtzee_bonus": "a Yahtzee bonus",
-}
 
 
 def say(text: str = "") -> None:
@@ -44,10 +37,12 @@ def print_table(heads: Sequence[str], rows: Sequence[Sequence[str]], words: int 
     print()
 
 
-def with_margin(figures: dict[str, Any], key: str, interval: str = "ci95", scale: int = 1) -> str:
-    return (
-        "-" if figures[key] is None else Estimate(figures[key], figures[interval]).words(2, scale)
-    )
+def print_blocks(blocks: Blocks) -> None:
+    for block in blocks:
+        if isinstance(block, str):
+            say(block)
+        else:
+            print_table(*block)
 
 
 def progress_bar(*columns: ProgressColumn) -> Progress:
@@ -72,37 +67,3 @@ def games_progress() -> Iterator[Callable[[int, int], None]]:
     with progress_bar(counts) as bar, contextlib.redirect_stdout(sys.stderr):
         task = bar.add_task("", total=1, visible=False)
         yield lambda done, total: bar.update(task, completed=done, total=total, visible=True)
-
-
-def rules_title(result: dict[str, Any]) -> str:
-    return title(resolve_rules(result["rules"]))
-
-
-def print_evaluation(result: dict[str, Any]) -> None:
-    graded = result["optimum"] is not None
-    perfect = f"; perfect play {result['optimum']:.2f}" if graded else ""
-    say(
-        f"{result['games']:,} games each on the same dice; rules {rules_title(result)}; "
-        f"seed {result['seed']}{perfect}."
-    )
-    feats = feat_heads(resolve_rules(result["rules"]))
-    rates = {"best_move": "Best"} if graded else {}
-    rates |= {feat: _SHORT_HEADS.get(feat, head) for feat, head in feats.items()}
-    rows = [
-        [
-            agent["name"],
-            with_margin(agent, "mean"),
-            f"{agent['median']:g}",
-            "-" if agent["std"] is None else f"{agent['std']:.1f}",
-            *[with_margin(agent, "regret", "regret_ci95")] * graded,
-            *(f"{agent[f'{rate}_rate']:.1%}" for rate in rates),
-        ]
-        for agent in result["agents"]
-    ]
-    heads = ["Agent", "Mean ± 95%", "Median", "SD", *["Regret ± 95%"] * graded, *rates.values()]
-    print_table(heads, rows)
-    if graded:
-        say("Regret: points a game lost against perfect play. Best: share of best moves.")
-    if feats:
-        meanings = ", ".join(_MEANINGS[feat] for feat in feats)
-        say(f"{', '.join(rates[feat] for feat in feats)}: games with {meanings}.")

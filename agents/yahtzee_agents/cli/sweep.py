@@ -1,12 +1,13 @@
 """`yahtzee sweep`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import yahtzee_agents
 from yahtzee_agents.cli import output
+from yahtzee_agents.evaluation.tables import sweep_blocks
 from yahtzee_agents.interrupts import INTERRUPTED
 
 
@@ -29,31 +30,6 @@ def sweep(
     except KeyboardInterrupt:
         output.say("Stopped. Run the same command again to go on.")
         raise typer.Exit(INTERRUPTED) from None
-    if result["settings"]:
-        _print_results(result)
+    output.print_blocks(sweep_blocks(result))
     if result["failed"]:
-        output.say(f"{len(result['failed'])} failed. The same command tries them again.")
         raise typer.Exit(1)
-
-
-def _print_results(result: dict[str, Any]) -> None:
-    measure = result["measure"]
-    columns = {"score": ("Score", 1), "regret": ("Regret", 1), "win_rate": ("Wins %", 100)}
-    shown = {key: columns[key] for key in ("score", measure)}
-    output.print_table(
-        ["Setting", "Seeds", "Steps", "Seconds", *(f"{head} ± 95%" for head, _ in shown.values())],
-        [
-            [
-                row["name"],
-                str(row["runs"]),
-                f"{row['steps']:,.0f}",
-                f"{row['seconds']:.0f}",
-                *(
-                    output.with_margin(row, k, f"{k}_ci95", scale)
-                    for k, (_, scale) in shown.items()
-                ),
-            ]
-            for row in result["settings"]
-        ],
-    )
-    output.say(f"The table, the curves and TensorBoard's HParams are in {result['folder']}")

@@ -1,6 +1,5 @@
 """`yahtzee train`."""
 
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,11 +8,12 @@ from rich.progress import TextColumn
 
 import yahtzee_agents
 from yahtzee_agents.cli import output
+from yahtzee_agents.evaluation.tables import evaluation_blocks
 from yahtzee_agents.interrupts import INTERRUPTED as INTERRUPTED
+from yahtzee_agents.training.progress import Pace, Progress
 from yahtzee_env.support.errors import InputError
 
 if TYPE_CHECKING:
-    from yahtzee_agents.training.loop import Progress
     from yahtzee_agents.training.recipe import Recipe
 
 
@@ -27,29 +27,20 @@ def _new_run(config: str, out: Path | None, seed: int | None, settings: list[str
     return create_run(recipe, out, Path(config).stem)
 
 
-def _standing(figures: dict[str, float]) -> str:
-    if "win_rate" in figures:
-        return f", wins {figures['win_rate']:.2%}"
-    digits = {"score": 1, "regret": 2}
-    return "".join(f", {key} {figures[key]:.{n}f}" for key, n in digits.items() if key in figures)
-
-
 def _train_with_bar(folder: Path) -> None:
     with output.progress_bar(TextColumn("{task.description}")) as bar:
         task = bar.add_task("Starting", total=None)
-        first: tuple[float, int] | None = None
+        pace = Pace()
         told: dict[str, float] = {}
 
-        def show(progress: "Progress") -> None:
-            nonlocal first, told
+        def show(progress: Progress) -> None:
+            nonlocal told
             steps, total, figures = progress
-            first = first or (time.monotonic(), steps)
-            speed = (steps - first[1]) / max(time.monotonic() - first[0], 1e-3)
-            line = f"{steps / 1e6:.2f}M of {total / 1e6:.2f}M steps, {speed:,.0f}/s"
-            line += _standing(figures)
+            line, seconds_left = pace.read(progress)
             bar.update(task, completed=steps, total=total, description=line)
-            if bar.disable and figures != told and speed:  # a log file gets a line, not a bar
-                output.say(f"{line}, {(total - steps) / speed:.0f} s left")
+            # A log file gets a line, not a bar.
+            if bar.disable and figures != told and seconds_left is not None:
+                output.say(f"{line}, {seconds_left:.0f} s left")
                 told = figures
 
         yahtzee_agents.resume(folder, show)
@@ -75,7 +66,7 @@ def _compare(folder: Path, recipe: "Recipe") -> None:
         wins = output.with_margin(result["agents"][0], "win_rate", scale=100)
         output.say(f"It wins {wins}% of {result['games']:,} games against its solitaire base.")
     else:
-        output.print_evaluation(result)
+        output.print_blocks(evaluation_blocks(result, differences=False))
 
 
 def train(

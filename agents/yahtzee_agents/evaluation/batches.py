@@ -11,6 +11,7 @@ from yahtzee_env.game.chance import Purpose, root_key
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Bools, Ints
+from yahtzee_env.text.position import Position
 
 BATCH_SIZE = 4096
 MAX_GAMES = 100_000_000
@@ -19,16 +20,21 @@ OnProgress = Callable[[int], None]  # called with the number of games just finis
 
 
 def deal_batches(
-    count: int, rules: Rules, seed: int, purpose: Purpose, players: int = 1
+    count: int,
+    rules: Rules,
+    seed: int,
+    purpose: Purpose,
+    players: int = 1,
+    start: Position | None = None,
 ) -> Iterator[tuple[slice, Games]]:
     """Each batch, ready for its first move, with the numbers of its games."""
     root = root_key(seed, purpose)
-    for start in range(0, count, BATCH_SIZE):
-        numbers = np.arange(start, min(start + BATCH_SIZE, count))
+    for first in range(0, count, BATCH_SIZE):
+        numbers = np.arange(first, min(first + BATCH_SIZE, count))
         games = Games(len(numbers), rules, players)
         games.deal(slice(None), root, numbers[:, None])
-        games.restart()
-        yield slice(start, start + len(numbers)), games
+        games.restart(position=start)
+        yield slice(first, first + len(numbers)), games
 
 
 class Feats(NamedTuple):

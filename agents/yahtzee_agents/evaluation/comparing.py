@@ -1,47 +1,41 @@
-"""Evaluations and duels, from the agents' specs to the figures."""
+"""Evaluations and duels, from agents of any kind to the figures."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterator, Sized
 from pathlib import Path
 from typing import Any
 
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress
-from yahtzee_agents.evaluation.duels import count_deals, play_duel
-from yahtzee_agents.evaluation.solitaire import Comparison, play_solitaire
+from yahtzee_agents.evaluation.duels import count_deals, duel_heads, play_duel
+from yahtzee_agents.evaluation.solitaire import Comparison, game_heads, play_solitaire
+from yahtzee_agents.evaluation.spreadsheets import csv_file
+from yahtzee_agents.evaluation.starts import Start, check_start
+from yahtzee_agents.evaluation.tables import Shown, duel_blocks, evaluation_blocks
 from yahtzee_agents.players.heuristics import baselines_for
-from yahtzee_agents.players.loading import BUILT_IN, as_specs, load_players
-from yahtzee_agents.players.protocol import Agent, Player, check_rules
+from yahtzee_agents.players.loading import Agents, name_agents, seat_players, shared_rules
+from yahtzee_agents.players.protocol import Player, check_rules
 from yahtzee_agents.run_folder import newest_run, trained_rules
 from yahtzee_env.game.chance import MAX_SEED
-from yahtzee_env.game.rules import Rules, RulesLike, has_default_card, resolve_rules
+from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
 from yahtzee_env.solver.stored import TooLargeError
 from yahtzee_env.solver.values import check_solvable
 from yahtzee_env.support.documents import user_path
-from yahtzee_env.support.errors import InputError, check_callable, whole_number
+from yahtzee_env.support.errors import InputError, check_callable, quoted, whole_number
 from yahtzee_env.support.storage import is_writable
+from yahtzee_env.text.position import Position
 
 MAX_AGENTS = 64
-Agents = str | Path | Sequence[str | Path] | Mapping[str, Agent]
 OnTotals = Callable[[int, int], None]  # called with the games done, and the games in all
 
 
-def _shared(rules: set[Rules | None]) -> Rules:
-    first, *others = sorted(filter(None, rules), key=str) or [Rules()]
-    return Rules() if others and has_default_card(first) else first
-
-
-def _seat(agents: Agents, rules: RulesLike | None, seed: int) -> tuple[list[Player], Rules]:
+def _seat(
+    agents: Agents, rules: RulesLike | None, seed: int, illegal_action: str | None
+) -> tuple[list[Player], Rules]:
     """The players, and the rules: by default those that they were all made for, or `classic`."""
-    agents = agents if isinstance(agents, Mapping) else as_specs("agents", agents)
-    whole_number("The number of agents", len(agents), 1, MAX_AGENTS)
-    chosen = None if rules is None else resolve_rules(rules)
-    if isinstance(agents, Mapping):
-        players = [Player(str(name), agent) for name, agent in agents.items()]
-        chosen = chosen or _shared({player.rules for player in players})
-    else:
-        folders = [user_path(spec) for spec in agents if str(spec).lower() not in BUILT_IN]
-        chosen = chosen or _shared({trained_rules(folder) for folder in folders})
-        players = load_players(agents, chosen, seed)
+    named = name_agents("agents", agents)
+    whole_number("The number of agents", len(named), 1, MAX_AGENTS)
+    chosen = shared_rules(agent for _, agent in named) if rules is None else resolve_rules(rules)
+    players = seat_players(named, chosen, seed, illegal_action)
     check_rules(players, chosen)
     return players, chosen
 
@@ -74,15 +68,26 @@ def evaluate(
     rules: RulesLike | None = None,
     report: str | Path | None = None,
     on_progress: OnTotals | None = None,
+    illegal_action: str | None = None,
+    csv: str | Path | None = None,
+    start: Start | None = None,
 ) -> dict[str, Any]:
-    """What `yahtzee evaluate --json` prints. `agents` are specs, or a dict of names and agents."""
+    """What `yahtzee evaluate --json` prints.
+
+    `agents` is one, a list or a dict by name, of specs, agents, functions and SB3 models.
+    `illegal_action` is `raise` or `fallback`; by default, only SB3's unmasked models fall back.
+    `csv` is a file for a row for each game and agent. `start` is a position, as `reset` takes it.
+    """
     games, seed = (
         whole_number("games", games, 1, MAX_GAMES),
         whole_number("seed", seed, 0, MAX_SEED),
     )
+    if rules is None and isinstance(start, Position):
+        rules = start.rules
     if agents is None or (isinstance(agents, Sized) and not len(agents)):
         agents, rules = _default_agents(rules)
-    players, rules = _seat(agents, rules, seed)
+    players, rules = _seat(agents, rules, seed, illegal_action)
+    position = check_start(start, rules)
     try:
         check_solvable(rules)
     except TooLargeError as error:
@@ -92,13 +97,26 @@ def evaluate(
     if report is not None and not is_writable(user_path(report, "report")):
         raise InputError(f"The report cannot be written in {report}. Choose another folder.")
     count = _counter(games * len(players), on_progress)
-    records = [play_solitaire(one, rules, games, seed, on_progress=count) for one in players]
-    comparison = Comparison(rules, games, seed, records)
+    with csv_file(csv, game_heads(rules)) as add:
+        records = [
+            play_solitaire(one, rules, games, seed, on_progress=count, start=position, add_rows=add)
+            for one in players
+        ]
+    comparison = Comparison(rules, games, seed, records, position)
     if report is not None:
         from yahtzee_agents.evaluation.report import write_report  # matplotlib is slow to load
 
         write_report(comparison, user_path(report))
-    return comparison.summary()
+    result = comparison.summary()
+    for agent in result["agents"]:
+        if agent["beyond_luck"]:
+            warnings.warn(
+                f"{quoted(agent['name'])} scores more than luck allows: its mean plus its regret "
+                f"is {agent['mean'] + agent['regret']:.2f}, where any honest agent's averages "
+                f"{result['optimum']:.2f}. Can it see the dice to come, in a copy of the game?",
+                stacklevel=2,
+            )
+    return Shown(result, evaluation_blocks)
 
 
 def duel(
@@ -107,10 +125,15 @@ def duel(
     seed: int = 0,
     rules: RulesLike | None = None,
     on_progress: OnTotals | None = None,
+    illegal_action: str | None = None,
+    csv: str | Path | None = None,
 ) -> dict[str, Any]:
-    """What `yahtzee duel --json` prints."""
+    """What `yahtzee duel --json` prints. The arguments are as in `evaluate`."""
     seed = whole_number("seed", seed, 0, MAX_SEED)
-    seats = len(agents if isinstance(agents, Mapping) else as_specs("agents", agents))
+    agents = list(agents) if isinstance(agents, Iterator) else agents  # it is read twice
+    seats = len(name_agents("agents", agents))
     count = _counter(count_deals(games, seats) * seats, on_progress)
-    players, rules = _seat(agents, rules, seed)
-    return play_duel(players, rules, games, seed, on_progress=count).summary()
+    players, rules = _seat(agents, rules, seed, illegal_action)
+    with csv_file(csv, duel_heads(rules)) as add:
+        played = play_duel(players, rules, games, seed, on_progress=count, add_rows=add)
+    return Shown(played.summary(), duel_blocks)

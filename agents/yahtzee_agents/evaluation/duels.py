@@ -1,11 +1,12 @@
 """Agents playing each other. Dice belong to seats, and each deal is played in every rotation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches, feats_of
+from yahtzee_agents.evaluation.spreadsheets import AddRows, as_cell, box_heads
 from yahtzee_agents.evaluation.statistics import Estimate, mean_of, ratio_of
 from yahtzee_agents.players.protocol import Player, play_turns
 from yahtzee_env.adapters.games import MAX_PLAYERS, Games
@@ -26,10 +27,10 @@ def _keyed(key: str, estimate: Estimate | None, interval_key: str = "ci95") -> d
 class Duel:
     """What happened in each deal, averaged over its rotations."""
 
-    def __init__(self, names: Sequence[str], rules: Rules, deals: int, seed: int) -> None:
-        self.names, self.rules, self.seed = names, rules, seed
-        self.games = deals * len(names)
-        self.wins, self.scores, self.seat_wins = np.zeros((3, len(names), deals), np.float32)
+    def __init__(self, players: Sequence[Player], rules: Rules, deals: int, seed: int) -> None:
+        self.players, self.rules, self.seed = players, rules, seed
+        self.games = deals * len(players)
+        self.wins, self.scores, self.seat_wins = np.zeros((3, len(players), deals), np.float32)
         # [feat]: the share of players with it, how often one alone has it, and that one's wins.
         self.have, self.alone, self.alone_wins = np.zeros((3, len(FEATS), deals), np.float32)
 
@@ -45,16 +46,26 @@ class Duel:
         self.alone[:, numbers] += alone / rotations
         self.alone_wins[:, numbers] += alone * (feats * shares).sum(axis=2)
 
+    def rows(self, numbers: slice, games: Games, seated: Sequence[int]) -> Iterator[list[object]]:
+        """These finished games, under `duel_heads`. A deal's rotations have numbers in a row."""
+        names = [as_cell(self.players[agent].name) for agent in seated]
+        tables = zip(games.states.tolist(), games.win_shares().tolist(), strict=True)
+        for deal, (states, shares) in enumerate(tables, numbers.start):
+            game = deal * len(seated) + seated[0]
+            for seat, (name, state, share) in enumerate(zip(names, states, shares, strict=True)):
+                yield [game, deal, seat, name, state[engine.SCORE], share, *state[engine.CARD]]
+
     def summary(self) -> dict[str, Any]:
         return {
             "rules": str(self.rules),
             "games": self.games,
             "seed": self.seed,
             "agents": [
-                {"name": name}
+                {"name": player.name}
                 | _keyed("win_rate", mean_of(wins))
                 | _keyed("mean", mean_of(scores), "mean_ci95")
-                for name, wins, scores in zip(self.names, self.wins, self.scores, strict=True)
+                | {"illegal_move_rate": player.illegal_move_rate}
+                for player, wins, scores in zip(self.players, self.wins, self.scores, strict=True)
             ],
             "seats": [_keyed("win_rate", mean_of(wins)) for wins in self.seat_wins],
             "feats": {
@@ -65,6 +76,10 @@ class Duel:
                 for i, feat in enumerate(FEATS)
             },
         }
+
+
+def duel_heads(rules: Rules) -> list[str]:
+    return ["game", "deal", "seat", "agent", "score", "win", *box_heads(rules.boxes)]
 
 
 def count_deals(games: int, players: int) -> int:
@@ -79,9 +94,10 @@ def play_duel(
     seed: int,
     purpose: Purpose = Purpose.EVALUATION,
     on_progress: OnProgress | None = None,
+    add_rows: AddRows | None = None,
 ) -> Duel:
     seats, deals = len(players), count_deals(games, len(players))
-    duel = Duel([player.name for player in players], rules, deals, seed)
+    duel = Duel(players, rules, deals, seed)
     for rotation in range(seats):
         seated = [(seat + rotation) % seats for seat in range(seats)]
         for numbers, batch in deal_batches(deals, rules, seed, purpose, seats):
@@ -89,6 +105,8 @@ def play_duel(
                 for seat, agent in enumerate(seated):
                     play_turns(batch, seat, players[agent])
             duel.add(numbers, batch, seated)
+            if add_rows:
+                add_rows(duel.rows(numbers, batch, seated))
             if on_progress:
                 on_progress(batch.count)
     return duel

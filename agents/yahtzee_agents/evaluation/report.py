@@ -9,6 +9,7 @@ import jinja2
 from yahtzee_agents.evaluation import plots
 from yahtzee_agents.evaluation.grading import Habit
 from yahtzee_agents.evaluation.solitaire import Comparison, play_solitaire
+from yahtzee_agents.evaluation.tables import agent_notes, start_words
 from yahtzee_agents.players.optimal import OptimalAgent
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env.game.dice import kept_dice
@@ -50,9 +51,8 @@ def write_report(comparison: Comparison, folder: Path) -> None:
     summary, perfect_boxes = comparison.summary(), None
     if summary["optimum"] is not None:
         optimal = Player("optimal", OptimalAgent(rules))
-        perfect_boxes = play_solitaire(optimal, rules, games, comparison.seed).summary()[
-            "box_means"
-        ]
+        perfect = play_solitaire(optimal, rules, games, comparison.seed, start=comparison.start)
+        perfect_boxes = perfect.summary()["box_means"]
     agents = [
         figures
         | {
@@ -75,6 +75,8 @@ def write_report(comparison: Comparison, folder: Path) -> None:
     page = pages.get_template("report.html").render(
         summary | {"agents": agents, "differences": comparison.differences()},
         perfect_boxes=perfect_boxes,
+        start_words=summary["start"] and start_words(summary["start"]),
+        notes=list(agent_notes(summary["agents"])),
         rules_title=title(rules),
         game=describe_game(rules),
         card=describe_boxes(rules),

@@ -1,36 +1,42 @@
 """Agents playing alone, on the same dice, with every move graded if the game is solved."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, count
 from typing import Any
 
 import numpy as np
 
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches, feats_of
 from yahtzee_agents.evaluation.grading import Grades
+from yahtzee_agents.evaluation.luck import LuckTest
+from yahtzee_agents.evaluation.spreadsheets import AddRows, as_cell, box_heads
+from yahtzee_agents.evaluation.starts import as_options, best_to_come
 from yahtzee_agents.evaluation.statistics import Estimate, mean_of
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env.game import engine
 from yahtzee_env.game.chance import Purpose
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules
-from yahtzee_env.solver import Solver
 from yahtzee_env.solver.values import exact_values, is_solvable
 from yahtzee_env.support.arrays import Ints
 from yahtzee_env.support.errors import whole_number
+from yahtzee_env.text.position import Position
 
 
 class Record:
     """How one agent did: two numbers for each game, and running totals."""
 
-    def __init__(self, name: str, games: int, book: Rulebook) -> None:
+    def __init__(self, name: str, games: int, book: Rulebook, start: Position | None) -> None:
         self._book = book
+        self._first_score = start.score if start else 0
         self.name = name
         self.games = games
         self.scores = np.zeros(games, np.int16)
         self.regrets = np.zeros(games, np.float32)
         self.grades = Grades(book) if is_solvable(book.rules) else None
+        self._luck = self.grades and LuckTest(best_to_come(book.rules, start))
+        self.illegal_move_rate = 0.0
         self.box_means = np.zeros(book.n_boxes)
         self.rates = dict.fromkeys(("upper_bonus_rate", "yahtzee_rate", "yahtzee_bonus_rate"), 0.0)
 
@@ -48,6 +54,15 @@ class Record:
         earned = feats_of(states, self._book)
         for rate, hits in zip(self.rates, earned, strict=True):
             self.rates[rate] += int(hits.sum()) / self.games
+        if self._luck:
+            self._luck.add(states[:, engine.SCORE] - self._first_score + self.regrets[numbers])
+
+    def rows(self, numbers: slice, states: Ints) -> Iterator[list[object]]:
+        """These finished games, under `game_heads`."""
+        name, lost = as_cell(self.name), self.regrets[numbers].tolist()
+        for game, state, regret in zip(count(numbers.start), states.tolist(), lost):
+            graded = round(regret, 4) if self.grades else None
+            yield [game, name, state[engine.SCORE], graded, *state[engine.CARD]]
 
     def summary(self) -> dict[str, Any]:
         mean, names = self.mean, self._book.names
@@ -58,6 +73,7 @@ class Record:
             "median": float(np.median(self.scores)),
             "std": float(self.scores.std(ddof=1)) if self.games > 1 else None,
             **self.rates,
+            "illegal_move_rate": self.illegal_move_rate,
             "box_means": dict(zip(names, self.box_means.tolist(), strict=True)),
         }
         grades = self.grades or Grades(self._book)
@@ -70,8 +86,13 @@ class Record:
             "regret_by_turn": (grades.by_turn / self.games).tolist(),
             "regret_by_decision": dict(zip(grades.decisions, by_decision.tolist(), strict=True)),
             "regret_by_box": dict(zip(names, by_box.tolist(), strict=True)),
+            "beyond_luck": self._luck and self._luck.is_beyond_luck,
         }
         return summary | (graded if self.grades else dict.fromkeys(graded))
+
+
+def game_heads(rules: Rules) -> list[str]:
+    return ["game", "agent", "score", "regret", *box_heads(rules.boxes)]
 
 
 def play_solitaire(
@@ -81,9 +102,12 @@ def play_solitaire(
     seed: int,
     purpose: Purpose = Purpose.EVALUATION,
     on_progress: OnProgress | None = None,
+    start: Position | None = None,
+    add_rows: AddRows | None = None,
 ) -> Record:
-    record = Record(player.name, whole_number("games", games, 1, MAX_GAMES), rulebook_of(rules))
-    for numbers, batch in deal_batches(games, rules, seed, purpose):
+    games = whole_number("games", games, 1, MAX_GAMES)
+    record = Record(player.name, games, rulebook_of(rules), start)
+    for numbers, batch in deal_batches(games, rules, seed, purpose, start=start):
         states = batch.states[:, 0]
         while len(playing := np.flatnonzero(~batch.finished())):
             actions = player.choose(batch)
@@ -93,8 +117,11 @@ def play_solitaire(
                 record.regrets[numbers][playing] += regret
             batch.move(actions)
         record.add_cards(numbers, states)
+        if add_rows:
+            add_rows(record.rows(numbers, states))
         if on_progress:
             on_progress(batch.count)
+    record.illegal_move_rate = player.illegal_move_rate
     return record
 
 
@@ -104,6 +131,14 @@ class Comparison:
     games: int
     seed: int
     records: Sequence[Record]
+    start: Position | None = None
+
+    @property
+    def optimum(self) -> float | None:
+        """Perfect play's mean final score, with the points that the card starts with."""
+        if not is_solvable(self.rules):
+            return None
+        return (self.start.score if self.start else 0) + best_to_come(self.rules, self.start)
 
     def differences(self) -> list[tuple[str, str, Estimate]]:
         """For each pair, the later agent's lead over the earlier one, game by game."""
@@ -117,7 +152,8 @@ class Comparison:
             "rules": str(self.rules),
             "games": self.games,
             "seed": self.seed,
-            "optimum": Solver(self.rules).optimum if is_solvable(self.rules) else None,
+            "start": self.start and as_options(self.start),
+            "optimum": self.optimum,
             "agents": [record.summary() for record in self.records],
             "differences": [
                 {"name": name, "minus": other, "mean": lead, "ci95": ci95 and list(ci95)}

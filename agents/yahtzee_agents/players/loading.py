@@ -1,24 +1,38 @@
-"""From an agent's spec to the agent. Nothing heavy is imported until an agent needs it."""
+"""From an agent of any kind to a player. Nothing heavy is imported until an agent needs it."""
 
 import functools
 import importlib
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
+from yahtzee_agents.players.functions import FunctionAgent
 from yahtzee_agents.players.heuristics import BASELINES
-from yahtzee_agents.players.protocol import Agent, Player
+from yahtzee_agents.players.protocol import Agent, Player, check_illegal_action
+from yahtzee_agents.players.sb3.fitting import Sizes
+from yahtzee_agents.players.sb3.live import LiveModel, model_in, model_rules, model_sizes
 from yahtzee_agents.run_folder import trained_rules
 from yahtzee_env.game import presets
 from yahtzee_env.game.chance import MAX_SEED
-from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
+from yahtzee_env.game.rules import Rules, RulesLike, has_default_card, resolve_rules
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import InputError, check_type, quoted, suggestion, whole_number
 
 BUILT_IN = (*BASELINES, "optimal", "ppo", "tactician", "ppo-versus")
+
+
+class _Predicts(Protocol):
+    """A model or a policy of Stable-Baselines3's."""
+
+    def predict(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
+AgentLike = str | Path | Agent | Callable[..., Any] | _Predicts
+Agents = AgentLike | Iterable[AgentLike] | Mapping[str, AgentLike]
+_KINDS = "a name, a path, an object with the method act, a function or an SB3 model"
 
 
 class _Unstated(str):
@@ -32,13 +46,29 @@ def is_factory(spec: str) -> bool:
     return re.fullmatch(r"[\w.-]+:[\w.]+", spec) is not None
 
 
-def as_specs(name: str, specs: object) -> list[str | Path]:
-    """One spec or several, as a list."""
-    several = isinstance(specs, Iterable) and not isinstance(specs, str | bytes)
-    listed: list[Any] = list(specs) if several else [specs]  # type: ignore[call-overload]
-    for spec in listed:
-        check_type(f"Each of the {name}", spec, str | Path, "an agent's name or a path")
-    return listed
+def _is_built_in(spec: object) -> bool:
+    return isinstance(spec, str) and spec.strip().lower() in BUILT_IN
+
+
+def _is_zip(path: Path) -> bool:
+    return path.suffix.lower() == ".zip" and os.path.isfile(path)  # noqa: PTH113 - if too long
+
+
+def _has_act(given: object) -> bool:
+    return callable(getattr(given, "act", None))
+
+
+def _can_play(given: object) -> bool:
+    """A class is callable and may have `act`, but only an object of it can play."""
+    plays = _has_act(given) or callable(given) or model_in(given) is not None
+    return plays and not isinstance(given, type)
+
+
+def _as_agent(name: str, given: Any, rules: Rules) -> Agent:
+    if _has_act(given):
+        return given  # type: ignore[no-any-return]
+    model = model_in(given)
+    return FunctionAgent(given) if model is None else LiveModel(name, model, rules)
 
 
 def _trained_agent(spec: str | Path, rules: Rules) -> Agent:
@@ -71,27 +101,34 @@ def _users_agent(spec: str, rules: Rules) -> Agent:
     try:
         importlib.invalidate_caches()
         found = importlib.import_module(module.removesuffix(".py"))
-        agent: Agent = functools.reduce(getattr, factory.split("."), found)(rules)  # type: ignore[operator]
+        agent = functools.reduce(getattr, factory.split("."), found)(rules)  # type: ignore[operator]
     except Exception as error:
         raise InputError(
             f"The agent {quoted(spec)} could not be made: {type(error).__name__}: {error}"
         ) from error
-    if not callable(getattr(agent, "act", None)):
-        raise InputError(f"{quoted(spec)} returned {quoted(agent)}, which has no method act.")
-    return agent
+    if not _can_play(agent):
+        raise InputError(
+            f"{quoted(spec)} returned {quoted(agent)}, which has no method act, "
+            "and is neither a function nor an SB3 model."
+        )
+    return _as_agent(spec, agent, rules)
 
 
 def load_agent(spec: str | Path, rules: RulesLike = UNSTATED, seed: int | None = None) -> Agent:
-    """The agent that `spec` names: a built-in one, a run folder, or `module:factory`.
+    """The agent that `spec` names: a built-in one, a run folder, an SB3 zip or `module:factory`.
 
     `seed` fixes the moves of `random`. The other built-in agents leave nothing to chance. Unless
-    `rules` are given, a run folder plays its own game.
+    `rules` are given, a run folder or a zip plays its own game.
     """
     check_type("spec", spec, str | Path, "an agent's name or a path")
     stated, rules = rules is not UNSTATED, resolve_rules(rules)
     seed = None if seed is None else whole_number("seed", seed, 0, 2 * MAX_SEED)
-    if isinstance(spec, str) and spec.strip().lower() in BUILT_IN:
-        return _built_in_agent(spec.strip().lower(), rules, seed)
+    if _is_built_in(spec):
+        return _built_in_agent(str(spec).strip().lower(), rules, seed)
+    if _is_zip(user_path(spec)):
+        from yahtzee_agents.players.sb3.zips import load_zip
+
+        return load_zip(user_path(spec), rules if stated else shared_rules([spec]))
     if str(spec).strip() and os.path.exists(user_path(spec)):  # noqa: PTH110 - Path raises if too long
         folder = user_path(spec)
         return _trained_agent(folder, rules if stated else trained_rules(folder) or rules)
@@ -103,9 +140,90 @@ def load_agent(spec: str | Path, rules: RulesLike = UNSTATED, seed: int | None =
     )
 
 
-def load_players(specs: Sequence[str | Path], rules: RulesLike, seed: int = 0) -> list[Player]:
-    """The agents under the names typed for them. Two `random` agents play differently."""
+def name_agents(what: str, agents: Agents) -> list[tuple[str, AgentLike]]:
+    """One agent, several or a dict of them, as a list with names. A spec's name is as typed."""
+    if isinstance(agents, Mapping):
+        listed: list[Any] = list(agents.values())
+    elif isinstance(agents, Iterable) and not (
+        isinstance(agents, str | bytes) or _can_play(agents)
+    ):
+        listed = list(agents)
+    else:
+        listed = [agents]
+    for given in listed:
+        if isinstance(given, type):
+            raise InputError(f"{quoted(given.__name__)} is a class. Give an object of it.")
+        if not (isinstance(given, str | Path) or _can_play(given)):
+            raise InputError(f"Each of the {what} must be {_KINDS}, not {quoted(given)}.")
+    if isinstance(agents, Mapping):
+        return list(zip(map(str, agents), listed, strict=True))
+    names, stems = [], [_own_name(given) for given in listed]
+    for i, (stem, given) in enumerate(zip(stems, listed, strict=True)):
+        number = 1 if isinstance(given, str | Path) else stems[: i + 1].count(stem)
+        names.append(stem if number == 1 else f"{stem} {number}")
+    return list(zip(names, listed, strict=True))
+
+
+def _own_name(given: object) -> str:
+    if isinstance(given, str | Path):
+        return str(given)
+    named = model_in(given) or given
+    return str(getattr(named, "__name__", type(named).__name__))
+
+
+def _made_for(given: AgentLike) -> Rules | Sizes | None:
+    """What an agent tells of its game: a stock SB3 model may know no more than its sizes."""
+    if _is_built_in(given):
+        return None
+    if isinstance(given, str | Path):
+        if not _is_zip(user_path(given)):
+            return trained_rules(user_path(given))
+        from yahtzee_agents.players.sb3.zips import zip_made_for
+
+        return zip_made_for(user_path(given))
+    if not _has_act(given) and (model := model_in(given)) is not None:
+        return model_rules(model) or model_sizes(model)
+    rules = getattr(given, "rules", None)
+    return rules if isinstance(rules, Rules) else None
+
+
+def shared_rules(agents: Iterable[AgentLike]) -> Rules:
+    """The rules that the agents were all made for, or the preset that they fit, or `classic`."""
+    told = [_made_for(given) for given in agents]
+    known = {one for one in told if isinstance(one, Rules)}
+    fitting = {one.preset() or Rules() for one in told if isinstance(one, Sizes)}
+    first, *others = sorted(known or fitting, key=str) or [Rules()]
+    return Rules() if others and has_default_card(first) else first
+
+
+def as_player(
+    agent: AgentLike,
+    rules: RulesLike,
+    seed: int = 0,
+    illegal_action: str | None = None,
+    name: str | None = None,
+) -> Player:
+    """An agent of any kind, ready to play `rules`. `shared_rules` gives a default for those."""
+    [(name, agent)] = name_agents("agents", [agent] if name is None else {name: agent})
+    illegal_action, rules = check_illegal_action(illegal_action), resolve_rules(rules)
+    if isinstance(agent, str | Path):
+        return Player(name, load_agent(agent, rules, seed), illegal_action)
+    return Player(name, _as_agent(name, agent, rules), illegal_action)
+
+
+def seat_players(
+    named: Sequence[tuple[str, AgentLike]], rules: RulesLike, seed: int, illegal_action: str | None
+) -> list[Player]:
+    """Two `random` agents play differently."""
+    specs = [given if isinstance(given, str | Path) else None for _, given in named]
     return [
-        Player(str(spec), load_agent(spec, rules, seed + list(specs[:i]).count(spec) * 2**64))
-        for i, spec in enumerate(specs)
+        as_player(given, rules, seed + specs[:i].count(specs[i]) * 2**64, illegal_action, name)
+        for i, (name, given) in enumerate(named)
     ]
+
+
+def load_players(
+    specs: Agents, rules: RulesLike, seed: int = 0, what: str = "agents"
+) -> list[Player]:
+    """The agents under the names given for them. Messages call them `what`."""
+    return seat_players(name_agents(what, specs), rules, seed, None)

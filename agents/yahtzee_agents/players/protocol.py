@@ -7,10 +7,17 @@ from typing import Protocol
 import numpy as np
 
 from yahtzee_env.adapters.games import Games
+from yahtzee_env.game import engine
 from yahtzee_env.game.rules import Rules, same_card, title
-from yahtzee_env.support.arrays import Array, Bools, Floats
-from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
+from yahtzee_env.support.errors import InputError, one_of, quoted
 from yahtzee_env.text.notation import describe_move, describe_position
+
+_FOR_ONE_GAME = (
+    " A function of one observation and its mask can be given as "
+    'numpy.vectorize(function, signature="(n),(m)->()").'
+)
+_PLAY_ON = " To play on after such moves, give evaluate or duel --illegal-action fallback."
 
 
 class CannotPlayError(InputError):
@@ -21,7 +28,8 @@ class Agent(Protocol):
     """A player with no memory of the game.
 
     One that also has `sees_table = True` is shown the other players' cards. One that has `rules`
-    is evaluated under those by default.
+    is evaluated under those by default. One that has `ignores_masks = True` plays on after an
+    illegal move by default, as in the environments.
     """
 
     def act(self, observations: Floats, masks: Bools) -> Array:
@@ -30,15 +38,27 @@ class Agent(Protocol):
 
 
 class Player:
-    """An agent under the name that the user gave it, whose moves are checked."""
+    """An agent under the name that the user gave it, whose moves are checked.
 
-    def __init__(self, name: str, agent: Agent) -> None:
+    `illegal_action` is `raise` or `fallback`. By default, only one that ignores masks falls back.
+    """
+
+    def __init__(self, name: str, agent: Agent, illegal_action: str | None = None) -> None:
         if not callable(getattr(agent, "act", None)):
             raise InputError(
                 f"The agent {quoted(name)} is {quoted(agent)}, which has no method act."
             )
         self.name = name
         self.agent = agent
+        if illegal_action is None:
+            illegal_action = "fallback" if getattr(agent, "ignores_masks", False) else "raise"
+        self.falls_back = check_illegal_action(illegal_action) == "fallback"
+        self._moves = self._illegal_moves = 0
+
+    @property
+    def illegal_move_rate(self) -> float:
+        """The share of its moves so far that were replaced."""
+        return self._illegal_moves / max(self._moves, 1)
 
     @property
     def rules(self) -> Rules | None:
@@ -55,16 +75,21 @@ class Player:
         sees_table = bool(getattr(self.agent, "sees_table", False))
         observations, masks = games.observe(seat, moving, table=sees_table)
 
-        def fault(what: str, row: int = 0) -> InputError:
+        def fault(what: str, row: int = 0, remedy: str = "") -> InputError:
             position = describe_position(games.positions(moving[row])[seat])
-            return InputError(f"The agent {quoted(self.name)} {what}. Position: {position}.")
+            return InputError(
+                f"The agent {quoted(self.name)} {what}. Position: {position}.{remedy}"
+            )
 
         try:
             chosen = np.asarray(self.agent.act(observations, masks.astype(bool)))
+        except CannotPlayError as error:
+            raise CannotPlayError(f"The agent {quoted(self.name)} cannot play. {error}") from error
         except Exception as error:
             raise fault(f"failed with {type(error).__name__}: {error}") from error
         if chosen.shape != moving.shape:
-            raise fault(f"returned the shape {chosen.shape} for {len(moving)} games, not one each")
+            what = f"returned the shape {chosen.shape} for {len(moving)} games, not one each"
+            raise fault(what, remedy="" if chosen.ndim else _FOR_ONE_GAME)
         if chosen.dtype.kind not in "iu":
             raise fault(f"returned actions of type {chosen.dtype}, not whole numbers")
         last = games.book.n_actions - 1
@@ -72,12 +97,30 @@ class Player:
             row = int(outside.argmax())
             raise fault(f"chose action {chosen[row]}, outside 0 to {last}", row)
         chosen = chosen.astype(np.int64)
-        if not (legal := masks[np.arange(len(moving)), chosen]).all():
-            row = int(legal.argmin())
-            move = describe_move(int(chosen[row]), games.positions(moving[row])[seat], False)
-            raise fault(f"chose the illegal action {chosen[row]} ({move})", row)
+        illegal = masks[np.arange(len(moving)), chosen] == 0
+        if illegal.any():
+            if not self.falls_back:
+                row = int(illegal.argmax())
+                move = describe_move(int(chosen[row]), games.positions(moving[row])[seat], False)
+                raise fault(f"chose the illegal action {chosen[row]} ({move})", row, _PLAY_ON)
+            chosen[illegal] = _stand_ins(games, moving[illegal], seat, chosen[illegal])
+        self._moves += len(moving)
+        self._illegal_moves += int(illegal.sum())
         actions[moving] = chosen
         return actions
+
+
+def check_illegal_action(choice: object) -> str | None:
+    return None if choice is None else one_of("illegal_action", choice, ("fallback", "raise"))
+
+
+def _stand_ins(games: Games, which: Ints, seat: int, illegal_actions: Ints) -> Array:
+    """The boxes that the engine scores in place of these moves, seen by making them on a copy."""
+    copy = Games(len(which), games.rules, games.players)
+    copy.states[:] = before = games.states[which]
+    copy.move(illegal_actions, strict=False, seat=seat)
+    filled = (copy.states != before)[:, seat, engine.CARD]
+    return games.book.n_keep_actions + filled.argmax(axis=1)  # type: ignore[no-any-return]
 
 
 def check_card(name: str, own: Rules, rules: Rules) -> None:

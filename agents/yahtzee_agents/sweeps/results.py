@@ -10,7 +10,9 @@ import numpy as np
 from pydantic import Field
 
 from yahtzee_agents.evaluation.plots import learning_curves
+from yahtzee_agents.evaluation.spreadsheets import as_cell, csv_file
 from yahtzee_agents.evaluation.statistics import mean_of
+from yahtzee_agents.evaluation.tables import Shown, sweep_blocks
 from yahtzee_agents.run_folder import RESULT_FILE, RUN_FORMAT_VERSION
 from yahtzee_agents.schema import Schema, check_format, validate
 from yahtzee_agents.sweeps.plan import Run
@@ -54,6 +56,18 @@ def _write_hparams(folder: Path, results: Sequence[tuple[Run, Result]], measure:
         events.write(result.steps, summaries.hparams(shown, finals), line=run.folder.as_posix())
 
 
+def _write_curves(path: Path, results: Sequence[tuple[Run, Result]]) -> None:
+    """A row for each run and validation. Games may differ in their figures, so some are empty."""
+    points = [(run, point) for run, result in results for point in result.validations]
+    keys = list(dict.fromkeys(key for _, point in points for key in point if key != "steps"))
+    with csv_file(path, ["setting", "seed", "steps", *map(as_cell, keys)]) as add_rows:
+        assert add_rows
+        add_rows(
+            [as_cell(run.setting), run.recipe.seed, int(point["steps"]), *map(point.get, keys)]
+            for run, point in points
+        )
+
+
 def summarise(folder: Path, runs: Sequence[Run], failed: dict[str, str]) -> dict[str, Any]:
     """Write the summary of the finished runs into `folder`, and return it."""
     results = [(run, _read_result(folder / run.folder)) for run in runs if run.name not in failed]
@@ -85,5 +99,6 @@ def summarise(folder: Path, runs: Sequence[Run], failed: dict[str, str]) -> dict
     write_atomically(folder / "results.json", json.dumps(summary, indent=2) + "\n")
     if results:
         write_atomically(folder / "curves.png", learning_curves(curves, measure))
+        _write_curves(folder / "curves.csv", results)
         _write_hparams(folder, results, measure)
-    return summary
+    return Shown(summary, sweep_blocks)

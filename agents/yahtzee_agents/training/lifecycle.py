@@ -30,10 +30,11 @@ from yahtzee_agents.run_folder import (
 )
 from yahtzee_agents.schema import check_format
 from yahtzee_agents.training.isolation import memory_errors, own_generators, torch_settings
-from yahtzee_agents.training.loop import Progress, Trainer, first_network
+from yahtzee_agents.training.loop import Trainer, first_network
 from yahtzee_agents.training.model import check_device
+from yahtzee_agents.training.progress import Progress, notebook_bar
 from yahtzee_agents.training.recipe import Recipe, load_recipe
-from yahtzee_agents.training.tensorboard.charts import Charts
+from yahtzee_agents.training.tensorboard.charts import RunCharts
 from yahtzee_env.support.documents import read_json, user_path
 from yahtzee_env.support.errors import InputError, check_callable, check_type
 from yahtzee_env.support.storage import PARTIAL_SUFFIX, write_atomically
@@ -129,7 +130,11 @@ def _trainer(folder: Path, recipe: Recipe, baselines: bool) -> Trainer:
 
 @memory_errors()
 def resume(folder: str | Path, on_progress: Callable[[Progress], None] | None = None) -> Path:
-    """Train the run in `folder` to its end. Ctrl-C saves it and raises KeyboardInterrupt."""
+    """Train the run in `folder` to its end. Ctrl-C saves it and raises KeyboardInterrupt.
+
+    `on_progress` is called after each rollout. If it raises, the run is saved and stops: quietly
+    for StopIteration, while any other exception is passed on.
+    """
     check_callable("on_progress", on_progress)
     folder = user_path(folder, "folder")
     recipe = read_run(folder)
@@ -143,10 +148,16 @@ def resume(folder: str | Path, on_progress: Callable[[Progress], None] | None = 
         for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
             leftover.unlink()
         trainer = _trainer(folder, recipe, baselines=not (folder / SHARING_FILE).exists())
-        with _stop_on_signals() as stop:
-            trainer.run(on_progress or (lambda progress: None), stop)
+        with (
+            _stop_on_signals() as stop,
+            notebook_bar(folder, on_progress) as tell,
+            contextlib.suppress(StopIteration),
+        ):
+            trainer.run(tell, stop)
         if trainer.rollouts < recipe.rollouts:
-            raise KeyboardInterrupt(SAVED)
+            if stop.is_set():
+                raise KeyboardInterrupt(SAVED)
+            return folder
         result = {"steps": trainer.steps, "seconds": trainer.seconds}
         _write_json(folder / RESULT_FILE, result | {"validations": trainer.validations})
     return folder
@@ -156,7 +167,7 @@ def share_baselines(root: Path, folders: Iterable[Path]) -> None:
     """Draw one set of baselines in `root` for the runs in `folders`, wherever they are trained."""
     for folder in folders:
         recipe = read_run(folder)
-        Charts(root, recipe.rules, recipe.game == "versus").draw_baselines(recipe.steps)
+        RunCharts(root, recipe).draw_baselines()
         write_atomically(folder / SHARING_FILE, "The sweep draws this run's baselines.\n")
 
 
@@ -175,7 +186,17 @@ def train(
     config: str | Path = "default",
     out: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
 ) -> Path:
-    """Train a recipe, with `settings` in place of its own, and return the run folder."""
+    """Train a recipe, with `settings` in place of its own, and return the run folder.
+
+    `on_progress` is as in `resume`.
+    """
+    check_callable("on_progress", on_progress)
     check_type("settings", settings, Mapping | None, "a dict of recipe keys")
-    return resume(create_run(load_recipe(config, settings, "settings"), out, Path(config).stem))
+    folder = create_run(load_recipe(config, settings, "settings"), out, Path(config).stem)
+    try:
+        return resume(folder, on_progress)
+    except BaseException as error:
+        error.add_note(f"The run is in {folder}.")  # the caller may not know its name
+        raise

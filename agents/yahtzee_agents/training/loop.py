@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from stable_baselines3.common.callbacks import ConvertCallback
@@ -25,9 +25,10 @@ from yahtzee_agents.run_folder import CHECKPOINT_FILE, RECIPE_FILE, START_FOLDER
 from yahtzee_agents.training.checkpoint import Checkpoint, Notes, save_checkpoint
 from yahtzee_agents.training.isolation import own_generators
 from yahtzee_agents.training.model import build_model
+from yahtzee_agents.training.progress import Progress as Progress
 from yahtzee_agents.training.recipe import Recipe
 from yahtzee_agents.training.tensorboard import summaries
-from yahtzee_agents.training.tensorboard.charts import Charts
+from yahtzee_agents.training.tensorboard.charts import RunCharts
 from yahtzee_env.support.errors import InputError
 
 _POINTS_ON_A_CURVE = 200
@@ -36,12 +37,6 @@ _POINTS_ON_A_CURVE = 200
 _GLANCES = 40
 _STEPS_FOR_A_GLANCED_GAME = 400
 _FEWEST_GLANCED_GAMES = 32
-
-
-class Progress(NamedTuple):
-    steps: int
-    total_steps: int
-    figures: dict[str, float]  # of the latest validation
 
 
 def first_network(recipe: Recipe) -> tuple[Architecture, Network]:
@@ -88,8 +83,6 @@ class Trainer:
 
     def __init__(self, folder: Path, recipe: Recipe, baselines: bool = True) -> None:
         self.folder, self.recipe = folder, recipe
-        self.charts = Charts(folder, recipe.rules, recipe.game == "versus")
-        self.events = self.charts.events
         has_checkpoint = (folder / CHECKPOINT_FILE).exists()
         checkpoint = Checkpoint(folder / CHECKPOINT_FILE) if has_checkpoint else None
         if checkpoint:
@@ -105,6 +98,8 @@ class Trainer:
             self.network.load_weights(weights)
         else:
             self.architecture, self.network = first_network(recipe)
+        self.charts = RunCharts(folder, recipe, self._rival())
+        self.events = self.charts.events
         self.env = GameVecEnv(self._games(), "raise", full_infos=False)
         self.model = build_model(recipe, self.architecture, self.network, self.env)
         self.model.set_logger(Logger(None, []))
@@ -125,7 +120,7 @@ class Trainer:
         if baselines:
             # TensorBoard deals out seven colours, oldest row first. With the level lines ahead,
             # no two of the first seven runs share one.
-            self.charts.draw_baselines(recipe.steps)
+            self.charts.draw_baselines()
         self._take_up_charts(checkpoint.notes if checkpoint else None)
 
     @property
@@ -133,13 +128,17 @@ class Trainer:
         return self.rollouts * self.recipe.rollout_size
 
     def run(self, on_progress: Callable[[Progress], None], stop: threading.Event) -> None:
-        """Train to the end, or until `stop` is set. Either way, save."""
+        """Train to the end, or until `stop` is set or `on_progress` raises. Either way, save."""
         recipe, total = self.recipe, self.recipe.rollouts
         self._save()
         saved, saved_at = self.rollouts, time.monotonic()
         while True:
             latest = self.validations[-1] if self.validations else {}
-            on_progress(Progress(self.steps, recipe.steps, latest))
+            try:
+                on_progress(Progress(self.steps, recipe.steps, dict(latest)))
+            except Exception:
+                self._save()
+                raise
             if self.rollouts == total or stop.is_set():
                 break
             self._train_one_rollout()
@@ -210,7 +209,7 @@ class Trainer:
             values["rollout/ep_rew_mean"] = float(np.mean([game["r"] for game in games]))
             values["rollout/ep_len_mean"] = np.mean([game["l"] for game in games])
             games.clear()
-        self.events.write(self.steps, summaries.scalars(values))
+        self.charts.log(values, self.steps)
 
     def _rival(self) -> NetworkAgent | None:
         if isinstance(self.network, VersusNetwork):
@@ -218,14 +217,13 @@ class Trainer:
         return None
 
     def _validate(self) -> None:
-        agent, games = self.network.as_agent(), self.recipe.validation_games
-        figures = self.charts.validate(agent, self.steps, games, self._rival())
+        figures = self.charts.record(self.network.as_agent(), self.steps)
         self.validations.append({"steps": self.steps, "seconds": self.seconds} | figures)
 
     def _glance(self) -> None:
         affordable = self.recipe.steps // (_GLANCES * _STEPS_FOR_A_GLANCED_GAME)
         games = min(max(affordable, _FEWEST_GLANCED_GAMES), self.recipe.validation_games)
-        self.charts.glance(self.network.as_agent(), self.steps, games, self._rival())
+        self.charts.glance(self.network.as_agent(), self.steps, games)
 
     def _save(self) -> None:
         notes = Notes(

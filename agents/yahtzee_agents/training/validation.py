@@ -6,7 +6,7 @@ from typing import NamedTuple
 from yahtzee_agents.evaluation.duels import play_duel
 from yahtzee_agents.evaluation.solitaire import play_solitaire
 from yahtzee_agents.players.heuristics import baselines_for
-from yahtzee_agents.players.protocol import Agent, Player
+from yahtzee_agents.players.protocol import Player
 from yahtzee_env.game.chance import Purpose
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.solver.values import is_solvable
@@ -22,16 +22,23 @@ class Validation(NamedTuple):
     scores: Array | None
 
 
-def measure(agent: Agent, rival: Agent | None, rules: Rules, games: int, seed: int) -> Validation:
-    """How `agent` plays against `rival`, or alone."""
-    player, dice = Player("validation", agent), (rules, games, seed, Purpose.VALIDATION)
+def _slips(player: Player) -> dict[str, float]:
+    return {"illegal_move_rate": player.illegal_move_rate} if player.falls_back else {}
+
+
+def measure(
+    player: Player, rival: Player | None, rules: Rules, games: int, seed: int
+) -> Validation:
+    """How `player` does against `rival`, or alone."""
+    dice = rules, games, seed, Purpose.VALIDATION
     if rival is not None:
-        result = play_duel([player, Player("rival", rival)], *dice).summary()["agents"][0]
-        return Validation({"score": result["mean"], "win_rate": result["win_rate"]}, {}, None)
+        result = play_duel([player, rival], *dice).summary()["agents"][0]
+        figures = {"score": result["mean"], "win_rate": result["win_rate"]}
+        return Validation(figures | _slips(player), {}, None)
 
     record = play_solitaire(player, *dice)
     result = record.summary()
-    figures = {"score": result["mean"], "score_std": result["std"]} | record.rates
+    figures = {"score": result["mean"], "score_std": result["std"]} | record.rates | _slips(player)
     if result["regret"] is not None:
         figures |= {key: result[key] for key in ("regret", "best_move_rate")}
         figures |= {f"regret_{kind}": lost for kind, lost in result["regret_by_decision"].items()}
@@ -41,7 +48,7 @@ def measure(agent: Agent, rival: Agent | None, rules: Rules, games: int, seed: i
 @functools.cache
 def baseline_figures(rules: Rules) -> dict[str, dict[str, float]]:
     figures = {
-        name: measure(agent, None, rules, BASELINE_GAMES, VALIDATION_SEED).figures
+        name: measure(Player(name, agent), None, rules, BASELINE_GAMES, VALIDATION_SEED).figures
         for name, agent in baselines_for(rules, VALIDATION_SEED).items()
     }
     return figures | ({"optimum": {"regret": 0}} if is_solvable(rules) else {})

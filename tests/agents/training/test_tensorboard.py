@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from helpers import ROOT, TINY, scalars, sets, stop_at, tensorboard, yahtzee
-from yahtzee_agents import load_agent, resume, train
+from yahtzee_agents import resume, train
 from yahtzee_agents.run_folder import rules_label
 from yahtzee_agents.training.lifecycle import create_run, save_start, share_baselines
 from yahtzee_agents.training.recipe import load_recipe
-from yahtzee_agents.training.tensorboard.charts import Charts
-from yahtzee_env import BOXES, Rules
+from yahtzee_agents.training.tensorboard.charts import RunCharts
+from yahtzee_env import BOXES
 from yahtzee_env.game.rules import resolve_rules
 
 LEVELS = ("random", "greedy", "casual", "expert", "optimum")
@@ -93,8 +93,10 @@ def test_runs_have_a_row_each_and_share_the_baselines_of_their_rules(monkeypatch
 
 def test_runs_that_start_at_once_draw_each_level_once():
     ends = [3000, 1000, 8000, 8000, 5000, 2000] * 2
+    rollout = {"n_envs": 100, "n_steps": 10, "batch_size": 100, "validations": 1}
+    recipes = {end: load_recipe("versus", rollout | {"total_timesteps": end}) for end in ends}
     with ThreadPoolExecutor(len(ends)) as pool:
-        list(pool.map(Charts(Path("runs/x"), Rules(), versus=True).draw_baselines, ends))
+        list(pool.map(lambda end: RunCharts(Path("runs/x"), recipes[end]).draw_baselines(), ends))
     line = steps("runs/~baselines/classic-versus/even", "agents/classic-versus/win_rate")
     assert (line[-1], line) == (8000, sorted(set(line)))
 
@@ -113,12 +115,6 @@ def test_a_sweeps_runs_share_one_set_even_if_they_are_trained_elsewhere():
     resume(here)
     shutil.copytree(resume(shutil.copytree(away, "worker")), away, dirs_exist_ok=True)
     assert rows("s") == {"a/seed-0", "b/seed-0"} | levels("classic")
-
-
-def test_any_agent_can_be_charted():
-    figures = Charts(Path("mine"), Rules()).validate(load_agent("optimal"), 7, games=10)
-    assert figures["regret"] == pytest.approx(0, abs=1e-3)
-    assert scalars("mine")[SCORE] == [(7, pytest.approx(OPTIMUM, abs=1e-2))]
 
 
 def test_any_rules_give_a_short_safe_label_of_their_own():

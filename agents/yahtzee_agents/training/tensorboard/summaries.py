@@ -1,12 +1,15 @@
-"""Numbers, tables and pictures as TensorBoard's summaries."""
+"""Numbers, tables and pictures as TensorBoard's summaries. Only `hparams` needs torch."""
 
 import html
+import io
 import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from torch.utils.tensorboard import summary
+from PIL import Image
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.compat.proto.types_pb2 import DT_STRING
 
 from yahtzee_agents.evaluation.batches import deal_batches
 from yahtzee_agents.evaluation.statistics import bin_width
@@ -18,21 +21,44 @@ from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.strings import printable
 from yahtzee_env.text.notation import describe_move, dice_words
 
-_summary: Any = summary  # torch's functions have no types
+
+def _summary(tag: str, **content: Any) -> Any:
+    return Summary(value=[Summary.Value(tag=tag, **content)])
 
 
 def scalars(values: Mapping[str, float]) -> list[Any]:
-    return [_summary.scalar(tag, float(value)) for tag, value in values.items()]
+    return [_summary(tag, simple_value=float(value)) for tag, value in values.items()]
 
 
-def histogram(tag: str, values: Array) -> Any:
-    top = int(values.max())
-    return _summary.histogram(tag, values, np.arange(0, top + 2 * bin_width(top), bin_width(top)))
+def histogram(tag: str, scores: Array) -> Any:
+    values, width = scores.astype(np.float64), bin_width(int(scores.max()))
+    counts = np.bincount(scores // width)
+    fields = {
+        "min": values.min(),
+        "max": values.max(),
+        "num": len(values),
+        "sum": values.sum(),
+        "sum_squares": values @ values,
+    }
+    # A bucket is given by its right edge, so an empty one comes first to give the left.
+    first = int(scores.min()) // width
+    edges = width * np.arange(first, len(counts) + 1)
+    buckets = {"bucket_limit": edges.tolist(), "bucket": [0, *counts[first:].tolist()]}
+    return _summary(tag, histo=fields | buckets)
+
+
+def picture(tag: str, pixels: Array) -> Any:
+    png, (height, width, colours) = io.BytesIO(), pixels.shape
+    Image.fromarray(pixels).save(png, "PNG")
+    fields = {"height": height, "width": width, "colorspace": colours}
+    return _summary(tag, image=fields | {"encoded_image_string": png.getvalue()})
 
 
 def hparams(settings: dict[str, Any], finals: dict[str, float]) -> list[Any]:
     """One row of the HParams page. TensorBoard finds the columns from the rows."""
-    _, start, end = _summary.hparams(settings, finals)
+    from torch.utils.tensorboard import summary
+
+    _, start, end = summary.hparams(settings, finals)  # type: ignore[no-untyped-call]
     return [start, end, *scalars(finals)]
 
 
@@ -49,7 +75,12 @@ def as_tag(name: str) -> str:
 
 def table(tag: str, heads: list[str], rows: list[list[object]]) -> Any:
     lines = [heads, ["---"] * len(heads), *([as_text(cell) for cell in row] for row in rows)]
-    return _summary.text(tag, "\n".join(f"| {' | '.join(line)} |" for line in lines))
+    text = "\n".join(f"| {' | '.join(line)} |" for line in lines).encode()
+    return _summary(
+        f"{tag}/text_summary",
+        metadata={"plugin_data": {"plugin_name": "text"}},
+        tensor={"dtype": DT_STRING, "string_val": [text], "tensor_shape": {"dim": [{"size": 1}]}},
+    )
 
 
 def sample_game(player: Player, rules: Rules, seed: int) -> list[Any]:
@@ -66,5 +97,5 @@ def sample_game(player: Player, rules: Rules, seed: int) -> list[Any]:
     card = paint_table(games.positions(), ["Agent"])
     return [
         table("sample_game/moves", ["Turn", "Dice", "Move", "Score"], rows),
-        _summary.image("sample_game/card", card, dataformats="HWC"),
+        picture("sample_game/card", card),
     ]

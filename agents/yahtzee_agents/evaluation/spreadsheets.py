@@ -1,0 +1,62 @@
+"""CSV files of any length, written whole or not at all, in which names stay text."""
+
+import codecs
+import contextlib
+import csv
+import io
+import mmap
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from yahtzee_env.support.documents import user_path
+from yahtzee_env.support.errors import InputError
+from yahtzee_env.support.storage import is_writable, real_path, write_atomically
+from yahtzee_env.support.strings import plain, printable
+
+AddRows = Callable[[Iterable[Sequence[object]]], None]
+_READ_AS_MORE_THAN_TEXT = re.compile(r"[=+\-@].*|\.?\d[\d .,:/%e+\-]*|true|false")
+
+
+def as_cell(name: str) -> str:
+    """An apostrophe goes before what a spreadsheet would take for a formula, number or date."""
+    text = printable(name)
+    return f"'{text}" if _READ_AS_MORE_THAN_TEXT.fullmatch(plain(text)) else text
+
+
+def box_heads(names: Iterable[str]) -> list[str]:
+    """A box may be called `score`, or begin a formula."""
+    return [f"box_{printable(name)}" for name in names]
+
+
+@contextlib.contextmanager
+def csv_file(path: str | Path | None, heads: Sequence[str]) -> Iterator[AddRows | None]:
+    """A function that adds rows, or None without a path. The file appears when the block ends."""
+    if path is None:
+        yield None
+        return
+    path = user_path(path, "csv")
+    target = real_path(path)
+    if (target.exists() and not target.is_file()) or not is_writable(target.parent):
+        raise InputError(f"The CSV cannot be written to {path}. Name a file in a writable folder.")
+    is_ascii = True
+    with tempfile.TemporaryFile(dir=target.parent) as spool:
+
+        def add(rows: Iterable[Sequence[object]]) -> None:
+            nonlocal is_ascii
+            lines = io.StringIO()
+            # Unquoted text would be split by a spreadsheet whose separator is the semicolon.
+            csv.writer(lines, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+            is_ascii &= lines.getvalue().isascii()
+            spool.write(lines.getvalue().encode())
+
+        add([heads])
+        yield add
+        spool.flush()
+        with (
+            mmap.mmap(spool.fileno(), 0, access=mmap.ACCESS_READ) as held,
+            memoryview(held) as all_,
+        ):
+            # Excel reads UTF-8 only after a mark, which other readers may trip on.
+            write_atomically(path, b"" if is_ascii else codecs.BOM_UTF8, all_)

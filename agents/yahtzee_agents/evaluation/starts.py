@@ -1,0 +1,50 @@
+"""The position that an evaluation's games start from, and what perfect play makes of it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.game import engine
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.solver.values import Solver, best_values, exact_values
+from yahtzee_env.support.errors import check_type
+from yahtzee_env.text.notation import parse_card, parse_dice
+from yahtzee_env.text.position import Position, check_position
+
+Start = Mapping[str, Any] | Position
+
+
+def check_start(start: Start | None, rules: Rules) -> Position | None:
+    """What `reset` takes as options. Dice and card may also be text, as `advise` takes them."""
+    check_type("start", start, Mapping | Position | None, "a dict of a card, dice and rolls_left")
+    options: Any = start
+    if isinstance(start, Mapping):
+        options = {key: value for key, value in start.items() if value is not None}
+        for key, parse in (("dice", parse_dice), ("card", parse_card)):
+            if isinstance(options.get(key), str):
+                options[key] = parse(options[key], rules)
+    return check_position(options, rules) if options else None
+
+
+def as_options(start: Position) -> dict[str, Any]:
+    return {
+        "dice": list(start.dice) or None,
+        "rolls_left": start.rolls_left,
+        "card": dict(start.card),
+        "yahtzee_bonuses": start.yahtzee_bonuses,
+    }
+
+
+def best_to_come(rules: Rules, start: Position | None) -> float:
+    """The points that perfect play adds to the card, on average."""
+    if start is None:
+        return Solver(rules).optimum
+    hands = start.rulebook.hands
+    rolls = [hands.roll_number(start.dice)] if start.dice else np.arange(len(hands.rolls))
+    games = Games(len(rolls), rules)
+    games.restart(position=start)
+    games.states[:, 0, engine.ROLL] = rolls
+    values = best_values(exact_values(rules, games.situations(np.arange(games.count))))
+    return float(np.average(values, weights=hands.chances[rolls]))

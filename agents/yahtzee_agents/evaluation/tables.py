@@ -1,0 +1,183 @@
+"""Results as sentences and tables, for a terminal or a notebook."""
+
+import html
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import yaml
+
+from yahtzee_agents.evaluation.statistics import Estimate
+from yahtzee_env.game.rules import resolve_rules, title
+from yahtzee_env.support.strings import printable
+from yahtzee_env.text.describing import feat_heads
+
+_SHORT_HEADS = {"upper_bonus": "Upper", "yahtzee_bonus": "Extra"}
+_MEANINGS = {
+    "upper_bonus": "the upper bonus",
+    "yahtzee": "all dice alike",
+    "yahtzee_bonus": "a Yahtzee bonus",
+}
+
+
+class Table(NamedTuple):
+    heads: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+Blocks = Iterator[str | Table]
+
+
+def _as_html(block: str | Table) -> str:
+    def tagged(tag: str, *texts: str) -> str:
+        return "".join(f"<{tag}>{html.escape(printable(text))}</{tag}>" for text in texts)
+
+    if isinstance(block, str):
+        return tagged("p", block)
+    rows = "".join(f"<tr>{tagged('td', *row)}</tr>" for row in block.rows)
+    return (
+        f"<table><thead><tr>{tagged('th', *block.heads)}</tr></thead><tbody>{rows}</tbody></table>"
+    )
+
+
+class Shown(dict[str, Any]):
+    """A dict that a notebook shows as tables. It is copied and stored as a plain one."""
+
+    def __init__(self, figures: Any = (), blocks: Callable[..., Blocks] | None = None) -> None:
+        super().__init__(figures)
+        self._blocks = blocks
+
+    def _repr_html_(self) -> str | None:
+        try:
+            content = self._blocks and "".join(map(_as_html, self._blocks(self)))
+        except (LookupError, TypeError, ValueError):  # the user has changed it: show the dict
+            return None
+        # Without these classes, a name with dollar signs would be set as mathematics.
+        return content and f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+for _dumper in (yaml.SafeDumper, yaml.Dumper):
+    yaml.add_representer(Shown, yaml.SafeDumper.represent_dict, _dumper)
+
+
+def with_margin(figures: dict[str, Any], key: str, interval: str = "ci95", scale: int = 1) -> str:
+    return (
+        "-" if figures[key] is None else Estimate(figures[key], figures[interval]).words(2, scale)
+    )
+
+
+def rules_title(result: dict[str, Any]) -> str:
+    return title(resolve_rules(result["rules"]))
+
+
+def start_words(start: dict[str, Any]) -> str:
+    card = ", ".join(f"{box}={points}" for box, points in start["card"].items()) or "empty"
+    dice = " ".join(map(str, start["dice"] or ["rolled afresh"]))
+    bonuses = f"; Yahtzee bonuses {n}" if (n := start["yahtzee_bonuses"]) else ""
+    return f"Each starts with dice {dice}; rolls left {start['rolls_left']}; card {card}{bonuses}."
+
+
+def agent_notes(agents: Sequence[dict[str, Any]]) -> Iterator[str]:
+    for agent in agents:
+        if agent["illegal_move_rate"]:
+            yield (
+                f"{agent['name']}: {100 * agent['illegal_move_rate']:.3g}% of its moves were "
+                "illegal, and scored the first box allowed."
+            )
+        if agent.get("beyond_luck"):
+            yield f"{agent['name']}: its mean is beyond what luck allows."
+
+
+def evaluation_blocks(result: dict[str, Any], differences: bool = True) -> Blocks:
+    graded = result["optimum"] is not None
+    perfect = f"; perfect play {result['optimum']:.2f}" if graded else ""
+    yield (
+        f"{result['games']:,} games each on the same dice; rules {rules_title(result)}; "
+        f"seed {result['seed']}{perfect}."
+    )
+    if result["start"]:
+        yield start_words(result["start"])
+    feats = feat_heads(resolve_rules(result["rules"]))
+    rates = {"best_move": "Best"} if graded else {}
+    rates |= {feat: _SHORT_HEADS.get(feat, head) for feat, head in feats.items()}
+    rows = [
+        [
+            agent["name"],
+            with_margin(agent, "mean"),
+            f"{agent['median']:g}",
+            "-" if agent["std"] is None else f"{agent['std']:.1f}",
+            *[with_margin(agent, "regret", "regret_ci95")] * graded,
+            *(f"{agent[f'{rate}_rate']:.1%}" for rate in rates),
+        ]
+        for agent in result["agents"]
+    ]
+    heads = ["Agent", "Mean ± 95%", "Median", "SD", *["Regret ± 95%"] * graded, *rates.values()]
+    yield Table(heads, rows)
+    if graded:
+        yield "Regret: points a game lost against perfect play. Best: share of best moves."
+    if feats:
+        meanings = ", ".join(_MEANINGS[feat] for feat in feats)
+        yield f"{', '.join(rates[feat] for feat in feats)}: games with {meanings}."
+    yield from agent_notes(result["agents"])
+    if differences and result["differences"]:
+        yield Table(
+            ["Paired difference", "Mean ± 95%"],
+            [
+                [f"{pair['name']} - {pair['minus']}", with_margin(pair, "mean")]
+                for pair in result["differences"]
+            ],
+        )
+
+
+def duel_blocks(result: dict[str, Any]) -> Blocks:
+    yield f"{result['games']:,} games; rules {rules_title(result)}; seed {result['seed']}."
+    yield Table(
+        ["Agent", "Wins % ± 95%", "Mean ± 95%"],
+        [
+            [a["name"], with_margin(a, "win_rate", scale=100), with_margin(a, "mean", "mean_ci95")]
+            for a in result["agents"]
+        ],
+    )
+    yield from agent_notes(result["agents"])
+    yield Table(
+        ["Order of play", "Wins %"],
+        [
+            [str(order), with_margin(seat, "win_rate", scale=100)]
+            for order, seat in enumerate(result["seats"], start=1)
+        ],
+    )
+    heads = feat_heads(resolve_rules(result["rules"]))
+    rows = [
+        [
+            heads[name].lower(),
+            with_margin(feat, "rate", "rate_ci95", 100),
+            with_margin(feat, "lone_win_rate", "lone_win_ci95", 100),
+        ]
+        for name, feat in result["feats"].items()
+        if name in heads
+    ]
+    if rows:
+        yield Table(["On the card", "Players %", "Wins % of the only one with it"], rows)
+
+
+def sweep_blocks(result: dict[str, Any]) -> Blocks:
+    columns = {"score": ("Score", 1), "regret": ("Regret", 1), "win_rate": ("Wins %", 100)}
+    shown = {key: columns[key] for key in ("score", result["measure"])}
+    heads = ["Setting", "Seeds", "Steps", "Seconds"]
+    rows = [
+        [
+            row["name"],
+            str(row["runs"]),
+            f"{row['steps']:,.0f}",
+            f"{row['seconds']:.0f}",
+            *(with_margin(row, key, f"{key}_ci95", scale) for key, (_, scale) in shown.items()),
+        ]
+        for row in result["settings"]
+    ]
+    if rows:
+        yield Table([*heads, *(f"{head} ± 95%" for head, _ in shown.values())], rows)
+        yield f"The table, the curves and TensorBoard's HParams are in {result['folder']}"
+    if result["failed"]:
+        yield f"{len(result['failed'])} failed. The same command tries them again."

@@ -1,0 +1,31 @@
+"""A plain function as an agent."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from yahtzee_env.support.arrays import Array, Bools, Floats
+
+
+def _takes_masks(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind("observations", "masks")
+    except TypeError:
+        return False
+    except ValueError:  # a compiled function may not tell
+        pass
+    return True
+
+
+class FunctionAgent:
+    """`function` is called as `act` is, or with the observations alone if it takes no more."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function, self._takes_masks = function, _takes_masks(function)
+        self.rules = getattr(function, "rules", None)
+        self.sees_table = getattr(function, "sees_table", False)
+        self.ignores_masks = getattr(function, "ignores_masks", False)
+
+    def act(self, observations: Floats, masks: Bools) -> Array:
+        arguments = (observations, masks) if self._takes_masks else (observations,)
+        return self._function(*arguments)  # type: ignore[no-any-return]

@@ -1,0 +1,82 @@
+"""A model in memory, which plays by its own `predict`. Nothing here imports SB3 or torch."""
+
+import contextlib
+import inspect
+import sys
+from typing import Any
+
+from gymnasium.spaces import Box, Dict, Discrete
+
+from yahtzee_agents.players.protocol import CannotPlayError
+from yahtzee_agents.players.sb3.fitting import SizedAgent, Sizes
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.support.arrays import Array, Bools, Floats
+from yahtzee_env.support.errors import quoted
+
+_DICT_KEYS = {"observation", "action_mask"}
+
+
+def model_in(given: object) -> Any:
+    """`given` if it is a model or a policy, or its model if it is `predict`. Otherwise None."""
+    if "stable_baselines3" not in sys.modules:
+        return None
+    from stable_baselines3.common.base_class import BaseAlgorithm
+    from stable_baselines3.common.policies import BasePolicy
+
+    if inspect.ismethod(given) and given.__name__ == "predict":
+        given = given.__self__
+    return given if isinstance(given, BaseAlgorithm | BasePolicy) else None
+
+
+def _our_network(model: Any) -> Any:
+    network = getattr(getattr(model, "policy", model), "network", None)
+    return network if hasattr(network, "as_agent") else None
+
+
+def model_rules(model: Any) -> Rules | None:
+    """The rules of the model's environment, or of its network if that is one of ours."""
+    env, rules = getattr(model, "env", None), None
+    with contextlib.suppress(OSError, EOFError):  # its processes may have been closed
+        if env is not None and env.has_attr("rules"):
+            rules = env.get_attr("rules", 0)[0]
+    if not isinstance(rules, Rules) and (network := _our_network(model)):
+        rules = network.layout.rulebook.rules
+    return rules if isinstance(rules, Rules) else None
+
+
+def model_sizes(model: Any) -> Sizes | None:
+    seen, actions = model.observation_space, model.action_space
+    if isinstance(seen, Dict) and set(seen.keys()) == _DICT_KEYS:
+        seen = seen["observation"]
+    if isinstance(seen, Box) and len(seen.shape) == 1 and isinstance(actions, Discrete):
+        return Sizes(seen.shape[0], int(actions.n))
+    return None
+
+
+class LiveModel(SizedAgent):
+    """Makes the likeliest move, with the weights as they are at that moment."""
+
+    def __init__(self, name: str, model: Any, rules: Rules) -> None:
+        sizes = model_sizes(model)
+        if sizes is None or hasattr(getattr(model, "policy", model), "lstm_actor"):
+            raise CannotPlayError(
+                f"{quoted(name)} has a memory, or other spaces than the game's. "
+                "Give a function of observations and masks that makes its moves."
+            )
+        super().__init__(name, sizes, rules)
+        self._model, self.rules = model, model_rules(model)
+        self.ignores_masks = "action_masks" not in inspect.signature(model.predict).parameters
+
+    def act(self, observations: Floats, masks: Bools) -> Array:
+        model = self._model
+        normaliser = getattr(model, "get_vec_normalize_env", lambda: None)()
+        if normaliser is None and (network := _our_network(model)):  # it plays at any table
+            return network.as_agent().act(observations, masks)  # type: ignore[no-any-return]
+        self._check_table(observations)
+        seen: Any = observations
+        if isinstance(space := model.observation_space, Dict):
+            seen = {"observation": seen, "action_mask": masks.astype(space["action_mask"].dtype)}
+        if normaliser is not None:
+            seen = normaliser.normalize_obs(seen)
+        masking = {} if self.ignores_masks else {"action_masks": masks}
+        return model.predict(seen, deterministic=True, **masking)[0]  # type: ignore[no-any-return]

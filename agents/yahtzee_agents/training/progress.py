@@ -1,0 +1,88 @@
+"""How far a run has come, in words, and as a bar in a notebook."""
+
+import contextlib
+import html
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from yahtzee_env.support.strings import printable
+
+_REDRAW_SECONDS = 0.5
+
+
+class Progress(NamedTuple):
+    steps: int
+    total_steps: int
+    figures: dict[str, float]  # of the latest validation
+
+
+OnProgress = Callable[[Progress], None]
+
+
+def _standing(figures: dict[str, float]) -> str:
+    if "win_rate" in figures:
+        return f", wins {figures['win_rate']:.2%}"
+    digits = {"score": 1, "regret": 2}
+    return "".join(f", {key} {figures[key]:.{n}f}" for key, n in digits.items() if key in figures)
+
+
+class Pace:
+    """Times a run from the first progress that it reads."""
+
+    def __init__(self) -> None:
+        self._first: tuple[float, int] | None = None
+
+    def read(self, progress: Progress) -> tuple[str, float | None]:
+        """The progress in words, and the seconds left once that can be told."""
+        steps, total, figures = progress
+        began, steps_then = self._first = self._first or (time.monotonic(), steps)
+        speed = (steps - steps_then) / max(time.monotonic() - began, 1e-3)
+        line = f"{steps / 1e6:.2f}M of {total / 1e6:.2f}M steps, {speed:,.0f}/s{_standing(figures)}"
+        return line, (total - steps) / speed if speed else None
+
+
+def _notebook_display() -> Any:
+    """IPython's `display`, if this is a notebook's kernel. Plain HTML needs no widgets."""
+    ipython = sys.modules.get("IPython")
+    if ipython is None or not hasattr(ipython.get_ipython(), "kernel"):
+        return None
+    return sys.modules["IPython.display"].display
+
+
+@contextlib.contextmanager
+def notebook_bar(folder: Path, on_progress: OnProgress | None) -> Iterator[OnProgress]:
+    """A function that shows progress if this is a notebook, and passes it on in any case."""
+    display, pace = _notebook_display(), Pace()
+    handle, latest, drawn_at = None, None, 0.0
+
+    def draw(progress: Progress, ended: bool) -> None:
+        nonlocal handle, drawn_at
+        line, seconds_left = pace.read(progress)
+        if not ended and seconds_left is not None:
+            line += f", {seconds_left:.0f} s left"
+        line = printable(f"{folder}: {line}")
+        bar = f'<progress value="{progress.steps}" max="{progress.total_steps}"></progress>'
+        shown = {"text/plain": line, "text/html": f"{bar} <code>{html.escape(line)}</code>"}
+        if handle is None:
+            handle = display(shown, raw=True, display_id=True)
+        else:
+            handle.update(shown, raw=True)
+        drawn_at = time.monotonic()
+
+    def tell(progress: Progress) -> None:
+        nonlocal latest
+        if display:
+            if latest is None or time.monotonic() - drawn_at >= _REDRAW_SECONDS:
+                draw(progress, ended=False)
+            latest = progress
+        if on_progress:
+            on_progress(progress)
+
+    try:
+        yield tell
+    finally:
+        if latest:
+            draw(latest, ended=True)

@@ -1,0 +1,234 @@
+import json
+import pickle
+import re
+import zipfile
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from sb3_contrib import MaskablePPO
+from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.torch_layers import FlattenExtractor
+from stable_baselines3.common.vec_env import VecNormalize
+
+from helpers import refusal, yahtzee
+from yahtzee_agents import duel, evaluate, load_agent, load_model, make_vec_env
+from yahtzee_env.support.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("ignore:An illegal action")
+
+
+def last_legal(observations, masks):
+    return masks.shape[1] - 1 - masks[:, ::-1].argmax(axis=1)
+
+
+class LastLegal:
+    act = staticmethod(last_legal)
+
+
+def stock(algorithm=PPO, env=None, **policy):
+    small = {"buffer_size": 10} if algorithm is DQN else {"n_steps": 64}
+    env = env or make_vec_env(1, "tiny")
+    return algorithm("MlpPolicy", env, policy_kwargs=policy, seed=0, **small)
+
+
+def figures(agent, **arguments):
+    return evaluate({"it": agent}, 100, **arguments)
+
+
+def rewrite(path, member, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    members[member] = change(members[member])
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+
+
+def test_any_mix_of_agents_is_graded_under_names_of_their_own():
+    one_by_one = np.vectorize(lambda _, mask: np.flatnonzero(mask)[-1], signature="(n),(m)->()")
+    model = stock(MaskablePPO)
+    mix = ["greedy", last_legal, LastLegal(), LastLegal(), one_by_one, model, model.predict]
+    result = evaluate(mix, 20)
+    means = {agent["name"]: agent["mean"] for agent in result["agents"]}
+    assert result["rules"] == "tiny"
+    assert means["last_legal"] == means["LastLegal"] == means["LastLegal 2"] == means["<lambda>"]
+    assert means["greedy"] > means["MaskablePPO"] == means["MaskablePPO 2"]
+    assert [agent["name"] for agent in duel(iter(mix), 7)["agents"]] == list(means)
+    assert evaluate(model.policy, 20)["agents"][0]["mean"] == means["MaskablePPO"]
+
+
+def test_a_class_or_a_function_of_one_game_is_told_what_to_give():
+    with pytest.raises(InputError, match="'LastLegal' is a class"):
+        evaluate(LastLegal)
+    with pytest.raises(InputError, match=r"numpy\.vectorize"):
+        evaluate(lambda observation, mask: mask.argmax(), 5, rules="tiny")
+
+
+def test_opponents_are_of_any_kind():
+    model = stock()
+    model.save("model.zip")
+    opponents = [last_legal, model, "model.zip", load_agent("greedy", "tiny")]
+    env = gym.make("YahtzeeVersus-v0", opponents=opponents, rules="tiny")
+    batch = gym.make_vec("YahtzeeVersus-v0", 2, opponents=model, rules="tiny")
+    sb3_batch = make_vec_env(2, "tiny", opponents=last_legal)
+    env.reset(seed=0), batch.reset(seed=0), sb3_batch.reset()
+    for action in range(7, 12):
+        overs = env.step(action)[2], batch.step([action] * 2)[2], sb3_batch.step([action] * 2)[2]
+        assert set(np.hstack(overs)) == {action == 11}
+
+
+@pytest.mark.parametrize(
+    "rules", ["tiny", "base=tiny, in_order=true", "base=tiny, joker=forced", "base=tiny, rolls=1"]
+)
+def test_fallback_plays_on_exactly_as_the_env_does(rules):
+    from yahtzee_agents.players.loading import as_player
+    from yahtzee_env.adapters.games import Games
+
+    def blind(observations):
+        return (observations @ np.arange(observations.shape[1])).astype(int) % 12
+
+    ours, envs = Games(200, rules), Games(200, rules)
+    for games in (ours, envs):
+        games.seed(1), games.restart()
+    player, moves, slips = as_player(blind, rules, illegal_action="fallback"), 0, 0
+    while not envs.finished().all():
+        moves += (~envs.finished()).sum()
+        slips += envs.move(blind(envs.observe()[0]), strict=False)[1].sum()
+        ours.move(player.choose(ours))
+        np.testing.assert_equal(ours.states, envs.states)
+    assert 0.1 < player.illegal_move_rate == slips / moves
+
+
+def test_only_an_unmasked_model_plays_on_by_default():
+    def always_rolls(observations):
+        return np.zeros(len(observations), int)
+
+    with pytest.raises(InputError, match="--illegal-action fallback"):
+        figures(always_rolls, rules="tiny")
+    rivals = duel([always_rolls, "greedy"], 10, rules="tiny", illegal_action="fallback")["agents"]
+    assert [agent["illegal_move_rate"] for agent in rivals] == [0.5, 0]
+    stock().save("model.zip")
+    out = yahtzee("evaluate", "model.zip", "--games", 20).out
+    assert re.search(r"model.zip: [\d.]+% of its moves were illegal", out)
+    assert "illegal action" in refusal("duel", "model.zip", "greedy", "--illegal-action", "raise")
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "policy"),
+    [
+        (PPO, {}),
+        (PPO, {"net_arch": [], "share_features_extractor": False}),
+        (MaskablePPO, {"net_arch": {"pi": [8, 9, 7], "vf": [4]}, "activation_fn": torch.nn.GELU}),
+        (A2C, {"activation_fn": torch.nn.ReLU, "features_extractor_class": FlattenExtractor}),
+        (DQN, {}),
+        (DQN, {"net_arch": [np.int64(20)], "activation_fn": torch.nn.Tanh}),
+    ],
+)
+def test_a_zip_plays_as_its_model_does(algorithm, policy):
+    model = stock(algorithm, **policy)
+    for weights in model.policy.parameters():  # which also parts a DQN from its target
+        torch.nn.init.normal_(weights, std=0.5)
+    model.save("model.zip")
+    result = figures("model.zip")
+    assert result == figures(model)
+    assert (result["agents"][0]["illegal_move_rate"] == 0) == (algorithm is MaskablePPO)
+
+
+@pytest.mark.parametrize("name", ["ppo", "ppo-versus"])
+def test_our_own_model_and_its_zip_play_as_its_weights_do(name):
+    model = load_model(name, "official")
+    model.save("model.zip")
+    assert load_agent("model.zip").rules == load_agent(name, "official").rules
+    agents = duel([name, model, "model.zip"], 30)["agents"]
+    assert len({round(agent["mean"], 3) for agent in agents}) == 1
+
+
+def test_a_model_that_learned_at_a_table_plays_at_one_of_that_size():
+    stock(MaskablePPO, make_vec_env(1, "tiny", opponents="random")).save("model.zip")
+    assert duel(["model.zip", "greedy"], 4)["rules"] == "tiny"
+    assert "at a table of 2" in refusal("evaluate", "model.zip")
+    assert "Ask for rules tiny" in refusal("duel", "model.zip", "greedy", "--rules", "classic")
+
+
+def test_normalised_observations_are_applied_to_a_model_and_warned_of_in_a_zip():
+    env = VecNormalize(make_vec_env(1, "tiny"))
+    model = stock(MaskablePPO, env).learn(64)
+
+    def by_hand(seen, masks):
+        return model.predict(env.normalize_obs(seen), action_masks=masks, deterministic=True)[0]
+
+    assert figures(model) == figures(by_hand, rules="tiny")
+    model.save("model.zip")
+    with pytest.warns(UserWarning, match="VecNormalize"):
+        assert figures("model.zip") != figures(model)
+
+
+class LeavesAMark:
+    def __reduce__(self):
+        return open, ("mark", "w")
+
+
+def test_no_pickle_in_a_zip_is_run():
+    import base64
+    import io
+
+    def marked(text):
+        pickled = base64.b64encode(pickle.dumps(LeavesAMark()))
+        return re.sub(rb'(?<=":serialized:": ")[^"]*', pickled, text)
+
+    stock().save("model.zip")
+    before = figures("model.zip")
+    rewrite("model.zip", "data", marked)
+    assert figures("model.zip") == before
+    torch.save({"action_net.weight": LeavesAMark()}, tensors := io.BytesIO())
+    rewrite("model.zip", "policy.pth", lambda _: tensors.getvalue())
+    assert "more than tensors" in refusal("evaluate", "model.zip")
+    assert not Path("mark").exists()
+
+
+class Halves(FlattenExtractor):
+    def forward(self, observations):
+        return observations / 2
+
+
+@pytest.mark.parametrize(
+    ("policy", "cause"),
+    [
+        ({"features_extractor_class": Halves}, "features extractor"),
+        ({"activation_fn": torch.nn.PReLU}, "activation"),
+    ],
+)
+def test_any_other_zip_is_shown_a_factory_that_works(policy, cause):
+    model = stock(**policy)
+    model.save("model.zip")
+    message = refusal("evaluate", "model.zip")
+    assert cause in message
+    module = f"mine_{cause[0]}"
+    Path(f"{module}.py").write_text(message[message.index("from stable_baselines3") :])
+    assert figures(f"{module}:make", rules="tiny") == figures(model)
+
+
+def test_a_damaged_or_foreign_zip_is_refused():
+    model = stock()
+    model.save("whole.zip")
+    whole = Path("whole.zip").read_bytes()
+
+    def with_data(**changes):
+        Path("x.zip").write_bytes(whole)
+        rewrite("x.zip", "data", lambda text: json.dumps(json.loads(text) | changes))
+        return refusal("evaluate", "x.zip")
+
+    assert "holds the policy 'theirs.?'" in with_data(policy_class={"__module__": "theirs"})
+    assert "other spaces" in with_data(observation_space={"_shape": None})
+    assert "other layers" in with_data(observation_space={"_shape": [54]})
+    assert "does not describe" in with_data(policy_kwargs=3)
+    Path("x.zip").write_bytes(whole[: len(whole) // 2])
+    assert "damaged" in refusal("evaluate", "x.zip")
+    zipfile.ZipFile("x.zip", "w").close()
+    assert "module:factory" in refusal("evaluate", "x.zip")
+    torch.nn.init.constant_(model.policy.action_net.bias, torch.nan)
+    model.save("x.zip")
+    assert "not finite" in refusal("evaluate", "x.zip")
