@@ -1,7 +1,7 @@
 """The native batch as a Stable-Baselines3 `VecEnv`."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,22 @@ from yahtzee_env.adapters.adapter import RENDER_METADATA, Adapter
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.adapters.infos import Info, game_info
 from yahtzee_env.support.arrays import Array, Bools, Floats
+from yahtzee_env.support.errors import InputError
+
+
+def _for_the_batch(options: Any) -> Any:
+    """SB3 keeps each slot's `reset` options apart, even where one dict was given for all."""
+    if not isinstance(options, list | tuple):
+        return options
+    if not any(options):
+        return None
+    if all(one is options[0] for one in options):
+        return options[0]
+    own = [dict(one) if isinstance(one, Mapping) else one for one in options]
+    repeats = [one.pop("repeat", False) for one in own if one and isinstance(one, dict)]
+    if any(repeat != repeats[0] for repeat in repeats):
+        raise InputError("repeat must be the same for every game of a batch.")
+    return {"positions": own, "repeat": repeats[0] if repeats else False}
 
 
 class GameVecEnv(Adapter, VecEnv):
@@ -45,15 +61,12 @@ class GameVecEnv(Adapter, VecEnv):
         return [self._seed] * self.num_envs
 
     def reset(self) -> Floats:
-        positions = [self._games.check_options(options) for options in self._options]
+        starts = self._games.check_starts(_for_the_batch(self._options))
         if self._seed is not None:
             self._games.seed(self._seed)
         self._seed = None
         self._reset_options()
-        self._games.restart()
-        for game, position in enumerate(positions):
-            if position is not None:
-                self._games.place(game, position)
+        self._games.reset(starts)
         self._returns[:], self._lengths[:] = 0, 0
         observations = self.look()
         self.reset_infos = self._infos()

@@ -166,6 +166,23 @@ def test_normalised_observations_are_applied_to_a_model_and_warned_of_in_a_zip()
         assert figures("model.zip") != figures(model)
 
 
+def test_a_model_whose_observation_holds_the_mask_is_given_both():
+    env = gym.make("YahtzeeTiny-v0")
+    space = gym.spaces.Dict(obs=env.observation_space, mask=gym.spaces.MultiBinary(12))
+    env = gym.wrappers.TransformObservation(env, lambda seen: None, space)
+    model = PPO("MultiInputPolicy", env, seed=0)
+
+    def by_hand(seen, masks):
+        return model.predict({"obs": seen, "mask": masks}, deterministic=True)[0]
+
+    assert figures(model) == figures(by_hand, rules="tiny", illegal_action="fallback")
+
+
+def test_a_model_is_graded_under_its_environments_rules():
+    model = stock(env=make_vec_env(1, "base=tiny, in_order=true", regret=True))
+    assert "in_order" in figures(model)["rules"]
+
+
 class LeavesAMark:
     def __reduce__(self):
         return open, ("mark", "w")

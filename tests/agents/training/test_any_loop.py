@@ -117,6 +117,22 @@ def test_the_sb3_batch_grades_each_move_and_game():
     assert games >= 15
 
 
+def test_the_sb3_batch_keeps_starting_each_slot_at_its_position():
+    env = make_vec_env(2, "tiny")
+    cards = [{"ones": points, "twos": 0, "threes": 0, "straight": 0} for points in (1, 2)]
+    each = [{"card": card, "repeat": True} for card in cards]
+    for options in (each, {"positions": [{"card": card} for card in cards], "repeat": True}):
+        env.set_options(options)
+        env.reset()
+        for _ in range(2):
+            _, _, over, infos = env.step([11, 11])
+            assert over.all()
+            assert [info["card"]["ones"] for info in infos] == [1, 2]
+    env.set_options([each[0], {"card": cards[1]}])
+    with pytest.raises(ValueError, match="repeat must be the same"):
+        env.reset()
+
+
 def raising(error, at):
     def on_progress(progress):
         if progress.steps >= at:

@@ -5,6 +5,7 @@ import inspect
 import sys
 from typing import Any
 
+import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete
 
 from yahtzee_agents.players.protocol import CannotPlayError
@@ -12,8 +13,6 @@ from yahtzee_agents.players.sb3.fitting import SizedAgent, Sizes
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Array, Bools, Floats
 from yahtzee_env.support.errors import quoted
-
-_DICT_KEYS = {"observation", "action_mask"}
 
 
 def model_in(given: object) -> Any:
@@ -44,10 +43,18 @@ def model_rules(model: Any) -> Rules | None:
     return rules if isinstance(rules, Rules) else None
 
 
+def _dict_keys(space: object) -> tuple[str, str] | None:
+    """The observation's key and the mask's, if the space is a dict of those two."""
+    if not isinstance(space, Dict) or len(space.spaces) != 2:
+        return None
+    mask, seen = sorted(space.spaces, key=lambda key: space[key].dtype == np.float32)
+    return (seen, mask) if space[mask].dtype in (np.bool_, np.int8) else None
+
+
 def model_sizes(model: Any) -> Sizes | None:
     seen, actions = model.observation_space, model.action_space
-    if isinstance(seen, Dict) and set(seen.keys()) == _DICT_KEYS:
-        seen = seen["observation"]
+    if keys := _dict_keys(seen):
+        seen = seen[keys[0]]
     if isinstance(seen, Box) and len(seen.shape) == 1 and isinstance(actions, Discrete):
         return Sizes(seen.shape[0], int(actions.n))
     return None
@@ -74,8 +81,8 @@ class LiveModel(SizedAgent):
             return network.as_agent().act(observations, masks)  # type: ignore[no-any-return]
         self._check_table(observations)
         seen: Any = observations
-        if isinstance(space := model.observation_space, Dict):
-            seen = {"observation": seen, "action_mask": masks.astype(space["action_mask"].dtype)}
+        if keys := _dict_keys(space := model.observation_space):
+            seen = {keys[0]: seen, keys[1]: masks.astype(space[keys[1]].dtype)}
         if normaliser is not None:
             seen = normaliser.normalize_obs(seen)
         masking = {} if self.ignores_masks else {"action_masks": masks}
