@@ -91,3 +91,13 @@ def test_a_small_edge_is_found_and_none_is_not():
     games = np.random.default_rng(0).gamma(18, 254 / 18, (50, 10_000))  # a deviation of 60
     assert not any(is_flagged(254, honest) for honest in games)
     assert all(is_flagged(254, honest + 6) for honest in games)
+
+
+def test_a_game_too_large_to_solve_has_a_start_but_no_regret_and_no_flag():
+    boxes = {f"b{n}": {"face": n % 6 + 1} for n in range(20)}
+    rules = {"boxes": boxes, "upper_target": 200, "upper_bonus": 10}
+    with pytest.warns(UserWarning, match="no regret"):
+        result = evaluate("random", 2, rules=rules, start={"card": {"b1": 4}}, csv="x.csv")
+    [agent] = result["agents"]
+    assert (result["optimum"], agent["beyond_luck"], agent["box_means"]["b1"]) == (None, None, 4)
+    assert Path("x.csv").read_text().splitlines()[1].split(",")[3] == '""'
