@@ -16,6 +16,7 @@ LOWER = [
 ]
 
 
+@functools.cache
 def ordinary(dice, box):
     counts = sorted(Counter(dice).values())
     faces = "".join(map(str, sorted(set(dice))))
@@ -34,7 +35,7 @@ def ordinary(dice, box):
 
 def offers(dice, card, rules):
     """The boxes allowed, and what would be written in each."""
-    pays = {box: ordinary(dice, box) for box in UPPER + LOWER if box not in card}
+    pays = {box: ordinary(tuple(dice), box) for box in UPPER + LOWER if box not in card}
     if rules.joker == "none" or len(set(dice)) > 1 or "yahtzee" not in card:
         return pays
     own = UPPER[dice[0] - 1]
