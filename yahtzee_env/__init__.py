@@ -1,16 +1,23 @@
 """Yahtzee and its kin for Gymnasium and PettingZoo. Importing this registers the environments."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import pettingzoo
 
 from yahtzee_env.game.presets import ENV_IDS
+from yahtzee_env.game.rulebook import YAHTZEE_BONUS
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.observation.layout import layout_of, observation_slices, seat_slices
 
 if TYPE_CHECKING:
+    from yahtzee_env.model import Model
+    from yahtzee_env.observation.cards import Cards
     from yahtzee_env.observation.decoding import decode_observation
+    from yahtzee_env.text.moves import box_action, decode_action, keep_action
+    from yahtzee_env.text.notation import describe_move, parse_move
+    from yahtzee_env.text.position import Position
 
 __all__ = [
     "BOXES",
@@ -18,9 +25,18 @@ __all__ = [
     "OBSERVATION_SLICES",
     "SEAT_SIZE",
     "SEAT_SLICES",
+    "YAHTZEE_BONUS",
+    "Cards",
+    "Model",
+    "Position",
     "Rules",
+    "box_action",
+    "decode_action",
     "decode_observation",
+    "describe_move",
+    "keep_action",
     "observation_slices",
+    "parse_move",
     "seat_slices",
 ]
 
@@ -44,10 +60,25 @@ gymnasium.register(
 )
 pettingzoo.register("aec", "yahtzee/table-v0", entry_point="yahtzee_env.table:make_table")
 
+# These need Numba, so each is imported on first use.
+_HOMES = {
+    "Cards": "observation.cards",
+    "Model": "model",
+    "Position": "text.position",
+    "box_action": "text.moves",
+    "decode_action": "text.moves",
+    "decode_observation": "observation.decoding",
+    "describe_move": "text.notation",
+    "keep_action": "text.moves",
+    "parse_move": "text.notation",
+}
+
 
 def __getattr__(name: str) -> Any:
-    if name != "decode_observation":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from yahtzee_env.observation.decoding import decode_observation  # it needs Numba
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
-    return decode_observation
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,15 +1,14 @@
 """The moves in a position, ranked by the solver."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
-from yahtzee_env.solver.values import exact_values
-from yahtzee_env.support.arrays import Floats, Ints
+from yahtzee_env.solver.values import Solver
+from yahtzee_env.support.arrays import Floats
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.text.notation import describe_move, parse_card, parse_dice
 from yahtzee_env.text.position import Position, check_position
@@ -23,13 +22,13 @@ FIRST_ROLL = _FirstRoll(Rules().rolls - 1)
 
 
 def rank_moves(
-    position: Position, distinct: bool = True, value: Callable[[Ints], Floats] | None = None
+    position: Position, distinct: bool = True, value: Callable[[Floats], Floats] | None = None
 ) -> list[dict[str, Any]]:
-    """The legal moves, best first, by the solver or by `value`. With `distinct`, keeps of the same
-    dice come once."""
+    """The legal moves, best first, by the solver or by `value`, which takes observations. With
+    `distinct`, keeps of the same dice come once."""
     book, games = position.rulebook, Games(1, position.rules)
     games.place(0, position)
-    values = (value or partial(exact_values, position.rules))(games.situations(np.arange(1)))[0]
+    values = (value or Solver(position.rules).move_values)(games.observe()[0])[0]
     if distinct:
         repeats = ~book.hands.is_first_keep[book.hands.roll_number(position.dice)]
         values[: book.n_keep_actions][repeats] = -np.inf

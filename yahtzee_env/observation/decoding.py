@@ -53,35 +53,36 @@ def _on_the_same_card(rules: Rules) -> list[Rules]:
 
 
 def _read(batch: Floats, layout: Layout) -> tuple[Ints, int]:
-    states, again = (
-        new_states(layout.rulebook, len(batch), 1)[:, 0],
-        np.empty(layout.size, np.float32),
-    )
-    untrue = read_states(packed_view(layout), batch, states, again)
-    return states.take(engine.SITUATION, axis=1), untrue
+    states, again = new_states(layout.rulebook, len(batch), 1), np.empty(layout.size, np.float32)
+    return states, read_states(packed_view(layout), batch, states[:, 0], again)
 
 
-def situations_of(observations: ArrayLike, layout: Layout, strict: bool = False) -> Ints:
-    """[observation]: the fields of `engine.SITUATION`. Refuses what the game does not give.
+def states_of(observations: ArrayLike, layout: Layout, strict: bool = False) -> Ints:
+    """[game, seat]: solitaire games that play on as these would. Refuses what no game gives.
 
     Unless `strict`, they may come from other rules with the same card.
     """
     batch, rules = as_batch(observations, layout), layout.rulebook.rules
-    situations, untrue = _read(batch, layout)
+    states, untrue = _read(batch, layout)
     if untrue == ALL_TRUE:
-        return situations
+        return states
     for other in _on_the_same_card(rules):
-        situations, their_untrue = _read(batch, layout_of(other))
+        states, their_untrue = _read(batch, layout_of(other))
         if their_untrue == ALL_TRUE and strict:
             raise InputError(
                 f"Observation {untrue} comes from a game whose rules are not {title(rules)}."
             )
         if their_untrue == ALL_TRUE:
-            return situations
+            return states
     raise InputError(
         f"Observation {untrue} is not one that the game gives, under the rules {title(rules)}. "
         "It may have been scaled or normalised: use the environment's own."
     )
+
+
+def situations_of(observations: ArrayLike, layout: Layout, strict: bool = False) -> Ints:
+    """[observation]: the fields of `engine.SITUATION`, from `states_of`."""
+    return states_of(observations, layout, strict)[:, 0].take(engine.SITUATION, axis=1)
 
 
 def rolls_of(batch: Floats, layout: Layout) -> Ints:

@@ -1,14 +1,17 @@
 """Planning on a function's guess at the future, in games of any size."""
 
 import math
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from yahtzee_env.game.dice import EMPTY_HAND
 from yahtzee_env.game.engine import NO_DICE
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.scoring import allowed_boxes, has_box
+from yahtzee_env.observation.cards import Cards, as_cards, known_cards
 from yahtzee_env.planning.lattice import (
     BARRED,
     Lattice,
@@ -19,35 +22,85 @@ from yahtzee_env.planning.lattice import (
 )
 from yahtzee_env.planning.planner import after_ending, future_shape, move_values, value_keeps
 from yahtzee_env.support.arrays import Array, Floats, Ints
+from yahtzee_env.support.errors import InputError, as_array
 from yahtzee_env.support.jit import jit, part
 from yahtzee_env.support.records import Packed
 from yahtzee_env.support.vectors import LANES
 
 LARGEST_TABLE = 2**23
-# From arrays of filled boxes, bonus levels and upper totals to the points still to come.
-Worth = Callable[[Ints, Ints, Ints], Array]
+BLOCK = 1024  # situations for each call of a worth, which bounds the working memory
+_NOT_ALLOWED = -1
+Worth = Callable[[Cards], ArrayLike]  # the points still to come
+
+
+class _Endings(NamedTuple):
+    earned: Floats  # [situation, ending]
+    leaves: Array  # [situation, ending]: the card that it leaves, in `places`, or _NOT_ALLOWED
+    places: Ints  # in a flattened future
 
 
 @jit
-def _list_endings(lattices: Packed[Lattice], situations: Ints, earned: Floats, later: Ints) -> None:
-    """[ending, lane]: what each allowed ending earns, and the card that it leaves."""
-    lattice = lattices[0]
-    for lane in range(len(situations)):
-        card = situations[lane, 2], situations[lane, 3], situations[lane, 4]
-        for box in range(lattice.book.n_boxes):
+def _list_endings(lattices: Packed[Lattice], situations: Ints, out: _Endings) -> int:
+    """Returns how many places it listed."""
+    lattice, count = lattices[0], 0
+    book = lattice.book
+    for i in range(len(situations)):
+        card = situations[i, 2], situations[i, 3], situations[i, 4]
+        for box in range(book.n_boxes):
+            if has_box(card[0], box):
+                continue
             for ending in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
                 roll = lattice.ending_roll[ending]
-                if has_box(allowed_boxes(lattice.book, roll, card[0]), box):
-                    earned[ending, lane], place = after_ending(lattice, card, roll, box)
-                    for axis in range(len(place)):
-                        later[axis, ending, lane] = place[axis]
+                if has_box(allowed_boxes(book, roll, card[0]), box):
+                    out.earned[i, ending], later = after_ending(lattice, card, roll, box)
+                    row = later[0] * lattice.bonus_levels + later[1]
+                    place = row * (book.upper_target + 1) + later[2]
+                    # Most of a box's endings leave the same card as the one before.
+                    if count == 0 or out.places[count - 1] != place:
+                        out.places[count] = place
+                        count += 1
+                    out.leaves[i, ending] = count - 1
+    return count
+
+
+def _endings_of(book: Rulebook, situations: Ints) -> Iterator[tuple[slice, _Endings]]:
+    lattices = packed_lattice(book)
+    for start in range(0, len(situations), BLOCK):
+        block = np.ascontiguousarray(situations[start : start + BLOCK])
+        shape = len(block), lattices[0].n_endings
+        endings = _Endings(
+            np.empty(shape, np.float32),
+            np.full(shape, _NOT_ALLOWED, np.int32),
+            np.empty(math.prod(shape), np.int64),
+        )
+        count = _list_endings(lattices, block, endings)
+        yield slice(start, start + BLOCK), endings._replace(places=endings.places[:count])
+
+
+def _ask(book: Rulebook, worth: Worth, places: Ints) -> Floats:
+    """The worth of the cards at these places in a future. Nothing is to come on a full one."""
+    filled, level, upper = np.unravel_index(places, future_shape(book))
+    asked, worths = filled != book.book.all_boxes, np.zeros(len(places), np.float32)
+    if not asked.any():
+        return worths
+    bonuses = level * book.bonus_limit if book.bonus_limit == book.most_bonuses else level
+    cards = known_cards(book, filled[asked], upper[asked], bonuses[asked])
+    answer = as_array("What worth returns", worth(cards))
+    if answer.shape not in ((), (len(cards),), (len(cards), 1)):
+        raise InputError(
+            f"worth must return one number for each of its {len(cards)} cards, "
+            f"not the shape {answer.shape}."
+        )
+    # Sums of a few such numbers must not overflow.
+    if not (usable := np.abs(answer := answer.ravel().astype(float)) <= 1e30).all():
+        raise InputError(f"worth must return finite numbers, not {answer[usable.argmin()]}.")
+    worths[asked] = answer
+    return worths
 
 
 @part
-def plan_moves(lattice: Lattice, turns: Turns, situations: Ints, out: Floats) -> None:
-    """From `turns.endings`, the worth of each move in up to LANES situations."""
+def _read_moves(lattice: Lattice, turns: Turns, situations: Ints, out: Floats) -> None:
     book = lattice.book
-    plan_turns(lattice, turns, book.rerolls)
     for lane in range(len(situations)):
         roll = situations[lane, 0]
         if roll != NO_DICE:
@@ -58,31 +111,92 @@ def plan_moves(lattice: Lattice, turns: Turns, situations: Ints, out: Floats) ->
             value_keeps(lattice, turns, lane, situations[lane], out[lane])
 
 
+@part
+def plan_moves(lattice: Lattice, turns: Turns, situations: Ints, out: Floats) -> None:
+    """From `turns.endings`, the worth of each move in up to LANES situations."""
+    plan_turns(lattice, turns, lattice.book.rerolls)
+    _read_moves(lattice, turns, situations, out)
+
+
 @jit
-def _plan_moves(lattices: Packed[Lattice], turns: Turns, situations: Ints, out: Floats) -> None:
-    plan_moves(lattices[0], turns, situations, out)
+def _plan(
+    lattices: Packed[Lattice],
+    situations: Ints,
+    endings: _Endings,
+    worths: Floats,
+    turns: Turns,
+    moves: Floats,
+    whole_turns: Floats,
+) -> None:
+    lattice = lattices[0]
+    for start in range(0, len(situations), LANES):
+        stop = min(start + LANES, len(situations))
+        for i in range(start, stop):
+            for ending in range(lattice.n_endings):
+                card, value = endings.leaves[i, ending], BARRED
+                if card != _NOT_ALLOWED:
+                    value = endings.earned[i, ending] + worths[card]
+                turns.endings[ending, i - start] = value
+        plan_turns(lattice, turns, lattice.book.rerolls + 1)
+        _read_moves(lattice, turns, situations[start:stop], moves[start:stop])
+        for i in range(start, stop):
+            whole_turns[i] = turns.hands[-1, EMPTY_HAND, i - start]
+
+
+def guess(book: Rulebook, worth: Worth, situations: Ints) -> tuple[Floats, Floats]:
+    """The value of each situation's moves, and of a whole turn on its card."""
+    moves = np.full((len(situations), book.n_actions), BARRED, np.float32)
+    whole_turns, turns = np.empty(len(situations), np.float32), new_turns(book)
+    situations, lattices = np.ascontiguousarray(situations), packed_lattice(book)
+    for rows, endings in _endings_of(book, situations):
+        places, repeats = np.unique(endings.places, return_inverse=True)
+        worths = _ask(book, worth, places)[repeats]
+        _plan(lattices, situations[rows], endings, worths, turns, moves[rows], whole_turns[rows])
+    whole_turns[situations[:, 2] == book.book.all_boxes] = 0
+    return moves, whole_turns
 
 
 def guess_move_values(book: Rulebook, worth: Worth, situations: Ints) -> Floats:
-    """`move_values`, asking `worth` about only the cards that can follow."""
-    out = np.full((len(situations), book.n_actions), BARRED, np.float32)
-    lattices, turns = packed_lattice(book), new_turns(book)
-    later = np.zeros((3, *turns.endings.shape), np.int64)
-    for start in range(0, len(situations), LANES):
-        block = slice(start, start + LANES)
-        turns.endings.fill(BARRED)
-        _list_endings(lattices, situations[block], turns.endings, later)
-        allowed = turns.endings > BARRED
-        turns.endings[allowed] += np.asarray(worth(*(axis[allowed] for axis in later)), np.float32)
-        _plan_moves(lattices, turns, situations[block], out[block])
-    return out
+    if isinstance(worth, _Remembered) and worth.book.rules == book.rules:
+        return move_values(book, worth.future_for(situations), situations)
+    return guess(book, worth, situations)[0]
 
 
-def planner_on(book: Rulebook, worth: Worth) -> Callable[[Ints], Floats]:
-    """From situations to their moves' values. Where it is small, a table of `worth` is faster."""
-    shape = future_shape(book)
-    if math.prod(shape) > LARGEST_TABLE:
-        return partial(guess_move_values, book, worth)
-    future = np.empty(shape, np.float32)
-    future[...] = worth(*np.indices(shape, sparse=True))
-    return partial(move_values, book, future)
+class _Remembered:
+    """A worth, with a table of its answers that is filled in as they are needed."""
+
+    def __init__(self, book: Rulebook, worth: Worth) -> None:
+        self.book, self._worth = book, worth
+        sets, levels, totals = future_shape(book)
+        self._future = np.full((sets, levels, totals), np.nan, np.float32)
+        # Whether the future holds all that can follow a card. One bonus more than the top level
+        # is the most that still makes a difference to that.
+        self._ready = np.zeros((sets, levels + 1, totals), bool)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Remembered, (self.book, self._worth)
+
+    def __call__(self, cards: Cards) -> Floats:
+        cards, shape = as_cards(cards, self.book.rules)[0], self._future.shape
+        level = np.minimum(cards.yahtzee_bonuses_left, shape[1] - 1)
+        self._learn(places := np.ravel_multi_index((cards.filled, level, cards.upper_total), shape))
+        return self._future.take(places)
+
+    def _learn(self, places: Array) -> None:
+        unknown = np.unique(places[np.isnan(self._future.take(places))])
+        self._future.put(unknown, _ask(self.book, self._worth, unknown))
+
+    def future_for(self, situations: Ints) -> Floats:
+        _, _, filled, upper, bonuses = situations.T
+        cards = np.ravel_multi_index((filled, bonuses, upper), self._ready.shape, mode="clip")
+        if not (ready := self._ready.take(cards)).all():
+            new, examples = np.unique(cards[~ready], return_index=True)
+            for _, endings in _endings_of(self.book, situations[~ready][examples]):
+                self._learn(endings.places)
+            self._ready.put(new, True)
+        return self._future
+
+
+def remembered(book: Rulebook, worth: Worth) -> Worth:
+    """`worth`, made faster to plan on, unless the game is too large for a table of it."""
+    return _Remembered(book, worth) if math.prod(future_shape(book)) <= LARGEST_TABLE else worth

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
+from yahtzee_env.observation.cards import Cards, as_cards
 from yahtzee_env.observation.decoding import situations_of
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.planner import future_shape, move_values
@@ -14,6 +15,7 @@ from yahtzee_env.solver.solve import OnShare, solve, working_memory
 from yahtzee_env.solver.stored import TooLargeError, cached_table, check_memory
 from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.errors import InputError, as_array
+from yahtzee_env.text.position import PositionLike
 
 BEST_WITHIN = 0.001  # a move this close to the best counts as best
 
@@ -83,6 +85,13 @@ class Solver:
     def value(self, observations: ArrayLike) -> Floats:
         """The value of the best move: 0 in a finished game."""
         return best_values(self.move_values(observations))
+
+    def card_value(self, cards: Cards | PositionLike | ArrayLike) -> Floats:
+        """The value between turns, before the first roll, of `Cards`, or of the card in a position
+        or in observations. As the `worth` of `Model.plan`, it gives `move_values`."""
+        batch, rows = as_cards(cards, self.rules)
+        level = np.minimum(batch.yahtzee_bonuses_left, self._future.shape[1] - 1)
+        return self._future[batch.filled, level, batch.upper_total][rows]  # type: ignore[no-any-return]
 
     def regret(self, observations: ArrayLike, actions: ArrayLike) -> Floats:
         """The points that each action loses against the best: `inf` for an illegal one."""

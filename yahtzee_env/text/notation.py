@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from yahtzee_env.game.dice import keep_action, kept_dice
 from yahtzee_env.game.rules import Rules
-from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env.support.errors import InputError, check_type, quoted, whole_number
 from yahtzee_env.support.strings import number_word, plain
 from yahtzee_env.text.names import box_words, find_box, spelt_box
 from yahtzee_env.text.position import Position
@@ -113,11 +113,19 @@ def _box_action(text: str, position: Position) -> int:
     return position.rulebook.n_keep_actions + position.rulebook.names.index(box)
 
 
+def _check_hand(position: Position) -> None:
+    check_type("position", position, Position, "a Position")
+    if not position.dice:
+        raise InputError("The position has no dice, so there is no move to make.")
+
+
 def parse_move(text: str, position: Position) -> int:
     """The legal action that `keep 4 4 4`, `roll 5 6`, `444` or `full house` stands for.
 
     Dice or a bare `roll` are a keep even if a box has that name. `score` always means a box.
     """
+    check_type("A move", text, str, "text")
+    _check_hand(position)
     text = _tidy(text).rstrip(".!")
     if re.fullmatch(r"[0-9][0-9 ,]*", text):
         return _keep_action("keep", text, position)
@@ -132,15 +140,17 @@ def all_dice_words(rules: Rules) -> str:
 
 
 def describe_move(action: int, position: Position, with_points: bool = True) -> str:
-    """The move in words. Only a legal one can be given `with_points`."""
+    """The move in words, which `parse_move` reads. A box that is not allowed has no points."""
+    check_type("position", position, Position, "a Position")
     book = position.rulebook
+    action = whole_number("action", action, 0, book.n_actions - 1)
     if action < book.n_keep_actions:
+        _check_hand(position)
         kept = kept_dice(position.dice, action)
         return f"keep {dice_words(kept)}" if kept else f"roll {all_dice_words(position.rules)}"
     box = book.names[action - book.n_keep_actions]
-    return (
-        f"score {position.offers()[box]} in {box_words(box)}" if with_points else f"score in {box}"
-    )
+    offers = position.offers() if with_points else {}
+    return f"score {offers[box]} in {box_words(box)}" if box in offers else f"score in {box}"
 
 
 def describe_position(position: Position) -> str:

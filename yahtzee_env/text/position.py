@@ -1,31 +1,55 @@
 """A player's position as people state it, and its way into and out of the engine."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from yahtzee_env.game import engine, scoring
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
-from yahtzee_env.game.rules import Rules
-from yahtzee_env.support.arrays import Ints
-from yahtzee_env.support.errors import InputError, one_of, quoted, whole_number
+from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules, same_card, title
+from yahtzee_env.support.arrays import Array, Ints
+from yahtzee_env.support.errors import InputError, check_type, one_of, quoted, whole_number
 from yahtzee_env.support.strings import counted
 from yahtzee_env.text.names import find_box
 
-_CLASSIC = Rules()
+_OPTIONS = ("dice", "rolls_left", "card", "yahtzee_bonuses")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Position:
-    """A card, and the dice in the player's hand, if any."""
+    """A card, and the dice in the player's hand, if any.
 
-    dice: tuple[int, ...] = ()
-    rolls_left: int = 0
-    card: Mapping[str, int] = field(default_factory=dict)
-    yahtzee_bonuses: int = 0
-    rules: Rules = _CLASSIC
+    `rolls_left` is by default as many as follow a first roll. `card` has the points in each filled
+    box, and `yahtzee_bonuses` counts those earned. Whether a game can come to this position is
+    checked where it is used.
+    """
+
+    dice: tuple[int, ...]
+    rolls_left: int
+    card: Mapping[str, int]
+    yahtzee_bonuses: int
+    rules: Rules
+
+    def __init__(
+        self,
+        dice: Sequence[int] | Array | None = (),
+        rolls_left: int | None = None,
+        card: Mapping[str, int] | None = None,
+        yahtzee_bonuses: int = 0,
+        rules: RulesLike = "classic",
+    ) -> None:
+        book = rulebook_of(rules := resolve_rules(rules))
+        no_dice = dice is None or (isinstance(dice, list | tuple) and not dice)
+        rolls_left = book.rerolls if rolls_left is None else rolls_left
+        vars(self).update(
+            card=_read_card({} if card is None else card, book),
+            dice=() if no_dice else check_dice(dice, rules),
+            rolls_left=whole_number("rolls_left", rolls_left, 0, book.rerolls),
+            yahtzee_bonuses=whole_number("yahtzee_bonuses", yahtzee_bonuses, 0, book.n_boxes - 1),
+            rules=rules,
+        )
 
     @property
     def rulebook(self) -> Rulebook:
@@ -62,6 +86,9 @@ class Position:
         return scoring.box_offers(book, book.hands.roll_number(self.dice), self.filled)
 
 
+PositionLike = Position | Mapping[str, Any]
+
+
 def check_dice(dice: Any, rules: Rules) -> tuple[int, ...]:
     if isinstance(dice, np.ndarray):
         dice = dice.tolist()
@@ -72,25 +99,32 @@ def check_dice(dice: Any, rules: Rules) -> tuple[int, ...]:
     return tuple(sorted(whole_number("Each of the dice", die, 1, rules.faces) for die in dice))
 
 
-def _check_card(card: Any, book: Rulebook) -> dict[str, int]:
+def _read_card(card: Any, book: Rulebook) -> dict[str, int]:
     if not isinstance(card, Mapping):
         raise InputError(f"card must map boxes to points, not be {quoted(card)}.")
-    checked: dict[str, int] = {}
+    read: dict[str, int] = {}
     for name, points in card.items():
-        box = find_box(name, book.rules)
-        if box in checked:
+        box = name if name in book.rules.boxes else find_box(name, book.rules)
+        if box in read:
             raise InputError(f"The card gives {box} twice.")
-        checked[box] = whole_number(f"The score in {box}", points, 0, book.top_score)
+        is_plain = type(points) is int and 0 <= points <= book.top_score  # far quicker to tell
+        read[box] = (
+            points if is_plain else whole_number(f"The score in {box}", points, 0, book.top_score)
+        )
+    return read
+
+
+def _check_card(card: Mapping[str, int], book: Rulebook) -> None:
+    for box, points in card.items():
         possible = np.unique(book.points[:, book.names.index(box)]).tolist()
-        if checked[box] not in possible:
+        if points not in possible:
             listed = ", ".join(map(str, possible))
             raise InputError(f"The box {box} cannot hold {points}. It can hold: {listed}.")
-    if len(checked) == book.n_boxes:
+    if len(card) == book.n_boxes:
         raise InputError("The card is full, so there is no move left to make.")
-    skipped = [box for box in book.names[: len(checked)] if box not in checked]
+    skipped = [box for box in book.names[: len(card)] if box not in card]
     if book.rules.in_order and skipped:
         raise InputError(f"These rules fill the boxes in order, and the card skips {skipped[0]}.")
-    return checked
 
 
 def _check_bonuses(position: Position) -> None:
@@ -112,20 +146,25 @@ def _check_bonuses(position: Position) -> None:
         )
 
 
-def check_position(options: Mapping[str, Any], rules: Rules) -> Position:
-    """The position that `reset` options describe, or an error that says why there is none."""
-    book, keys = rulebook_of(rules), ("dice", "rolls_left", "card", "yahtzee_bonuses")
-    given = {one_of("option", k, keys): value for k, value in options.items() if value is not None}
-    bonuses = given.get("yahtzee_bonuses", 0)
-    position = Position(
-        card=_check_card(given.get("card", {}), book),
-        dice=check_dice(given["dice"], rules) if "dice" in given else (),
-        rolls_left=whole_number(
-            "rolls_left", given.get("rolls_left", book.rerolls), 0, book.rerolls
-        ),
-        yahtzee_bonuses=whole_number("yahtzee_bonuses", bonuses, 0, book.n_boxes - 1),
-        rules=rules,
-    )
+def check_position(options: PositionLike, rules: Rules) -> Position:
+    """The position that `reset` options describe, or an error that says why there is none.
+
+    A `Position` will do for the options, if it was made for any rules with the same card.
+    """
+    check_type("The position", options, Position | Mapping, "a Position or a dict")
+    if isinstance(options, Position):
+        if not same_card(options.rules, rules):
+            raise InputError(
+                f"This Position was made for {title(options.rules)}, and the game is "
+                f"{title(rules)}. Give it the game's rules."
+            )
+        position = replace(options, rules=rules)
+    else:
+        given = {one_of("option", k, _OPTIONS): v for k, v in options.items() if v is not None}
+        position = Position(**given, rules=rules)
+        if "dice" in given:
+            check_dice(given["dice"], rules)  # here an empty hand is a mistake
+    _check_card(position.card, position.rulebook)
     _check_bonuses(position)
     return position
 

@@ -5,10 +5,11 @@ import numpy as np
 from yahtzee_agents.players.protocol import best_legal
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.rules import Rules
+from yahtzee_env.observation.cards import Cards
 from yahtzee_env.observation.decoding import situations_of
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.planning.guesses import planner_on
-from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
+from yahtzee_env.planning.guesses import guess_move_values, remembered
+from yahtzee_env.support.arrays import Array, Bools, Floats
 
 _SAME_WITHIN = 1e-4
 
@@ -27,16 +28,16 @@ class GreedyAgent:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self._layout = layout_of(rules)
-        self._plan = planner_on(self._layout.rulebook, _nothing_to_come)
+        self._worth = remembered(self._layout.rulebook, _nothing_to_come)
         self._tie_ranks = _tie_ranks(self._layout.rulebook)
 
     def act(self, observations: Floats, masks: Bools) -> Array:
         situations = situations_of(observations, self._layout)
         situations[:, -2:] = self.rules.upper_target, 0  # as if no bonus were left to win
-        values = self._plan(situations)
+        values = guess_move_values(self._layout.rulebook, self._worth, situations)
         tied = values >= values.max(axis=1, keepdims=True) - _SAME_WITHIN
         return best_legal(np.where(tied, self._tie_ranks, -values.shape[1]), masks)
 
 
-def _nothing_to_come(filled: Ints, level: Ints, upper: Ints) -> Array:
-    return np.zeros(1)
+def _nothing_to_come(cards: Cards) -> float:
+    return 0

@@ -1,0 +1,60 @@
+import ast
+import sys
+from pathlib import Path
+
+import pytest
+
+import yahtzee_env
+from helpers import start
+from yahtzee_agents import evaluate, load_agent
+from yahtzee_agents.play.words import hint_lines
+from yahtzee_agents.players.heuristics import expert
+from yahtzee_env import Position, box_action
+
+
+def test_expert_uses_public_names_alone():
+    nodes = list(ast.walk(ast.parse(Path(expert.__file__).read_text(encoding="utf-8"))))
+    imported = [
+        (node.module or "", node.names) for node in nodes if isinstance(node, ast.ImportFrom)
+    ]
+    ours = {name.name for module, names in imported if module == "yahtzee_env" for name in names}
+    assert "Model" in ours
+    assert ours <= set(yahtzee_env.__all__)
+    others = [module for module, _ in imported if module != "yahtzee_env"]
+    others += [name.name for node in nodes if isinstance(node, ast.Import) for name in node.names]
+    assert {module.split(".")[0] for module in others} <= {"numpy", *sys.stdlib_module_names}
+    private = [n for n in nodes if isinstance(n, ast.Attribute) and n.attr.startswith("_")]
+    assert {ast.unparse(node.value) for node in private} == {"self"}
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "mini",
+        {"base": "tiny", "joker": "forced", "max_yahtzee_bonuses": None},
+        {
+            "dice": 3,
+            "faces": 4,
+            "upper_target": 16,
+            "upper_bonus": 20,
+            "boxes": {"a": {"face": 1, "pays": "all"}, "b": {"face": 3}, "c": {"run": 3}, "d": {}},
+        },
+    ],
+    ids=["mini", "bonuses", "an upper box that pays all"],
+)
+def test_expert_loses_less_than_greedy_on_other_cards(rules):
+    ours, greedy = evaluate(["expert", "greedy"], 500, rules=rules)["agents"]
+    assert ours["regret_ci95"][1] < greedy["regret_ci95"][0]
+
+
+def test_expert_obeys_the_jokers_of_rules_that_it_was_not_made_for():
+    _, observation, info = start("official", dice=[1] * 5, rolls_left=0, card={"yahtzee": 50})
+    actions = load_agent("expert", "classic").act(observation[None], info["action_mask"][None])
+    assert actions.tolist() == [box_action("ones")]
+
+
+def test_expert_gives_the_hint_in_a_game_too_large_to_solve(monkeypatch):
+    monkeypatch.setenv("YAHTZEE_SOLVER_MB", "1")
+    assert hint_lines(Position([1, 2, 3], rules="tiny")) == [
+        "This game is too large to solve. expert would: score 10 in straight"
+    ]

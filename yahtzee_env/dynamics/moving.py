@@ -1,0 +1,91 @@
+"""Moves made by the engine, with dice drawn afresh or with every roll that can follow."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from yahtzee_env.game import batch
+from yahtzee_env.game.dice import EMPTY_HAND, Hands
+from yahtzee_env.game.engine import KEY, NO_DICE, ROLL, ROLLS_LEFT, TURN
+from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
+from yahtzee_env.support.errors import InputError
+
+
+def _refusal(book: Rulebook, action: int, row: int) -> InputError:
+    if not 0 <= action < book.n_actions:
+        return InputError(
+            f"An action is a whole number from 0 to {book.n_actions - 1}, not {action}."
+        )
+    box = action - book.n_keep_actions
+    why = "no rolls are left" if box < 0 else f"the box {book.names[box]} is not allowed now"
+    return InputError(f"Illegal action {action} for observation {row}: {why}.")
+
+
+def move(book: Rulebook, states: Ints, actions: Ints) -> tuple[Floats, Bools]:
+    """Move each solitaire game on, in place. Returns the rewards, and which games are over.
+
+    A game with no dice ignores its action: it stays finished, or its next turn begins.
+    """
+    rewards, illegal = np.empty(len(states), np.float32), np.empty(len(states), bool)
+    refused = batch.move_all(book.packed, states, 0, actions, True, rewards, illegal)
+    if refused != batch.NONE_REFUSED:
+        raise _refusal(book, int(actions[refused]), refused)
+    over = states[:, 0, TURN] == book.n_boxes
+    batch.begin_turns(book.packed, states, (states[:, 0, ROLL] == NO_DICE) & ~over, 0, book.rerolls)
+    return rewards, over
+
+
+def deal(states: Ints, rng: np.random.Generator) -> None:
+    """Give each game dice of its own to come."""
+    states[:, 0, KEY] = rng.integers(2**63, size=len(states))
+
+
+class _Throws(NamedTuple):
+    """The rolls that each keep can lead to, one keep after another."""
+
+    counts: Ints  # [keep]
+    firsts: Ints  # [keep]
+    rolls: Ints
+    chances: Array
+
+
+@functools.lru_cache(maxsize=8)
+def throws_of(hands: Hands) -> _Throws:
+    keeps, rolls = len(hands.keeps), len(hands.rolls)
+    chances = np.eye(keeps + rolls, rolls, -keeps)  # [hand, roll]
+    for keep in reversed(range(keeps)):
+        chances[keep] = chances[hands.with_die[keep]].mean(axis=0)
+    possible = chances[:keeps] > 0
+    counts = possible.sum(axis=1)
+    return _Throws(
+        counts, counts.cumsum() - counts, possible.nonzero()[1], chances[:keeps][possible]
+    )
+
+
+class Branches(NamedTuple):
+    """Every result of some moves. The results of one move are together."""
+
+    moves: Ints  # which of them it came from
+    chances: Array
+    rolls: Ints  # all else about a result is in its move's state
+    rewards: Floats
+    over: Bools
+
+
+def branch(book: Rulebook, states: Ints, actions: Ints) -> Branches:
+    """`move`, and then every roll that could have come in place of the one that did."""
+    throws, before = throws_of(book.hands), states[:, 0, ROLL].copy()
+    rewards, over = move(book, states, actions)
+    same_turn = (states[:, 0, ROLLS_LEFT] < book.rerolls) & ~over
+    kept = np.full(len(states), EMPTY_HAND)
+    kept[same_turn] = book.hands.keep[before[same_turn], actions[same_turn]]
+    counts = np.where(over, 1, throws.counts[kept])
+    moves = np.arange(len(states)).repeat(counts)
+    throw = np.arange(len(moves)) + (throws.firsts[kept] - (counts.cumsum() - counts))[moves]
+    over = over[moves]
+    chances = np.where(over, 1.0, throws.chances[throw])
+    return Branches(
+        moves, chances, np.where(over, NO_DICE, throws.rolls[throw]), rewards[moves], over
+    )

@@ -1,0 +1,121 @@
+"""Cards between turns, in batches."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from yahtzee_env.game.engine import NO_DICE
+from yahtzee_env.game.numbering import IMPOSSIBLE, numbering_of
+from yahtzee_env.game.rulebook import Rulebook, rulebook_of
+from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules, title
+from yahtzee_env.observation.decoding import situations_of
+from yahtzee_env.observation.layout import layout_of
+from yahtzee_env.observation.situations import observations_of, situation_of, states_in
+from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
+from yahtzee_env.support.errors import InputError, as_array
+from yahtzee_env.text.position import Position
+
+
+def _read_only(array: Array) -> Array:
+    array.flags.writeable = False
+    return array
+
+
+def _counts(name: str, value: ArrayLike, cards: int) -> Ints:
+    array = as_array(name, value)
+    if array.dtype.kind not in "iu" or array.shape not in ((), (cards,)) or (array < 0).any():
+        raise InputError(f"{name} must be a whole number from 0 up, or one for each card.")
+    return np.broadcast_to(array.astype(np.int64), cards)
+
+
+class Cards:
+    """All that matters about some cards between turns. Each array has one row for each card.
+
+    `filled` is a card's filled boxes as one number, with bit `i` set for box `i`. As in an
+    observation, `upper_total` stops at the target, and `yahtzee_bonuses_left` at the turns left.
+    """
+
+    rules: Rules
+    filled: Ints
+    upper_total: Ints
+    yahtzee_bonuses_left: Ints
+
+    def __init__(
+        self,
+        open: ArrayLike,
+        upper_total: ArrayLike = 0,
+        yahtzee_bonuses_left: ArrayLike = 0,
+        rules: RulesLike = "classic",
+    ) -> None:
+        book, flags = rulebook_of(resolve_rules(rules)), np.atleast_2d(as_array("open", open))
+        if flags.shape[1:] != (book.n_boxes,) or not np.isin(flags, (0, 1)).all():
+            raise InputError(f"open must hold, for each card, a bool for its {book.n_boxes} boxes.")
+        self._set(
+            book,
+            (flags == 0) @ (1 << np.arange(book.n_boxes)),
+            _counts("upper_total", upper_total, len(flags)).clip(0, book.rules.upper_target),
+            _counts("yahtzee_bonuses_left", yahtzee_bonuses_left, len(flags)).clip(min=0),
+        )
+        numbers = numbering_of(book).card_numbers(*card_situations(self)[:, 2:].T)
+        if (numbers == IMPOSSIBLE).any():
+            raise InputError(
+                f"Card {numbers.argmin()} is not one that {title(book.rules)} can have: its upper "
+                "total or its Yahtzee bonuses do not fit its open boxes, or those are out of order."
+            )
+
+    def _set(self, book: Rulebook, filled: Ints, upper: Ints, bonuses: Ints) -> None:
+        self.rules, self._book = book.rules, book
+        self.filled, self.upper_total = _read_only(filled), _read_only(upper)
+        self.yahtzee_bonuses_left = _read_only(np.minimum(bonuses, self.turns_left))
+
+    def __len__(self) -> int:
+        return len(self.filled)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} Cards of {title(self.rules)}>"
+
+    @functools.cached_property
+    def open(self) -> Bools:
+        """[card, box]: whether the box is open."""
+        return self.filled[:, None] >> np.arange(self._book.n_boxes) & 1 == 0  # type: ignore[no-any-return]
+
+    @functools.cached_property
+    def turns_left(self) -> Ints:
+        return self._book.n_boxes - np.bitwise_count(self.filled).astype(np.int64)
+
+    @functools.cached_property
+    def observations(self) -> Floats:
+        """The cards as the environment would show them, with no dice."""
+        states = states_in(card_situations(self), self._book)
+        return observations_of(states, layout_of(self.rules))[0]
+
+
+def known_cards(book: Rulebook, filled: Ints, upper: Ints, bonuses: Ints) -> Cards:
+    """For cards that the engine made, which need no check."""
+    cards = Cards.__new__(Cards)
+    cards._set(book, filled, upper, bonuses)
+    return cards
+
+
+def card_situations(cards: Cards) -> Ints:
+    situations = np.zeros((len(cards), 5), np.int64)
+    situations[:, 0] = NO_DICE
+    situations.T[2:] = cards.filled, cards.upper_total, cards.yahtzee_bonuses_left
+    return situations
+
+
+def as_cards(given: Any, rules: Rules, strict: bool = True) -> tuple[Cards, Any]:
+    """The cards of some `Cards`, a position or observations, and the index that gives a result
+    for each card the shape that was asked for."""
+    if isinstance(given, Cards):
+        if given.rules != rules:
+            raise InputError(f"These cards are of {title(given.rules)}, not of {title(rules)}.")
+        return given, slice(None)
+    if isinstance(given, Position | Mapping):
+        situations, single = situation_of(given, rules), True
+    else:
+        situations, single = situations_of(given, layout_of(rules), strict), np.ndim(given) == 1
+    return known_cards(rulebook_of(rules), *situations[:, 2:].T), 0 if single else slice(None)

@@ -1,0 +1,38 @@
+"""From all that play depends on, back to states and observations."""
+
+import numpy as np
+
+from yahtzee_env.game import engine
+from yahtzee_env.game.batch import new_states
+from yahtzee_env.game.rulebook import Rulebook, rulebook_of
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.observation.encoding import encode_all
+from yahtzee_env.observation.layout import Layout
+from yahtzee_env.observation.view import packed_view
+from yahtzee_env.support.arrays import Bools, Floats, Ints
+from yahtzee_env.text.position import PositionLike, check_position, place
+
+
+def situation_of(position: PositionLike, rules: Rules) -> Ints:
+    """As a batch of one. Without dice, it is between turns."""
+    book, checked = rulebook_of(rules), check_position(position, rules)
+    states = new_states(book, 1, 1)[:, 0]
+    place(checked, book, states)
+    states[:, engine.ROLLS_LEFT] *= bool(checked.dice)
+    return states[:, engine.SITUATION]
+
+
+def states_in(situations: Ints, book: Rulebook) -> Ints:
+    """[game, seat]: solitaire games that play on as these would. Their boxes hold no points."""
+    states = new_states(book, len(situations), 1)
+    states[:, 0, engine.SITUATION] = situations
+    states[..., engine.TURN] = np.bitwise_count(states[..., engine.FILLED])
+    return states
+
+
+def observations_of(states: Ints, layout: Layout) -> tuple[Floats, Bools]:
+    """The observations and masks of solitaire games."""
+    observations = np.empty((len(states), layout.size), np.float32)
+    masks = np.empty((len(states), layout.rulebook.n_actions), np.int8)
+    encode_all(packed_view(layout), states, 0, observations, masks)
+    return observations, masks.view(bool)

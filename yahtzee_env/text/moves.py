@@ -1,0 +1,51 @@
+"""From a move to its action, and back, in any game."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from yahtzee_env.game import dice as hands
+from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.game.rules import RulesLike, resolve_rules
+from yahtzee_env.game.settings import MAX_DICE, MAX_FACES
+from yahtzee_env.support.errors import InputError, quoted, whole_number
+from yahtzee_env.text.names import find_box
+from yahtzee_env.text.position import check_dice
+
+
+def _faces(name: str, dice: Any) -> tuple[int, ...]:
+    try:
+        listed = list(None if isinstance(dice, str | bytes | dict) else dice)  # type: ignore[arg-type]
+    except TypeError:
+        raise InputError(f"{name} must be a list of numbers, not {quoted(dice)}.") from None
+    whole_number("The number of dice", len(listed), 0, MAX_DICE)
+    return tuple(sorted(whole_number("Each of the dice", die, 1, MAX_FACES) for die in listed))
+
+
+def keep_action(dice: Iterable[int], kept: Iterable[int]) -> int:
+    """The action that keeps the faces `kept` from `dice`, and rolls the others."""
+    dice, kept = _faces("dice", dice), _faces("kept", kept)
+    if any(kept.count(face) > dice.count(face) for face in kept):
+        raise InputError(f"{list(kept)} cannot be kept from the dice {list(dice)}.")
+    if kept == dice:
+        raise InputError("No action keeps every die. To stop rolling, score a box.")
+    return hands.keep_action(dice, kept)
+
+
+def box_action(box: str, rules: RulesLike = "classic") -> int:
+    """The action that scores the box of this name."""
+    book = rulebook_of(resolve_rules(rules))
+    return book.n_keep_actions + book.names.index(find_box(box, book.rules))
+
+
+def decode_action(
+    action: int, dice: Iterable[int], rules: RulesLike = "classic"
+) -> tuple[int, ...] | str:
+    """The faces that the action keeps from `dice`, or the name of the box that it scores."""
+    book = rulebook_of(resolve_rules(rules))
+    action, dice = (
+        whole_number("action", action, 0, book.n_actions - 1),
+        check_dice(dice, book.rules),
+    )
+    if action < book.n_keep_actions:
+        return hands.kept_dice(dice, action)
+    return book.names[action - book.n_keep_actions]
