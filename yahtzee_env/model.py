@@ -111,8 +111,8 @@ class Model:
             rng = whole_number("rng, unless it is a NumPy Generator,", rng, 0, MAX_SEED)
         states, rows = self._states(observations), _rows(observations)
         chosen = _checked_actions(actions, len(states))
-        moving.deal(states, np.random.default_rng(rng))
-        rewards, terminated = moving.move(self._book, states, chosen)
+        key = int(np.random.default_rng(rng).integers(2**63))
+        rewards, terminated = moving.move(self._book, states, chosen, key)
         return observations_of(states, self._layout)[0][rows], rewards[rows], terminated[rows]
 
     def plan(self, observations: ArrayLike, worth: Worth) -> Floats:

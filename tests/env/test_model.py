@@ -262,6 +262,16 @@ def test_a_remembered_worth_is_asked_about_each_card_once_and_can_be_copied():
     assert pickle.loads(pickle.dumps(model)).rules == model.rules
 
 
+def test_a_remembered_worth_that_failed_once_is_asked_again():
+    model, observations, answers = Model("tiny"), random_play("tiny")[0], [np.nan, 5]
+    worth = model.remember(lambda cards: answers[0])
+    with pytest.raises(InputError, match="finite"):
+        model.plan(observations, worth)
+    del answers[0]
+    expected = model.plan(observations, lambda cards: 5)
+    np.testing.assert_allclose(model.plan(observations, worth), expected, atol=1e-4)
+
+
 def test_plan_works_in_a_game_too_large_to_solve():
     model = Model(HUGE)
     observation = model.observe({"dice": [8] * 6, "rolls_left": 1})

@@ -5,12 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yahtzee_env.game import batch
+from yahtzee_env.game import engine
+from yahtzee_env.game.batch import NONE_REFUSED
+from yahtzee_env.game.chance import derive
 from yahtzee_env.game.dice import EMPTY_HAND, Hands
 from yahtzee_env.game.engine import KEY, NO_DICE, ROLL, ROLLS_LEFT, TURN
-from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.game.rulebook import Book, Rulebook
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError
+from yahtzee_env.support.jit import jit
+from yahtzee_env.support.records import Packed
 
 
 def _refusal(book: Rulebook, action: int, row: int) -> InputError:
@@ -23,23 +27,37 @@ def _refusal(book: Rulebook, action: int, row: int) -> InputError:
     return InputError(f"Illegal action {action} for observation {row}: {why}.")
 
 
-def move(book: Rulebook, states: Ints, actions: Ints) -> tuple[Floats, Bools]:
-    """Move each solitaire game on, in place. Returns the rewards, and which games are over.
+@jit
+def _move(
+    books: Packed[Book], games: Ints, actions: Ints, key: int, rewards: Floats, over: Bools
+) -> int:
+    """Returns the first game whose action is refused, or NONE_REFUSED."""
+    book = books[0]
+    for i in range(len(games)):
+        state, action = games[i, 0], actions[i]
+        if not 0 <= action < book.n_keep_actions + book.n_boxes:
+            return i
+        state[KEY], rewards[i] = derive(key, i), 0
+        if state[ROLL] != NO_DICE:
+            if not engine.is_legal(book, state, action):
+                return i
+            rewards[i] = engine.move(book, games[i], 0, action)
+        elif state[TURN] < book.n_boxes:
+            engine.begin_turn(book, state, 0, book.rerolls)
+        over[i] = state[TURN] == book.n_boxes
+    return NONE_REFUSED
+
+
+def move(book: Rulebook, states: Ints, actions: Ints, key: int) -> tuple[Floats, Bools]:
+    """Move each solitaire game on, in place, with dice of its own that `key` fixes. Returns the
+    rewards, and which games are over.
 
     A game with no dice ignores its action: it stays finished, or its next turn begins.
     """
-    rewards, illegal = np.empty(len(states), np.float32), np.empty(len(states), bool)
-    refused = batch.move_all(book.packed, states, 0, actions, True, rewards, illegal)
-    if refused != batch.NONE_REFUSED:
+    rewards, over = np.empty(len(states), np.float32), np.empty(len(states), bool)
+    if (refused := _move(book.packed, states, actions, key, rewards, over)) != NONE_REFUSED:
         raise _refusal(book, int(actions[refused]), refused)
-    over = states[:, 0, TURN] == book.n_boxes
-    batch.begin_turns(book.packed, states, (states[:, 0, ROLL] == NO_DICE) & ~over, 0, book.rerolls)
     return rewards, over
-
-
-def deal(states: Ints, rng: np.random.Generator) -> None:
-    """Give each game dice of its own to come."""
-    states[:, 0, KEY] = rng.integers(2**63, size=len(states))
 
 
 class _Throws(NamedTuple):
@@ -77,7 +95,7 @@ class Branches(NamedTuple):
 def branch(book: Rulebook, states: Ints, actions: Ints) -> Branches:
     """`move`, and then every roll that could have come in place of the one that did."""
     throws, before = throws_of(book.hands), states[:, 0, ROLL].copy()
-    rewards, over = move(book, states, actions)
+    rewards, over = move(book, states, actions, key=0)
     same_turn = (states[:, 0, ROLLS_LEFT] < book.rerolls) & ~over
     kept = np.full(len(states), EMPTY_HAND)
     kept[same_turn] = book.hands.keep[before[same_turn], actions[same_turn]]

@@ -1,7 +1,8 @@
 """Planning on a function's guess at the future, in games of any size."""
 
 import math
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from yahtzee_env.planning.lattice import (
     plan_turns,
 )
 from yahtzee_env.planning.planner import after_ending, future_shape, move_values, value_keeps
-from yahtzee_env.support.arrays import Array, Floats, Ints
+from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, as_array
 from yahtzee_env.support.jit import jit, part
 from yahtzee_env.support.records import Packed
@@ -39,42 +40,33 @@ class _Endings(NamedTuple):
     places: Ints  # in a flattened future
 
 
+@part
+def _follow(lattice: Lattice, situation: Ints, ending: int, box: int) -> tuple[int, int]:
+    """What an ending earns, and the place of the card that it leaves, or _NOT_ALLOWED."""
+    card, roll = (situation[2], situation[3], situation[4]), lattice.ending_roll[ending]
+    if not has_box(allowed_boxes(lattice.book, roll, card[0]), box):
+        return 0, _NOT_ALLOWED
+    earned, (filled, level, upper) = after_ending(lattice, card, roll, box)
+    return earned, (filled * lattice.bonus_levels + level) * (lattice.book.upper_target + 1) + upper
+
+
 @jit
 def _list_endings(lattices: Packed[Lattice], situations: Ints, out: _Endings) -> int:
     """Returns how many places it listed."""
     lattice, count = lattices[0], 0
-    book = lattice.book
     for i in range(len(situations)):
-        card = situations[i, 2], situations[i, 3], situations[i, 4]
-        for box in range(book.n_boxes):
-            if has_box(card[0], box):
+        for box in range(lattice.book.n_boxes):
+            if has_box(situations[i, 2], box):
                 continue
             for ending in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
-                roll = lattice.ending_roll[ending]
-                if has_box(allowed_boxes(book, roll, card[0]), box):
-                    out.earned[i, ending], later = after_ending(lattice, card, roll, box)
-                    row = later[0] * lattice.bonus_levels + later[1]
-                    place = row * (book.upper_target + 1) + later[2]
+                out.earned[i, ending], place = _follow(lattice, situations[i], ending, box)
+                if place != _NOT_ALLOWED:
                     # Most of a box's endings leave the same card as the one before.
                     if count == 0 or out.places[count - 1] != place:
                         out.places[count] = place
                         count += 1
                     out.leaves[i, ending] = count - 1
     return count
-
-
-def _endings_of(book: Rulebook, situations: Ints) -> Iterator[tuple[slice, _Endings]]:
-    lattices = packed_lattice(book)
-    for start in range(0, len(situations), BLOCK):
-        block = np.ascontiguousarray(situations[start : start + BLOCK])
-        shape = len(block), lattices[0].n_endings
-        endings = _Endings(
-            np.empty(shape, np.float32),
-            np.full(shape, _NOT_ALLOWED, np.int32),
-            np.empty(math.prod(shape), np.int64),
-        )
-        count = _list_endings(lattices, block, endings)
-        yield slice(start, start + BLOCK), endings._replace(places=endings.places[:count])
 
 
 def _ask(book: Rulebook, worth: Worth, places: Ints) -> Floats:
@@ -148,8 +140,16 @@ def guess(book: Rulebook, worth: Worth, situations: Ints) -> tuple[Floats, Float
     moves = np.full((len(situations), book.n_actions), BARRED, np.float32)
     whole_turns, turns = np.empty(len(situations), np.float32), new_turns(book)
     situations, lattices = np.ascontiguousarray(situations), packed_lattice(book)
-    for rows, endings in _endings_of(book, situations):
-        places, repeats = np.unique(endings.places, return_inverse=True)
+    for start in range(0, len(situations), BLOCK):
+        rows = slice(start, start + BLOCK)
+        shape = len(situations[rows]), lattices[0].n_endings
+        endings = _Endings(
+            np.empty(shape, np.float32),
+            np.full(shape, _NOT_ALLOWED, np.int32),
+            np.empty(math.prod(shape), np.int64),
+        )
+        count = _list_endings(lattices, situations[rows], endings)
+        places, repeats = np.unique(endings.places[:count], return_inverse=True)
         worths = _ask(book, worth, places)[repeats]
         _plan(lattices, situations[rows], endings, worths, turns, moves[rows], whole_turns[rows])
     whole_turns[situations[:, 2] == book.book.all_boxes] = 0
@@ -162,16 +162,41 @@ def guess_move_values(book: Rulebook, worth: Worth, situations: Ints) -> Floats:
     return guess(book, worth, situations)[0]
 
 
+@jit
+def _list_new(
+    lattices: Packed[Lattice], situations: Ints, seen: Bools, met: Bools, out: Ints
+) -> int:
+    """List the places that can follow the cards not yet `seen`, and are not yet `met`. Marks both,
+    and returns how many places they are."""
+    lattice, count = lattices[0], 0
+    for situation in situations:
+        filled = situation[2]
+        card = filled, min(situation[4], lattice.bonus_levels), situation[3]
+        if seen[card]:
+            continue
+        seen[card] = True
+        for box in range(lattice.book.n_boxes):
+            if has_box(filled, box):
+                continue
+            first, end = lattice.first_ending[box], lattice.first_ending[box + 1]
+            if not has_box(lattice.book.upper_boxes | lattice.book.yahtzee_boxes, box):
+                end = min(first + lattice.n_alike + 1, end)  # the others leave the same card
+            for ending in range(first, end):
+                place = _follow(lattice, situation, ending, box)[1]
+                if place != _NOT_ALLOWED and not met[place]:
+                    met[place], out[count] = True, place
+                    count += 1
+    return count
+
+
 class _Remembered:
     """A worth, with a table of its answers that is filled in as they are needed."""
 
     def __init__(self, book: Rulebook, worth: Worth) -> None:
         self.book, self._worth = book, worth
-        sets, levels, totals = future_shape(book)
-        self._future = np.full((sets, levels, totals), np.nan, np.float32)
-        # Whether the future holds all that can follow a card. One bonus more than the top level
-        # is the most that still makes a difference to that.
-        self._ready = np.zeros((sets, levels + 1, totals), bool)
+        self._lock = threading.RLock()
+        self._future = np.zeros(future_shape(book), np.float32)
+        self._forget()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Remembered, (self.book, self._worth)
@@ -179,22 +204,33 @@ class _Remembered:
     def __call__(self, cards: Cards) -> Floats:
         cards, shape = as_cards(cards, self.book.rules)[0], self._future.shape
         level = np.minimum(cards.yahtzee_bonuses_left, shape[1] - 1)
-        self._learn(places := np.ravel_multi_index((cards.filled, level, cards.upper_total), shape))
+        places = np.ravel_multi_index((cards.filled, level, cards.upper_total), shape)
+        with self._lock:
+            new = np.unique(places[~self._met[places]])
+            self._future.put(new, _ask(self.book, self._worth, new))
+            self._met[new] = True
         return self._future.take(places)
 
-    def _learn(self, places: Array) -> None:
-        unknown = np.unique(places[np.isnan(self._future.take(places))])
-        self._future.put(unknown, _ask(self.book, self._worth, unknown))
-
     def future_for(self, situations: Ints) -> Floats:
-        _, _, filled, upper, bonuses = situations.T
-        cards = np.ravel_multi_index((filled, bonuses, upper), self._ready.shape, mode="clip")
-        if not (ready := self._ready.take(cards)).all():
-            new, examples = np.unique(cards[~ready], return_index=True)
-            for _, endings in _endings_of(self.book, situations[~ready][examples]):
-                self._learn(endings.places)
-            self._ready.put(new, True)
+        """The table, right at every card that can follow these."""
+        lattices = packed_lattice(self.book)
+        with self._lock:
+            try:
+                for start in range(0, len(situations), BLOCK):
+                    block = situations[start : start + BLOCK]
+                    new = np.empty(len(block) * lattices[0].n_endings, np.int64)
+                    if count := _list_new(lattices, block, self._seen, self._met, new):
+                        self._future.put(new[:count], _ask(self.book, self._worth, new[:count]))
+            except BaseException:
+                self._forget()  # or it would count on answers that never came
+                raise
         return self._future
+
+    def _forget(self) -> None:
+        sets, levels, totals = self._future.shape
+        self._met = np.zeros(self._future.size, bool)
+        # One bonus more than the top level is the most that changes which cards can follow.
+        self._seen = np.zeros((sets, levels + 1, totals), bool)
 
 
 def remembered(book: Rulebook, worth: Worth) -> Worth:
