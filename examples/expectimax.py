@@ -1,0 +1,43 @@
+"""Expectimax, one turn deep and then deeper, on a rough guess at what is left of the game.
+
+Run: python examples/expectimax.py [RULES] [GAMES]
+"""
+
+import sys
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from yahtzee_agents import evaluate
+from yahtzee_env import Cards, Model
+
+model = Model(sys.argv[1] if len(sys.argv) > 1 else "official")
+dice = {"dice": model.rules.dice, "faces": model.rules.faces, "rolls": model.rules.rolls}
+
+# A box's par is what a turn played for that box alone can expect.
+alone = [Model({**dice, "boxes": {name: box}}) for name, box in model.rules.boxes.items()]
+pars = np.array([game.plan_turn({}, lambda cards: 0) for game in alone], float)
+
+
+def guess(cards: Cards) -> NDArray[np.float64]:
+    """The open boxes will pay their pars. It knows nothing of bonuses."""
+    return np.asarray(cards.open @ pars)
+
+
+class Expectimax:
+    def __init__(self, turns: int) -> None:
+        self.worth = model.remember(guess)
+        for _ in range(turns - 1):
+            # One turn further ahead, a card is worth its next turn, planned on the old worth.
+            self.worth = model.remember(partial(model.plan_turn, worth=self.worth))
+
+    def act(self, observations: NDArray[np.float32], masks: NDArray[np.bool_]) -> NDArray[np.int64]:
+        return np.asarray(model.plan(observations, self.worth).argmax(axis=1))
+
+
+agents = {f"{turns} deep": Expectimax(turns) for turns in (1, 2, 3, 5)}
+games = int(sys.argv[2]) if len(sys.argv) > 2 else 10_000
+for result in evaluate(agents, games, rules=model.rules)["agents"]:
+    low, high = result["regret_ci95"]
+    print(f"{result['name']}   regret {result['regret']:.2f} ({low:.2f} to {high:.2f})")

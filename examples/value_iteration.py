@@ -1,0 +1,33 @@
+"""Solve `tiny` by value iteration on its whole table, and check the result against the solver.
+
+Run: python examples/value_iteration.py [GAMES]
+"""
+
+import sys
+
+import numpy as np
+from numpy.typing import NDArray
+
+from yahtzee_agents import evaluate
+from yahtzee_env import Model
+
+model = Model("tiny")
+mdp = model.tabulate()
+values, change, sweeps = np.zeros(model.n_states), np.inf, 0
+while change > 1e-9:
+    q = np.zeros((model.n_states, model.n_actions))
+    returns = mdp.rewards + values[mdp.next_states]
+    np.add.at(q, (mdp.states, mdp.actions), mdp.probabilities * returns)
+    best = q.max(axis=1)  # an illegal move keeps its 0, which beats no legal one
+    values, change, sweeps = best, np.abs(best - values).max(), sweeps + 1
+print(f"{mdp}. After {sweeps} sweeps, a game is worth {mdp.start @ values:.4f}.")
+
+
+class TableAgent:
+    def act(self, observations: NDArray[np.float32], masks: NDArray[np.bool_]) -> NDArray[np.int64]:
+        return np.asarray(np.where(masks, q[model.index(observations)], -np.inf).argmax(axis=1))
+
+
+games = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000
+result = evaluate({"value iteration": TableAgent()}, games, rules="tiny")
+print(f"The solver says {result['optimum']:.4f}. Regret: {result['agents'][0]['regret']:.4f}")

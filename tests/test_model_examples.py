@@ -1,0 +1,75 @@
+"""The examples of docs/model.md, and the course."""
+
+import re
+import runpy
+import shutil
+import sys
+
+import nbformat
+import pytest
+from jupyter_client import AsyncKernelManager
+from nbclient import NotebookClient
+
+from helpers import ROOT
+from yahtzee_agents import evaluate
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def output(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(str(ROOT / "examples" / name))
+        return capsys.readouterr().out
+
+    return output
+
+
+def regrets(text):
+    return [float(regret) for regret in re.findall(r"(?i)regret:? +(\d[\d.]*)", text)]
+
+
+def test_value_iteration_finds_the_optimum_and_plays_without_regret(run):
+    out = run("value_iteration.py", 200)
+    ours, solvers = re.findall(r"(?:worth|says) (\d+\.\d+)", out)
+    assert (ours, regrets(out)) == (solvers, [0])
+
+
+def test_q_learning_soon_plays_tiny_better_than_greedy(run):
+    first, *_, last = regrets(run("q_learning.py", 400_000))
+    assert last < evaluate("greedy", rules="tiny")["agents"][0]["regret"] < first
+
+
+def test_expectimax_to_the_end_of_the_game_is_perfect(run):
+    one_turn, *_, whole_game = regrets(run("expectimax.py", "tiny", 1000))
+    assert one_turn > whole_game == 0
+
+
+@pytest.mark.parametrize(
+    "rules", ["mini", {"base": "tiny", "dice": 6}, {"base": "mini", "in_order": True}], ids=str
+)
+def test_the_example_agent_plays_any_game_better_than_random(rules, monkeypatch):
+    shutil.copy(ROOT / "examples/my_agent.py", ".")
+    monkeypatch.syspath_prepend(".")
+    mine, random = evaluate(["my_agent:make", "random"], 60, rules=rules)["agents"]
+    assert mine["ci95"][0] > random["ci95"][1]
+
+
+@pytest.mark.slow
+def test_the_course_is_stored_without_outputs_and_runs_to_a_graded_agent(tmp_path, monkeypatch):
+    notebook = nbformat.read(ROOT / "examples/course.ipynb", as_version=4)
+    nbformat.validate(notebook)
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert not any(cell.outputs or cell.execution_count for cell in cells)
+    # With no kernels of the user's to find, the one named python3 is this interpreter.
+    for variable in ("JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"):
+        monkeypatch.setenv(variable, str(tmp_path / variable))
+    kernel = AsyncKernelManager(kernel_name="python3", ip="127.0.0.1")
+    NotebookClient(notebook, km=kernel, timeout=600).execute(cleanup_kc=True)
+    outputs = [output for cell in cells for output in cell.outputs]
+    out = "".join(output.get("text", "") for output in outputs)
+    graded = {
+        name: float(low) for name, low in re.findall(r"(?m)^(\S+) +score .* regret (\S+)", out)
+    }
+    assert graded["q-learning"] < graded["greedy"]
+    assert graded["myopic"] > graded["pars"] > graded["mine"] > graded["expert"]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 2
