@@ -56,5 +56,6 @@ def test_expert_obeys_the_jokers_of_rules_that_it_was_not_made_for():
 def test_expert_gives_the_hint_in_a_game_too_large_to_solve(monkeypatch):
     monkeypatch.setenv("YAHTZEE_SOLVER_MB", "1")
     assert hint_lines(Position([1, 2, 3], rules="tiny")) == [
-        "This game is too large to solve. expert would: score 10 in straight"
+        "This game is too large to solve.",
+        "expert would: score 10 in straight",
     ]
