@@ -44,7 +44,7 @@ def peers_situation(position: Position) -> str:
 
 
 def peers_move(position: Position, action: int) -> str:
-    book = position.rulebook
+    book = rulebook_of(position.rules)
     if action < book.n_keep_actions:
         return f"keep {dice_words(kept_dice(position.dice, action)) or '-'}"
     return f"score {peers_box(book.names[action - book.n_keep_actions])}"

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from yahtzee_env.adapters.games import Games
+from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
 from yahtzee_env.solver.values import Solver
 from yahtzee_env.support.arrays import Floats
@@ -26,7 +27,7 @@ def rank_moves(
 ) -> list[dict[str, Any]]:
     """The legal moves, best first, by the solver or by `value`, which takes observations. With
     `distinct`, keeps of the same dice come once."""
-    book, games = position.rulebook, Games(1, position.rules)
+    book, games = rulebook_of(position.rules), Games(1, position.rules)
     games.place(0, position)
     values = (value or Solver(position.rules).move_values)(games.observe()[0])[0]
     if distinct:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from yahtzee_env.game.rulebook import YAHTZEE_BONUS
+from yahtzee_env.game.rulebook import YAHTZEE_BONUS, rulebook_of
 from yahtzee_env.game.rules import has_default_card
 from yahtzee_env.support.strings import counted, printable
 from yahtzee_env.text.names import box_words
@@ -41,7 +41,7 @@ def _box_cell(box: str, position: Position, offers: dict[str, int]) -> Cell:
 
 def sheet_rows(positions: Sequence[Position]) -> list[Row]:
     """The score sheet from top to bottom. What an open box would pay stands in brackets."""
-    rules, book = positions[0].rules, positions[0].rulebook
+    rules, book = positions[0].rules, rulebook_of(positions[0].rules)
     players = [(position, position.offers()) for position in positions]
     rows = []
     for box in book.names:

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterable
 
 from yahtzee_env.game.dice import keep_action, kept_dice
+from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.errors import InputError, check_type, quoted, whole_number
 from yahtzee_env.support.strings import number_word, plain
+from yahtzee_env.text.moves import box_action
 from yahtzee_env.text.names import box_words, find_box, spelt_box
 from yahtzee_env.text.position import Position
 
@@ -110,7 +112,7 @@ def _box_action(text: str, position: Position) -> int:
         raise InputError(f"These dice are a joker, and the rules say it goes in {allowed}.")
     if points and int(points) != offers[box]:
         raise InputError(f"These dice score {offers[box]} in {box_words(box)}, not {points}.")
-    return position.rulebook.n_keep_actions + position.rulebook.names.index(box)
+    return box_action(box, rules)
 
 
 def _check_hand(position: Position) -> None:
@@ -142,7 +144,7 @@ def all_dice_words(rules: Rules) -> str:
 def describe_move(action: int, position: Position, with_points: bool = True) -> str:
     """The move in words, which `parse_move` reads. A box that is not allowed has no points."""
     check_type("position", position, Position, "a Position")
-    book = position.rulebook
+    book = rulebook_of(position.rules)
     action = whole_number("action", action, 0, book.n_actions - 1)
     if action < book.n_keep_actions:
         _check_hand(position)

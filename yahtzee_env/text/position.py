@@ -52,29 +52,28 @@ class Position:
         )
 
     @property
-    def rulebook(self) -> Rulebook:
-        return rulebook_of(self.rules)
-
-    @property
-    def filled(self) -> int:
-        return sum(1 << self.rulebook.names.index(box) for box in self.card)
+    def _filled(self) -> int:
+        return sum(1 << rulebook_of(self.rules).names.index(box) for box in self.card)
 
     @property
     def upper_total(self) -> int:
-        return sum(self.card.get(self.rulebook.names[box], 0) for box in self.rulebook.upper)
+        book = rulebook_of(self.rules)
+        return sum(self.card.get(book.names[box], 0) for box in book.upper)
 
     @property
     def upper_bonus(self) -> int:
-        return int(scoring.upper_bonus(self.rulebook.book, self.upper_total))
+        return int(scoring.upper_bonus(rulebook_of(self.rules).book, self.upper_total))
 
     @property
     def score(self) -> int:
-        bonuses = scoring.bonus_points(self.rulebook.book, self.upper_total, self.yahtzee_bonuses)
+        bonuses = scoring.bonus_points(
+            rulebook_of(self.rules).book, self.upper_total, self.yahtzee_bonuses
+        )
         return sum(self.card.values()) + int(bonuses)
 
     @property
-    def bonuses_are_open(self) -> bool:
-        book = self.rulebook
+    def _bonuses_are_open(self) -> bool:
+        book = rulebook_of(self.rules)
         boxes = ((book.names.index(name), points) for name, points in self.card.items())
         return any(scoring.opens_bonuses(book.book, box, points) for box, points in boxes)
 
@@ -82,8 +81,8 @@ class Position:
         """What each box that may be scored now would pay, bonuses aside."""
         if not self.dice:
             return {}
-        book = self.rulebook
-        return scoring.box_offers(book, book.hands.roll_number(self.dice), self.filled)
+        book = rulebook_of(self.rules)
+        return scoring.box_offers(book, book.hands.roll_number(self.dice), self._filled)
 
 
 PositionLike = Position | Mapping[str, Any]
@@ -128,7 +127,7 @@ def _check_card(card: Mapping[str, int], book: Rulebook) -> None:
 
 
 def _check_bonuses(position: Position) -> None:
-    book, count = position.rulebook, position.yahtzee_bonuses
+    book, count = rulebook_of(position.rules), position.yahtzee_bonuses
     if count > book.bonus_limit:
         raise InputError(
             f"yahtzee_bonuses is {count}, but these rules pay at most {book.bonus_limit}."
@@ -136,7 +135,7 @@ def _check_bonuses(position: Position) -> None:
     if count == 0 or book.yahtzee_box is None:
         return
     name, most = book.names[book.yahtzee_box], book.most_points[book.yahtzee_box]
-    if not position.bonuses_are_open:
+    if not position._bonuses_are_open:
         points = most if isinstance(book.boxes[book.yahtzee_box].pays, int) else "points"
         raise InputError(f"yahtzee_bonuses needs {points} in the {name} box.")
     if count >= len(position.card):
@@ -164,7 +163,7 @@ def check_position(options: PositionLike, rules: Rules) -> Position:
         position = Position(**given, rules=rules)
         if "dice" in given:
             check_dice(given["dice"], rules)  # here an empty hand is a mistake
-    _check_card(position.card, position.rulebook)
+    _check_card(position.card, rulebook_of(position.rules))
     _check_bonuses(position)
     return position
 
@@ -173,12 +172,12 @@ def place(position: Position, book: Rulebook, states: Ints) -> None:
     """Set one state, or each of several, to `position`. The dice to come stay as they are."""
     states[..., engine.CARD] = [position.card.get(box, engine.OPEN) for box in book.names]
     fields = {
-        engine.FILLED: position.filled,
+        engine.FILLED: position._filled,
         engine.TURN: len(position.card),
         engine.UPPER: min(position.upper_total, book.rules.upper_target),
         engine.SCORE: position.score,
         engine.BONUSES_EARNED: position.yahtzee_bonuses,
-        engine.BONUSES_LEFT: position.bonuses_are_open * book.bonus_limit
+        engine.BONUSES_LEFT: position._bonuses_are_open * book.bonus_limit
         - position.yahtzee_bonuses,
         engine.ROLL: book.hands.roll_number(position.dice) if position.dice else engine.NO_DICE,
         engine.ROLLS_LEFT: position.rolls_left,

@@ -13,6 +13,7 @@ from yahtzee_agents.evaluation.tables import agent_notes, start_words
 from yahtzee_agents.players.optimal import OptimalAgent
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env.game.dice import kept_dice
+from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import title
 from yahtzee_env.rendering.sheet import PIPS, headline, sheet_rows
 from yahtzee_env.support.storage import write_atomically
@@ -29,7 +30,11 @@ def _habit(habit: Habit, games: int) -> dict[str, Any]:
     position = habit.position
 
     def move(action: int) -> dict[str, Any]:
-        kept = kept_dice(position.dice, action) if action < position.rulebook.n_keep_actions else ()
+        kept = (
+            kept_dice(position.dice, action)
+            if action < rulebook_of(position.rules).n_keep_actions
+            else ()
+        )
         return {"words": describe_move(action, position), "dice": kept}
 
     return {

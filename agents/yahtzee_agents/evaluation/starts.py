@@ -7,6 +7,7 @@ import numpy as np
 
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine
+from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.solver.values import Solver, best_values, exact_values
 from yahtzee_env.support.errors import check_type
@@ -41,7 +42,7 @@ def best_to_come(rules: Rules, start: Position | None) -> float:
     """The points that perfect play adds to the card, on average."""
     if start is None:
         return Solver(rules).optimum
-    hands = start.rulebook.hands
+    hands = rulebook_of(start.rules).hands
     rolls = [hands.roll_number(start.dice)] if start.dice else np.arange(len(hands.rolls))
     games = Games(len(rolls), rules)
     games.restart(position=start)

@@ -19,6 +19,7 @@ from yahtzee_agents.play.seats import load_seated_agents
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.schema import validate
 from yahtzee_env.game.dice import keep_action
+from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import RulesLike, title
 from yahtzee_env.rendering.ascii import WIDTH, draw_cards, draw_table
 from yahtzee_env.rendering.sheet import rolls_words
@@ -212,7 +213,7 @@ class Terminal:
         match = self._match
         name, position = self._names[match.seat], match.positions()[match.seat]
         action = self._agents[match.seat].choose(match.games, match.seat).item()
-        if position.rolls_left == position.rulebook.rerolls:
+        if position.rolls_left == rulebook_of(position.rules).rerolls:
             self.say("", f"{name}: turn {len(position.card) + 1} of {len(match.rules.boxes)}")
         move = describe_move(action, position)
         self.say(

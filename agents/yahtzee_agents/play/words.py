@@ -4,7 +4,7 @@ from yahtzee_agents.advice import rank_moves
 from yahtzee_agents.play.match import Match, Move
 from yahtzee_agents.players.heuristics.expert import ExpertAgent
 from yahtzee_env.game.boxes import Dice
-from yahtzee_env.game.rulebook import YAHTZEE_BONUS
+from yahtzee_env.game.rulebook import YAHTZEE_BONUS, rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.solver import Solver
 from yahtzee_env.solver.values import is_solvable
@@ -76,7 +76,7 @@ def hint_lines(position: Position) -> list[str]:
 
 def scoring_words(name: str, move: Move, after: Position) -> list[str]:
     """What a box paid, with the sums done."""
-    before, book, rules = move.position, after.rulebook, after.rules
+    before, book, rules = move.position, rulebook_of(after.rules), after.rules
     index = move.action - book.n_keep_actions
     box, points = book.names[index], after.card[book.names[index]]
     added = book.boxes[index].added_up(before.dice)

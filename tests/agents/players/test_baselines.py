@@ -103,14 +103,29 @@ def test_the_shipped_ppo_has_the_regret_that_the_manual_states(rules, stated):
     assert agent["regret_ci95"][1] < 1.5
 
 
+@pytest.mark.parametrize(
+    ("rules", "stated"), [("tiny", 0.26), ("mini", 0.80), ("yacht", 1.60), ("yatzy", 2.13)]
+)
+def test_the_other_presets_ppo_has_the_regret_that_the_manual_states(rules, stated):
+    (agent,) = evaluate("ppo", 2000, seed=12, rules=rules)["agents"]
+    assert within(agent["regret"], stated, agent["regret_ci95"])
+
+
 def test_the_shipped_weights_are_small_and_come_from_the_shipped_recipes():
     folder = ROOT / "agents/yahtzee_agents/trained"
-    assert sum(path.stat().st_size for path in folder.glob("*/*")) < 5_000_000
+    sizes = {path: path.stat().st_size for path in folder.glob("*/*")}
+    yahtzees = [
+        n for path, n in sizes.items() if path.parent.name.endswith(("classic", "official"))
+    ]
+    assert sum(yahtzees) < 5_000_000
+    assert sum(sizes.values()) - sum(yahtzees) < 1_500_000
     for name, recipe in {
         "ppo-official": load_recipe("best"),
         "ppo-classic": load_recipe("best-classic"),
         "ppo-versus-official": load_recipe("versus", {"rules": "official"}),
         "ppo-versus-classic": load_recipe("versus"),
+        **{f"ppo-{name}": load_recipe(name) for name in ("tiny", "mini")},
+        **{f"ppo-{name}": load_recipe("default", {"rules": name}) for name in ("yacht", "yatzy")},
     }.items():
         assert load_recipe(folder / name / "recipe.yaml") == recipe
 
