@@ -27,6 +27,7 @@ class Purpose(IntEnum):
     VALIDATION = 2
     EVALUATION = 3
     OPENINGS = 4
+    DATASET = 5
     CLONES = 6
 
 

@@ -15,7 +15,7 @@ from typing import NoReturn
 import typer
 
 from yahtzee_agents import interrupts
-from yahtzee_agents.cli import advise, duel, evaluate, play, rules, sweep, train
+from yahtzee_agents.cli import advise, dataset, duel, evaluate, export, play, rules, sweep, train
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.strings import printable
 
@@ -35,7 +35,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _COMMANDS = train.train, evaluate.evaluate, advise.advise, play.play, sweep.sweep, duel.duel
-for _command in (*_COMMANDS, rules.rules):
+for _command in (*_COMMANDS, rules.rules, dataset.dataset, export.export):
     app.command()(_command)
 
 

@@ -1,0 +1,88 @@
+"""From an agent's spec to a data set of its games."""
+
+import numbers
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from yahtzee_agents.exports.destination import drafting
+from yahtzee_agents.exports.extras import require
+from yahtzee_agents.exports.npz import write_npz
+from yahtzee_agents.exports.recording import Recording, record_games
+from yahtzee_agents.exports.source import load_source
+from yahtzee_env.game.chance import MAX_SEED
+from yahtzee_env.game.rules import Rules, RulesLike, title
+from yahtzee_env.solver.stored import TooLargeError
+from yahtzee_env.solver.values import check_solvable
+from yahtzee_env.support.documents import user_path
+from yahtzee_env.support.errors import InputError, check_callable, quoted, whole_number
+
+MAX_GAMES = 10_000_000
+
+
+def _share(value: object) -> float:
+    if isinstance(value, numbers.Real) and not isinstance(value, bool) and 0 <= float(value) <= 1:
+        return float(value)
+    raise InputError(f"random_moves must be a share from 0 to 1, not {quoted(value)}.")
+
+
+def _default_id(name: str, rules: Rules) -> str:
+    game, agent = (re.sub(r"\W+", "-", text).strip("-") for text in (title(rules), name))
+    return f"yahtzee/{game[:80]}/{agent[-80:] or 'agent'}-v0"
+
+
+def write_dataset(
+    agent: str | Path,
+    out: str | Path | None = None,
+    games: int = 1000,
+    seed: int = 0,
+    rules: RulesLike | None = None,
+    random_moves: float = 0.0,
+    on_progress: Callable[[int, int], None] | None = None,
+) -> dict[str, Any]:
+    """Record solitaire games, with masks and the exact value of every move.
+
+    `out` is a new file that ends in .npz, or a new Minari id: by default yahtzee/RULES/AGENT-v0.
+    A share `random_moves` of the moves is drawn from the legal ones. Returns what
+    `yahtzee dataset --json` prints.
+    """
+    games = whole_number("games", games, 1, MAX_GAMES)
+    seed, share = whole_number("seed", seed, 0, MAX_SEED), _share(random_moves)
+    check_callable("on_progress", on_progress)
+    is_npz = out is not None and user_path(out, "out").suffix.lower() == ".npz"
+    if not is_npz:
+        require("minari", "A Minari data set, unlike an .npz file,", "minari", "h5py")
+    player, rules = load_source(agent, rules, seed)
+    try:
+        check_solvable(rules)
+    except TooLargeError as error:
+        warnings.warn(f"The data set will have no move_values. {error}", stacklevel=2)
+    settings = {"agent": player.name, "rules": str(rules), "seed": seed, "random_moves": share}
+    about = {key: str(value) for key, value in settings.items()}
+    done = moves = points = 0
+
+    def counted() -> Iterator[Recording]:
+        nonlocal done, moves, points
+        for recording in record_games(player, rules, games, seed, share):
+            yield recording
+            done += len(recording.moved)
+            moves += int(recording.moved.sum())
+            points += int(recording.columns["rewards"].sum(dtype=float))
+            if on_progress:
+                on_progress(done, games)
+
+    if out is not None and is_npz:
+        dataset_id, target = None, user_path(out)
+        with drafting(target) as draft:
+            write_npz(draft, counted(), about)
+    else:
+        from yahtzee_agents.exports.minari_store import folder_of, write_minari
+
+        dataset_id = _default_id(player.name, rules) if out is None else os.fspath(out)
+        with drafting(target := folder_of(dataset_id)) as draft:
+            write_minari(draft, dataset_id, rules, counted(), about)
+    totals = {"games": games, "moves": moves, "mean": points / games}
+    return {"path": str(target), "minari_id": dataset_id} | settings | totals

@@ -1,0 +1,48 @@
+"""A new file or folder, which appears whole or not at all, and replaces nothing."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from yahtzee_env.support.errors import InputError
+from yahtzee_env.support.storage import PARTIAL_SUFFIX
+
+
+def check_new(target: Path) -> None:
+    if os.path.lexists(target):
+        raise InputError(f"{target} exists already. Choose another name, or delete it.")
+
+
+def _publish(draft: Path, target: Path) -> None:
+    for path in (draft, *draft.rglob("*")):
+        if path.is_file():
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())
+    try:
+        target.hardlink_to(draft)  # unlike a rename, this fails if the name has just been taken
+    except OSError:  # it has; or this is a folder, or a file system without links
+        check_new(target)
+        draft.rename(target)
+
+
+@contextlib.contextmanager
+def drafting(target: Path) -> Iterator[Path]:
+    """Where to write what becomes `target`. Whatever is put beside it is deleted."""
+    check_new(target)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(PARTIAL_SUFFIX, ".", target.parent)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(target.parent)) from error
+    with scratch:
+        draft = Path(scratch.name) / target.name
+        try:
+            yield draft
+            _publish(draft, target)
+        except OSError as error:
+            if error.errno is None:
+                raise
+            # Name the file that the user knows, not the temporary one.
+            raise OSError(error.errno, os.strerror(error.errno), str(target)) from error

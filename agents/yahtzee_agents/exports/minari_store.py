@@ -1,0 +1,74 @@
+"""Games as a data set in Minari's folder on this machine."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import gymnasium as gym
+import minari
+import numpy as np
+from minari.data_collector import EpisodeBuffer
+from minari.dataset.minari_storage import MinariStorage
+from minari.namespace import create_namespace, list_local_namespaces
+from minari.storage.datasets_root_dir import get_dataset_path
+
+from yahtzee_agents.exports.recording import Recording
+from yahtzee_env.game.rules import Rules, as_stored
+from yahtzee_env.support.errors import InputError, quoted
+
+MAX_ID_LENGTH = 200
+_INFOS = ("action_mask", "move_values", "random_move")
+
+
+def folder_of(dataset_id: str) -> Path:
+    # Stricter than Minari's own pattern, which lets an id lead outside the folder.
+    if len(dataset_id) > MAX_ID_LENGTH or not re.fullmatch(
+        r"(?:[-\w]{2,}/)*[-\w]+-v(?:0|[1-9][0-9]*)", dataset_id
+    ):
+        raise InputError(
+            f"{quoted(dataset_id)} is neither a file that ends in .npz nor a Minari id, such as "
+            "yahtzee/expert-v0. Minari keeps its data sets in $MINARI_DATASETS_PATH."
+        )
+    if "data" in dataset_id.lower().split("/"):
+        raise InputError("Minari takes a folder called data for a data set: choose another id.")
+    return Path(get_dataset_path(dataset_id))
+
+
+def _episodes(recording: Recording) -> Iterator[EpisodeBuffer]:
+    for game, moves in enumerate(recording.moved.sum(axis=1)):
+        rows = {name: column[game, : moves + 1] for name, column in recording.columns.items()}
+        yield EpisodeBuffer(
+            observations=rows["observations"],
+            actions=rows["actions"][:-1],
+            rewards=rows["rewards"][:-1],
+            terminations=rows["terminations"][:-1],
+            truncations=np.zeros(moves, bool),
+            infos={name: rows[name] for name in _INFOS if name in rows},
+        )
+
+
+def write_minari(
+    draft: Path,
+    dataset_id: str,
+    rules: Rules,
+    recordings: Iterable[Recording],
+    about: dict[str, str],
+) -> None:
+    env = gym.make("Yahtzee-v0", rules=as_stored(rules))
+    draft.mkdir()
+    storage = MinariStorage.new(draft / "data", env.observation_space, env.action_space, env.spec)
+    storage.update_metadata(
+        {
+            "dataset_id": dataset_id,
+            "minari_version": minari.__version__,
+            "algorithm_name": about["agent"],
+            "description": f"Games from yahtzee-env: {json.dumps(about, ensure_ascii=False)}",
+            "yahtzee": about,
+        }
+    )
+    for recording in recordings:
+        storage.update_episodes(_episodes(recording))
+    namespace = dataset_id.rpartition("/")[0]
+    if namespace and namespace not in list_local_namespaces():
+        create_namespace(namespace)

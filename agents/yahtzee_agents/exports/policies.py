@@ -1,0 +1,39 @@
+"""From a trained agent's spec to an ONNX file."""
+
+from pathlib import Path
+
+from yahtzee_agents.exports.destination import drafting
+from yahtzee_agents.exports.extras import require
+from yahtzee_agents.exports.source import load_source
+from yahtzee_agents.players.networks.acting import NetworkAgent
+from yahtzee_env.game.rules import RulesLike
+from yahtzee_env.support.documents import user_path
+from yahtzee_env.support.errors import InputError, quoted
+
+
+def export_policy(
+    agent: str | Path, out: str | Path = "policy.onnx", rules: RulesLike | None = None
+) -> Path:
+    """Write a trained solitaire network to the new file `out`, as ONNX, and return its path.
+
+    The graph takes `observations` and `masks`, and gives `actions` and `logits`.
+    """
+    target = user_path(out, "out")
+    require("onnx", "Exporting a policy", "onnx")
+    player, rules = load_source(agent, rules)
+    if getattr(player.agent, "sees_table", False):
+        raise InputError(
+            f"{quoted(player.name)} plays at a table, where it runs the game's own code to size up "
+            "its rivals, and ONNX cannot hold that. Export a solitaire network, such as ppo."
+        )
+    if type(player.agent) is not NetworkAgent:
+        raise InputError(
+            f"{quoted(player.name)} is not one of this project's networks from observations to "
+            "moves, so it cannot be exported. Give ppo, or the folder of a run that trained one."
+        )
+    from yahtzee_agents.exports.onnx_graph import model_of
+
+    model = model_of(player.agent.network, {"rules": str(rules)})
+    with drafting(target) as draft:
+        draft.write_bytes(model.SerializeToString())
+    return target

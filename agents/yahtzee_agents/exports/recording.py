@@ -1,0 +1,55 @@
+"""An agent's games, move by move, a batch at a time."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from yahtzee_agents.players.protocol import Player, best_legal
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.game.chance import Purpose, root_key
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.solver.values import exact_values, is_solvable
+from yahtzee_env.support.arrays import Array, Bools
+
+BATCH_SIZE = 512  # games in memory at once
+
+
+class Recording(NamedTuple):
+    """Each column is [game, step, ...], and runs past the last move to the last position."""
+
+    columns: dict[str, Array]
+    moved: Bools  # [game, step]
+
+
+def _play(player: Player, games: Games, random_moves: float, key: list[int]) -> Recording:
+    everyone, graded = np.arange(games.count), is_solvable(games.rules)
+    steps: list[dict[str, Array]] = []
+    moved = []
+    while True:
+        moving = ~games.finished()
+        observations, masks = games.observe()
+        step = {"observations": observations, "action_mask": masks}
+        if graded:
+            step["move_values"] = exact_values(games.rules, games.situations(everyone))
+        # A row for each game, so that its draws don't depend on how many games follow it.
+        draws = np.random.default_rng([*key, len(steps)]).random((games.count, 1 + masks.shape[1]))
+        at_random = moving & (draws[:, 0] < random_moves)
+        actions = np.where(at_random, best_legal(draws[:, 1:], masks), player.choose(games))
+        step |= {"random_move": at_random, "actions": actions, "rewards": games.move(actions)[0]}
+        steps.append(step | {"terminations": games.finished()})
+        moved.append(moving)
+        if not moving.any():
+            columns = {name: np.stack([one[name] for one in steps], axis=1) for name in steps[0]}
+            return Recording(columns, np.stack(moved, axis=1))
+
+
+def record_games(
+    player: Player, rules: Rules, count: int, seed: int, random_moves: float
+) -> Iterator[Recording]:
+    root = root_key(seed, Purpose.DATASET)
+    for start in range(0, count, BATCH_SIZE):
+        games = Games(min(BATCH_SIZE, count - start), rules)
+        games.deal(slice(None), root, start + np.arange(games.count)[:, None])
+        games.restart()
+        yield _play(player, games, random_moves, [root, start])
