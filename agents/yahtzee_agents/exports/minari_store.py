@@ -1,6 +1,7 @@
 """Games as a data set in Minari's folder on this machine."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -18,6 +19,7 @@ from yahtzee_env.game.rules import Rules, as_stored
 from yahtzee_env.support.errors import InputError, quoted
 
 MAX_ID_LENGTH = 200
+_OVERHEAD = 2**16  # bytes for each game: over twice what HDF5 adds
 _INFOS = ("action_mask", "move_values", "random_move")
 
 
@@ -48,6 +50,16 @@ def _episodes(recording: Recording) -> Iterator[EpisodeBuffer]:
         )
 
 
+def _check_room(folder: Path, recording: Recording) -> None:
+    """HDF5 crashes the process when a write fails, so the file first grows by a plain write."""
+    share = sum(column[0].nbytes for column in recording.columns.values()) + _OVERHEAD
+    for path in folder.glob("*.hdf5"):
+        size = path.stat().st_size
+        with path.open("ab") as file:
+            file.writelines(bytes(share) for _ in recording.moved)
+        os.truncate(path, size)
+
+
 def write_minari(
     draft: Path,
     dataset_id: str,
@@ -68,6 +80,7 @@ def write_minari(
         }
     )
     for recording in recordings:
+        _check_room(storage.data_path, recording)
         storage.update_episodes(_episodes(recording))
     namespace = dataset_id.rpartition("/")[0]
     if namespace and namespace not in list_local_namespaces():

@@ -155,6 +155,20 @@ def test_nothing_is_overwritten_and_a_stop_leaves_nothing(name):
     assert {path: Path(path).read_bytes() for path in files()} == theirs
 
 
+@pytest.mark.parametrize("name", ["games.npz", "games-v0"])
+def test_a_full_disk_is_told_and_leaves_nothing(name):
+    resource = pytest.importorskip("resource")
+    write_dataset("random", f"first-{name}", 1, rules="tiny")  # fills the caches
+    before, limits = files(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        message = refusal("dataset", "random", "--rules=tiny", "--out", name)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert f"{name}: File too large. Free some space" in message
+    assert files() == before
+
+
 @pytest.mark.parametrize(
     ("option", "message"),
     [
