@@ -45,7 +45,7 @@ def keys(name, document):
 
 
 def public_surface():
-    for package in ("yahtzee_env", "yahtzee_env.solver", "yahtzee_agents"):
+    for package in ("yahtzee_env", "yahtzee_env.solver", "yahtzee_env.wrappers", "yahtzee_agents"):
         module = importlib.import_module(package)
         for name in module.__all__:
             yield f"{package}.{name}"

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from yahtzee_agents.advice import advise
     from yahtzee_agents.catalogue import describe_rules
     from yahtzee_agents.evaluation.comparing import duel, evaluate
+    from yahtzee_agents.exports.datasets import write_dataset
+    from yahtzee_agents.exports.policies import export_policy
     from yahtzee_agents.play.terminal import play_game
     from yahtzee_agents.players.loading import load_agent
     from yahtzee_agents.players.protocol import Agent
@@ -31,6 +33,7 @@ __all__ = [
     "describe_rules",
     "duel",
     "evaluate",
+    "export_policy",
     "load_agent",
     "load_model",
     "make_vec_env",
@@ -38,6 +41,7 @@ __all__ = [
     "resume",
     "sweep",
     "train",
+    "write_dataset",
 ]
 
 # Each name is imported on first use: torch takes seconds to load, and most work needs none of it.
@@ -49,6 +53,7 @@ _HOMES = {
     "describe_rules": "catalogue",
     "duel": "evaluation.comparing",
     "evaluate": "evaluation.comparing",
+    "export_policy": "exports.policies",
     "load_agent": "players.loading",
     "load_model": "training.model",
     "make_vec_env": "sb3",
@@ -56,6 +61,7 @@ _HOMES = {
     "resume": "training.lifecycle",
     "sweep": "sweeps.sweep",
     "train": "training.lifecycle",
+    "write_dataset": "exports.datasets",
 }
 
 

@@ -39,7 +39,7 @@ class Games:
         self._starts: Starts | None = None
         self._seat_blocks = self.players if self.players > 1 else 0
 
-    def spaces(self) -> tuple[Box[Any], Discrete[np.int64]]:
+    def spaces(self) -> "tuple[Box[Any], Discrete[np.int64]]":
         """One game's observation and action spaces."""
         return self.layout.space(self._seat_blocks), Discrete(self.book.n_actions)
 

@@ -125,7 +125,7 @@ def encode_all(
     view = views[0]
     for i in range(len(states)):
         encode_own(view, states[i, seat], observations[i], masks[i])
-    for block in range((observations.shape[1] - view.size) // view.seat_size):
-        start, shown = view.size + block * view.seat_size, (seat + block) % states.shape[1]
+    for block in range((observations.shape[1] - view.own_size) // view.seat_size):
+        start, shown = view.own_size + block * view.seat_size, (seat + block) % states.shape[1]
         for i in range(len(states)):
             _encode_seat(view, states[i, shown], observations[i, start:])

@@ -70,7 +70,7 @@ class Layout:
     def __reduce__(self) -> tuple[Any, ...]:
         return layout_of, (self.rulebook.rules,)
 
-    def space(self, seats: int = 0) -> Box[Any]:
+    def space(self, seats: int = 0) -> "Box[Any]":
         """The solitaire vector, followed by one block for each of `seats`."""
         parts = [*self._own.values(), *list(self._seat.values()) * seats]
         sizes, lows, highs = zip(*parts, strict=True)

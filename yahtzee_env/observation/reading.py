@@ -75,7 +75,7 @@ def read_states(views: Packed[View], observations: Floats, states: Ints, again: 
         state[BONUSES_LEFT] = _read_count(seen[at.yahtzee_bonuses], BONUSES_SCALE, book.bonus_limit)
         encode_solitaire(view, state, again)
         same = True
-        for j in range(view.size):
+        for j in range(view.own_size):
             same &= abs(seen[j] - again[j]) <= _ROUNDING * (np.float32(1) + abs(again[j]))
         if not same:
             return i

@@ -48,7 +48,7 @@ class View:
     book: Book
     at: Offsets
     seat_at: SeatOffsets
-    size: int
+    own_size: int
     seat_size: int
     points_scale: int
     total_scale: int
@@ -97,7 +97,7 @@ def packed_view(layout: Layout) -> Packed[View]:
         book=book.packed,
         at=pack(Offsets, **{name: layout.slices[name].start for name in Offsets.__annotations__}),
         seat_at=pack(SeatOffsets, **{name: at.start for name, at in layout.seat_slices.items()}),
-        size=layout.size,
+        own_size=layout.size,
         seat_size=layout.seat_size,
         points_scale=layout.points_scale,
         total_scale=layout.total_scale,

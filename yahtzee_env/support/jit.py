@@ -62,6 +62,8 @@ def jit(kernel: Kernel) -> Kernel:
 
 def part(function: Kernel, fastmath: set[str] | bool = False) -> Kernel:
     """Compiled into the kernels that call it. Called from Python, it stays Python."""
+    if numba.config.DISABLE_JIT:
+        return function
     compiled = numba.njit(
         function, fastmath=fastmath, forceinline=True, no_cpython_wrapper=True, **_OPTIONS
     )

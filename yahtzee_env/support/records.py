@@ -26,6 +26,8 @@ def _dtype(kind: Any) -> Any:
     if typing.get_origin(kind) is Annotated:
         return np.dtype(kind.__metadata__)  # the items' type, and the shape
     fields = typing.get_type_hints(kind, include_extras=True)
+    # With the JIT off, NumPy's own attributes would hide fields of the same names.
+    assert not any(hasattr(np.record, name) for name in fields)
     return np.dtype((np.record, np.dtype([(n, _dtype(k)) for n, k in fields.items()], align=True)))
 
 
