@@ -34,8 +34,9 @@ from yahtzee_agents import (
 )
 from yahtzee_agents.play.match import Match
 from yahtzee_agents.play.saved import read_game
+from yahtzee_agents.training.recipe import load_recipe, parse_settings
 from yahtzee_env.game.presets import ENV_IDS
-from yahtzee_env.game.rules import resolve_rules
+from yahtzee_env.game.rules import Rules, resolve_rules
 from yahtzee_env.solver import RecordRegretVector, Solver, stored
 
 SMALLEST = {"dice": 1, "faces": 2, "rolls": 1, "boxes": {"only": {}}}
@@ -278,3 +279,28 @@ def test_the_tiny_recipe_comes_within_a_hundredth_of_the_optimum():
     (agent,) = result["agents"]
     assert agent["regret_ci95"][1] < 0.01 * result["optimum"]
     assert within(agent["mean"], result["optimum"] - agent["regret"], agent["ci95"])
+
+
+def test_changes_apply_to_the_game_of_the_id_or_recipe():
+    forced = resolve_rules("base=yatzy, in_order=true")
+    assert gym.make("Yatzy-v0", rules="in_order=true").unwrapped.rules == forced
+    assert gym.make_vec("Yatzy-v0", rules={"in_order": True}).rules == forced
+    longer = resolve_rules("base=tiny, rolls=3")
+    assert load_recipe("tiny", parse_settings(["rules=rolls=3"])).rules == longer
+    assert load_recipe("best", parse_settings(["rules='joker=free'"])).rules == Rules("free")
+
+
+def test_long_and_accented_names_can_be_told_apart_in_text_and_in_pictures():
+    names = ["Small straight with any low die", "Small straight with any high die"]
+    make = partial(pettingzoo.make, "aec", "yahtzee/table-v0", render_mode="ansi")
+    for players in (2, 8):
+        table = make(players=players, rules={"boxes": dict.fromkeys(names)})
+        table.reset(seed=0)
+        assert ("low die" in table.render(), "high die" in table.render()) == (True, True)
+
+    def picture(name):
+        env = gym.make("Yahtzee-v0", rules={"boxes": {name: {}}}, render_mode="rgb_array")
+        env.reset(seed=0)
+        return env.render()
+
+    assert (picture("Kåk") != picture("Käk")).any()

@@ -51,7 +51,7 @@ for _id, _rules in {"Yahtzee-v0": None, **ENV_IDS}.items():
         _id,
         entry_point="yahtzee_env.env:YahtzeeEnv",
         vector_entry_point="yahtzee_env.vector:YahtzeeVectorEnv",
-        kwargs=_rules and {"rules": _rules},  # type: ignore[arg-type]
+        kwargs=_rules and {"rules": _rules, "base": _rules},  # type: ignore[arg-type]
     )
 gymnasium.register(
     "YahtzeeVersus-v0",

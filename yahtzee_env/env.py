@@ -11,13 +11,13 @@ from gymnasium.error import ResetNeeded
 from yahtzee_env.adapters.adapter import RENDER_METADATA, Adapter
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.adapters.infos import Info, game_info
-from yahtzee_env.game import engine
+from yahtzee_env.game import engine, presets
 from yahtzee_env.game.chance import MAX_SEED
-from yahtzee_env.game.rules import RulesLike
+from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.observation.encoding import encode_own
 from yahtzee_env.observation.view import View, packed_view
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
-from yahtzee_env.support.errors import whole_number
+from yahtzee_env.support.errors import one_of, whole_number
 from yahtzee_env.support.jit import jit
 from yahtzee_env.support.records import Packed
 
@@ -111,8 +111,10 @@ class YahtzeeEnv(GameEnv, gym.Env[Floats, np.int64]):  # skrl looks at the direc
         rules: RulesLike = "classic",
         illegal_action: str = "fallback",
         render_mode: str | None = None,
+        base: str = presets.DEFAULT,
     ) -> None:
-        super().__init__(Games(1, rules), illegal_action, render_mode)
+        games = Games(1, resolve_rules(rules, one_of("base", base, presets.NAMES)))
+        super().__init__(games, illegal_action, render_mode)
 
     def step(self, action: np.int64 | int) -> tuple[Floats, float, bool, bool, Info]:
         """A plain legal move is one call of a kernel, since calls cost more than moves."""

@@ -18,8 +18,8 @@ from yahtzee_env.adapters.infos import (
     new_fields,
     with_presence,
 )
-from yahtzee_env.game import batch, engine
-from yahtzee_env.game.rules import RulesLike
+from yahtzee_env.game import batch, engine, presets
+from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.observation.encoding import encode_own
 from yahtzee_env.observation.view import View, packed_view
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
@@ -188,8 +188,9 @@ class YahtzeeVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):  # direc
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         max_episode_steps: int | None = None,
+        base: str = presets.DEFAULT,
     ) -> None:
-        games = Games(num_envs, rules)
+        games = Games(num_envs, resolve_rules(rules, one_of("base", base, presets.NAMES)))
         super().__init__(games, illegal_action, render_mode, autoreset_mode, max_episode_steps)
 
     def step(self, actions: Array) -> tuple[Floats, Floats, Bools, Bools, Info]:

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -14,25 +15,21 @@ import yaml
 from yahtzee_env.game import presets
 from yahtzee_env.game.settings import KEYS, RulesError, read_settings
 from yahtzee_env.support.documents import Document, parse_yaml, read_yaml, user_path
-from yahtzee_env.support.errors import FaultsError, InputError, one_of, quoted, suggestion
+from yahtzee_env.support.errors import FaultsError, InputError, quoted, suggestion
 
 # What a game with its own boxes lacks unless it asks.
 _NO_EXTRAS = {"upper_target": 0, "upper_bonus": 0, "joker": "none", "max_yahtzee_bonuses": 0}
+# JSON leaves these as they are, and YAML would not read them back.
+_UNREADABLE = re.compile("[\x7f-\xa0\u2028\u2029\ufeff\ufffe\uffff]")
 # The same card can be played with or without these.
 _TABLE_KEYS = ("joker", "max_yahtzee_bonuses", "in_order")
 
 
-def _settings(given: Mapping[Any, Any]) -> dict[str, Any]:
-    keys = {str(key).strip().lower(): key for key in given}
-    base = presets.DEFAULT
-    if "base" in keys:
-        try:
-            base = one_of("base", given[keys["base"]], presets.NAMES)
-        except InputError as error:
-            fault = RulesError(str(error))
-            fault.places = ((keys["base"],),)
-            raise fault from None
-    return read_settings(given, _preset_settings(base) | (_NO_EXTRAS if "boxes" in keys else {}))
+def _settings(given: Mapping[Any, Any], base: str = presets.DEFAULT) -> dict[str, Any]:
+    keys = {str(key).strip().lower(): value for key, value in given.items()}
+    named = str(keys.get("base")).strip().lower()  # `read_settings` refuses any other
+    others = _preset_settings(named if named in presets.NAMES else base)
+    return read_settings(given, others | (_NO_EXTRAS if "boxes" in keys else {}))
 
 
 @functools.cache
@@ -81,7 +78,7 @@ class Rules:
 
     def __str__(self) -> str:
         """Text that gives these rules back, wherever rules are asked for."""
-        return _short_text(self) or self._whole
+        return _short_text(self) or _UNREADABLE.sub(lambda c: f"\\u{ord(c[0]):04x}", self._whole)
 
 
 RulesLike = Rules | str | Path | Mapping[str, Any]
@@ -164,43 +161,43 @@ def as_file(rules: Rules, unicode: bool = True) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _from_document(document: Document) -> Rules:
+def _from_document(document: Document, base: str = presets.DEFAULT) -> Rules:
     if not isinstance(document.content, dict):
         found = "nothing" if document.content is None else quoted(document.content)
         raise InputError(f"{document.source}: expected keys and values, but found {found}.")
     try:
-        return Rules(**_settings(document.content))
+        return Rules(**_settings(document.content, base))
     except RulesError as error:
         faults = zip(error.places, error.args, strict=True)
         raise FaultsError(*(f"{document.where(keys)}: {cause}" for keys, cause in faults)) from None
 
 
-def _from_text(text: str) -> Rules:
+def _from_text(text: str, base: str) -> Rules:
     if text.lstrip().startswith("{"):
-        return _from_document(parse_yaml(text, "rules", with_lines=False))
+        return _from_document(parse_yaml(text, "rules", with_lines=False), base)
     given: dict[str, str] = {}
     for setting in text.lower().split(","):
         key, _, value = (part.strip() for part in setting.partition("="))
         if key in given:
             raise InputError(f"The rule {key} is given twice.")
         given[key] = value
-    return Rules(**_settings(given))
+    return Rules(**_settings(given, base))
 
 
-def resolve_rules(rules: RulesLike) -> Rules:
+def resolve_rules(rules: RulesLike, base: str = presets.DEFAULT) -> Rules:
     """The rules themselves, given them, a preset's name, what `str(rules)` wrote, a mapping or a
-    file's path."""
+    file's path. Text or a mapping that names no base changes the preset `base`."""
     if isinstance(rules, Rules):
         return rules
     if isinstance(rules, Mapping):
-        return Rules(**_settings(rules))
+        return Rules(**_settings(rules, base))
     if isinstance(rules, str) and rules.strip().lower() in presets.NAMES:
         return preset(rules.strip().lower())
     # Unlike Path's, this check does not raise for a name that is too long.
     if isinstance(rules, str | os.PathLike) and os.path.isfile(user_path(rules)):  # noqa: PTH113
         return _from_document(read_yaml(user_path(rules)))
     if isinstance(rules, str) and ("=" in rules or rules.lstrip().startswith("{")):
-        return _from_text(rules)
+        return _from_text(rules, base)
     shown = os.fspath(rules) if isinstance(rules, os.PathLike) else rules
     raise InputError(
         f"Unknown rules {quoted(shown)}: neither a preset nor a file. "

@@ -1,12 +1,14 @@
 """The settings of a game, as people write them, checked and put in one form."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
 
+from yahtzee_env.game import presets
 from yahtzee_env.game.boxes import Box
 from yahtzee_env.support.documents import Keys, read_number
 from yahtzee_env.support.errors import (
@@ -173,7 +175,7 @@ def _read_boxes(given: Any, faults: _Faults) -> Frozen:
         for name, needs in given.items():
             with faults.at("boxes", name):
                 check_type("A box's name", name, str, "text")
-                if not bare(name) or len(name) > MAX_NAME:
+                if not bare(name) or len(name) > MAX_NAME or re.search("[\ud800-\udfff]", name):
                     raise InputError(
                         f"{quoted(name)} cannot name a box. A name has a letter, digit or symbol, "
                         f"and at most {MAX_NAME} characters."
@@ -206,6 +208,8 @@ def _check_together(settings: dict[str, Any], given: Mapping[Any, Any], faults: 
     most = sum(max(b.points((b.face,) * dice), b.points(others)) for b in boxes.values() if b.face)
     if bonus and not target:
         faults.add(blame("upper_bonus", "upper_target"), "upper_bonus needs an upper_target.")
+    elif target and not bonus and not blame("upper_bonus"):
+        faults.add(blame("upper_target"), "upper_target needs an upper_bonus.")
     elif target > most:
         faults.add(
             blame("upper_target", "boxes", "dice"),
@@ -227,10 +231,15 @@ def read_settings(given: Mapping[Any, Any], others: Mapping[str, Any]) -> dict[s
     for key, written in _known_keys(given, (*KEYS, "base"), faults):
         if key == "boxes":
             settings[key] = _read_boxes(given[written], faults)
-        elif key != "base":
+        elif key == "base":
+            with faults.at(written):
+                one_of(key, given[written], presets.NAMES)
+        else:
             with faults.at(written):
                 settings[key] = _READERS[key](key, given[written])
-    faults.raise_any()
+    # What rests on a faulty key could only mislead.
+    if any(str(keys[0]).strip().lower() in ("base", "dice", "faces") for keys, _ in faults.found):
+        faults.raise_any()
     _check_together(settings, given, faults)
     faults.raise_any()
     return {key: settings[key] for key in KEYS}

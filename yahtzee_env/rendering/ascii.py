@@ -9,8 +9,8 @@ from yahtzee_env.support.strings import printable
 from yahtzee_env.text.position import Position
 
 WIDTH = 80
-_NARROWEST_LABEL, _WIDEST_LABEL = 16, 24
-_WIDEST_COLUMN = 12
+_NARROWEST_LABEL = 16
+_NARROWEST_COLUMN, _WIDEST_COLUMN = 7, 12
 
 
 def draw_dice(dice: Sequence[int]) -> str:
@@ -26,12 +26,16 @@ def draw_dice(dice: Sequence[int]) -> str:
 def draw_cards(positions: Sequence[Position], names: Sequence[str]) -> str:
     rows = sheet_rows(positions)
     longest = max(cell_len(row.label) for row in rows) + 1
-    label_width = min(max(longest, _NARROWEST_LABEL), _WIDEST_LABEL)
+    label_width = min(max(longest, _NARROWEST_LABEL), WIDTH - _NARROWEST_COLUMN * len(positions))
     width = min((WIDTH - label_width) // len(positions), _WIDEST_COLUMN)
 
     def line(label: str, cells: Sequence[str]) -> str:
         fitted = (set_cell_size(cell, min(cell_len(cell), width - 1)) for cell in cells)
         columns = "".join(" " * (width - cell_len(cell)) + cell for cell in fitted)
+        if cell_len(label) >= label_width:  # names that differ mostly do so at one end
+            label = (
+                f"{set_cell_size(label, label_width // 2 - 2)}...{label[-(label_width // 2 - 2) :]}"
+            )
         return f"{set_cell_size(label, label_width - 1)} {columns}"
 
     rule = "-" * (label_width + width * len(positions))

@@ -1,7 +1,10 @@
 """The table as a picture: dice on felt, above a score card."""
 
+import contextlib
 import functools
+import importlib.util
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -22,6 +25,17 @@ def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size)
 
 
+@functools.lru_cache(maxsize=256)
+def _font_for(text: str, size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """Pillow's own font has little beyond ASCII. matplotlib brings one with most alphabets."""
+    spec = None if text.isascii() else importlib.util.find_spec("matplotlib")
+    if spec and spec.origin:
+        with contextlib.suppress(OSError):
+            fonts = Path(spec.origin).parent / "mpl-data/fonts/ttf"
+            return ImageFont.truetype(fonts / "DejaVuSans.ttf", size - 1)
+    return _font(size)
+
+
 @functools.cache
 def _die(face: int) -> Image.Image:
     size = _DIE * 4  # drawn large and shrunk, for smooth edges
@@ -35,7 +49,7 @@ def _die(face: int) -> Image.Image:
 
 @functools.lru_cache(maxsize=256)
 def _fitted(label: str) -> str:
-    while _font(16).getlength(label) > _LABEL - 14:
+    while _font_for(label, 16).getlength(label) > _LABEL - 14:
         label = label.removesuffix("...")[:-1] + "..."
     return label
 
@@ -56,7 +70,13 @@ def paint_table(positions: Sequence[Position], names: Sequence[str]) -> Array:
     def write_row(index: int, label: str, cells: list[tuple[str, str]], paper: str) -> None:
         top = _CARD_TOP + index * _ROW
         pen.rectangle((_MARGIN, top, width - _MARGIN, top + _ROW), paper, _LINE)
-        pen.text((_MARGIN + 10, top + _ROW / 2), _fitted(label), _INK["written"], _font(16), "lm")
+        pen.text(
+            (_MARGIN + 10, top + _ROW / 2),
+            _fitted(label),
+            _INK["written"],
+            _font_for(label, 16),
+            "lm",
+        )
         for column, (text, ink) in enumerate(cells):
             left = _MARGIN + _LABEL + column * column_width
             pen.line((left, top, left, top + _ROW), _LINE)

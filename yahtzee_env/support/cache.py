@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import os
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -23,8 +24,10 @@ def cache_folder() -> Path:
 
 @functools.cache
 def fingerprint(source_file: str) -> str:
-    """A digest of the code that `source_file` can depend on: its folder, and the game."""
-    sources = {*Path(__file__).parents[1].rglob("*.py"), *Path(source_file).parent.glob("*.py")}
+    """A digest of the code that `source_file` can depend on: its package, and the game."""
+    folders = takewhile(lambda up: (up / "__init__.py").exists(), Path(source_file).parents)
+    packages = {Path(__file__).parents[1], *list(folders)[-1:]}
+    sources = {Path(source_file), *(file for one in packages for file in one.rglob("*.py"))}
     digest = hashlib.sha256()
     for source in sorted(sources):
         digest.update(source.read_bytes())

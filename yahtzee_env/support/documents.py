@@ -77,6 +77,11 @@ def read_number(text: str) -> int | float | str:
     return float(text) if re.search("[.eE]", text) else int(text)
 
 
+def _joined(text: str) -> str:
+    """JSON escapes an emoji as two halves, which PyYAML leaves apart."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
 class _YamlReader:
     """Builds values from PyYAML's nodes: its own constructor lets a key be given twice, reads
     `1e6` as text and `010` as eight, and follows aliases without end."""
@@ -133,7 +138,7 @@ class _YamlReader:
             return self._build_mapping(node, keys, depth + 1)
         assert isinstance(node, yaml.ScalarNode)
         if node.style:
-            return node.value
+            return _joined(node.value)
         text = node.value.strip()
         return _WORDS[text.lower()] if text.lower() in _WORDS else read_number(text)
 
@@ -144,7 +149,7 @@ class _YamlReader:
             where = self._at(key_node.start_mark)
             if not isinstance(key_node, yaml.ScalarNode):
                 raise InputError(f"{where}: a key must be a plain name.")
-            key = key_node.value.strip()
+            key = _joined(key_node.value).strip()
             if key == "<<" and not key_node.style:
                 shared = self._build(value_node, keys, depth)
                 for mapping in reversed(shared if isinstance(shared, list) else [shared]):

@@ -3,6 +3,7 @@
 import unicodedata
 
 _JOINERS = "\u200c\u200d"  # invisible, but part of Persian and Indic names, and of emoji
+_EMOJI_STYLES = "\ufe0e\ufe0f"
 _NUMBER_WORDS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight")
 
 
@@ -13,7 +14,7 @@ def plain(text: str) -> str:
 
 def bare(name: str) -> str:
     """A name without its case, spaces and punctuation. Names that share this read the same."""
-    kinds = [(c, unicodedata.category(c)[0]) for c in plain(name)]
+    kinds = [(c, unicodedata.category(c)[0]) for c in plain(name) if c not in _EMOJI_STYLES]
     letters, symbols = ("".join(c for c, kind in kinds if kind in some) for some in ("LMN", "S"))
     return letters or symbols
 

@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field
 from yahtzee_agents.players.loading import BUILT_IN
 from yahtzee_agents.run_folder import is_run
 from yahtzee_agents.schema import Schema, Whole, validate
-from yahtzee_agents.training.recipe import Recipe, find_config, read_recipe, rules_beside
+from yahtzee_agents.training.recipe import Recipe, changed, find_config, read_recipe, rules_beside
 from yahtzee_env.game.rules import title
 from yahtzee_env.support.documents import Document, Keys, read_yaml, user_path
 from yahtzee_env.support.errors import InputError, quoted
@@ -61,7 +61,7 @@ def _recipe(base: Document, sweep: Document, parts: list[tuple[Keys, dict[str, A
     """The base with each part's settings over it. A fault names the line that set the key."""
     content, origins = dict(base.content), dict(base.origins)
     for keys, settings in parts:
-        content |= rules_beside(settings, Path(sweep.source))
+        content = changed(content, rules_beside(settings, Path(sweep.source)))
         origins = {at: line for at, line in origins.items() if at[0] not in settings}
         origins |= {(key,): sweep.where((*keys, key)) for key in settings}
         origins |= {at[len(keys) :]: line for at, line in sweep.origins.items() if _is_in(at, keys)}

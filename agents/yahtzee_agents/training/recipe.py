@@ -1,5 +1,6 @@
 """A training recipe: every setting of a run, in one typed object."""
 
+import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from yahtzee_agents.players.networks.weights import Widths
 from yahtzee_agents.schema import AnyCase, Real, RulesField, Schema, Whole, validate
 from yahtzee_env.game import presets
-from yahtzee_env.game.rules import Rules
+from yahtzee_env.game.rules import Rules, has_default_card, preset, resolve_rules
 from yahtzee_env.game.settings import MAX_BOXES
 from yahtzee_env.support.documents import Document, parse_yaml, read_yaml, user_path
 from yahtzee_env.support.errors import InputError, quoted, suggestion
@@ -168,7 +169,8 @@ def parse_settings(settings: Sequence[str]) -> dict[str, Any]:
         if key in values:
             raise InputError(f"--set gives {quoted(key)} twice. Keep one.")
         # A path is not YAML: it may hold # or : and may look like a number.
-        is_path = key in ("start_from", "rules") and text != "null" and not text.startswith("{")
+        is_path = key == "start_from" or (key == "rules" and text[0] not in "{'\"")
+        is_path = is_path and text != "null"
         values[key] = text if is_path else parse_yaml(text, f"--set {key[:40]}", False).content
     return values
 
@@ -194,6 +196,15 @@ def rules_beside(settings: Any, file: Path) -> Any:
     return settings
 
 
+def changed(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Where the settings are for another preset's card, new rules are changes to that preset."""
+    own = str(settings.get("rules")).strip().lower()
+    if "rules" in changes and own in presets.NAMES and not has_default_card(preset(own)):
+        with contextlib.suppress(InputError):  # `validate` says where the fault is
+            return settings | changes | {"rules": resolve_rules(changes["rules"], own)}
+    return settings | changes
+
+
 def read_recipe(file: Path) -> Document:
     document = read_yaml(file)
     document.content = rules_beside(document.content, file)
@@ -208,6 +219,7 @@ def load_recipe(
     """`origin` is what a message calls the place that `overrides` came from."""
     document = read_recipe(find_config(config))
     if overrides and isinstance(document.content, dict):
-        document.content |= {key: _plain(value) for key, value in overrides.items()}
+        plain = {key: _plain(value) for key, value in overrides.items()}
+        document.content = changed(document.content, plain)
         document.origins |= {(key,): origin for key in overrides}
     return validate(Recipe, document)

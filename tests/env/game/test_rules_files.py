@@ -28,7 +28,8 @@ boxes:
   run: {run: 3, pays: 15}
   chance: {}
 """
-ODD_NAMES = {"boxes": dict.fromkeys(["no", "1e3", "<<", "a: b # c", "🎲", "~", "x, y]"], None)}
+ODD = ["no", "1e3", "<<", "a: b # c", "🎲", "~", "x, y]", "❤️", "☀️", "q\x85\u2028q"]
+ODD_NAMES = {"boxes": dict.fromkeys(ODD)}
 GAMES = [*presets.NAMES, HOUSE, HUGE, ODD_NAMES, "joker=free", "base=mini, rolls=2", "rolls=4"]
 
 
@@ -48,6 +49,7 @@ def test_rules_come_back_from_every_form_that_they_take(given):
         from_file(as_file(rules, False).encode("ascii")),
         eval(repr(rules)),
     ]
+    forms.append(from_file(json.dumps(dataclasses.asdict(rules))))
     assert {resolve_rules(form) for form in forms} == {rules}
 
 
@@ -112,6 +114,10 @@ def test_a_rules_file_as_people_save_it_equals_the_clean_one(content):
         ("faces: 4", "max_yahtzee_bonuses: 1", "line 2: max_yahtzee_bonuses needs a box"),
         ("faces: 4", "base: yatsy", "line 2: Unknown base 'yatsy'. Did you mean 'yatzy'"),
         (CLEAN, "# fewer\ndice: 4", "line 2: no roll can fit the box 'full_house'"),
+        ("upper_bonus: 10", "rolls: 3", "line 3: upper_target needs an upper_bonus"),
+        ("{run: 3, pays", "{run: 5, paws", "(?s)line 9: unknown key 'paws'.*line 9: no roll"),
+        ("faces: 4", "base: x\nrolls: 9", "(?s)line 2: Unknown base.*line 3: rolls"),
+        ("chance", '"a\\ud83c"', "line 10: .* cannot name a box"),
         (CLEAN, "", "g.yaml: expected keys and values"),
         ("4\nfaces: 4", "0\nfaces: 0", "(?s)line 1: dice.*line 2: faces"),
     ],
