@@ -20,7 +20,7 @@ from yahtzee_env.support.errors import FaultsError, InputError, quoted, suggesti
 # What a game with its own boxes lacks unless it asks.
 _NO_EXTRAS = {"upper_target": 0, "upper_bonus": 0, "joker": "none", "max_yahtzee_bonuses": 0}
 # JSON leaves these as they are, and YAML would not read them back.
-_UNREADABLE = re.compile("[\x7f-\xa0\u2028\u2029\ufeff\ufffe\uffff]")
+_UNREADABLE = re.compile("[\x7f-\x9f\ufeff\ufffe\uffff]")
 # The same card can be played with or without these.
 _TABLE_KEYS = ("joker", "max_yahtzee_bonuses", "in_order")
 

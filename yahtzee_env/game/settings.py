@@ -185,7 +185,7 @@ def _read_boxes(given: Any, faults: _Faults) -> Frozen:
                         raise InputError(
                             f"the names {quoted(other)} and {quoted(name)} read the same."
                         )
-                boxes[name.strip()] = _read_box(name, needs, faults)
+                boxes[" ".join(name.split())] = _read_box(name, needs, faults)
     return Frozen(boxes)
 
 

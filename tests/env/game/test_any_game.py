@@ -14,7 +14,7 @@ from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.rules import preset, resolve_rules
 from yahtzee_env.planning.guesses import guess_move_values
 from yahtzee_env.solver import Solver
-from yahtzee_env.solver.values import exact_future, exact_values
+from yahtzee_env.solver.values import exact_values
 
 # dice, faces, rolls, upper boxes, lower boxes, and whether the upper ones stand last
 EDGES = [(6, 2, 3, 1, 2), (6, 3, 2, 1, 2), (3, 4, 1, 2, 2), (3, 3, 3, 0, 4), (2, 8, 4, 2, 1, True)]
@@ -137,11 +137,11 @@ def test_the_other_games_optimum_is_the_known_one(rules, value):
 
 @pytest.mark.parametrize("rules", [preset("official"), resolve_rules(any_game.HOUSE)])
 def test_planning_on_a_function_gives_what_planning_on_its_table_does(rules):
-    games, draw, future = Games(150, rules), np.random.default_rng(0), exact_future(rules)
+    games, draw = Games(150, rules), np.random.default_rng(0)
     games.seed(0)
     games.restart()
     while not games.finished().all():
         situations = games.situations(np.arange(150))
-        guessed = guess_move_values(games.book, lambda *place: future[place], situations)
+        guessed = guess_move_values(games.book, Solver(rules).card_value, situations)
         np.testing.assert_allclose(guessed, exact_values(rules, situations), atol=1e-3)
         games.move(random_moves(games.observe()[1], draw))

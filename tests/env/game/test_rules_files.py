@@ -28,7 +28,7 @@ boxes:
   run: {run: 3, pays: 15}
   chance: {}
 """
-ODD = ["no", "1e3", "<<", "a: b # c", "🎲", "~", "x, y]", "❤️", "☀️", "q\x85\u2028q"]
+ODD = ["no", "1e3", "<<", "a: b # c", "🎲", "~", "x, y]", "❤️", "☀️", "q\x85\x90\nq\xa0q"]
 ODD_NAMES = {"boxes": dict.fromkeys(ODD)}
 GAMES = [*presets.NAMES, HOUSE, HUGE, ODD_NAMES, "joker=free", "base=mini, rolls=2", "rolls=4"]
 
