@@ -46,7 +46,7 @@ def commands():
 def test_each_command_shown_parses_and_the_quick_ones_run(arguments):
     name, *rest = arguments
     Path("house.yaml").write_text(blocks("games.md", "yaml")[0])
-    if not rest and name in ("advise", "sweep", "duel"):  # named in passing
+    if not rest and name in ("advise", "sweep", "duel", "dataset", "export"):  # named in passing
         rest = ["x"] if name != "advise" else ["12345"]
     command = typer.main.get_command(app).commands[name]
     assert command.make_context(name, list(rest)).params
@@ -73,7 +73,7 @@ def test_the_tables_list_every_recipe_key_and_the_true_indices():
 def test_the_table_of_games_is_true(name):
     game = describe_rules(name)
     sizes = "{dice} × {faces} | {rolls} | {n} | {actions} | {observation_size} | {optimum:.3f} |"
-    (row,) = re.findall(rf"(?m)^\| `{name}` \|.*", text("games.md"))
+    (row,) = re.findall(rf"(?m)^\| `{name}` \| `.*", text("games.md"))
     assert row.endswith(sizes.format(n=len(game["boxes"]), **game))
 
 

@@ -51,7 +51,6 @@ every_game = pytest.mark.parametrize("rules", [*map(resolve_rules, GAMES.values(
 and_a_huge_one = pytest.mark.parametrize(
     "rules", [*map(resolve_rules, [*GAMES.values(), HUGE])], ids=[*GAMES, "huge"]
 )
-pytestmark = pytest.mark.filterwarnings("ignore:There is no regret here")
 
 
 def write(name, content):
@@ -178,6 +177,7 @@ def test_a_score_sheet_for_real_dice_takes_the_games_own_dice():
 
 
 @and_a_huge_one
+@pytest.mark.filterwarnings("ignore:There is no regret here")
 def test_any_game_trains_alone_and_against_itself_and_keeps_its_rules_whole(rules, monkeypatch):
     monkeypatch.setattr("yahtzee_agents.training.validation.BASELINE_GAMES", 20)
     short = TINY | {"total_timesteps": 1024}
@@ -229,7 +229,6 @@ def test_weights_are_refused_under_another_card_even_of_the_same_size(tiny_run):
         evaluate({"it": load_agent("expert")}, rules="tiny")
 
 
-@pytest.mark.filterwarnings("always:There is no regret here")
 def test_a_game_too_large_says_what_it_needs_and_is_evaluated_without_regret():
     file = write("huge.yaml", HUGE)
     for command in ("advise 123456", "evaluate optimal", "evaluate tactician"):
