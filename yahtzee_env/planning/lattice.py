@@ -16,7 +16,7 @@ from yahtzee_env.game.dice import EMPTY_HAND, MOST_HANDS, MOST_ROLLS
 from yahtzee_env.game.rulebook import Book, Rulebook
 from yahtzee_env.game.settings import MAX_BOXES, MAX_DICE, MAX_FACES
 from yahtzee_env.support.arrays import Array, Floats
-from yahtzee_env.support.jit import jit, part
+from yahtzee_env.support.jit import part
 from yahtzee_env.support.records import Packed, pack
 from yahtzee_env.support.vectors import LANES, Vector, larger, load_lanes, store_lanes
 
@@ -142,8 +142,3 @@ def plan_turns(lattice: Lattice, turns: Turns, rolls: int) -> None:
                 store_lanes(best_keeps if is_keep else hands, hand, best)
         for keep in range(n_keeps - 1, -1, -1):
             store_lanes(hands, keep, _mean_of(hands, book.with_die[keep], faces))
-
-
-@jit
-def plan(lattices: Packed[Lattice], turns: Turns, rolls: int) -> None:
-    plan_turns(lattices[0], turns, rolls)
