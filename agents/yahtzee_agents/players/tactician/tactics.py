@@ -23,7 +23,7 @@ from yahtzee_env.game.rules import Rules
 from yahtzee_env.game.scoring import count_open
 from yahtzee_env.observation.decoding import as_batch, seats_of, situations_of
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.planning.guesses import plan_moves
+from yahtzee_env.planning.endings import plan_moves
 from yahtzee_env.planning.lattice import (
     BARRED,
     Lattice,

@@ -1,0 +1,133 @@
+"""The ways in which turns can end, and planning on any worth for each of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from yahtzee_env.game.dice import EMPTY_HAND
+from yahtzee_env.game.engine import NO_DICE
+from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.game.scoring import allowed_boxes, has_box
+from yahtzee_env.observation.cards import Cards, known_cards
+from yahtzee_env.planning.lattice import BARRED, Lattice, Turns, packed_lattice, plan_turns
+from yahtzee_env.planning.planner import after_ending, future_shape, value_keeps
+from yahtzee_env.support.arrays import Array, Floats, Ints
+from yahtzee_env.support.jit import jit, part
+from yahtzee_env.support.records import Packed
+from yahtzee_env.support.vectors import LANES
+
+NOT_ALLOWED = -1
+
+
+class Endings(NamedTuple):
+    """Each situation's endings, and the different cards that they leave."""
+
+    earned: Floats  # [situation, ending]
+    leaves: Array  # [situation, ending]: the card that it leaves, or NOT_ALLOWED
+    places: Ints  # [card]: in a flattened future
+    owners: Ints  # [card]: the situation that it follows
+
+
+@part
+def follow(lattice: Lattice, situation: Ints, ending: int, box: int) -> tuple[int, int]:
+    """What an ending earns, and the place of the card that it leaves, or NOT_ALLOWED."""
+    card, roll = (situation[2], situation[3], situation[4]), lattice.ending_roll[ending]
+    if not has_box(allowed_boxes(lattice.book, roll, card[0]), box):
+        return 0, NOT_ALLOWED
+    earned, (filled, level, upper) = after_ending(lattice, card, roll, box)
+    return earned, (filled * lattice.bonus_levels + level) * (lattice.book.upper_target + 1) + upper
+
+
+@jit
+def _list_endings(lattices: Packed[Lattice], situations: Ints, out: Endings) -> int:
+    """Returns how many cards it listed."""
+    lattice, count = lattices[0], 0
+    for i in range(len(situations)):
+        for box in range(lattice.book.n_boxes):
+            if has_box(situations[i, 2], box):
+                continue
+            first = count
+            for ending in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
+                out.earned[i, ending], place = follow(lattice, situations[i], ending, box)
+                if place != NOT_ALLOWED:
+                    card = first
+                    while card < count and out.places[card] != place:
+                        card += 1
+                    out.leaves[i, ending], out.places[card], out.owners[card] = card, place, i
+                    count = max(count, card + 1)
+    return count
+
+
+def list_endings(book: Rulebook, situations: Ints) -> Endings:
+    lattices = packed_lattice(book)
+    shape = len(situations), lattices[0].n_endings
+    places, owners = np.empty((2, shape[0] * shape[1]), np.int64)
+    earned, leaves = np.zeros(shape, np.float32), np.full(shape, NOT_ALLOWED, np.int32)
+    endings = Endings(earned, leaves, places, owners)
+    count = _list_endings(lattices, np.ascontiguousarray(situations), endings)
+    return Endings(earned, leaves, places[:count], owners[:count])
+
+
+def cards_at(book: Rulebook, places: Ints) -> Cards:
+    filled, level, upper = np.unravel_index(places, future_shape(book))
+    bonuses = level * book.bonus_limit if book.bonus_limit == book.most_bonuses else level
+    return known_cards(book, filled, upper, bonuses)
+
+
+def points_to_come(endings: Endings, worths: Floats) -> Floats:
+    """[situation, ending]: what it earns, plus the worth of the card that it leaves; or BARRED."""
+    return endings.earned + np.append(worths, BARRED).take(endings.leaves)
+
+
+@part
+def plan_lanes(lattice: Lattice, turns: Turns, values: Floats) -> None:
+    """Plan up to LANES whole turns on `values[lane, ending]`."""
+    for lane in range(len(values)):
+        for ending in range(lattice.n_endings):
+            turns.endings[ending, lane] = values[lane, ending]
+    plan_turns(lattice, turns, lattice.book.rerolls + 1)
+
+
+@part
+def read_moves(lattice: Lattice, turns: Turns, lane: int, situation: Ints, out: Floats) -> None:
+    """The worth of each legal move, in a turn that has been planned."""
+    book, roll = lattice.book, situation[0]
+    if roll != NO_DICE:
+        for box in range(book.n_boxes):
+            out[book.n_keep_actions + box] = turns.endings[lattice.ending[roll, box], lane]
+        value_keeps(lattice, turns, lane, situation, out)
+
+
+@part
+def plan_moves(lattice: Lattice, turns: Turns, situations: Ints, out: Floats) -> None:
+    """From `turns.endings`, the worth of each move in up to LANES situations."""
+    plan_turns(lattice, turns, lattice.book.rerolls)
+    for lane in range(len(situations)):
+        read_moves(lattice, turns, lane, situations[lane], out[lane])
+
+
+@jit
+def _plan(
+    lattices: Packed[Lattice],
+    situations: Ints,
+    values: Floats,
+    turns: Turns,
+    moves: Floats,
+    whole_turns: Floats,
+) -> None:
+    lattice = lattices[0]
+    for start in range(0, len(situations), LANES):
+        plan_lanes(lattice, turns, values[start : start + LANES])
+        for i in range(start, min(start + LANES, len(situations))):
+            read_moves(lattice, turns, i - start, situations[i], moves[i])
+            whole_turns[i] = turns.hands[-1, EMPTY_HAND, i - start]
+
+
+def plan_endings(
+    book: Rulebook, situations: Ints, values: Floats, turns: Turns
+) -> tuple[Floats, Floats]:
+    """Given `values[situation, ending]`, the worth of each move, and of the whole turn."""
+    moves = np.full((len(situations), book.n_actions), BARRED, np.float32)
+    whole_turns = np.empty(len(situations), np.float32)
+    _plan(packed_lattice(book), np.ascontiguousarray(situations), values, turns, moves, whole_turns)
+    return moves, whole_turns
