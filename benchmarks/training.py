@@ -11,11 +11,12 @@ from timing import best_seconds, report
 
 from yahtzee_agents import evaluate, train
 from yahtzee_agents import make_vec_env as make_native_batch
+from yahtzee_agents.learning.vec_env import GameVecEnv
+from yahtzee_agents.ppo.learner import PPOLearner, build_model
 from yahtzee_agents.ppo.policy import YahtzeePolicy
-from yahtzee_agents.ppo.vec_env import GameVecEnv
-from yahtzee_agents.training.loop import first_network
-from yahtzee_agents.training.model import build_model
-from yahtzee_agents.training.recipe import Recipe, load_recipe
+from yahtzee_agents.ppo.recipe import PPORecipe
+from yahtzee_agents.ppo.versus_network import build_network
+from yahtzee_agents.training.recipe import load_recipe
 from yahtzee_env.adapters.games import Games
 
 PUBLISHED_BEST = 241.78
@@ -26,10 +27,13 @@ SETTINGS = (
 )
 
 
-def compare_with_stock(name: str, recipe: Recipe) -> None:
+def compare_with_stock(name: str) -> None:
     """The same network, optimiser and PPO settings: only the env or the trainer differs."""
+    recipe = load_recipe(name)
+    assert isinstance(recipe, PPORecipe)
     batch = GameVecEnv(Games(recipe.n_envs, recipe.rules), full_infos=False)
-    ours = build_model(recipe, *first_network(recipe), batch)
+    architecture = PPOLearner.begin(recipe)[0]
+    ours = build_model(recipe, architecture, build_network(architecture, recipe.rules), batch)
     settings = {key: getattr(ours, key) for key in SETTINGS}
     models = {
         "stock": MaskablePPO(YahtzeePolicy, make_vec_env("Yahtzee-v0", recipe.n_envs), **settings),
@@ -67,7 +71,7 @@ def main() -> None:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)  # as a run does
     for name in ("quick", "default"):
-        compare_with_stock(name, load_recipe(name))
+        compare_with_stock(name)
     for seed in range(3):
         time_a_short_recipe(seed)
 

@@ -1,5 +1,6 @@
 # About five minutes on one core. Every key is here with its default, so a recipe of your own
 # needs only the keys that differ. docs/training.md explains each.
+algorithm: ppo
 game: solitaire
 rules: classic
 total_timesteps: 12_000_000

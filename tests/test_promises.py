@@ -18,8 +18,9 @@ from yahtzee_agents.cli import app
 from yahtzee_agents.play.match import Match
 from yahtzee_agents.play.saved import read_game
 from yahtzee_agents.players.loading import BUILT_IN
+from yahtzee_agents.ppo.recipe import PPORecipe
 from yahtzee_agents.sweeps.plan import SweepFile
-from yahtzee_agents.training.recipe import Recipe, load_recipe
+from yahtzee_agents.training.recipe import load_recipe
 from yahtzee_env import BOXES, OBSERVATION_SLICES, SEAT_SLICES
 from yahtzee_env.observation.decoding import DecodedObservation
 from yahtzee_env.solver import Solver
@@ -70,7 +71,7 @@ def public_surface():
         yield from (f"yahtzee {name} {flag}" for option in command.params for flag in option.opts)
     yield from (f"agent {name}" for name in BUILT_IN)
     yield from (f"recipe {path.stem}" for path in sorted(ROOT.glob("configs/**/*.yaml")))
-    yield from (f"recipe key {key}={value!r}" for key, value in Recipe())
+    yield from (f"recipe key {key}={value!r}" for key, value in PPORecipe())
     yield from (f"sweep key {key}={value!r}" for key, value in SweepFile())
     yield from keys("evaluate", evaluate(["random", "greedy"], 2))
     yield from keys("duel", duel(["random", "greedy"], 2))

@@ -4,8 +4,8 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
+from yahtzee_agents.learning.vec_env import GameVecEnv
 from yahtzee_agents.players.loading import Agents
-from yahtzee_agents.ppo.vec_env import GameVecEnv
 from yahtzee_agents.versus import versus_games
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game.rules import RulesLike

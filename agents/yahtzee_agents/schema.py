@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import islice
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -22,8 +22,11 @@ MAX_FAULTS = 30
 
 class Schema(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-    # Keys that people bring from other programs, and what to tell them.
-    foreign_keys: ClassVar[Mapping[str, str]] = {}
+
+    @classmethod
+    def foreign_keys(cls) -> Mapping[str, str]:
+        """Keys that people bring from elsewhere, and what to tell them."""
+        return {}
 
 
 Model = TypeVar("Model", bound=Schema)
@@ -47,9 +50,9 @@ def _unknown_key(
     model: type[Schema], key: str, value: Any, outer: Keys
 ) -> Iterator[tuple[Keys, str]]:
     keys, unknown = (*outer, key), f"unknown key {quoted(key)}."
-    if key in model.foreign_keys:
-        yield keys, f"{unknown} {model.foreign_keys[key]}"
-    elif isinstance(value, dict) and value.keys() & {*model.model_fields, *model.foreign_keys}:
+    if key in (foreign := model.foreign_keys()):
+        yield keys, f"{unknown} {foreign[key]}"
+    elif isinstance(value, dict) and value.keys() & {*model.model_fields, *foreign}:
         yield keys, f"{unknown} Remove it, and move the keys under it to the top level."
         yield from _faults(model, value, keys)
     else:

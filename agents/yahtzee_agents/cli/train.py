@@ -14,7 +14,8 @@ from yahtzee_agents.training.progress import Pace, Progress
 from yahtzee_env.support.errors import InputError
 
 if TYPE_CHECKING:
-    from yahtzee_agents.training.recipe import Recipe
+    from yahtzee_agents.learning.recipe import Recipe
+    from yahtzee_agents.players.loading import AgentLike
 
 
 def _new_run(config: str, out: Path | None, seed: int | None, settings: list[str]) -> Path:
@@ -49,14 +50,15 @@ def _train_with_bar(folder: Path) -> None:
 def _compare(folder: Path, recipe: "Recipe") -> None:
     """The new agent beside others, on dice that it has not met."""
     from yahtzee_agents.players.heuristics import baselines_for
-    from yahtzee_agents.players.networks.acting import CorrectedAgent, NetworkAgent
+    from yahtzee_agents.players.networks.weights import load_weights
 
     games = recipe.validation_games
     with output.games_progress() as on_progress:
         if recipe.game == "versus":
-            agent = yahtzee_agents.load_agent(folder, recipe.rules)
-            assert isinstance(agent, CorrectedAgent)  # holds its base: `start_from` may have gone
-            rivals = {"trained": agent, "base": NetworkAgent(agent.network)}
+            weights, description = load_weights(folder)  # with the base: `start_from` may have gone
+            base = description.architecture.base_agent(weights, recipe.rules)
+            assert base is not None
+            rivals: dict[str, AgentLike] = {"trained": folder, "base": base}
             result = yahtzee_agents.duel(rivals, games, 0, recipe.rules, on_progress)
         else:
             agents = [*baselines_for(recipe.rules, 0), str(folder)]
@@ -72,7 +74,10 @@ def _compare(folder: Path, recipe: "Recipe") -> None:
 def train(
     config: Annotated[
         str | None,
-        typer.Argument(help="A YAML recipe, or default, quick, best, versus, tiny or mini."),
+        typer.Argument(
+            help="A YAML recipe, or a shipped one: default, quick, best, versus, tiny, "
+            "mini, a2c, dqn, td or td-versus."
+        ),
     ] = None,
     out: Annotated[
         Path | None,
@@ -87,7 +92,7 @@ def train(
         Path | None, typer.Option(metavar="DIR", help="Go on with a run that was stopped.")
     ] = None,
 ) -> None:
-    """Train an agent with PPO."""
+    """Train an agent, with PPO unless the recipe names another algorithm."""
     if resume and (config or out or settings or seed is not None):
         raise InputError("--resume goes on with the run's own recipe, so give nothing else.")
     from yahtzee_agents.run_folder import resume_command, shell_word

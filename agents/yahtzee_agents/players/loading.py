@@ -72,12 +72,11 @@ def _as_agent(name: str, given: Any, rules: Rules) -> Agent:
 
 
 def _trained_agent(spec: str | Path, rules: Rules) -> Agent:
-    from yahtzee_agents.players.networks.acting import agent_of
     from yahtzee_agents.players.networks.shipped import load_trained
 
     weights, description = load_trained(spec, rules)
     made_for = description.rules if isinstance(spec, Path) else rules
-    return agent_of(weights, description.architecture, made_for)
+    return description.architecture.agent(weights, made_for)
 
 
 def _built_in_agent(name: str, rules: Rules, seed: int | None) -> Agent:

@@ -1,1 +1,7 @@
-"""The PPO learner: its networks in torch, its update, and the games that it trains on."""
+"""PPO: its networks in torch, its update, and its self-play."""
+
+from yahtzee_agents.algorithms import Algorithm
+from yahtzee_agents.players.networks.actor_critic import ActorCritic
+from yahtzee_agents.ppo.recipe import PPORecipe
+
+ALGORITHM = Algorithm(PPORecipe, ActorCritic, "yahtzee_agents.ppo.learner:PPOLearner")

@@ -5,19 +5,18 @@ what it learns about keeping 4 4 4 holds in every roll that has them.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from yahtzee_agents.learning.layers import Module, Trunk, initialise
 from yahtzee_agents.players.networks.acting import NetworkAgent
 from yahtzee_agents.players.networks.mlp import (
     FIRST_GUESS,
     NEVER,
     Mlp,
-    Weights,
     count_outputs,
     outputs_of,
 )
@@ -34,7 +33,7 @@ class Reading(NamedTuple):
     prior_values: Tensor
 
 
-class Network(nn.Module):
+class Network(Module):
     """Plays solitaire. Its critic gives the points still to come."""
 
     output_of: Tensor
@@ -50,14 +49,10 @@ class Network(nn.Module):
         book, inputs = self.layout.rulebook, inputs or self.layout.size
         self.value_unit: float = self.layout.points_scale  # of the critic's outputs, and its loss
         self.merges_keeps = merge_duplicate_keeps
-        self.trunk = nn.ModuleList(nn.Linear(*pair) for pair in pairwise([inputs, *widths]))
+        self.trunk = Trunk(inputs, widths)
         self.actor = nn.Linear(widths[-1], count_outputs(book))
         self.critic = nn.Linear(widths[-1], 1)
-        gains = [(layer, 1.4) for layer in self.trunk] + [(self.actor, 0.01), (self.critic, 0.05)]
-        for layer, gain in gains:
-            assert isinstance(layer, nn.Linear)
-            nn.init.orthogonal_(layer.weight, gain)
-            nn.init.zeros_(layer.bias)
+        initialise(self.trunk, (self.actor, 0.01), (self.critic, 0.05))
 
         repeats = np.zeros(outputs_of(book).shape, np.float32)
         repeats[:, : book.n_keep_actions] = NEVER * (
@@ -83,12 +78,6 @@ class Network(nn.Module):
     def learned_parameters(self) -> list[nn.Parameter]:
         return [*self.trunk.parameters(), *self.actor.parameters(), *self.critic.parameters()]
 
-    def weights(self) -> Weights:
-        return {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
-
-    def load_weights(self, weights: Weights) -> None:
-        self.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
-
     def in_numpy(self) -> Mlp:
         return Mlp(self.weights(), self.layout)
 
@@ -106,12 +95,7 @@ class Network(nn.Module):
         return Reading(own, rolls, repeats, FIRST_GUESS * self.value_unit * turns_left)
 
     def hidden(self, inputs: Tensor) -> Tensor:
-        hidden = inputs
-        for depth, layer in enumerate(self.trunk):
-            output = nn.functional.silu(layer(hidden))
-            # A layer as wide as the one before adds to it.
-            hidden = hidden + output if depth and output.shape == hidden.shape else output
-        return hidden
+        return self.trunk.forward(inputs)
 
     def logits(self, hidden: Tensor, reading: Reading) -> Tensor:
         outputs: Tensor = self.actor(hidden)

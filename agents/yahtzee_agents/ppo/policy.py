@@ -2,14 +2,13 @@
 
 from typing import Any
 
-import torch
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 
-from yahtzee_agents.players.networks.weights import Architecture
-from yahtzee_agents.ppo.muon import Muon
+from yahtzee_agents.learning.muon import build_optimizer
+from yahtzee_agents.players.networks.actor_critic import ActorCritic
 from yahtzee_agents.ppo.network import Network
 from yahtzee_agents.ppo.versus_network import build_network
 from yahtzee_env.game import presets
@@ -48,26 +47,16 @@ class YahtzeePolicy(MaskableActorCriticPolicy):
     def _build(self, lr_schedule: Schedule) -> None:
         # The network gives logits and values itself, so SB3's own heads pass them through.
         self.action_net = self.value_net = nn.Identity()  # type: ignore[assignment]
-        architecture = Architecture.model_validate(self._settings["architecture"])
+        architecture = ActorCritic.model_validate(self._settings["architecture"])
         network = build_network(architecture, resolve_rules(self._settings["rules"]))
         self.adopt(network, lr_schedule(1))
 
     def adopt(self, network: Network, learning_rate: float) -> None:
         """Use `network` from now on, with a new optimiser."""
         self.mlp_extractor = network  # type: ignore[assignment]
-        learned: list[torch.Tensor] = list(network.learned_parameters())
-        settings: dict[str, Any] = {
-            "lr": learning_rate,
-            "betas": (0.9, 0.99),
-            "weight_decay": self._settings["weight_decay"],
-            "fused": True,
-        }
-        if self._settings["muon"]:
-            matrices: list[torch.Tensor] = [p for p in network.trunk.parameters() if p.ndim == 2]
-            others = [p for p in learned if all(p is not matrix for matrix in matrices)]
-            self.optimizer = Muon(matrices, others, **settings)
-        else:
-            self.optimizer = torch.optim.AdamW(learned, **settings)
+        muon, decay = self._settings["muon"], self._settings["weight_decay"]
+        learned = network.learned_parameters()
+        self.optimizer = build_optimizer(network.trunk, learned, muon, learning_rate, decay)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | self._settings

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from yahtzee_agents.players.networks.acting import CorrectedAgent
+from yahtzee_agents.players.networks.actor_critic import ActorCritic
 from yahtzee_agents.players.networks.mlp import one_thread
 from yahtzee_agents.players.networks.table_reading import count_inputs, read_table
-from yahtzee_agents.players.networks.weights import Architecture
 from yahtzee_agents.ppo.network import Network, Reading
 from yahtzee_env.game.rules import Rules
 
@@ -46,7 +46,7 @@ class VersusNetwork(Network):
         return torch.sigmoid(prior_values + self.critic(hidden)[:, 0])
 
 
-def build_network(architecture: Architecture, rules: Rules) -> Network:
+def build_network(architecture: ActorCritic, rules: Rules) -> Network:
     merges = architecture.merge_duplicate_keeps
     if architecture.base_net_arch is None:
         return Network(rules, architecture.net_arch, merges)

@@ -10,10 +10,17 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
+from yahtzee_agents.learning.recipe import Recipe
 from yahtzee_agents.players.loading import BUILT_IN
 from yahtzee_agents.run_folder import is_run
 from yahtzee_agents.schema import Schema, Whole, validate
-from yahtzee_agents.training.recipe import Recipe, changed, find_config, read_recipe, rules_beside
+from yahtzee_agents.training.recipe import (
+    changed,
+    check_recipe,
+    find_config,
+    read_recipe,
+    rules_beside,
+)
 from yahtzee_env.game.rules import title
 from yahtzee_env.support.documents import Document, Keys, read_yaml, user_path
 from yahtzee_env.support.errors import InputError, quoted
@@ -65,7 +72,7 @@ def _recipe(base: Document, sweep: Document, parts: list[tuple[Keys, dict[str, A
         origins = {at: line for at, line in origins.items() if at[0] not in settings}
         origins |= {(key,): sweep.where((*keys, key)) for key in settings}
         origins |= {at[len(keys) :]: line for at, line in sweep.origins.items() if _is_in(at, keys)}
-    return validate(Recipe, Document(sweep.source, content, origins))
+    return check_recipe(Document(sweep.source, content, origins))
 
 
 def _locate(start_from: str | None, file: Path) -> str | None:
@@ -100,7 +107,7 @@ def plan_runs(path: Path) -> list[Run]:
         base = read_recipe(base_path)
     except InputError as error:
         raise InputError(f"{document.where(('recipe',))}: {error}") from None
-    validate(Recipe, base)
+    check_recipe(base)
     runs: dict[Path, Run] = {}
     for (variant, own), values, seed in product(
         variants.items(), product(*sweep.grid.values()), sweep.seeds

@@ -11,23 +11,21 @@ import numpy as np
 import safetensors.numpy
 import torch
 
+from yahtzee_agents.algorithms import DEFAULT
+from yahtzee_agents.learning.learner import Learner
+from yahtzee_agents.players.networks.mlp import Weights
 from yahtzee_agents.players.networks.weights import (
-    Architecture,
     Description,
     check_weights,
     digest_of,
+    part_of,
     read_arrays,
 )
-from yahtzee_agents.ppo.algorithm import YahtzeePPO
-from yahtzee_agents.ppo.network import Network
-from yahtzee_agents.ppo.vec_env import GameVecEnv
-from yahtzee_agents.ppo.versus_network import build_network
 from yahtzee_agents.run_folder import RUN_FORMAT_VERSION
 from yahtzee_agents.schema import Schema, check_format, validate
 from yahtzee_env.game.batch import is_sound
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules
-from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.documents import Document
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.storage import write_atomically
@@ -39,21 +37,21 @@ _OLD_FIELDS = 2  # some checkpoints end each state with the joker and the limit 
 class Notes(Schema):
     format_version: int = RUN_FORMAT_VERSION
     recipe: dict[str, Any]
-    architecture: Architecture
+    architecture: dict[str, Any]
     rollouts: int
     seconds: float
+    cpu_seconds: float | None = None  # version 1.0 did not count them
     validations: list[dict[str, float]]
     event_sizes: dict[str, int]
     recent_games: list[tuple[float, int]]  # the return and length of those not yet logged
     tags_name_rules: bool = False  # version 1.0 drew every set of rules on the same charts
 
 
-def save_checkpoint(path: Path, model: YahtzeePPO, env: GameVecEnv, notes: Notes) -> None:
-    tensors = {f"network/{k}": v for k, v in model.policy.mlp_extractor.state_dict().items()}
-    for index, state in model.policy.optimizer.state_dict()["state"].items():
-        tensors |= {f"optimizer/{index}/{name}": value for name, value in state.items()}
-    arrays = {name: tensor.cpu().contiguous().numpy() for name, tensor in tensors.items()}
-    arrays |= {f"games/{name}": array for name, array in env.in_progress().items()}
+def save_checkpoint(path: Path, learner: Learner[Any, Any], notes: Notes) -> None:
+    arrays = {f"network/{name}": array for name, array in learner.network.weights().items()}
+    for index, state in learner.optimizer.state_dict()["state"].items():
+        arrays |= {f"optimizer/{index}/{k}": v.cpu().contiguous().numpy() for k, v in state.items()}
+    arrays |= learner.state()
     arrays["notes"] = np.frombuffer(notes.model_dump_json().encode(), np.uint8)
     arrays["digest"] = np.frombuffer(digest_of(arrays), np.uint8)
     write_atomically(path, safetensors.numpy.save(arrays))
@@ -73,17 +71,17 @@ class Checkpoint:
             raise InputError(f"{path} has been damaged or altered. {_REMEDY}")
         self.notes = validate(Notes, document)
 
-    def network(self, rules: Rules) -> Network:
-        network = build_network(self.notes.architecture, rules)
-        description = Description(rules=rules, architecture=self.notes.architecture)
-        check_weights(self._part("network"), description, self._path, _REMEDY)
-        network.load_weights(self._part("network"))
-        return network
+    def network(self, rules: Rules) -> tuple[Weights, Description]:
+        content = {"algorithm": self.notes.recipe.get("algorithm", DEFAULT), "rules": rules}
+        document = Document(str(self._path), content | {"architecture": self.notes.architecture})
+        weights, description = part_of(self._tensors, "network/"), validate(Description, document)
+        check_weights(weights, description, self._path, _REMEDY)
+        return weights, description
 
-    def restore(self, model: YahtzeePPO, env: GameVecEnv) -> None:
-        """Bring back the optimiser and the games in progress."""
-        optimizer = model.policy.optimizer
-        state, saved_state = optimizer.state_dict(), self._part("optimizer")
+    def restore(self, learner: Learner[Any, Any]) -> None:
+        """Bring back the optimiser and the learner's state."""
+        optimizer = learner.optimizer
+        state, saved_state = optimizer.state_dict(), part_of(self._tensors, "optimizer/")
         weights = [weight for group in optimizer.param_groups for weight in group["params"]]
         for index, weight in enumerate(weights):
             for key, tensor in saved_state.items():
@@ -92,19 +90,16 @@ class Checkpoint:
                     self._require(tensor.shape == (() if name == "step" else weight.shape))
                     state["state"].setdefault(index, {})[name] = torch.tensor(tensor)
         optimizer.load_state_dict(state)
-        saved = self._part("games")
-        width = env.in_progress()["states"].shape[-1]
-        if "states" in saved and saved["states"].shape[-1:] == (width + _OLD_FIELDS,):
-            saved["states"] = saved["states"][..., :width]
-        for name, array in env.in_progress().items():
-            self._require(name in saved and saved[name].shape == array.shape)
-            array[...] = saved[name]
-        self._require(is_sound(rulebook_of(env.rules).book, env.in_progress()["states"]))
+        book = rulebook_of(learner.recipe.rules).book
+        for name, array in learner.state().items():
+            self._require(name in self._tensors)
+            saved, holds_games = self._tensors[name], name.endswith("states")
+            if holds_games and saved.shape[-1:] == (array.shape[-1] + _OLD_FIELDS,):
+                saved = saved[..., :-_OLD_FIELDS]
+            self._require(saved.shape == array.shape)
+            array[...] = saved
+            self._require(not holds_games or is_sound(book, array))
 
     def _require(self, fits: bool) -> None:
         if not fits:
             raise InputError(f"{self._path} does not fit the run's recipe. {_REMEDY}")
-
-    def _part(self, name: str) -> dict[str, Array]:
-        named = self._tensors.items()
-        return {k.removeprefix(f"{name}/"): v for k, v in named if k.startswith(f"{name}/")}

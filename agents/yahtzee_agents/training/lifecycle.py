@@ -12,6 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from yahtzee_agents.learning.recipe import Recipe
 from yahtzee_agents.players.networks.weights import save_weights
 from yahtzee_agents.run_folder import (
     CHECKPOINT_FILE,
@@ -29,11 +30,15 @@ from yahtzee_agents.run_folder import (
     resume_command,
 )
 from yahtzee_agents.schema import check_format
-from yahtzee_agents.training.isolation import memory_errors, own_generators, torch_settings
+from yahtzee_agents.training.isolation import (
+    check_device,
+    memory_errors,
+    own_generators,
+    torch_settings,
+)
 from yahtzee_agents.training.loop import Trainer, first_network
-from yahtzee_agents.training.model import check_device
 from yahtzee_agents.training.progress import Progress, notebook_bar
-from yahtzee_agents.training.recipe import Recipe, load_recipe
+from yahtzee_agents.training.recipe import load_recipe
 from yahtzee_agents.training.tensorboard.charts import RunCharts
 from yahtzee_env.support.documents import read_json, user_path
 from yahtzee_env.support.errors import InputError, check_callable, check_type
@@ -88,9 +93,8 @@ def create_run(
             folder / RUN_FILE, {"seed": recipe.seed, "command": command, "versions": versions}
         )
         if start:  # from here on, the folder that `start_from` names may move, change or go
-            architecture, network = start
             (folder / START_FOLDER).mkdir()
-            save_weights(folder / START_FOLDER, network.weights(), architecture, recipe.rules)
+            save_weights(folder / START_FOLDER, *start)
     for remark in recipe.remarks():
         warnings.warn(remark, stacklevel=2)
     return folder

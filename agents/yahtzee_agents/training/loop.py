@@ -4,29 +4,21 @@ import json
 import math
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.callbacks import ConvertCallback
-from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.utils import ConstantSchedule
 
-from yahtzee_agents.players.networks.acting import NetworkAgent
-from yahtzee_agents.players.networks.shipped import load_trained
-from yahtzee_agents.players.networks.weights import Architecture, load_weights, save_weights
-from yahtzee_agents.ppo.network import Network
-from yahtzee_agents.ppo.training_games import SelfPlayGames, TrainingGames
-from yahtzee_agents.ppo.vec_env import GameVecEnv
-from yahtzee_agents.ppo.versus_network import VersusNetwork, build_network
+from yahtzee_agents.algorithms import algorithm_of
+from yahtzee_agents.learning.recipe import Recipe
+from yahtzee_agents.players.networks.mlp import Weights
+from yahtzee_agents.players.networks.weights import Description, load_weights, save_weights
+from yahtzee_agents.players.protocol import Agent
 from yahtzee_agents.run_folder import CHECKPOINT_FILE, RECIPE_FILE, START_FOLDER, WEIGHTS_FILE
 from yahtzee_agents.training.checkpoint import Checkpoint, Notes, save_checkpoint
 from yahtzee_agents.training.isolation import own_generators
-from yahtzee_agents.training.model import build_model
 from yahtzee_agents.training.progress import Progress as Progress
-from yahtzee_agents.training.recipe import Recipe
 from yahtzee_agents.training.tensorboard import summaries
 from yahtzee_agents.training.tensorboard.charts import RunCharts
 from yahtzee_env.support.errors import InputError
@@ -39,38 +31,13 @@ _STEPS_FOR_A_GLANCED_GAME = 400
 _FEWEST_GLANCED_GAMES = 32
 
 
-def first_network(recipe: Recipe) -> tuple[Architecture, Network]:
+def first_network(recipe: Recipe) -> tuple[Weights, Description]:
     """The network that a run begins with: new, or built on `start_from`."""
     with own_generators(recipe.seed):
-        return _build_first_network(recipe)
-
-
-def _build_first_network(recipe: Recipe) -> tuple[Architecture, Network]:
-    architecture = Architecture(
-        net_arch=recipe.net_arch, merge_duplicate_keeps=recipe.merge_duplicate_keeps
+        architecture, weights = algorithm_of(recipe.algorithm).load_learner().begin(recipe)
+    return weights, Description(
+        algorithm=recipe.algorithm, rules=recipe.rules, architecture=architecture
     )
-    if recipe.start_from is None:
-        return architecture, build_network(architecture, recipe.rules)
-    earlier, description = load_trained(recipe.start_from, recipe.rules)
-    theirs = description.architecture
-    if recipe.game == "versus":
-        architecture = Architecture(
-            net_arch=recipe.net_arch,
-            merge_duplicate_keeps=recipe.merge_duplicate_keeps,
-            base_net_arch=theirs.base_net_arch or theirs.net_arch,
-            last_turns=recipe.last_turns,
-        )
-    network = build_network(architecture, recipe.rules)
-    if isinstance(network, VersusNetwork) and theirs.base_net_arch is None:
-        network.base.load_weights(earlier)
-    elif (theirs.net_arch, theirs.base_net_arch) == (recipe.net_arch, architecture.base_net_arch):
-        network.load_weights(earlier)
-    else:
-        game = "versus" if theirs.base_net_arch else "solitaire"
-        raise InputError(
-            f"start_from {recipe.start_from} needs game: {game} and net_arch: {theirs.net_arch}."
-        )
-    return architecture, network
 
 
 def _is_due(done: int, total: int, times: int) -> bool:
@@ -87,36 +54,28 @@ class Trainer:
         checkpoint = Checkpoint(folder / CHECKPOINT_FILE) if has_checkpoint else None
         if checkpoint:
             _check_unchanged(recipe, checkpoint.notes.recipe, folder)
-            self.architecture, self.network = (
-                checkpoint.notes.architecture,
-                checkpoint.network(recipe.rules),
-            )
+            weights, self._description = checkpoint.network(recipe.rules)
         elif (folder / START_FOLDER / WEIGHTS_FILE).exists():
-            weights, description = load_weights(folder / START_FOLDER)
-            self.architecture = description.architecture
-            self.network = build_network(self.architecture, recipe.rules)
-            self.network.load_weights(weights)
+            weights, self._description = load_weights(folder / START_FOLDER)
         else:
-            self.architecture, self.network = first_network(recipe)
-        self.charts = RunCharts(folder, recipe, self._rival())
+            weights, self._description = first_network(recipe)
+        if self._description.algorithm != recipe.algorithm:
+            _check_unchanged(recipe, {"algorithm": self._description.algorithm}, folder)
+        architecture = self._description.architecture
+        self.charts = RunCharts(folder, recipe, architecture.base_agent(weights, recipe.rules))
         self.events = self.charts.events
-        self.env = GameVecEnv(self._games(), "raise", full_infos=False)
-        self.model = build_model(recipe, self.architecture, self.network, self.env)
-        self.model.set_logger(Logger(None, []))
-        # Each `learn` would make a callback of its own, in a cycle that holds a whole rollout.
-        self._callback = ConvertCallback(None)
-        self.env.seed(recipe.seed)
-        self.env.reset()
-        self.rollouts, self.seconds = 0, 0.0
+        self.learner = algorithm_of(recipe.algorithm).load_learner()(recipe, architecture, weights)
+        self.rollouts, self.seconds, self.cpu_seconds = 0, 0.0, 0.0
         self.validations: list[dict[str, float]] = []
-        self.recent_games: deque[dict[str, Any]] = deque()
+        self._latest: dict[str, float] = {}
         if checkpoint:
-            checkpoint.restore(self.model, self.env)
+            checkpoint.restore(self.learner)
             notes = checkpoint.notes
             self.rollouts, self.seconds = notes.rollouts, notes.seconds
+            self.cpu_seconds = notes.seconds if notes.cpu_seconds is None else notes.cpu_seconds
             self.validations = notes.validations
-            self.recent_games.extend({"r": r, "l": length} for r, length in notes.recent_games)
-        self.model.take_up(self.env.look(), self.steps, self.recent_games)
+            self.learner.recent_games.extend({"r": r, "l": n} for r, n in notes.recent_games)
+        self.learner.take_up(self.steps)
         if baselines:
             # TensorBoard deals out seven colours, oldest row first. With the level lines ahead,
             # no two of the first seven runs share one.
@@ -154,39 +113,31 @@ class Trainer:
         if saved != self.rollouts:
             self._save()
 
-    def _games(self) -> TrainingGames:
-        recipe = self.recipe
-        if isinstance(self.network, VersusNetwork):
-            return SelfPlayGames(recipe.n_envs, recipe.rules, self.network, recipe.seed)
-        return TrainingGames(recipe.n_envs, recipe.rules)
-
     def _train_one_rollout(self) -> None:
-        recipe, model, started = self.recipe, self.model, time.monotonic()
-        left = {"linear": 1 - self.rollouts / recipe.rollouts, "constant": 1.0}
-        warmed = (self.rollouts + 1) / max(recipe.warmup * recipe.rollouts, 1)
-        rate = recipe.learning_rate * min(left[recipe.learning_rate_decay], warmed)
-        model.lr_schedule = ConstantSchedule(rate)
-        model.ent_coef = recipe.ent_coef * left[recipe.ent_decay]
+        recipe, learner = self.recipe, self.learner
+        started, cpu_started = time.monotonic(), time.process_time()
+        weights, rate = list(learner.network.parameters()), recipe.learning_rate_at(self.rollouts)
+        for group in learner.optimizer.param_groups:
+            group["lr"] = rate
         seed = np.random.SeedSequence([recipe.seed, self.rollouts]).generate_state(1).item()
-        no_logs: Any = None  # SB3 allows this, though its annotation does not
         try:
-            with own_generators(seed, model.device), np.errstate(all="ignore"):
-                model.learn(recipe.rollout_size, self._callback, no_logs, reset_num_timesteps=False)
+            with own_generators(seed, weights[0].device), np.errstate(all="ignore"):
+                self._latest = {"train/learning_rate": rate} | learner.learn(self.rollouts)
         except (RuntimeError, OverflowError) as error:
             if "overflow" not in str(error).lower():  # torch refuses a factor beyond float32
                 raise
             raise self._diverged() from error
-        loss = model.logger.name_to_value["train/loss"]
-        if not (math.isfinite(loss) and all(p.isfinite().all() for p in self.network.parameters())):
+        loss = self._latest["train/loss"]
+        if not (math.isfinite(loss) and all(weight.isfinite().all() for weight in weights)):
             raise self._diverged()
         self.rollouts += 1
         self.seconds += time.monotonic() - started
+        self.cpu_seconds += time.process_time() - cpu_started
 
     def _diverged(self) -> InputError:
         return InputError(
             f"The loss or the weights are not finite after step {self.steps:,}. "
-            f"{self.folder} keeps the last good checkpoint. "
-            "Try a lower learning_rate, weight_decay, vf_coef or ent_coef."
+            f"{self.folder} keeps the last good checkpoint. Try a lower {self.recipe.calming_keys}."
         )
 
     def _take_up_charts(self, notes: Notes | None) -> None:
@@ -202,42 +153,40 @@ class Trainer:
                 self.charts.draw_figures(int(figures.pop("steps")), figures)
 
     def _log_training(self) -> None:
-        values = dict(self.model.logger.name_to_value)
-        del values["train/n_updates"]
-        values |= {"train/ent_coef": self.model.ent_coef, "time/fps": self.steps / self.seconds}
-        if games := self.recent_games:
+        values = self._latest | {"time/fps": self.steps / self.seconds}
+        if games := self.learner.recent_games:
             values["rollout/ep_rew_mean"] = float(np.mean([game["r"] for game in games]))
             values["rollout/ep_len_mean"] = np.mean([game["l"] for game in games])
             games.clear()
         self.charts.log(values, self.steps)
 
-    def _rival(self) -> NetworkAgent | None:
-        if isinstance(self.network, VersusNetwork):
-            return self.network.base.as_agent()
-        return None
+    def _agent(self) -> Agent:
+        weights = self.learner.network.weights()
+        return self._description.architecture.agent(weights, self.recipe.rules)
 
     def _validate(self) -> None:
-        figures = self.charts.record(self.network.as_agent(), self.steps)
-        self.validations.append({"steps": self.steps, "seconds": self.seconds} | figures)
+        spent = {"steps": self.steps, "seconds": self.seconds, "cpu_seconds": self.cpu_seconds}
+        self.validations.append(spent | self.charts.record(self._agent(), self.steps))
 
     def _glance(self) -> None:
         affordable = self.recipe.steps // (_GLANCES * _STEPS_FOR_A_GLANCED_GAME)
         games = min(max(affordable, _FEWEST_GLANCED_GAMES), self.recipe.validation_games)
-        self.charts.glance(self.network.as_agent(), self.steps, games)
+        self.charts.glance(self._agent(), self.steps, games)
 
     def _save(self) -> None:
         notes = Notes(
             recipe=self.recipe.model_dump(mode="json"),
-            architecture=self.architecture,
+            architecture=self._description.architecture.model_dump(mode="json"),
             rollouts=self.rollouts,
             seconds=self.seconds,
+            cpu_seconds=self.cpu_seconds,
             validations=self.validations,
             event_sizes=self.events.sizes(),
-            recent_games=[(game["r"], game["l"]) for game in self.recent_games],
+            recent_games=[(game["r"], game["l"]) for game in self.learner.recent_games],
             tags_name_rules=True,
         )
-        save_checkpoint(self.folder / CHECKPOINT_FILE, self.model, self.env, notes)
-        save_weights(self.folder, self.network.weights(), self.architecture, self.recipe.rules)
+        save_checkpoint(self.folder / CHECKPOINT_FILE, self.learner, notes)
+        save_weights(self.folder, self.learner.network.weights(), self._description)
 
 
 def _check_unchanged(recipe: Recipe, began_with: dict[str, Any], folder: Path) -> None:

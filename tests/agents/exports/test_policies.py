@@ -8,13 +8,14 @@ import pytest
 
 from helpers import refusal, yahtzee
 from yahtzee_agents import export_policy, load_agent, write_dataset
-from yahtzee_agents.players.networks.weights import Architecture, save_weights
+from yahtzee_agents.players.networks.actor_critic import ActorCritic
+from yahtzee_agents.players.networks.weights import Description, save_weights
 from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.observation.layout import layout_of
 
 
 def run_folder(rules, widths):
-    rules, architecture = resolve_rules(rules), Architecture(net_arch=widths)
+    rules, architecture = resolve_rules(rules), ActorCritic(net_arch=widths)
     random, folder = np.random.default_rng(0), Path("run")
     weights = {
         name: random.normal(0, 0.3, shape).astype(np.float32)
@@ -22,7 +23,7 @@ def run_folder(rules, widths):
     }
     folder.mkdir()
     (folder / "recipe.yaml").write_text("{}")
-    save_weights(folder, weights, architecture, rules)
+    save_weights(folder, weights, Description(rules=rules, architecture=architecture))
     return folder
 
 

@@ -14,8 +14,8 @@ from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
 
 from helpers import card_without, random_moves, start
 from yahtzee_agents import evaluate, load_agent, load_model, make_vec_env
+from yahtzee_agents.learning.muon import orthogonalise
 from yahtzee_agents.ppo.algorithm import YahtzeePPO
-from yahtzee_agents.ppo.muon import orthogonalise
 from yahtzee_agents.ppo.policy import YahtzeePolicy
 
 SOLITAIRE = {"net_arch": [32, 32]}

@@ -11,6 +11,7 @@ import torch
 import yahtzee_agents
 from helpers import TINY, python, sets, stop_at, yahtzee
 from yahtzee_agents import resume, train
+from yahtzee_agents.ppo.versus_network import build_network
 from yahtzee_agents.training.lifecycle import create_run
 from yahtzee_agents.training.loop import first_network
 from yahtzee_agents.training.recipe import load_recipe
@@ -67,7 +68,8 @@ def test_training_and_its_callers_random_numbers_leave_each_other_alone(tiny_run
 
 @pytest.mark.parametrize("merge", [True, False])
 def test_self_play_merges_duplicate_keeps_only_if_asked(merge):
-    _, network = first_network(load_recipe("versus", {"merge_duplicate_keeps": merge}))
+    recipe = load_recipe("versus", {"merge_duplicate_keeps": merge})
+    network = build_network(first_network(recipe)[1].architecture, recipe.rules)
     observations = yahtzee_agents.make_vec_env(50, opponents="random").reset()
     assert (network(torch.tensor(observations))[0][:, :31].min() < -1e6) == merge
 

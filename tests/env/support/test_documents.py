@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import ROOT, refusal
-from yahtzee_agents.training.recipe import Recipe, load_recipe, parse_settings
+from yahtzee_agents.ppo.recipe import PPORecipe
+from yahtzee_agents.training.recipe import load_recipe, parse_settings
 from yahtzee_env import Rules
 from yahtzee_env.support.documents import parse_yaml, read_json
 from yahtzee_env.support.errors import InputError
@@ -41,7 +42,7 @@ def recipe_from(content):
     ],
 )
 def test_a_recipe_as_people_save_it_equals_the_clean_one(content):
-    expected = Recipe(rules=Rules("forced", None), total_timesteps=10**6, learning_rate=3e-4)
+    expected = PPORecipe(rules=Rules("forced", None), total_timesteps=10**6, learning_rate=3e-4)
     assert recipe_from(content) == expected
 
 
@@ -129,7 +130,7 @@ def test_a_key_given_twice_in_json_is_refused_with_its_line():
 
 
 def test_the_default_recipe_spells_out_the_defaults_and_every_shipped_one_loads():
-    assert load_recipe("DEFAULT") == Recipe()
+    assert load_recipe("DEFAULT") == PPORecipe()
     for path in (ROOT / "configs").glob("*.yaml"):
         recipe = load_recipe(path.stem)
         assert recipe_from(recipe.to_yaml()) == recipe
@@ -148,11 +149,11 @@ def test_set_reads_values_as_a_recipe_does():
     assert load_recipe("quick", parse_settings(["net_arch=8,9"])).net_arch == [8, 9]
 
 
-@given(st.sampled_from([*Recipe.model_fields, "", "x"]), yaml_like)
+@given(st.sampled_from([*PPORecipe.model_fields, "", "x"]), yaml_like)
 def test_any_set_gives_a_recipe_or_a_clear_error(key, text):
     with contextlib.suppress(InputError):
         recipe = load_recipe("quick", parse_settings([f"{key}={text}"]))
-        assert Recipe(**json.loads(recipe.model_dump_json())) == recipe
+        assert PPORecipe(**json.loads(recipe.model_dump_json())) == recipe
 
 
 @given(yaml_like)

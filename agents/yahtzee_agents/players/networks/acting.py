@@ -2,13 +2,10 @@
 
 import numpy as np
 
-from yahtzee_agents.players.networks.mlp import Mlp, Weights, one_thread
+from yahtzee_agents.players.networks.mlp import Mlp, one_thread
 from yahtzee_agents.players.networks.table_reading import is_corrected, read_table
-from yahtzee_agents.players.networks.weights import Architecture
-from yahtzee_agents.players.protocol import Agent, best_legal
-from yahtzee_env.game.rules import Rules
+from yahtzee_agents.players.protocol import best_legal
 from yahtzee_env.observation.decoding import as_batch, rolls_of
-from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.support.arrays import Array, Bools, Floats
 
 
@@ -47,11 +44,3 @@ class CorrectedAgent(NetworkAgent):
             hidden[:, (hidden.shape[1] + 1) // 2 :] *= reading.inputs[:, -1:]
             logits[late] = reading.prior_logits + self._correction.logits(hidden, reading.rolls)
         return logits
-
-
-def agent_of(weights: Weights, architecture: Architecture, rules: Rules) -> Agent:
-    layout = layout_of(rules)
-    if architecture.base_net_arch is None:
-        return NetworkAgent(Mlp(weights, layout))
-    base, correction = Mlp(weights, layout, "base."), Mlp(weights, layout)
-    return CorrectedAgent(base, correction, architecture.last_turns)

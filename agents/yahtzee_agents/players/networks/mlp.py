@@ -37,18 +37,16 @@ def outputs_of(book: Rulebook) -> Ints:
     return np.hstack([book.hands.keep, np.tile(boxes, (len(book.hands.rolls), 1))])
 
 
-class Mlp:
-    """A trunk that an actor and a critic share. `prefix` picks its part of `weights`."""
+def layer_of(weights: Weights, name: str) -> tuple[Array, Array]:
+    return weights[f"{name}.weight"].T, weights[f"{name}.bias"]
 
-    def __init__(self, weights: Weights, layout: Layout, prefix: str = "") -> None:
-        self.layout = layout
 
-        def layer(name: str) -> tuple[Array, Array]:
-            return weights[f"{prefix}{name}.weight"].T, weights[f"{prefix}{name}.bias"]
+class Trunk:
+    """A network's hidden layers. `prefix` picks its part of `weights`."""
 
+    def __init__(self, weights: Weights, prefix: str = "") -> None:
         depths = takewhile(lambda depth: f"{prefix}trunk.{depth}.bias" in weights, count())
-        self._trunk = [layer(f"trunk.{depth}") for depth in depths]
-        self._actor, self._critic = layer("actor"), layer("critic")
+        self._trunk = [layer_of(weights, f"{prefix}trunk.{depth}") for depth in depths]
 
     def hidden(self, inputs: Floats) -> Floats:
         hidden = inputs
@@ -63,6 +61,16 @@ class Mlp:
                 output += hidden
             hidden = output
         return hidden
+
+
+class Mlp(Trunk):
+    """A trunk that an actor and a critic share."""
+
+    def __init__(self, weights: Weights, layout: Layout, prefix: str = "") -> None:
+        super().__init__(weights, prefix)
+        self.layout = layout
+        self._actor = layer_of(weights, f"{prefix}actor")
+        self._critic = layer_of(weights, f"{prefix}critic")
 
     def logits(self, hidden: Floats, rolls: Ints) -> Floats:
         weight, bias = self._actor

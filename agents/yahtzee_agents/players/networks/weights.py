@@ -3,22 +3,23 @@
 import hashlib
 import json
 import warnings
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import safetensors.numpy
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationInfo, field_validator
 from safetensors import SafetensorError, safe_open
 
-from yahtzee_agents.players.networks.mlp import Weights, count_outputs
-from yahtzee_agents.players.networks.table_reading import count_inputs
+from yahtzee_agents.algorithms import DEFAULT, AlgorithmName, algorithm_of
+from yahtzee_agents.players.networks.mlp import Weights
+from yahtzee_agents.players.protocol import Agent
 from yahtzee_agents.run_folder import DESCRIPTION_FILE, WEIGHTS_FILE, resume_command
 from yahtzee_agents.schema import RulesField, Schema, Whole, check_format, validate
 from yahtzee_env.game.rules import Rules
-from yahtzee_env.game.settings import MAX_BOXES
 from yahtzee_env.observation.layout import Layout, layout_of
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.documents import read_json
@@ -36,33 +37,53 @@ Widths = Annotated[
 Shapes = Iterator[tuple[str, tuple[int, ...]]]
 
 
-def _shapes(prefix: str, inputs: int, widths: Sequence[int], outputs: int) -> Shapes:
+def layer_shapes(prefix: str, inputs: int, widths: Sequence[int], heads: dict[str, int]) -> Shapes:
+    """Of a trunk, and of the heads on it, each with its number of outputs."""
     layers = {f"trunk.{depth}": pair for depth, pair in enumerate(pairwise([inputs, *widths]))}
-    layers |= {"actor": (widths[-1], outputs), "critic": (widths[-1], 1)}
+    layers |= {name: (widths[-1], outputs) for name, outputs in heads.items()}
     for name, (before, after) in layers.items():
         yield f"{prefix}{name}.weight", (after, before)
         yield f"{prefix}{name}.bias", (after,)
 
 
 class Architecture(Schema):
-    net_arch: Widths
-    merge_duplicate_keeps: bool = True
-    # A table player also has the solitaire network that it corrects in the last turns.
-    base_net_arch: Widths | None = None
-    last_turns: Annotated[Whole, Field(ge=1, le=MAX_BOXES)] = MAX_BOXES
+    """A kind of network, with its sizes: which weights it has, and how they play."""
 
+    net_arch: Widths
+    # A table player also holds the solitaire network that it builds on, under the prefix "base.".
+    base_net_arch: Widths | None = None
+
+    @abstractmethod
     def shapes(self, layout: Layout) -> Shapes:
-        inputs, outputs = layout.size, count_outputs(layout.rulebook)
-        if self.base_net_arch is not None:
-            yield from _shapes("base.", inputs, self.base_net_arch, outputs)
-            inputs = count_inputs(layout, self.base_net_arch[-1])
-        yield from _shapes("", inputs, self.net_arch, outputs)
+        """Each weight's name and shape."""
+
+    @abstractmethod
+    def agent(self, weights: Weights, rules: Rules) -> Agent:
+        """The player, which needs no torch."""
+
+    def base_agent(self, weights: Weights, rules: Rules) -> Agent | None:
+        if self.base_net_arch is None:
+            return None
+        base = self.model_copy(update={"net_arch": self.base_net_arch, "base_net_arch": None})
+        return base.agent(part_of(weights, "base."), rules)
 
 
 class Description(Schema):
     format_version: Whole = FORMAT_VERSION
+    algorithm: AlgorithmName = DEFAULT
     rules: RulesField
-    architecture: Architecture
+    architecture: SerializeAsAny[Architecture]
+
+    @field_validator("architecture", mode="before")
+    @classmethod
+    def _of_its_algorithm(cls, given: Any, checked: ValidationInfo) -> Architecture:
+        kind = algorithm_of(checked.data.get("algorithm", DEFAULT)).architecture
+        return kind.model_validate(given)
+
+
+def part_of(arrays: Weights, prefix: str) -> dict[str, Array]:
+    """The arrays whose names start with `prefix`, under the rest of their names."""
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
 
 
 def digest_of(arrays: Weights) -> bytes:
@@ -99,9 +120,9 @@ def check_weights(weights: Weights, description: Description, path: Path, remedy
             raise InputError(f"{path} holds numbers that are not finite, in {name!r}. {remedy}")
 
 
-def save_weights(folder: Path, weights: Weights, architecture: Architecture, rules: Rules) -> None:
-    description = Description(rules=rules, architecture=architecture).model_dump(mode="json")
-    write_atomically(folder / DESCRIPTION_FILE, json.dumps(description, indent=2) + "\n")
+def save_weights(folder: Path, weights: Weights, description: Description) -> None:
+    content = json.dumps(description.model_dump(mode="json"), indent=2)
+    write_atomically(folder / DESCRIPTION_FILE, content + "\n")
     # In the same file as the weights, so that a crash cannot part the two.
     checksum = {"sha256": digest_of(weights).hex()}
     write_atomically(folder / WEIGHTS_FILE, safetensors.numpy.save(dict(weights), checksum))

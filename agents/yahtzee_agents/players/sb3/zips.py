@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from yahtzee_agents.players.networks.acting import agent_of
 from yahtzee_agents.players.networks.weights import MAX_TENSOR_BYTES, Description, check_weights
 from yahtzee_agents.players.protocol import Agent, check_card
 from yahtzee_agents.players.sb3.fitting import Sizes
@@ -139,7 +138,7 @@ def _our_agent(path: Path, saved: _Saved, rules: Rules) -> Agent:
     weights = {name.removeprefix("mlp_extractor."): array for name, array in _tensors(path).items()}
     check_weights(weights, description, path, _REMEDY)
     made_for = description.rules if "rules" in saved.settings else rules
-    return agent_of(weights, description.architecture, made_for)
+    return description.architecture.agent(weights, made_for)
 
 
 def _stock_agent(path: Path, saved: _Saved, rules: Rules) -> Agent:

@@ -27,7 +27,7 @@ from yahtzee_env.support.storage import is_writable
 from yahtzee_env.support.strings import printable
 
 if TYPE_CHECKING:
-    from yahtzee_agents.training.recipe import Recipe
+    from yahtzee_agents.learning.recipe import Recipe
 
 MAX_STEP = 10**14
 

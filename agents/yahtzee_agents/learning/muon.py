@@ -3,6 +3,7 @@
 torch's own Muon computes in bfloat16, which most CPUs only emulate, and takes matrices alone.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -47,3 +48,15 @@ class Muon(torch.optim.AdamW):
             matrix.mul_(1 - rate * group["weight_decay"])
             matrix.add_(direction, alpha=-rate * _ADAM_SIZE * max(matrix.shape) ** 0.5)
         super().step()
+
+
+def build_optimizer(
+    trunk: torch.nn.Module, learned: Sequence[Tensor], muon: bool, rate: float, weight_decay: float
+) -> torch.optim.Optimizer:
+    """Muon or AdamW, for the `learned` weights, which include the trunk's."""
+    settings: dict[str, Any] = {"lr": rate, "betas": (0.9, 0.99), "weight_decay": weight_decay}
+    if not muon:
+        return torch.optim.AdamW(learned, fused=True, **settings)
+    matrices: list[Tensor] = [weight for weight in trunk.parameters() if weight.ndim == 2]
+    others = [weight for weight in learned if all(weight is not matrix for matrix in matrices)]
+    return Muon(matrices, others, fused=True, **settings)

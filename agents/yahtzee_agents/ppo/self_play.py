@@ -1,10 +1,10 @@
-"""The games that a recipe trains on."""
+"""The games that a table player trains on."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from yahtzee_agents.learning.games import TrainingGames
 from yahtzee_agents.players.networks.mlp import one_thread
 from yahtzee_agents.players.networks.table_reading import expected_finals
 from yahtzee_agents.players.protocol import Player, play_turns
@@ -24,13 +24,6 @@ _CARD = slice(0, engine.ROLL)  # the fields of a state that last from turn to tu
 _WIDEST_LEAD = 0.8
 _DRAW_BITS = 10
 _SECOND_DRAW, _THIRD_DRAW = 20, 40  # where they start, among the bits of a game's key
-
-
-class TrainingGames(Games):
-    """Games whose dice no environment, validation or evaluation has."""
-
-    def seed(self, seed: int | Sequence[int | None], purpose: Purpose = Purpose.ENV) -> None:
-        super().seed(seed, Purpose.TRAINING)
 
 
 def _fraction(keys: Ints, first_bit: int) -> Array:

@@ -1,0 +1,44 @@
+"""The learners that a recipe's `algorithm` can name."""
+
+import importlib
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+from pydantic import AfterValidator
+
+from yahtzee_agents.schema import AnyCase
+from yahtzee_env.support.errors import quoted, suggestion
+
+if TYPE_CHECKING:
+    from yahtzee_agents.learning.learner import Learner
+    from yahtzee_agents.learning.recipe import Recipe
+    from yahtzee_agents.players.networks.weights import Architecture
+
+DEFAULT = "ppo"
+# Each package has an `ALGORITHM`, and loads no torch until its learner is asked for.
+ALGORITHMS = {
+    "ppo": "yahtzee_agents.ppo",
+}
+
+
+class Algorithm(NamedTuple):
+    recipe: "type[Recipe]"
+    architecture: "type[Architecture]"
+    learner: str  # as module:class
+    model_based: bool = False  # whether it plans with the rules of the dice
+
+    def load_learner(self) -> "type[Learner[Any, Any]]":
+        module, _, name = self.learner.partition(":")
+        return getattr(importlib.import_module(module), name)  # type: ignore[no-any-return]
+
+
+def algorithm_of(name: str) -> Algorithm:
+    return importlib.import_module(ALGORITHMS[name]).ALGORITHM  # type: ignore[no-any-return]
+
+
+def _registered(name: str) -> str:
+    if name not in ALGORITHMS:
+        raise ValueError(f"there is no learner {quoted(name)}. {suggestion(name, ALGORITHMS)}")
+    return name
+
+
+AlgorithmName = Annotated[str, AnyCase, AfterValidator(_registered)]

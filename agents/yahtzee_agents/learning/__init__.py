@@ -1,0 +1,1 @@
+"""What the learners share: their protocol, the common keys of a recipe, and parts to build from."""

@@ -1,0 +1,34 @@
+"""The architecture of a network that goes from observations to moves."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from yahtzee_agents.players.networks.acting import CorrectedAgent, NetworkAgent
+from yahtzee_agents.players.networks.mlp import Mlp, Weights, count_outputs
+from yahtzee_agents.players.networks.table_reading import count_inputs
+from yahtzee_agents.players.networks.weights import Architecture, Shapes, layer_shapes
+from yahtzee_agents.players.protocol import Agent
+from yahtzee_agents.schema import Whole
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.game.settings import MAX_BOXES
+from yahtzee_env.observation.layout import Layout, layout_of
+
+
+class ActorCritic(Architecture):
+    merge_duplicate_keeps: bool = True
+    # In which a table player corrects its base.
+    last_turns: Annotated[Whole, Field(ge=1, le=MAX_BOXES)] = MAX_BOXES
+
+    def shapes(self, layout: Layout) -> Shapes:
+        inputs, heads = layout.size, {"actor": count_outputs(layout.rulebook), "critic": 1}
+        if self.base_net_arch is not None:
+            yield from layer_shapes("base.", inputs, self.base_net_arch, heads)
+            inputs = count_inputs(layout, self.base_net_arch[-1])
+        yield from layer_shapes("", inputs, self.net_arch, heads)
+
+    def agent(self, weights: Weights, rules: Rules) -> Agent:
+        layout = layout_of(rules)
+        if self.base_net_arch is None:
+            return NetworkAgent(Mlp(weights, layout))
+        return CorrectedAgent(Mlp(weights, layout, "base."), Mlp(weights, layout), self.last_turns)

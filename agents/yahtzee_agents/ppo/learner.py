@@ -1,0 +1,108 @@
+"""PPO, as the trainer runs it."""
+
+from typing import Any
+
+from stable_baselines3.common.callbacks import ConvertCallback
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.type_aliases import GymEnv
+from stable_baselines3.common.utils import ConstantSchedule
+
+from yahtzee_agents.learning.games import TrainingGames
+from yahtzee_agents.learning.learner import Learner, load_start, misfit
+from yahtzee_agents.learning.vec_env import GameVecEnv
+from yahtzee_agents.players.networks.actor_critic import ActorCritic
+from yahtzee_agents.players.networks.mlp import Weights
+from yahtzee_agents.ppo.algorithm import YahtzeePPO
+from yahtzee_agents.ppo.network import Network
+from yahtzee_agents.ppo.policy import YahtzeePolicy
+from yahtzee_agents.ppo.recipe import PPORecipe
+from yahtzee_agents.ppo.self_play import SelfPlayGames
+from yahtzee_agents.ppo.versus_network import VersusNetwork, build_network
+from yahtzee_env.support.arrays import Array
+
+
+def build_model(
+    recipe: PPORecipe, architecture: ActorCritic, network: Network, env: GymEnv
+) -> YahtzeePPO:
+    """A model with the recipe's settings, which trains `network` itself and not a copy."""
+    model = YahtzeePPO(
+        YahtzeePolicy,
+        env,
+        learning_rate=recipe.learning_rate,
+        n_steps=recipe.n_steps,
+        batch_size=recipe.batch_size,
+        n_epochs=recipe.n_epochs,
+        gamma=recipe.gamma,
+        gae_lambda=recipe.gae_lambda,
+        clip_range=recipe.clip_range,
+        ent_coef=recipe.ent_coef,
+        # The same as dividing the rewards, but it works on any environment that a user brings.
+        vf_coef=recipe.vf_coef / network.value_unit**2,
+        max_grad_norm=recipe.max_grad_norm,
+        stats_window_size=10_000,
+        policy_kwargs={
+            "architecture": architecture.model_dump(),
+            "muon": recipe.optimizer == "muon",
+            "weight_decay": recipe.weight_decay,
+            "rules": str(network.layout.rulebook.rules),
+        },
+        device=recipe.device,
+    )
+    assert isinstance(model.policy, YahtzeePolicy)
+    model.policy.adopt(network.to(model.device), recipe.learning_rate)
+    return model
+
+
+class PPOLearner(Learner[PPORecipe, ActorCritic]):
+    def __init__(self, recipe: PPORecipe, architecture: ActorCritic, weights: Weights) -> None:
+        super().__init__(recipe, architecture, weights)
+        self.network = network = build_network(architecture, recipe.rules)
+        network.load_weights(weights)
+        games = (
+            SelfPlayGames(recipe.n_envs, recipe.rules, network, recipe.seed)
+            if isinstance(network, VersusNetwork)
+            else TrainingGames(recipe.n_envs, recipe.rules)
+        )
+        self._env = GameVecEnv(games, "raise", full_infos=False)
+        self._model = build_model(recipe, architecture, network, self._env)
+        self._model.set_logger(Logger(None, []))
+        self.optimizer = self._model.policy.optimizer
+        # Each `learn` would make a callback of its own, in a cycle that holds a whole rollout.
+        self._callback = ConvertCallback(None)
+        self._env.seed(recipe.seed)
+        self._env.reset()
+
+    @classmethod
+    def begin(cls, recipe: PPORecipe) -> tuple[ActorCritic, Weights]:
+        own = ActorCritic(
+            net_arch=recipe.net_arch, merge_duplicate_keeps=recipe.merge_duplicate_keeps
+        )
+        if recipe.start_from is None:
+            return own, build_network(own, recipe.rules).weights()
+        theirs, earlier = load_start(recipe, ActorCritic)
+        if recipe.game == "versus":
+            base = theirs.base_net_arch or theirs.net_arch
+            own = own.model_copy(update={"base_net_arch": base, "last_turns": recipe.last_turns})
+        network = build_network(own, recipe.rules)
+        if isinstance(network, VersusNetwork) and theirs.base_net_arch is None:
+            network.base.load_weights(earlier)
+            return own, network.weights()
+        if (theirs.net_arch, theirs.base_net_arch) != (own.net_arch, own.base_net_arch):
+            raise misfit(recipe, theirs)
+        return own, earlier
+
+    def learn(self, rollout: int) -> dict[str, float]:
+        recipe, model = self.recipe, self._model
+        model.lr_schedule = ConstantSchedule(recipe.learning_rate_at(rollout))
+        model.ent_coef = recipe.ent_coef * recipe.share_left(recipe.ent_decay, rollout)
+        no_logs: Any = None  # SB3 allows this, though its annotation does not
+        model.learn(recipe.rollout_size, self._callback, no_logs, reset_num_timesteps=False)
+        figures = dict(model.logger.name_to_value) | {"train/ent_coef": model.ent_coef}
+        del figures["train/n_updates"]
+        return figures
+
+    def state(self) -> dict[str, Array]:
+        return {f"games/{name}": array for name, array in self._env.in_progress().items()}
+
+    def take_up(self, steps: int) -> None:
+        self._model.take_up(self._env.look(), steps, self.recent_games)

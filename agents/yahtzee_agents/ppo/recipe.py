@@ -1,0 +1,48 @@
+"""PPO's settings."""
+
+from collections.abc import Iterator
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from yahtzee_agents.algorithms import AlgorithmName
+from yahtzee_agents.learning.recipe import (
+    BatchSize,
+    Decay,
+    Fraction,
+    NotNegative,
+    Positive,
+    Recipe,
+    Unscheduled,
+)
+from yahtzee_agents.schema import Whole
+from yahtzee_env.game.settings import MAX_BOXES
+
+
+class PPORecipe(Recipe):
+    plays_versus: ClassVar[bool] = True
+    calming_keys: ClassVar[str] = "learning_rate, weight_decay, vf_coef or ent_coef"
+
+    algorithm: AlgorithmName = "ppo"
+    last_turns: Annotated[Whole, Field(ge=1, le=MAX_BOXES)] = 4
+    merge_duplicate_keeps: bool = True
+    batch_size: BatchSize = 2048
+    n_epochs: Annotated[Whole, Field(ge=1, le=100)] = 1
+    gamma: Fraction = 1.0
+    gae_lambda: Fraction = 0.1
+    clip_range: Unscheduled = 0.2
+    vf_coef: NotNegative = 12.0
+    ent_coef: NotNegative = 0.2
+    ent_decay: Decay = "linear"
+    max_grad_norm: Positive = 1.0
+
+    @property
+    def largest_batch(self) -> int:
+        return max(self.n_envs, min(self.batch_size, self.rollout_size))
+
+    def remarks(self) -> Iterator[str]:
+        if self.game == "solitaire" and self.last_turns != PPORecipe().last_turns:
+            yield "last_turns has no effect without game: versus."
+        if self.batch_size > self.rollout_size:
+            yield f"batch_size is cut to {self.one_rollout()}."
+        yield from super().remarks()

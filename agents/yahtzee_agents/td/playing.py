@@ -1,0 +1,68 @@
+"""Playing whole turns as they are planned, for the learners."""
+
+import numpy as np
+
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.game import engine
+from yahtzee_env.game.dice import EMPTY_HAND
+from yahtzee_env.planning.endings import NOT_ALLOWED, plan_lanes, read_moves
+from yahtzee_env.planning.lattice import BARRED, Lattice, Turns, packed_lattice
+from yahtzee_env.support.arrays import Floats, Ints
+from yahtzee_env.support.jit import jit, part
+from yahtzee_env.support.records import Packed
+from yahtzee_env.support.vectors import LANES
+
+AS_PLANNED = NOT_ALLOWED
+
+
+@part
+def _best_move(lattice: Lattice, turns: Turns, lane: int, state: Ints, moves: Floats) -> int:
+    moves.fill(BARRED)
+    read_moves(lattice, turns, lane, state[engine.ROLL : engine.ROLLS_LEFT + 1], moves)
+    best = 0
+    for action in range(len(moves)):
+        if moves[action] > moves[best]:
+            best = action
+    return best
+
+
+@jit
+def _play_turns(
+    lattices: Packed[Lattice],
+    games: Ints,
+    seats: Ints,
+    values: Floats,
+    detours: Ints,
+    turns: Turns,
+    moves: Floats,
+    whole_turns: Floats,
+) -> None:
+    lattice = lattices[0]
+    book = lattice.book
+    for start in range(0, len(games), LANES):
+        plan_lanes(lattice, turns, values[start : start + LANES])
+        for i in range(start, min(start + LANES, len(games))):
+            whole_turns[i] = turns.hands[-1, EMPTY_HAND, i - start]
+            state, action = games[i, seats[i]], 0
+            while action < book.n_keep_actions:
+                if detours[i] == AS_PLANNED:
+                    action = _best_move(lattice, turns, i - start, state, moves)
+                else:
+                    state[engine.ROLL], action = (
+                        lattice.ending_roll[detours[i]],
+                        book.n_keep_actions,
+                    )
+                    while lattice.first_ending[action - book.n_keep_actions + 1] <= detours[i]:
+                        action += 1
+                engine.move(book, games[i], seats[i], action)
+
+
+def play_turns(games: Games, seats: Ints, values: Floats, detours: Ints, turns: Turns) -> Floats:
+    """Play a turn in each game for the most of `values[game, ending]`, and return its worth.
+
+    Where `detours` holds an ending in place of AS_PLANNED, the dice are set to end the turn so.
+    """
+    whole_turns, moves = np.empty(games.count, np.float32), np.empty(games.book.n_actions, "f")
+    lattices = packed_lattice(games.book)
+    _play_turns(lattices, games.states, seats, values, detours, turns, moves, whole_turns)
+    return whole_turns
