@@ -17,6 +17,7 @@ DEFAULT = "ppo"
 # Each package has an `ALGORITHM`, and loads no torch until its learner is asked for.
 ALGORITHMS = {
     "ppo": "yahtzee_agents.ppo",
+    "td": "yahtzee_agents.td",
 }
 
 

@@ -63,9 +63,9 @@ def load_start(recipe: Recipe, kind: type[A]) -> tuple[A, Weights]:
     return description.architecture, weights
 
 
-def misfit(recipe: Recipe, theirs: Architecture) -> InputError:
+def misfit(recipe: Recipe, theirs: Architecture, more: str = "") -> InputError:
     """For a `start_from` whose sizes are not the recipe's."""
     game = "versus" if theirs.base_net_arch else "solitaire"
     return InputError(
-        f"start_from {recipe.start_from} needs game: {game} and net_arch: {theirs.net_arch}."
+        f"start_from {recipe.start_from} needs game: {game} and net_arch: {theirs.net_arch}{more}."
     )

@@ -21,7 +21,7 @@ from yahtzee_env.game.rules import Rules, RulesLike, has_default_card, resolve_r
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import InputError, check_type, quoted, suggestion, whole_number
 
-BUILT_IN = (*BASELINES, "optimal", "ppo", "tactician", "ppo-versus")
+BUILT_IN = (*BASELINES, "optimal", "ppo", "tactician", "ppo-versus", "td", "td-versus")
 
 
 class _Predicts(Protocol):

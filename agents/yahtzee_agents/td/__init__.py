@@ -1,0 +1,7 @@
+"""`td`, which learns what cards are worth and plans each turn exactly. It is model-based."""
+
+from yahtzee_agents.algorithms import Algorithm
+from yahtzee_agents.td.architecture import CardValues
+from yahtzee_agents.td.recipe import TDRecipe
+
+ALGORITHM = Algorithm(TDRecipe, CardValues, "yahtzee_agents.td.learner:TDLearner", model_based=True)

@@ -5,7 +5,7 @@ import numpy as np
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.dice import EMPTY_HAND
-from yahtzee_env.planning.endings import NOT_ALLOWED, plan_lanes, read_moves
+from yahtzee_env.planning.endings import NOT_ALLOWED, Endings, plan_lanes, read_moves
 from yahtzee_env.planning.lattice import BARRED, Lattice, Turns, packed_lattice
 from yahtzee_env.support.arrays import Floats, Ints
 from yahtzee_env.support.jit import jit, part
@@ -19,7 +19,7 @@ AS_PLANNED = NOT_ALLOWED
 def _best_move(lattice: Lattice, turns: Turns, lane: int, state: Ints, moves: Floats) -> int:
     moves.fill(BARRED)
     read_moves(lattice, turns, lane, state[engine.ROLL : engine.ROLLS_LEFT + 1], moves)
-    best = 0
+    best = engine.first_allowed_box(lattice.book, state)  # legal, even if every worth is NaN
     for action in range(len(moves)):
         if moves[action] > moves[best]:
             best = action
@@ -55,6 +55,18 @@ def _play_turns(
                     while lattice.first_ending[action - book.n_keep_actions + 1] <= detours[i]:
                         action += 1
                 engine.move(book, games[i], seats[i], action)
+
+
+def random_endings(endings: Endings, share: float) -> Ints:
+    """For about this share of the turns, an ending that leaves a card chosen at random.
+
+    Good play never meets the cards that a bad move leaves, yet it must know their worth.
+    """
+    chosen = np.flatnonzero(np.random.random(len(endings.leaves)) < share)
+    draws = np.append(np.random.random(len(endings.places)), -1)
+    detours = np.full(len(endings.leaves), AS_PLANNED, np.int64)
+    detours[chosen] = draws[endings.leaves[chosen]].argmax(axis=1)
+    return detours
 
 
 def play_turns(games: Games, seats: Ints, values: Floats, detours: Ints, turns: Turns) -> Floats:

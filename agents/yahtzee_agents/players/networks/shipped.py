@@ -11,7 +11,7 @@ from yahtzee_env.game import presets
 from yahtzee_env.game.rules import Rules, preset, same_card, title
 from yahtzee_env.support.documents import user_path
 
-SHIPPED = ("ppo", "ppo-versus")
+SHIPPED = ("ppo", "ppo-versus", "td", "td-versus")
 _FOLDER = Path(__file__).parents[2] / "trained"
 
 
@@ -26,7 +26,7 @@ def trained_folder(spec: str | Path, rules: Rules) -> Path:
         if (_FOLDER / f"{name}-{one}").is_dir() and same_card(preset(one), rules)
     ]
     if not presets_on_the_card:
-        command = "train versus" if name == "ppo-versus" else "train"
+        command = {"ppo": "train", "ppo-versus": "train versus"}.get(name, f"train {name}")
         raise CannotPlayError(
             f"{name} has no weights for {title(rules)}. "
             f"Train some with: yahtzee {command} --set rules=RULES"

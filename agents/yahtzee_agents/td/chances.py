@@ -1,0 +1,136 @@
+"""The chance to beat a rival who is about to move, from a network that sees both cards.
+
+The network never sees the scores. It gives a mixture of logistic curves in the margin, which is the
+lead plus the difference of the cards' worths. So one pass serves every lead, and every ending that
+leaves the same card.
+"""
+
+import functools
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from yahtzee_agents.td.worth import Outputs, card_columns, card_features
+from yahtzee_env import Cards
+from yahtzee_env.game.engine import NO_DICE
+from yahtzee_env.game.rulebook import Rulebook, rulebook_of
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.observation.cards import known_cards
+from yahtzee_env.observation.layout import Layout, layout_of
+from yahtzee_env.planning.endings import NOT_ALLOWED, Endings, cards_at, list_endings, plan_endings
+from yahtzee_env.planning.guesses import Worth
+from yahtzee_env.planning.lattice import BARRED, new_turns
+from yahtzee_env.support.arrays import Array, Floats, Ints
+
+OUTPUTS_FOR_A_CURVE = 3  # its share, centre and width
+_MORE_FEATURES = 5
+_TURN_SPREAD = 0.35  # a first guess at a turn's deviation, as a share of the most that a box pays
+_NARROWEST = 0.2  # points
+
+
+class Pairs(NamedTuple):
+    """Cards that wait, each with a rival's that is about to move."""
+
+    features: Floats
+    edges: Floats  # the waiting card's worth, less the rival's
+    spreads: Floats  # a first guess at the deviation of the points between them
+
+
+def count_pair_features(layout: Layout) -> int:
+    return 2 * len(card_columns(layout)) + _MORE_FEATURES
+
+
+def pair_up(worth: Worth, waiting: Cards, rivals: Cards, rival_of: Ints) -> Pairs:
+    scale = layout_of(waiting.rules).points_scale
+
+    def side(cards: Cards) -> Floats:
+        """The last turns differ most from each other, so their number is also given inverted."""
+        more = np.asarray(worth(cards)) / (2 * scale), 2 / (1 + cards.turns_left)
+        return np.column_stack([card_features(cards), *more]).astype(np.float32)
+
+    own, theirs = side(waiting), side(rivals)[rival_of]
+    turns, their_turns = waiting.turns_left, rivals.turns_left[rival_of]
+    features = np.hstack([own, theirs, (their_turns > turns)[:, None]])
+    spreads = _TURN_SPREAD * scale * np.sqrt(turns + their_turns, dtype=np.float32)
+    return Pairs(features, 2 * scale * (own[:, -2] - theirs[:, -2]), spreads)
+
+
+def curves_of(outputs: Any, spreads: Any, xp: ModuleType) -> tuple[Any, Any, Any]:
+    """[pair, curve]: the logits of the shares, the centres and the widths. `xp` is NumPy, or
+    torch where gradients are needed."""
+    count, spreads = outputs.shape[1] // OUTPUTS_FOR_A_CURVE, spreads[:, None]
+    logits, centres, widths = (outputs[:, i * count : (i + 1) * count] for i in range(3))
+    return logits, spreads * centres, _NARROWEST + 0.4 * spreads * xp.exp(widths.clip(-9, 3))
+
+
+def _mixtures(outputs: Floats, pairs: Pairs, pair: Ints, leads: Array) -> Floats:
+    """[lead, case]: the chance at `leads[lead, case]`, on the curves of `pair[case]`."""
+    logits, centres, widths = curves_of(outputs, pairs.spreads, np)
+    shares = np.exp(logits - logits.max(axis=1, keepdims=True))
+    shares /= 2 * shares.sum(axis=1, keepdims=True)
+    columns = shares, centres - pairs.edges[:, None], 0.5 / widths
+    chances, leads = np.full(leads.shape, 0.5, np.float32), leads.astype(np.float32)
+    # One curve at a time, so that the arrays stay in the processor's cache.
+    for share, centre, slope in zip(*(part.T.take(pair, axis=1) for part in columns), strict=True):
+        curve = leads - centre
+        curve *= slope
+        np.tanh(curve, out=curve)  # the logistic, in a form that cannot overflow
+        curve *= share
+        chances += curve
+    return chances
+
+
+def _share_of_the_win(leads: Array) -> Floats:
+    return (np.sign(leads, dtype=np.float32) + 1) / 2  # type: ignore[no-any-return]
+
+
+def _situation(card: tuple[int, ...]) -> Ints:
+    return np.array([[NO_DICE, 0, *card]])
+
+
+@functools.lru_cache(maxsize=4096)
+def _against_a_last_turn(book: Rulebook, card: tuple[int, ...]) -> Floats:
+    """[lead + 1]: a finished player's chance against the last turn of a card, played for the win.
+
+    This is a staircase, which curves fit badly and which is cheap to plan.
+    """
+    endings = list_endings(book, _situation(card))
+    leads = np.arange(-1, int(endings.earned.max()) + 2)
+    theirs = _share_of_the_win(endings.earned - leads[:, None].astype(np.float32))
+    theirs[:, endings.leaves[0] == NOT_ALLOWED] = BARRED
+    situations = _situation(card).repeat(len(leads), axis=0)
+    return 1 - plan_endings(book, situations, theirs, new_turns(book))[1]
+
+
+class WinChances:
+    def __init__(self, rules: Rules, worth: Worth, outputs: Outputs) -> None:
+        self._book, self._worth, self._outputs = rulebook_of(rules), worth, outputs
+
+    def after(self, endings: Endings, rivals: Ints, leads: Ints) -> Floats:
+        """[lead, situation, ending]: the mover's chance after each ending, or 0 if it is barred.
+
+        `rivals[situation]` is a card as three numbers, and `leads[lead, situation]` is before
+        the turn.
+        """
+        own, theirs = cards_at(self._book, endings.places), known_cards(self._book, *rivals.T)
+        pairs = pair_up(self._worth, own, theirs, endings.owners)
+        allowed = np.flatnonzero(endings.leaves != NOT_ALLOWED)
+        pair = endings.leaves.take(allowed)
+        situation = endings.owners[pair]
+        later = leads.take(situation, axis=1) + endings.earned.take(allowed).astype(np.int64)
+        chances = _mixtures(self._outputs(pairs.features), pairs, pair, later)
+
+        last = np.flatnonzero(own.turns_left[pair] == 0)
+        their_turns = theirs.turns_left[situation[last]]
+        over, nearly = last[their_turns == 0], last[their_turns == 1]
+        chances[:, over] = _share_of_the_win(later[:, over])
+        for cases in np.split(nearly, np.flatnonzero(np.diff(situation[nearly])) + 1):
+            if len(cases):
+                card = tuple(rivals[situation[cases[0]]].tolist())
+                stairs = _against_a_last_turn(self._book, card)
+                chances[:, cases] = stairs.take(later[:, cases] + 1, mode="clip")
+
+        out = np.zeros((len(leads), endings.leaves.size), np.float32)
+        out[:, allowed] = chances
+        return out.reshape(len(leads), *endings.leaves.shape)

@@ -1,0 +1,38 @@
+"""The points to come on a card between turns, from a network."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from yahtzee_agents.players.networks.mlp import FIRST_GUESS
+from yahtzee_env import Cards
+from yahtzee_env.observation.layout import Layout, layout_of
+from yahtzee_env.support.arrays import Floats, Ints
+
+Outputs = Callable[[Floats], Floats]  # a network, from rows of features to rows of outputs
+# Of an output, as a share of the most that a box pays. The values must be right to a tenth of a
+# point, and a small unit lets the hidden layers take large steps without shaking them.
+_UNIT = 0.08
+_DICE_PARTS = ("dice", "counts", "rolls_left", "allowed", "points")
+
+
+@functools.lru_cache(maxsize=32)
+def card_columns(layout: Layout) -> Ints:
+    """The numbers of an observation that owe nothing to the dice."""
+    return np.r_[*(at for name, at in layout.slices.items() if name not in _DICE_PARTS)]  # type: ignore[no-any-return]
+
+
+def card_features(cards: Cards) -> Floats:
+    return cards.observations.take(card_columns(layout_of(cards.rules)), axis=1)
+
+
+def first_guess_and_unit(cards: Cards) -> tuple[Floats, float]:
+    """A card's worth is the first guess, plus the unit times the network's output."""
+    scale = layout_of(cards.rules).points_scale
+    return FIRST_GUESS * scale * cards.turns_left.astype(np.float32), _UNIT * scale
+
+
+def card_worth(outputs: Outputs, cards: Cards) -> Floats:
+    first_guess, unit = first_guess_and_unit(cards)
+    return (first_guess + unit * outputs(card_features(cards))[:, 0]) * (cards.turns_left > 0)

@@ -1,0 +1,9 @@
+# Model-based: learns what a card is worth, and plans each turn. docs/td.md explains each key.
+algorithm: td
+total_timesteps: 3_000_000  # 1M turns, since a turn counts as one step for each of its rolls
+net_arch: [96, 96, 96]
+n_envs: 128
+n_steps: 16
+learning_rate: 2e-2
+weight_decay: 0
+random_endings: 0.25
