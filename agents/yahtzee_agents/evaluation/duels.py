@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches, feats_of
+from yahtzee_agents.evaluation.roll_luck import play_with_luck, without_luck
 from yahtzee_agents.evaluation.spreadsheets import AddRows, as_cell, box_heads
 from yahtzee_agents.evaluation.statistics import Estimate, mean_of, ratio_of
-from yahtzee_agents.players.protocol import Player, play_turns
+from yahtzee_agents.evaluation.win_guesses import guess_for
+from yahtzee_agents.players.protocol import Player
 from yahtzee_env.adapters.games import MAX_PLAYERS, Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.chance import Purpose
 from yahtzee_env.game.rules import Rules
+from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.errors import whole_number
 
 # What a finished card can boast of, to put the table's sayings to the test.
@@ -30,14 +33,16 @@ class Duel:
     def __init__(self, players: Sequence[Player], rules: Rules, deals: int, seed: int) -> None:
         self.players, self.rules, self.seed = players, rules, seed
         self.games = deals * len(players)
-        self.wins, self.scores, self.seat_wins = np.zeros((3, len(players), deals), np.float32)
+        by_player = np.zeros((4, len(players), deals), np.float32)
+        self.wins, self.luck, self.scores, self.seat_wins = by_player
         # [feat]: the share of players with it, how often one alone has it, and that one's wins.
         self.have, self.alone, self.alone_wins = np.zeros((3, len(FEATS), deals), np.float32)
 
-    def add(self, numbers: slice, games: Games, seated: Sequence[int]) -> None:
+    def add(self, numbers: slice, games: Games, seated: Sequence[int], luck: Array) -> None:
         rotations, states = len(seated), games.states
         shares = games.win_shares() / rotations
         self.wins[seated, numbers] += shares.T
+        self.luck[seated, numbers] += luck / rotations
         self.scores[seated, numbers] += states[..., engine.SCORE].T / rotations
         self.seat_wins[:, numbers] += shares.T
         feats = np.stack([getattr(feats_of(states, games.book), feat) for feat in FEATS])
@@ -56,6 +61,9 @@ class Duel:
                 yield [game, deal, seat, name, state[engine.SCORE], share, *state[engine.CARD]]
 
     def summary(self) -> dict[str, Any]:
+        agents = zip(
+            self.players, self.wins, without_luck(self.wins, self.luck), self.scores, strict=True
+        )
         return {
             "rules": str(self.rules),
             "games": self.games,
@@ -63,9 +71,10 @@ class Duel:
             "agents": [
                 {"name": player.name}
                 | _keyed("win_rate", mean_of(wins))
+                | _keyed("adjusted_win_rate", adjusted, "adjusted_ci95")
                 | _keyed("mean", mean_of(scores), "mean_ci95")
                 | {"illegal_move_rate": player.illegal_move_rate}
-                for player, wins, scores in zip(self.players, self.wins, self.scores, strict=True)
+                for player, wins, adjusted, scores in agents
             ],
             "seats": [_keyed("win_rate", mean_of(wins)) for wins in self.seat_wins],
             "feats": {
@@ -98,13 +107,12 @@ def play_duel(
 ) -> Duel:
     seats, deals = len(players), count_deals(games, len(players))
     duel = Duel(players, rules, deals, seed)
+    guess = guess_for(rules, players, duel.games)
     for rotation in range(seats):
         seated = [(seat + rotation) % seats for seat in range(seats)]
         for numbers, batch in deal_batches(deals, rules, seed, purpose, seats):
-            while not batch.finished().all():
-                for seat, agent in enumerate(seated):
-                    play_turns(batch, seat, players[agent])
-            duel.add(numbers, batch, seated)
+            luck = play_with_luck(batch, [players[agent] for agent in seated], guess)
+            duel.add(numbers, batch, seated, luck)
             if add_rows:
                 add_rows(duel.rows(numbers, batch, seated))
             if on_progress:

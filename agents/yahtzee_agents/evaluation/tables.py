@@ -134,12 +134,20 @@ def evaluation_blocks(result: dict[str, Any], differences: bool = True) -> Block
 def duel_blocks(result: dict[str, Any]) -> Blocks:
     yield f"{result['games']:,} games; rules {rules_title(result)}; seed {result['seed']}."
     yield Table(
-        ["Agent", "Wins % ± 95%", "Mean ± 95%"],
+        ["Agent", "Wins % ± 95%", "Adjusted % ± 95%", "Mean ± 95%"],
         [
-            [a["name"], with_margin(a, "win_rate", scale=100), with_margin(a, "mean", "mean_ci95")]
-            for a in result["agents"]
+            [
+                agent["name"],
+                with_margin(agent, "win_rate", scale=100),
+                with_margin(agent, "adjusted_win_rate", "adjusted_ci95", 100),
+                with_margin(agent, "mean", "mean_ci95"),
+            ]
+            for agent in result["agents"]
         ],
     )
+    yield "Adjusted: the same win rate, with the luck of the dice taken out."
+    if any(not -5e-5 < agent["adjusted_win_rate"] < 1 + 5e-5 for agent in result["agents"]):
+        yield "It is right on average, so in a short or one-sided duel it can pass 0 or 100."
     yield from agent_notes(result["agents"])
     yield Table(
         ["Order of play", "Wins %"],

@@ -24,7 +24,7 @@ OnProgress = Callable[[Progress], None]
 
 def _standing(figures: dict[str, float]) -> str:
     if "win_rate" in figures:
-        return f", wins {figures['win_rate']:.2%}"
+        return f", wins {figures.get('adjusted_win_rate', figures['win_rate']):.2%}"
     digits = {"score": 1, "regret": 2}
     return "".join(f", {key} {figures[key]:.{n}f}" for key, n in digits.items() if key in figures)
 

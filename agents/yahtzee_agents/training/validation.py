@@ -33,8 +33,8 @@ def measure(
     dice = rules, games, seed, Purpose.VALIDATION
     if rival is not None:
         result = play_duel([player, rival], *dice).summary()["agents"][0]
-        figures = {"score": result["mean"], "win_rate": result["win_rate"]}
-        return Validation(figures | _slips(player), {}, None)
+        wins = {key: result[key] for key in ("win_rate", "adjusted_win_rate")}
+        return Validation({"score": result["mean"]} | wins | _slips(player), {}, None)
 
     record = play_solitaire(player, *dice)
     result = record.summary()

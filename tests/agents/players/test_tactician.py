@@ -89,14 +89,16 @@ def test_each_spread_has_the_solvers_mean():
 
 @pytest.mark.slow
 def test_it_beats_optimal_and_plays_at_larger_tables():
-    assert duel(["tactician", "optimal"], 20_000, seed=13)["agents"][0]["ci95"][0] > 0.5
+    tactician = duel(["tactician", "optimal"], 3000, seed=13)["agents"][0]
+    assert tactician["adjusted_ci95"][0] > 0.51
+    assert np.ptp(tactician["ci95"]) ** 2 > 20 * np.ptp(tactician["adjusted_ci95"]) ** 2
     assert duel(["tactician", *["expert"] * 3], 3000, seed=13)["agents"][0]["ci95"][0] > 0.25
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("rules", ["classic", "official"])
 def test_the_shipped_ppo_versus_beats_ppo(rules):
-    assert duel(["ppo-versus", "ppo"], 50_000, 14, rules)["agents"][0]["ci95"][0] > 0.5
+    assert duel(["ppo-versus", "ppo"], 6000, 14, rules)["agents"][0]["adjusted_ci95"][0] > 0.5
 
 
 def test_ppo_versus_plays_at_any_table():

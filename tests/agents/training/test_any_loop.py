@@ -11,6 +11,7 @@ from stable_baselines3 import DQN
 
 from helpers import ROOT, TINY, python, random_moves, scalars
 from yahtzee_agents import Charts, ChartsCallback, make_vec_env, resume, train
+from yahtzee_agents.training.progress import Pace, Progress
 from yahtzee_env.solver import Solver
 
 SETTINGS = TINY | {"rules": "tiny"}
@@ -58,6 +59,16 @@ def test_each_rival_has_a_chart_of_its_own():
         Charts(f"runs/{rival}", "tiny", games=50, rival=rival).record("optimal", 1)
     assert scalars("runs/random")["agents/tiny-versus-random/win_rate"][0][1] > 0.9
     assert scalars("runs/optimal")["agents/tiny-versus-optimal/win_rate"] == [(1, 0.5)]
+
+
+def test_the_first_chart_and_the_progress_line_show_wins_without_luck():
+    figures = Charts("runs/mine", "tiny", games=200, rival="greedy").record("optimal", 1)
+    raw, adjusted = figures["win_rate"], figures["adjusted_win_rate"]
+    assert abs(raw - adjusted) > 1e-3
+    drawn = scalars("runs/mine")
+    assert drawn["agents/tiny-versus-greedy/win_rate"] == [(1, pytest.approx(adjusted))]
+    assert drawn["validation/tiny-versus-greedy/win_rate"] == [(1, pytest.approx(raw))]
+    assert f"wins {adjusted:.2%}" in Pace().read(Progress(1, 2, figures))[0]
 
 
 def test_the_histogram_holds_every_score():

@@ -164,5 +164,7 @@ def test_released_runs_still_show_and_go_on_in_todays_charts():
             key, run = tag.split("/")[-1], resume(resume(f"runs/{name}"))
             found = get("scalars/scalars", lambda p: p and p[-1][1] == 4096, run=name, tag=tag)
             drawn = [value for _, step, value in found if step in (2048, 4096)]
-            assert drawn == pytest.approx([v[key] for v in validations_of(run)])
+            assert drawn == pytest.approx(
+                [v.get(f"adjusted_{key}", v[key]) for v in validations_of(run)]
+            )
         assert get("scalars/scalars", run="run/validation", tag="agents/regret") == old

@@ -63,8 +63,8 @@ def add_final_scores(
                 for band in range(N_BANDS):
                     score = min(total + earned + spread[band], len(out) - 2)
                     chance, below = chances[ending] * BAND_CHANCES[band], int(score)
-                    out[below] += chance * (below + 1 - score)
-                    out[below + 1] += chance * (score - below)
+                    out[np.uint64(below)] += chance * (below + 1 - score)
+                    out[np.uint64(below + 1)] += chance * (score - below)
                     size = max(size, below + 2)
     return size
 

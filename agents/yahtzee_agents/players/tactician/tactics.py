@@ -19,11 +19,12 @@ from yahtzee_agents.players.tactician.spreads import (
     load_outlook,
     spread_after,
 )
+from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.game.scoring import count_open
 from yahtzee_env.observation.decoding import as_batch, seats_of, situations_of
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.planning.endings import plan_moves
+from yahtzee_env.planning.endings import plan_endings
 from yahtzee_env.planning.lattice import (
     BARRED,
     Lattice,
@@ -131,28 +132,46 @@ def _value_endings_by_wins(
                 for band in range(N_BANDS):
                     final = min(own[3] + earned + spread[band], size)
                     below = int(final)
-                    step = (wins[below + 1] - wins[below]) * (final - below)
-                    chance += BAND_CHANCES[band] * (wins[below] + step)
+                    # Unsigned indices spare Numba its check for negative ones.
+                    low, high = wins[np.uint64(below)], wins[np.uint64(below + 1)]
+                    chance += BAND_CHANCES[band] * (low + (high - low) * (final - below))
                 endings[ending, lane] = chance + _WIN_PER_POINT * endings[ending, lane]
 
 
 @jit
-def _value_block(
-    lattices: Packed[Lattice],
-    outlook: Outlook,
-    situations: Ints,
-    seats: Ints,  # [seat, lane]: filled, upper, bonuses left and total
-    work: _Work,
-    out: Floats,
-) -> None:
+def _value_block(lattices: Packed[Lattice], outlook: Outlook, seats: Ints, work: _Work) -> None:
     lattice, turns = lattices[0], work.turns
     for seat in range(1, len(seats)):
         plan_cards(lattice, outlook.future, seats[seat], turns)
         ending_chances(lattice, turns, work.flows, work.chances[seat])
     bar_endings(turns.endings)
-    for lane in range(len(situations)):
+    for lane in range(seats.shape[1]):
         _value_endings_by_wins(lattice, outlook, work, seats, lane)
-    plan_moves(lattice, turns, situations, out)
+
+
+def ending_wins(book: Rulebook, outlook: Outlook, seats: Ints) -> Floats:
+    """[game, ending]: the share of the win that the first seat can then expect, or BARRED.
+
+    `seats[seat, game]` holds the filled boxes, the upper total, the bonuses left and the total.
+    """
+    points, weights = np.polynomial.legendre.leggauss((len(seats) + 1) // 2)
+    turns, n_scores = new_turns(book), count_scores(book)
+    work = _Work(
+        turns,
+        new_flows(book),
+        new_lanes(len(seats), len(turns.endings)),
+        np.zeros(n_scores, np.float32),
+        np.zeros(n_scores + 2),
+        (points + 1) / 2,
+        weights / 2,
+        np.zeros((len(points), n_scores)),
+    )
+    out = np.empty((seats.shape[1], len(turns.endings)), np.float32)
+    for start in range(0, len(out), LANES):
+        block = np.ascontiguousarray(seats[:, start : start + LANES])
+        _value_block(packed_lattice(book), outlook, block, work)
+        out[start : start + LANES] = turns.endings.T[: block.shape[1]]
+    return out
 
 
 class Tactician:
@@ -165,28 +184,9 @@ class Tactician:
     def win_chances(self, observations: Floats) -> Floats:
         """[observation, action]: the share of the win to expect; -inf if illegal."""
         layout, book = self._layout, self._layout.rulebook
-        situations = situations_of(observations, layout)
         blocks = observations[:, layout.size :].reshape(len(observations), -1, layout.seat_size)
-        seats = seats_of(blocks, layout).transpose(1, 0, 2)
-        points, weights = np.polynomial.legendre.leggauss((len(seats) + 1) // 2)
-        turns, n_scores = new_turns(book), count_scores(book)
-        work = _Work(
-            turns,
-            new_flows(book),
-            new_lanes(len(seats), len(turns.endings)),
-            np.zeros(n_scores, np.float32),
-            np.zeros(n_scores + 2),
-            (points + 1) / 2,
-            weights / 2,
-            np.zeros((len(points), n_scores)),
-        )
-        out = np.full((len(observations), book.n_actions), BARRED, np.float32)
-        for start in range(0, len(observations), LANES):
-            block = slice(start, start + LANES)
-            cards = np.ascontiguousarray(seats[:, block])
-            lattices = packed_lattice(book)
-            _value_block(lattices, self._outlook, situations[block], cards, work, out[block])
-        return out
+        wins = ending_wins(book, self._outlook, seats_of(blocks, layout).transpose(1, 0, 2))
+        return plan_endings(book, situations_of(observations, layout), wins, new_turns(book))[0]
 
     def act(self, observations: Floats, masks: Bools) -> Array:
         layout = self._layout

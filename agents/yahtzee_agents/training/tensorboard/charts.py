@@ -128,7 +128,9 @@ class Charts:
     def _first_charts(self, figures: Mapping[str, float]) -> dict[str, float]:
         """What compares runs. `agents` sorts first, so these head the page."""
         first = {name: figures[name] for name in ("regret", "win_rate") if name in figures}
-        if "regret" in figures:
+        if "adjusted_win_rate" in figures:  # under the same tag, where older runs' curves go on
+            first["win_rate"] = figures["adjusted_win_rate"]
+        elif "regret" in figures:
             first["score_without_luck"] = Solver(self._rules).optimum - figures["regret"]
         elif not first:  # the game is too large to solve
             first["score"] = figures["score"]

@@ -1,0 +1,117 @@
+"""Taking the luck of the dice out of a duel.
+
+A roll's luck is the chance to win after it, less the exact mean of that chance over all that could
+have been rolled. Whatever guess gives the chances, and however anyone plays, luck averages zero. So
+wins less luck average the true win rate, and the better the guess, the less they vary.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from yahtzee_agents.evaluation.statistics import Estimate, mean_of
+from yahtzee_agents.evaluation.win_guesses import WinGuess
+from yahtzee_agents.players.protocol import Player
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.game import engine
+from yahtzee_env.game.dice import EMPTY_HAND
+from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.planning.endings import plan_lanes
+from yahtzee_env.planning.lattice import Lattice, Turns, new_turns, packed_lattice
+from yahtzee_env.support.arrays import Array, Floats, Ints
+from yahtzee_env.support.jit import jit
+from yahtzee_env.support.records import Packed
+from yahtzee_env.support.vectors import LANES
+
+_SEAT = [engine.FILLED, engine.UPPER, engine.BONUSES_LEFT, engine.SCORE]
+_BLOCK = 512  # games for each guess, so that its arrays stay in the processor's cache
+_FOLDS = 16
+_NO_LUCK = 1e-9  # a sum of squares that is only rounding, as between identical agents
+
+
+@jit
+def _add_luck(
+    lattices: Packed[Lattice], wins: Floats, keeps: Ints, rolls: Ints, turns: Turns, out: Array
+) -> None:
+    lattice = lattices[0]
+    for start in range(0, len(wins), LANES):
+        plan_lanes(lattice, turns, wins[start : start + LANES])
+        for i in range(start, min(start + LANES, len(wins))):
+            for left in range(lattice.book.rerolls + 1):
+                if rolls[i, left] != engine.NO_DICE:
+                    worth = turns.hands[left, :, i - start]
+                    out[i] += worth[lattice.book.n_keeps + rolls[i, left]] - worth[keeps[i, left]]
+
+
+def turn_luck(book: Rulebook, guess: WinGuess, seats: Ints, keeps: Ints, rolls: Ints) -> Array:
+    """[seat, game]: what the dice of the first seat's turn gave to each. It adds up to zero.
+
+    `seats` are the cards before the turn. `rolls[game, rolls left]` was rolled onto the same place
+    in `keeps`, or is NO_DICE. One plan of the turn gives the worth of every roll and keep.
+    """
+    luck, turns = np.zeros(seats.shape[:2]), new_turns(book)
+    for start in range(0, len(rolls), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        wins = guess.ending_wins(seats[:, rows])
+        _add_luck(packed_lattice(book), wins, keeps[rows], rolls[rows], turns, luck[0, rows])
+    # The rivals pay for it, each by their chance to be the best of them.
+    luck[1:] = -luck[0] * guess.win_shares(seats[1:])
+    return luck
+
+
+def _play_turn(games: Games, seat: int, player: Player) -> tuple[Ints, Ints]:
+    """Play a turn of every game, and return the keeps and the rolls that `turn_luck` takes."""
+    book, dice = games.book, games.states[:, seat, engine.ROLL]  # a view, which follows the moves
+    keeps = np.full((games.count, games.rules.rolls), EMPTY_HAND)
+    rolls = np.full_like(keeps, engine.NO_DICE)
+    for left in reversed(range(games.rules.rolls)):
+        rolls[:, left] = dice
+        actions = player.choose(games, seat)
+        games.move(actions, seat=seat)
+        if not (rolled := dice != engine.NO_DICE).any():
+            break
+        keeps[rolled, left - 1] = book.hands.keep[rolls[rolled, left], actions[rolled]]
+    return keeps, rolls
+
+
+def play_with_luck(games: Games, players: Sequence[Player], guess: WinGuess) -> Array:
+    """Play new games to their end, with a player for each seat. Returns luck[seat, game]."""
+    luck = np.zeros((games.players, games.count))
+    for _ in range(games.book.n_boxes):
+        for seat, player in enumerate(players):
+            order = np.roll(np.arange(games.players), -seat)
+            seats = games.states[..., _SEAT].transpose(1, 0, 2)[order]
+            luck[order] += turn_luck(games.book, guess, seats, *_play_turn(games, seat, player))
+    return luck
+
+
+def luck_weights(wins: Array, luck: Array) -> Array:
+    """[fold, agent, whose luck]: how much of it to take from the wins of every _FOLDS-th deal.
+
+    The guess supposes good play. Where a bad player loses whatever the dice, all of the luck would
+    only add noise. So the weights are fitted, and on the other folds, or they would bring a bias.
+    """
+    sums = np.zeros((5, _FOLDS, len(wins)))
+    for fold in range(_FOLDS):
+        won, lucky = (both[:, fold::_FOLDS].astype(np.float64) for both in (wins, luck))
+        terms = np.ones_like(won), won, lucky, won * lucky, lucky**2
+        sums[:, fold] = [term.sum(axis=1) for term in terms]
+    count, won, lucky, products, squares = (1 - np.eye(_FOLDS)) @ sums
+    own = ((products - won * lucky / count.clip(min=1)) / (squares + _NO_LUCK)).clip(0, 1)
+    # The rates must still add up to 1. Those from whom the most is taken make up the difference.
+    taken = own**2 * squares
+    shares = taken / taken.sum(axis=1, keepdims=True).clip(min=_NO_LUCK)
+    return (np.eye(len(wins)) - shares[:, :, None]) * own[:, None]  # type: ignore[no-any-return]
+
+
+def without_luck(wins: Array, luck: Array) -> Iterator[Estimate]:
+    """Each agent's win rate, from `wins[agent, deal]` and the luck that went with them.
+
+    It is not clipped to [0, 1], which would bias it.
+    """
+    weights = luck_weights(wins, luck)
+    for agent, won in enumerate(wins):
+        adjusted = won.copy()
+        for fold in range(_FOLDS):
+            adjusted[fold::_FOLDS] -= np.einsum("a,ad", weights[fold, agent], luck[:, fold::_FOLDS])
+        yield mean_of(adjusted)

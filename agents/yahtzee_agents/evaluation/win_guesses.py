@@ -1,0 +1,125 @@
+"""Guesses at the chance to win, by which a duel measures luck.
+
+They take `seats[seat, game]`: the filled boxes, the upper total, the bonuses left and the total.
+"""
+
+import contextlib
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from yahtzee_agents.players.heuristics.expert import _Guess as ExpertsWorth
+from yahtzee_agents.players.protocol import Player
+from yahtzee_agents.players.tactician.spreads import load_outlook
+from yahtzee_agents.players.tactician.tactics import Tactician, ending_wins
+from yahtzee_env.game.engine import NO_DICE
+from yahtzee_env.game.rulebook import Rulebook, rulebook_of
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.observation.cards import Cards, known_cards
+from yahtzee_env.planning.endings import NOT_ALLOWED, cards_at, list_endings, plan_endings
+from yahtzee_env.planning.lattice import BARRED, new_turns, packed_lattice
+from yahtzee_env.planning.planner import future_shape
+from yahtzee_env.solver.stored import TooLargeError
+from yahtzee_env.support.arrays import Array, Floats, Ints
+
+# A duel builds tactician's table only if it is long enough to repay the wait.
+FEWEST_GAMES = 1000
+_ENTRIES_A_TURN = 20
+_SLOPE = 1.5  # 1.7 would fit a normal curve, but the lead is itself a guess
+_GROWTH = 0.35  # with more turns left, bonuses and second tries spread the points more widely
+_LEAST_VARIANCE = 1e-3  # so that between full cards a point decides, and a tie is even
+
+
+def _box_variances(book: Rulebook) -> Array:
+    """[box]: the variance of its points, in a turn that is played for it alone."""
+    lattice = packed_lattice(book)[0]
+    points = lattice.ending_points[: lattice.n_endings]
+    firsts = lattice.first_ending[: book.n_boxes + 1]
+    is_own = np.eye(book.n_boxes, dtype=bool).repeat(np.diff(firsts), axis=1)
+    no_dice = np.full((book.n_boxes, 5), NO_DICE)
+
+    def planned(worth: Array) -> Floats:
+        values = np.where(is_own, worth, BARRED).astype(np.float32)
+        return plan_endings(book, no_dice, values, new_turns(book))[1]
+
+    # A nudge too small to change the plan adds that share of the mean square to its worth.
+    nudge = 0.01 / max(points.max(), 1)
+    mean = planned(points)
+    return ((planned(points + nudge * points**2) - mean) / nudge - mean**2).clip(min=0)
+
+
+def _odds_against(lead: Array, variance: Array) -> Array:
+    exponent = -_SLOPE * lead / np.sqrt(variance + _LEAST_VARIANCE)
+    return np.exp(exponent.clip(-30, 30))  # type: ignore[no-any-return]
+
+
+class WinGuess:
+    """A curve in the lead that `expert` foresees. It needs no table, so it serves any game."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._book, self._worth = rulebook_of(rules), ExpertsWorth(rules)
+        boxes = _box_variances(self._book)
+        # [filled]: each box adds an axis for open or filled, and the first box is the last axis.
+        sums = functools.reduce(np.add.outer, ([variance, 0] for variance in boxes[::-1]), 0.0)
+        turns_left = len(boxes) - np.bitwise_count(np.arange(1 << len(boxes))).astype(float)
+        self._variances = (np.ravel(sums) * turns_left**_GROWTH).astype(np.float32)
+
+    def _to_come(self, cards: Cards) -> tuple[Floats, Floats]:
+        """The mean and the variance of the points."""
+        return self._worth(cards) * (cards.turns_left > 0), self._variances[cards.filled]
+
+    def _final_scores(self, seats: Ints) -> tuple[Floats, Floats]:
+        """[seat, game]: the mean and the variance."""
+        filled, upper, bonuses_left, total = seats.reshape(-1, 4).T
+        mean, variance = self._to_come(known_cards(self._book, filled, upper, bonuses_left))
+        shape = seats.shape[:2]
+        return (total.astype(np.float32) + mean).reshape(shape), variance.reshape(shape)
+
+    def ending_wins(self, seats: Ints) -> Floats:
+        """[game, ending]: the share of the win that the first seat can then expect, or BARRED."""
+        own, no_dice = seats[0], np.full((seats.shape[1], 2), NO_DICE)
+        endings = list_endings(self._book, np.hstack([no_dice, own[:, :3]]))
+        means, variances = self._to_come(cards_at(self._book, endings.places))
+        mean = own[:, 3:].astype(np.float32) + endings.earned + means.take(endings.leaves)
+        variance = variances.take(endings.leaves)
+        odds = sum(
+            _odds_against(mean - theirs[:, None], variance + spread[:, None])
+            for theirs, spread in zip(*self._final_scores(seats[1:]), strict=True)
+        )
+        return np.where(endings.leaves == NOT_ALLOWED, BARRED, 1 / (1 + odds))
+
+    def win_shares(self, seats: Ints) -> Array:
+        """[seat, game]: the share of the win that each can expect, if no others play."""
+        if len(seats) == 1:
+            return np.ones(seats.shape[:2])
+        mean, variance = self._final_scores(seats)
+        odds = _odds_against(mean[:, None] - mean, variance[:, None] + variance)
+        shares = 1 / odds.sum(axis=1, dtype=np.float64)  # a seat's odds against itself are 1
+        return shares / shares.sum(axis=0)  # type: ignore[no-any-return]
+
+
+class TacticiansGuess(WinGuess):
+    """Far closer, from the whole spread of each card's points under perfect play."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._outlook = load_outlook(rules)
+        super().__init__(rules)
+
+    def ending_wins(self, seats: Ints) -> Floats:
+        return ending_wins(self._book, self._outlook, seats)
+
+
+_curve_for = functools.lru_cache(maxsize=2)(WinGuess)
+
+
+def guess_for(rules: Rules, players: Sequence[Player], games: int) -> WinGuess:
+    """What the cache holds plays no part in the choice, so that a duel's figures repeat."""
+    book = rulebook_of(rules)
+    turns = games * len(players) * book.n_boxes
+    is_long = games >= FEWEST_GAMES and turns * _ENTRIES_A_TURN >= math.prod(future_shape(book))
+    if is_long or any(isinstance(one.agent, Tactician) and one.rules == rules for one in players):
+        with contextlib.suppress(TooLargeError):
+            return TacticiansGuess(rules)
+    return _curve_for(rules)
