@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from yahtzee_agents.players.heuristics.expert import _Guess as ExpertsWorth
+from yahtzee_agents.players.heuristics.expert import _Guess, _sums
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.players.tactician.spreads import load_outlook
 from yahtzee_agents.players.tactician.tactics import Tactician, ending_wins
@@ -59,12 +59,10 @@ class WinGuess:
     """A curve in the lead that `expert` foresees. It needs no table, so it serves any game."""
 
     def __init__(self, rules: Rules) -> None:
-        self._book, self._worth = rulebook_of(rules), ExpertsWorth(rules)
-        boxes = _box_variances(self._book)
-        # [filled]: each box adds an axis for open or filled, and the first box is the last axis.
-        sums = functools.reduce(np.add.outer, ([variance, 0] for variance in boxes[::-1]), 0.0)
-        turns_left = len(boxes) - np.bitwise_count(np.arange(1 << len(boxes))).astype(float)
-        self._variances = (np.ravel(sums) * turns_left**_GROWTH).astype(np.float32)
+        self._book, self._worth = rulebook_of(rules), _Guess(rules)
+        turns_left = _sums(np.ones(self._book.n_boxes))
+        variances = _sums(_box_variances(self._book)) * turns_left**_GROWTH
+        self._variances = variances.astype(np.float32)  # [filled]
 
     def _to_come(self, cards: Cards) -> tuple[Floats, Floats]:
         """The mean and the variance of the points."""
