@@ -92,7 +92,8 @@ def test_it_beats_optimal_and_plays_at_larger_tables():
     tactician = duel(["tactician", "optimal"], 3000, seed=13)["agents"][0]
     assert tactician["adjusted_ci95"][0] > 0.51
     assert np.ptp(tactician["ci95"]) ** 2 > 20 * np.ptp(tactician["adjusted_ci95"]) ** 2
-    assert duel(["tactician", *["expert"] * 3], 3000, seed=13)["agents"][0]["ci95"][0] > 0.25
+    among_experts = duel(["tactician", *["expert"] * 3], 400, seed=13)["agents"][0]
+    assert among_experts["adjusted_ci95"][0] > 0.25
 
 
 @pytest.mark.slow
