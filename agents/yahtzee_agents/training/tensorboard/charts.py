@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from yahtzee_agents.curves.files import CURVE_FILE
+from yahtzee_agents.curves.final import FINAL_SEED, grade_finally
+from yahtzee_agents.curves.recording import CurveLog, off_the_clock
 from yahtzee_agents.evaluation.batches import MAX_GAMES
 from yahtzee_agents.players.loading import AgentLike, as_player
 from yahtzee_agents.players.protocol import Agent, Player, check_illegal_action, check_rules
@@ -30,6 +33,8 @@ if TYPE_CHECKING:
     from yahtzee_agents.learning.recipe import Recipe
 
 MAX_STEP = 10**14
+# A run with this many validations, this small, has chosen cheap curves that need no filling in.
+_MANY_VALIDATIONS, _FEW_GAMES = 20, 250
 
 
 def _label(name: str) -> str:
@@ -45,6 +50,9 @@ class Charts:
     `folder` is a row in TensorBoard, and those under `runs/` share their baselines. Each point
     comes from the same `games` games, played alone or against `rival`. The baselines reach
     `total_steps`, or grow with the curve. `illegal_action` is as in `evaluate`.
+
+    Without a rival, the folder also keeps the curve for `benchmark`, with the CPU time that the
+    process has used since this object was made, less that of charting.
     """
 
     def __init__(
@@ -72,12 +80,33 @@ class Charts:
             raise InputError(f"The charts cannot be written in {folder}. Choose another folder.")
         self._events = EventLog(self._folder)
         self._baselines_end = -1
+        self._curve = None if self._rival else CurveLog(self._folder / CURVE_FILE, self._rules)
 
     def record(self, agent: AgentLike, step: int) -> dict[str, float]:
         """Grade an agent of any kind, add a point to every chart, and return the figures."""
         step = whole_number("step", step, 0, MAX_STEP)
-        player = as_player(agent, self._rules, VALIDATION_SEED, self._illegal_action)
+        with off_the_clock():
+            figures = self._record(self._player(agent, VALIDATION_SEED), step)
+        if self._curve:
+            self._curve.add(step, figures)
+        return figures
+
+    def finish(self, agent: AgentLike, step: int) -> dict[str, float]:
+        """Give the trained agent the benchmark's final grading, and return the figures."""
+        step = whole_number("step", step, 0, MAX_STEP)
+        if not self._curve:
+            raise InputError("The benchmark is played alone. To grade against a rival, use duel.")
+        with off_the_clock():
+            figures = grade_finally(self._player(agent, FINAL_SEED), self._rules)
+        self._curve.add(step, figures, final=True)
+        return figures
+
+    def _player(self, agent: AgentLike, seed: int) -> Player:
+        player = as_player(agent, self._rules, seed, self._illegal_action)
         check_rules([player], self._rules)
+        return player
+
+    def _record(self, player: Player, step: int) -> dict[str, float]:
         validation = measure(player, self._rival, self._rules, self._games, VALIDATION_SEED)
         self._reach(step)
         self._draw(step, validation)
@@ -97,8 +126,9 @@ class Charts:
                 numbers[printable(tag)] = float(getattr(value, "item", lambda v=value: v)())
             except (TypeError, ValueError, RuntimeError, OverflowError):
                 raise InputError(f"{quoted(tag)} must be a number, not {quoted(value)}.") from None
-        self._reach(step)
-        self._events.write(step, summaries.scalars(numbers))
+        with off_the_clock():
+            self._reach(step)
+            self._events.write(step, summaries.scalars(numbers))
 
     def _reach(self, step: int) -> None:
         """Baselines go first: TensorBoard deals out its colours to the oldest rows."""
@@ -145,6 +175,8 @@ class RunCharts(Charts):
         self._versus = recipe.game == "versus"
         self._group = rules_label(recipe.rules) + ("-versus" if self._versus else "")
         self._baselines_end = recipe.steps
+        self._curve = None  # the run's checkpoint and result hold its curve
+        self._glances = recipe.validations < _MANY_VALIDATIONS or self._games > _FEW_GAMES
         self.events, self.draw_figures = self._events, self._draw_figures
 
     def draw_baselines(self) -> None:
@@ -153,5 +185,7 @@ class RunCharts(Charts):
 
     def glance(self, agent: Agent, step: int, games: int) -> None:
         """Add a point to each curve. Its dice are new, so that smoothing evens out their luck."""
+        if not self._glances:
+            return
         player, seed = Player("validation", agent), VALIDATION_SEED + 1 + step
         self._draw(step, measure(player, self._rival, self._rules, games, seed))

@@ -1,0 +1,65 @@
+"""One run's learning curve, and the mean of several."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+
+from yahtzee_agents.evaluation.statistics import Estimate, mean_of
+from yahtzee_env.game.rules import Rules
+
+KINDS = ("model-free", "model-based", "imitation", "heuristic")  # in the order of a table's rows
+MODEL_FREE, MODEL_BASED, IMITATION, HEURISTIC = KINDS
+
+Point = dict[str, float]  # `steps`, and such figures as were measured there
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass
+class Curve:
+    """A heuristic has a final grading and no points."""
+
+    learner: str
+    rules: Rules
+    kind: str | None = None
+    seed: str = ""
+    points: list[Point] = field(default_factory=list)  # in order of steps
+    final: Point | None = None  # on the final dice, where the points are on the validation dice
+
+
+def kind_of(model_based: bool) -> str:
+    return MODEL_BASED if model_based else MODEL_FREE
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def across_seeds(
+    seeds: Sequence[Sequence[Point]], axis: str, measure: str
+) -> list[tuple[float, Estimate]]:
+    """The mean of `axis`, and of `measure`, at each step in the stretch that all seeds cover.
+
+    A seed that has no point at a step is read off the line between its neighbours.
+    """
+    seeds = [[point for point in seed if axis in point and measure in point] for seed in seeds]
+    if not (seeds := [seed for seed in seeds if seed]):
+        return []
+    own = [[point["steps"] for point in seed] for seed in seeds]
+    first, last = max(steps[0] for steps in own), min(steps[-1] for steps in own)
+    shared = sorted({step for steps in own for step in steps if first <= step <= last})
+    places, values = (
+        np.transpose(
+            [
+                np.interp(shared, steps, [point[key] for point in seed])
+                for steps, seed in zip(own, seeds, strict=True)
+            ]
+        )
+        for key in (axis, measure)
+    )
+    return [(float(x.mean()), mean_of(y)) for x, y in zip(places, values, strict=True)]

@@ -1,0 +1,147 @@
+"""Reading a table of words and figures from a CSV file, as programs and people save one."""
+
+import csv
+import io
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from yahtzee_agents.evaluation.spreadsheets import as_cell
+from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env.support.strings import bare, plain
+
+MAX_BYTES = 32 * 2**20
+_SEPARATORS = ",;\t|"
+_NOTHING = ("", "-", "–", "—", "na", "n/a", "#n/a", "nan", "none", "null")
+# A number, by its decimal mark. The other mark may group its thousands.
+_NUMBERS = {
+    mark: re.compile(
+        rf"[-+]?(\d+|[1-9]\d?\d?([{other} _'\u2019]\d\d\d)+|(?=[{mark}]\d))"
+        rf"([{mark}]\d*)?(e[-+]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+class Row(NamedTuple):
+    where: str
+    words: dict[str, str]  # by column; empty cells are left out
+    figures: dict[str, float]
+
+
+def _text(path: Path) -> str:
+    with path.open("rb") as file:
+        raw = file.read(MAX_BYTES + 1)
+    if len(raw) > MAX_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB.")
+    if raw.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        raise InputError(f"{path} is a workbook or an archive. Save the sheet as CSV.")
+    try:
+        text = raw.decode(json.detect_encoding(raw))
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", "replace")
+    # Names that look the same must be the same, or one run would be read as two.
+    text = unicodedata.normalize("NFC", text).replace("\xa0", " ")
+    return re.sub(r"\r+\n?", "\n", text.rstrip("\x1a"))
+
+
+def _lines(path: Path, text: str, separator: str) -> Iterator[tuple[str, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            cells = [cell.strip() for cell in cells]
+            if any(cells) and not cells[0].startswith("# "):
+                yield f"{path}, line {reader.line_num}", cells
+    except csv.Error as error:
+        raise InputError(f"{path}, line {reader.line_num}: not valid CSV ({error}).") from None
+
+
+def _cells(
+    path: Path, columns: Mapping[str, Sequence[str]], needed: Sequence[str]
+) -> tuple[list[tuple[str, dict[str, str]]], str]:
+    """The rows under the heads, and their separator. A title or notes may come first."""
+    text = _text(path)
+    known = {bare(head): column for column, others in columns.items() for head in (column, *others)}
+    fewest = list(needed)
+    for separator in _SEPARATORS:
+        lines = _lines(path, text, separator)
+        for where, heads in lines:
+            names = [known.get(bare(head), "") for head in heads]
+            if missing := [column for column in needed if column not in names]:
+                fewest = min(fewest, missing, key=len)
+                continue
+            if twice := [column for column in columns if names.count(column) > 1]:
+                raise InputError(f"{where}: two columns give {twice[0]}. Keep one.")
+            return [_named(at, cells, names) for at, cells in lines if cells != heads], separator
+    raise InputError(
+        f"{path} has no column called {' or '.join(fewest)}. "
+        f"One line must name its columns, from: {', '.join(columns)}."
+    )
+
+
+def _named(where: str, cells: list[str], names: list[str]) -> tuple[str, dict[str, str]]:
+    if any(cells[len(names) :]):
+        raise InputError(f"{where} has more cells than there are columns. Quote any with a comma.")
+    return where, {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
+
+
+def _spelling(cell: str) -> str:
+    return plain(cell).replace("−", "-").removeprefix("'")
+
+
+def _decimal_marks(cells: Iterable[str], separator: str) -> str:
+    """Those that the file may be using, as shown by the first number that fits only one."""
+    for cell in map(_spelling, cells):
+        if len(marks := [mark for mark in _NUMBERS if _NUMBERS[mark].fullmatch(cell)]) == 1:
+            return marks[0]
+    return "." if separator == "," else ".,"
+
+
+def _number(where: str, column: str, cell: str, marks: str) -> float:
+    text = _spelling(cell)
+    values = {
+        float(re.sub(rf"[^-+\de{mark}]", "", text).replace(",", "."))
+        for mark in marks
+        if _NUMBERS[mark].fullmatch(text)
+    }
+    if len(values) > 1:
+        raise InputError(
+            f"{where}: {column} {quoted(cell)} may be {min(values):g} or {max(values):g}. "
+            "Save the file with commas between cells, and points for decimals."
+        )
+    if not values or not math.isfinite(value := values.pop()):
+        example = f"1250{marks[0]}5"
+        raise InputError(f"{where}: {column} must be a number like {example}, not {quoted(cell)}.")
+    return value
+
+
+def _as_typed(cell: str) -> str:
+    """Without the apostrophe that keeps a name as text."""
+    return cell[1:] if as_cell(cell[1:]) == cell else cell
+
+
+def read_sheet(
+    path: Path,
+    words: Mapping[str, Sequence[str]],
+    figures: Mapping[str, Sequence[str]],
+    needed: Sequence[str],
+) -> list[Row]:
+    """`words` and `figures` give the columns to read, each with other heads that it may have."""
+    rows, separator = _cells(path, {**words, **figures}, needed)
+    marks = _decimal_marks((row.get(name, "") for _, row in rows for name in figures), separator)
+    return [
+        Row(
+            where,
+            {name: _as_typed(cell) for name, cell in row.items() if name in words},
+            {
+                name: _number(where, name, cell, marks)
+                for name, cell in row.items()
+                if name in figures and plain(cell) not in _NOTHING
+            },
+        )
+        for where, row in rows
+    ]
