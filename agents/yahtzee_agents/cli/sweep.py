@@ -7,12 +7,12 @@ import typer
 
 import yahtzee_agents
 from yahtzee_agents.cli import output
-from yahtzee_agents.evaluation.tables import sweep_blocks
 from yahtzee_agents.interrupts import INTERRUPTED
+from yahtzee_agents.sweeps.tables import sweep_blocks
 
 
 def sweep(
-    file: Annotated[str, typer.Argument(help="A YAML sweep file, or ablation.")],
+    file: Annotated[str, typer.Argument(help="A YAML sweep file, ablation or benchmark.")],
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Default: sweeps/ and the file's name.")
     ] = None,

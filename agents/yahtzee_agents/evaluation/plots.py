@@ -1,7 +1,7 @@
 """Charts of scores and of learning."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import matplotlib as mpl
 import numpy as np
@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
-from yahtzee_agents.evaluation.statistics import Estimate, bin_width
+from yahtzee_agents.evaluation.statistics import bin_width
 from yahtzee_env.support.arrays import Array
-from yahtzee_env.support.strings import counted, printable
+from yahtzee_env.support.strings import counted
 
 
 def colour(index: int) -> str:
@@ -42,23 +42,4 @@ def score_distributions(scores: Sequence[Array]) -> bytes:
         shares = 100 * np.histogram(agent, edges)[0] / len(agent)
         axes.stairs(shares, edges, color=colour(index), linewidth=1.8)
     axes.set_xlim(0, edges[-1])
-    return _png(figure)
-
-
-def learning_curves(curves: Mapping[str, Mapping[float, Estimate]], measure: str) -> bytes:
-    """For each setting, the mean across seeds at each step, and its 95% interval."""
-    figure, axes = _axes("Steps", f"Validation {measure.replace('_', ' ')}", 5)
-    lines = []
-    for index, curve in enumerate(curves.values()):
-        steps, means = list(curve), [point.value for point in curve.values()]
-        lines += axes.plot(steps, means, color=colour(index), marker=".")
-        # Near zero, an interval would run off a log scale.
-        bands = np.array([point.ci95 or (point.value,) * 2 for point in curve.values()])
-        lows = np.maximum(bands[:, 0], np.array(means) / 4)
-        axes.fill_between(steps, lows, bands[:, 1], color=colour(index), alpha=0.15, linewidth=0)
-    if measure == "regret":
-        axes.set_yscale("log")
-    legend = axes.legend(lines, [printable(name) for name in curves])
-    for text in legend.get_texts():
-        text.set_parse_math(False)
     return _png(figure)

@@ -168,24 +168,3 @@ def duel_blocks(result: dict[str, Any]) -> Blocks:
     ]
     if rows:
         yield Table(["On the card", "Players %", "Wins % of the only one with it"], rows)
-
-
-def sweep_blocks(result: dict[str, Any]) -> Blocks:
-    columns = {"score": ("Score", 1), "regret": ("Regret", 1), "win_rate": ("Wins %", 100)}
-    shown = {key: columns[key] for key in ("score", result["measure"])}
-    heads = ["Setting", "Seeds", "Steps", "Seconds"]
-    rows = [
-        [
-            row["name"],
-            str(row["runs"]),
-            f"{row['steps']:,.0f}",
-            f"{row['seconds']:.0f}",
-            *(with_margin(row, key, f"{key}_ci95", scale) for key, (_, scale) in shown.items()),
-        ]
-        for row in result["settings"]
-    ]
-    if rows:
-        yield Table([*heads, *(f"{head} ± 95%" for head, _ in shown.values())], rows)
-        yield f"The table, the curves and TensorBoard's HParams are in {result['folder']}"
-    if result["failed"]:
-        yield f"{len(result['failed'])} failed. The same command tries them again."

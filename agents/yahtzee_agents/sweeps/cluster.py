@@ -58,10 +58,11 @@ def run_on_cluster(folders: Sequence[Path], client: Any, on_end: OnEnd, tell: Te
         on_end(folder, failure)
 
     try:
-        for folder in folders:
+        for place, folder in enumerate(folders):
             files = worker.pack(folder)
             with _asking(client):
-                running[client.submit(worker.train, files, sweep_id, pure=False)] = folder
+                future = client.submit(worker.train, files, sweep_id, pure=False, priority=-place)
+            running[future] = folder
         _wait(client, running, ended, tell)
     except _SchedulerLostError:
         tell("The scheduler was lost. The runs that had come back are kept.")

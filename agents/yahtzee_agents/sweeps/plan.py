@@ -1,6 +1,7 @@
 """A sweep file, and the runs that it stands for."""
 
 import contextlib
+import functools
 import hashlib
 import math
 import re
@@ -10,6 +11,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
+from yahtzee_agents.algorithms import DEFAULT
 from yahtzee_agents.learning.recipe import Recipe
 from yahtzee_agents.players.loading import BUILT_IN
 from yahtzee_agents.run_folder import is_run
@@ -20,15 +22,17 @@ from yahtzee_agents.training.recipe import (
     find_config,
     read_recipe,
     rules_beside,
+    shipped_folder,
 )
 from yahtzee_env.game.rules import title
 from yahtzee_env.support.documents import Document, Keys, read_yaml, user_path
-from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env.support.errors import InputError, check_type, quoted
 
 MAX_RUNS = 1000
 # The sweep's own files, and the names that Windows keeps for devices.
 _RESERVED = r"hparams|results\.json|curves\.png|con|prn|aux|nul|com\d|lpt\d"
 Settings = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
+Parts = list[tuple[Keys, dict[str, Any]]]  # settings, each with its place in the sweep file
 AsList = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 
 
@@ -51,7 +55,7 @@ class Run(NamedTuple):
         return f"{self.setting}, seed {self.recipe.seed}"
 
 
-def _folder_name(setting: str) -> str:
+def folder_name(setting: str) -> str:
     """Safe on every file system, and different for each setting."""
     safe = re.sub(r"[^a-z0-9_=.]+", "-", setting.lower()).strip("-.")[:60]
     if safe == setting and not re.fullmatch(_RESERVED, safe):
@@ -64,10 +68,37 @@ def _is_in(place: Keys, part: Keys) -> bool:
     return place[: len(part)] == part and len(place) > len(part) + 1
 
 
-def _recipe(base: Document, sweep: Document, parts: list[tuple[Keys, dict[str, Any]]]) -> Recipe:
+def _read_base(name: str, where: str, beside: Path) -> tuple[Path, Document]:
+    try:
+        path = find_config(name, beside=beside)
+        base = read_recipe(path)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    check_recipe(base)
+    return path, base
+
+
+def _base_name(sweep: SweepFile, document: Document, parts: Parts) -> tuple[str, str]:
+    """The recipe that the last part to name one names, or else the file's; and where that is."""
+    for keys, settings in reversed(parts):
+        if "recipe" in settings:
+            name, where = settings["recipe"], document.where((*keys, "recipe"))
+            check_type(f"{where}: recipe", name, str, "a name or a path")
+            return name, where
+    learners = [settings["algorithm"] for _, settings in parts if "algorithm" in settings]
+    is_other = learners and str(learners[-1]).strip().lower() != DEFAULT
+    if is_other and "recipe" not in sweep.model_fields_set:  # `quick` has keys that it may lack
+        return str(shipped_folder() / "default.yaml"), document.source
+    return sweep.recipe, document.where(("recipe",))
+
+
+def _recipe(base: Document, sweep: Document, parts: Parts) -> Recipe:
     """The base with each part's settings over it. A fault names the line that set the key."""
     content, origins = dict(base.content), dict(base.origins)
-    for keys, settings in parts:
+    if Path(base.source) == shipped_folder() / "default.yaml":
+        content, origins = {}, {}  # it holds only defaults, and each learner has its own
+    for keys, given in parts:
+        settings = {key: value for key, value in given.items() if key != "recipe"}
         content = changed(content, rules_beside(settings, Path(sweep.source)))
         origins = {at: line for at, line in origins.items() if at[0] not in settings}
         origins |= {(key,): sweep.where((*keys, key)) for key in settings}
@@ -102,25 +133,23 @@ def plan_runs(path: Path) -> list[Run]:
             key = min(both)
             raise InputError(f"{document.where((*keys, key))}: {quoted(key)} is in the grid too.")
 
-    try:
-        base_path = find_config(sweep.recipe, beside=path.parent)
-        base = read_recipe(base_path)
-    except InputError as error:
-        raise InputError(f"{document.where(('recipe',))}: {error}") from None
-    check_recipe(base)
+    read_base = functools.cache(functools.partial(_read_base, beside=path.parent))
     runs: dict[Path, Run] = {}
     for (variant, own), values, seed in product(
         variants.items(), product(*sweep.grid.values()), sweep.seeds
     ):
         point = dict(zip(sweep.grid, values, strict=True))
-        layers = [(("set",), sweep.set), (("variants", variant), own), (("grid",), point)]
+        layers: Parts = [(("set",), sweep.set), (("variants", variant), own), (("grid",), point)]
+        base_name, where = _base_name(sweep, document, layers)
+        base_path, base = read_base(base_name, where)
         recipe = _recipe(base, document, [*layers, (("seeds",), {"seed": seed})])
         resolved = recipe.model_dump(mode="json") | {"rules": title(recipe.rules)}
+        resolved["recipe"] = base_name
         words = [variant, *(f"{key}={resolved[key]}" for key in point)]
-        setting = ", ".join(filter(None, words)) or Path(sweep.recipe).stem.lower()
+        setting = ", ".join(filter(None, words)) or Path(base_name).stem.lower()
         named_in = path if any("start_from" in part for _, part in layers) else base_path
         start = _locate(recipe.start_from, named_in)
-        run = Run(setting, recipe, Path(_folder_name(setting), f"seed-{seed}"), start)
+        run = Run(setting, recipe, Path(folder_name(setting), f"seed-{seed}"), start)
         if runs.setdefault(run.folder, run) is not run:
             keys = ("seeds",) if sweep.seeds.count(seed) > 1 else ("grid",)
             raise InputError(f"{document.where(keys)}: the run {quoted(run.name)} comes twice.")

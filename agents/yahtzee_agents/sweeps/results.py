@@ -1,104 +1,137 @@
 """What a sweep found: figures across seeds, learning curves, and TensorBoard's HParams."""
 
 import json
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import Field
 
-from yahtzee_agents.evaluation.plots import learning_curves
+from yahtzee_agents.algorithms import algorithm_of
+from yahtzee_agents.curves.curve import grouped, kind_of
+from yahtzee_agents.curves.pictures import Line, Panel, draw_curves
 from yahtzee_agents.evaluation.spreadsheets import as_cell, csv_file
 from yahtzee_agents.evaluation.statistics import mean_of
-from yahtzee_agents.evaluation.tables import Shown, sweep_blocks
-from yahtzee_agents.run_folder import RESULT_FILE, RUN_FORMAT_VERSION
-from yahtzee_agents.schema import Schema, check_format, validate
+from yahtzee_agents.evaluation.tables import Shown
+from yahtzee_agents.sweeps.outcomes import SUMMARY_FILE, Result, read_result
 from yahtzee_agents.sweeps.plan import Run
+from yahtzee_agents.sweeps.tables import sweep_blocks
 from yahtzee_agents.training.tensorboard import summaries
 from yahtzee_agents.training.tensorboard.events import EventLog
 from yahtzee_env.game.rules import title
-from yahtzee_env.support.documents import read_json
 from yahtzee_env.support.storage import write_atomically
 from yahtzee_env.support.strings import printable
 
-
-class Result(Schema):
-    format_version: int
-    steps: int
-    seconds: float
-    validations: Annotated[list[dict[str, float]], Field(min_length=1)]
+_CAPTION = "Means across seeds on validation games, with 95% intervals."
 
 
-def _read_result(folder: Path) -> Result:
-    document = read_json(folder / RESULT_FILE)
-    check_format(document, "run's result", RUN_FORMAT_VERSION)
-    return validate(Result, document)
+class _Finished(NamedTuple):
+    run: Run
+    result: Result
+
+    @property
+    def kind(self) -> str:
+        return kind_of(algorithm_of(self.run.recipe.algorithm).model_based)
+
+    @property
+    def measure(self) -> str:
+        return _measure([self.run], [self])
 
 
-def _write_hparams(folder: Path, results: Sequence[tuple[Run, Result]], measure: str) -> None:
+def _measure(runs: Sequence[Run], finished: Sequence[_Finished]) -> str:
+    """What all have. A game that is too large to solve has no regret."""
+    best = "win_rate" if runs[0].recipe.game == "versus" else "regret"
+    points = (point for _, result in finished for point in result.validations)
+    return best if all(best in point for point in points) else "score"
+
+
+def _write_hparams(folder: Path, finished: Sequence[_Finished]) -> None:
+    """The settings that differ between runs, each for the runs whose learner has it."""
     recipes = [
-        run.recipe.model_dump(mode="json") | {"rules": title(run.recipe.rules)}
-        for run, _ in results
+        one.run.recipe.model_dump(mode="json")
+        | {"rules": title(one.run.recipe.rules), "kind": one.kind}
+        for one in finished
     ]
-    varied = [key for key in recipes[0] if any(r[key] != recipes[0][key] for r in recipes)]
+    firsts = {key: value for recipe in reversed(recipes) for key, value in recipe.items()}
+    varied = {key for recipe in recipes for key in recipe if recipe[key] != firsts[key]}
     events = EventLog(folder / "hparams")
     events.rewind({})
-    for (run, result), recipe in zip(results, recipes, strict=True):
-        settings = {"setting": run.setting, "seed": run.recipe.seed} | {
-            k: recipe[k] for k in varied
-        }
+    for one, recipe in zip(finished, recipes, strict=True):
+        run, result = one
+        settings = {"setting": run.setting, "seed": run.recipe.seed}
+        settings |= {key: value for key, value in recipe.items() if key in varied}
         shown = {
             k: v if isinstance(v, int | float) else printable(str(v)) for k, v in settings.items()
         }
-        finals = {f"final/{key}": result.validations[-1][key] for key in ("score", measure)}
+        finals = {f"final/{key}": result.validations[-1][key] for key in ("score", one.measure)}
         events.write(result.steps, summaries.hparams(shown, finals), line=run.folder.as_posix())
 
 
-def _write_curves(path: Path, results: Sequence[tuple[Run, Result]]) -> None:
-    """A row for each run and validation. Games may differ in their figures, so some are empty."""
-    points = [(run, point) for run, result in results for point in result.validations]
-    keys = list(dict.fromkeys(key for _, point in points for key in point if key != "steps"))
-    with csv_file(path, ["setting", "seed", "steps", *map(as_cell, keys)]) as add_rows:
+def _write_curves(path: Path, finished: Sequence[_Finished]) -> None:
+    """A row for each run and validation. Runs may differ in their figures, so some are empty."""
+    keys = dict.fromkeys(k for _, result in finished for point in result.validations for k in point)
+    del keys["steps"]
+    is_mixed = len({(run.recipe.algorithm, run.recipe.rules) for run, _ in finished}) > 1
+    heads = ["setting", "seed", "steps", *map(as_cell, keys)]
+    with csv_file(path, heads + ["algorithm", "kind", "rules"] * is_mixed) as add_rows:
         assert add_rows
-        add_rows(
-            [as_cell(run.setting), run.recipe.seed, int(point["steps"]), *map(point.get, keys)]
-            for run, point in points
-        )
+        for one in finished:
+            recipe = one.run.recipe
+            first = [as_cell(one.run.setting), recipe.seed]
+            last = [recipe.algorithm, one.kind, str(recipe.rules)] * is_mixed
+            add_rows(
+                [*first, int(point["steps"]), *map(point.get, keys), *last]
+                for point in one.result.validations
+            )
+
+
+def _row(seeds: Sequence[_Finished], measure: str) -> dict[str, Any]:
+    (run, result), ends = seeds[0], [one.result.validations[-1] for one in seeds]
+    row: dict[str, Any] = {"name": run.setting, "runs": len(seeds), "steps": result.steps}
+    row["seconds"] = float(np.mean([one.result.seconds for one in seeds]))
+    is_timed = all("cpu_seconds" in end for end in ends)
+    row["cpu_seconds"] = float(np.mean([end["cpu_seconds"] for end in ends])) if is_timed else None
+    row |= {"algorithm": run.recipe.algorithm, "kind": seeds[0].kind}
+    row |= {"rules": str(run.recipe.rules), "measure": measure}
+    for key in ("score", measure):
+        row[key], ci95 = mean_of([end[key] for end in ends])
+        row[f"{key}_ci95"] = ci95 and list(ci95)
+    return row
+
+
+def _draw(path: Path, finished: Sequence[_Finished], panels: Sequence[Panel]) -> None:
+    points = (point for _, result in finished for point in result.validations)
+    axes = ["steps", *["cpu_seconds"] * all("cpu_seconds" in point for point in points)]
+    write_atomically(path, draw_curves(panels, axes, _CAPTION))
 
 
 def summarise(folder: Path, runs: Sequence[Run], failed: dict[str, str]) -> dict[str, Any]:
     """Write the summary of the finished runs into `folder`, and return it."""
-    results = [(run, _read_result(folder / run.folder)) for run in runs if run.name not in failed]
-    measure = "win_rate" if runs[0].recipe.game == "versus" else "regret"
-    if any(measure not in point for _, result in results for point in result.validations):
-        measure = "score"  # a game is too large to solve
-    by_setting = defaultdict(list)
-    for run, result in results:
-        by_setting[run.setting].append(result)
-
-    rows, curves = [], {}
-    for setting, seeds in by_setting.items():
-        row = {"name": setting, "runs": len(seeds), "steps": seeds[0].steps}
-        row["seconds"] = float(np.mean([result.seconds for result in seeds]))
-        for key in ("score", measure):
-            row[key], ci95 = mean_of([result.validations[-1][key] for result in seeds])
-            row[f"{key}_ci95"] = ci95 and list(ci95)
-        rows.append(row)
-        curves[setting] = {
-            points[0]["steps"]: mean_of([point[measure] for point in points])
-            for points in zip(*(result.validations for result in seeds), strict=True)
-        }
+    finished = [_Finished(r, read_result(folder / r.folder)) for r in runs if r.name not in failed]
+    rows: dict[str, dict[str, Any]] = {}
+    panels = []
+    for rules, played in grouped(finished, lambda one: one.run.recipe.rules).items():
+        measure, settings = _measure(runs, played), grouped(played, lambda one: one.run.setting)
+        rows |= {setting: _row(seeds, measure) for setting, seeds in settings.items()}
+        # A learner that has one setting on each game keeps its name and colour in every panel.
+        learners = [seeds[0].run.recipe.algorithm for seeds in settings.values()]
+        by_learner = len(set(learners)) == len(learners) > 1 and len(played) < len(finished)
+        lines = [
+            Line(name, seeds[0].kind, [one.result.validations for one in seeds])
+            for name, seeds in zip(
+                learners if by_learner else settings, settings.values(), strict=True
+            )
+        ]
+        panels.append(Panel(title(rules), measure, lines, {}))
     summary = {
         "folder": str(folder),
-        "measure": measure,
-        "settings": rows,
+        "measure": _measure(runs, finished),
+        "settings": [rows[name] for name in dict.fromkeys(run.setting for run, _ in finished)],
         "failed": [{"name": name, "cause": cause} for name, cause in failed.items()],
     }
-    write_atomically(folder / "results.json", json.dumps(summary, indent=2) + "\n")
-    if results:
-        write_atomically(folder / "curves.png", learning_curves(curves, measure))
-        _write_curves(folder / "curves.csv", results)
-        _write_hparams(folder, results, measure)
+    write_atomically(folder / SUMMARY_FILE, json.dumps(summary, indent=2) + "\n")
+    if finished:
+        _draw(folder / "curves.png", finished, panels)
+        _write_curves(folder / "curves.csv", finished)
+        _write_hparams(folder, finished)
     return Shown(summary, sweep_blocks)

@@ -80,7 +80,9 @@ def sweep(
         from yahtzee_agents.training.lifecycle import share_baselines
 
         share_baselines(root, [root / run.folder for run in runs])
-        left = {root / r.folder: r for r in runs if not (root / r.folder / RESULT_FILE).exists()}
+        # The longest go first, so that no core waits at the end for a long run begun late.
+        queue = sorted(runs, key=lambda run: -run.recipe.steps)
+        left = {root / r.folder: r for r in queue if not (root / r.folder / RESULT_FILE).exists()}
         tell(f"{len(left)} of {len(runs)} runs to train, in {root}")
         ended: dict[str, str | None] = {}
 

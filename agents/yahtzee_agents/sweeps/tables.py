@@ -1,0 +1,38 @@
+"""A sweep's results as sentences and tables."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from yahtzee_agents.curves.curve import KINDS, MODEL_FREE, grouped
+from yahtzee_agents.evaluation.tables import Blocks, Table, rules_title, with_margin
+
+_COLUMNS = {"score": ("Score", 1), "regret": ("Regret", 1), "win_rate": ("Wins %", 100)}
+
+
+def _table(rows: Sequence[dict[str, Any]]) -> Table:
+    shown = {key: _COLUMNS[key] for key in ("score", rows[0]["measure"])}
+    cells = [
+        [
+            row["name"] + ("" if row["kind"] == MODEL_FREE else f" ({row['kind']})"),
+            str(row["runs"]),
+            f"{row['steps']:,.0f}",
+            f"{row['seconds']:.0f}",
+            *(with_margin(row, key, f"{key}_ci95", scale) for key, (_, scale) in shown.items()),
+        ]
+        for row in sorted(rows, key=lambda row: KINDS.index(row["kind"]))
+    ]
+    heads = ["Setting", "Seeds", "Steps", "Seconds"]
+    return Table([*heads, *(f"{head} ± 95%" for head, _ in shown.values())], cells)
+
+
+def sweep_blocks(result: dict[str, Any]) -> Blocks:
+    """Figures from different games do not compare, so each game has a table."""
+    games = grouped(result["settings"], rules_title)
+    for game, rows in games.items():
+        if len(games) > 1:
+            yield f"{game}:"
+        yield _table(rows)
+    if games:
+        yield f"The table, the curves and TensorBoard's HParams are in {result['folder']}"
+    if result["failed"]:
+        yield f"{len(result['failed'])} failed. The same command tries them again."
