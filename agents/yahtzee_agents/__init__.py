@@ -11,6 +11,7 @@ import yahtzee_env  # noqa: E402, F401 - registers the environments
 
 if TYPE_CHECKING:
     from yahtzee_agents.advice import advise
+    from yahtzee_agents.benchmarking.benchmark import benchmark
     from yahtzee_agents.catalogue import describe_rules
     from yahtzee_agents.evaluation.comparing import duel, evaluate
     from yahtzee_agents.exports.datasets import write_dataset
@@ -30,6 +31,7 @@ __all__ = [
     "Charts",
     "ChartsCallback",
     "advise",
+    "benchmark",
     "describe_rules",
     "duel",
     "evaluate",
@@ -50,6 +52,7 @@ _HOMES = {
     "Charts": "training.tensorboard.charts",
     "ChartsCallback": "training.tensorboard.callback",
     "advise": "advice",
+    "benchmark": "benchmarking.benchmark",
     "describe_rules": "catalogue",
     "duel": "evaluation.comparing",
     "evaluate": "evaluation.comparing",

@@ -15,7 +15,18 @@ from typing import NoReturn
 import typer
 
 from yahtzee_agents import interrupts
-from yahtzee_agents.cli import advise, dataset, duel, evaluate, export, play, rules, sweep, train
+from yahtzee_agents.cli import (
+    advise,
+    benchmark,
+    dataset,
+    duel,
+    evaluate,
+    export,
+    play,
+    rules,
+    sweep,
+    train,
+)
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.strings import printable
 
@@ -35,7 +46,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _COMMANDS = train.train, evaluate.evaluate, advise.advise, play.play, sweep.sweep, duel.duel
-for _command in (*_COMMANDS, rules.rules, dataset.dataset, export.export):
+for _command in (*_COMMANDS, rules.rules, dataset.dataset, export.export, benchmark.benchmark):
     app.command()(_command)
 
 

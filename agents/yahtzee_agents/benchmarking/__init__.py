@@ -1,0 +1,1 @@
+"""Users' learning curves beside those of the reference learners."""

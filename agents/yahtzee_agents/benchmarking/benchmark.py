@@ -1,0 +1,140 @@
+"""The benchmark's table and picture, with a user's curves beside ours."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from yahtzee_agents.benchmarking.sources import find_curves
+from yahtzee_agents.benchmarking.standings import budgets, measure_of, standings
+from yahtzee_agents.benchmarking.tables import benchmark_blocks
+from yahtzee_agents.curves.curve import HEURISTIC, KINDS, Curve, grouped
+from yahtzee_agents.curves.files import as_kind, number_seeds, read_curves, write_curves
+from yahtzee_agents.curves.final import FINAL_GAMES, FINAL_SEED, grade_finally
+from yahtzee_agents.curves.pictures import FORMATS, Line, Panel, draw_curves
+from yahtzee_agents.evaluation.tables import Shown
+from yahtzee_agents.players.heuristics import baselines_for
+from yahtzee_agents.players.protocol import Player
+from yahtzee_agents.sweeps.local import Tell
+from yahtzee_env.game.rules import Rules, title
+from yahtzee_env.support.documents import user_path
+from yahtzee_env.support.errors import InputError, check_type, one_of, quoted
+from yahtzee_env.support.storage import is_writable, real_path, write_atomically
+
+SHIPPED = Path(__file__).with_name("reference.csv")
+MAX_GAMES_SHOWN = 24
+_CAPTION = "Means across seeds on validation games, with 95% intervals. Dotted: the heuristics."
+
+
+def _output(given: str | Path | None, name: str, sources: Sequence[Path]) -> Path | None:
+    if given is None:
+        return None
+    path = user_path(given, name)
+    if real_path(path) in map(real_path, sources):
+        raise InputError(f"{path} is one of the sources. Write the {name} to another file.")
+    if path.is_dir() or not is_writable(real_path(path).parent):
+        raise InputError(
+            f"The {name} cannot be written to {path}. Name a file in a writable folder."
+        )
+    return path
+
+
+def _label(theirs: Sequence[Curve], name: str | None, kind: str | None) -> None:
+    """Give the user's learners the name and the kind asked for, and each a single kind."""
+    learners = [curve for curve in theirs if curve.kind != HEURISTIC]
+    for curve in learners:
+        curve.learner = name or curve.learner
+    for learner, runs in grouped(learners, lambda curve: curve.learner).items():
+        stated = sorted({run.kind for run in runs if run.kind})
+        if len(stated) > 1:
+            raise InputError(f"{quoted(learner)} has runs that are {' and '.join(stated)}.")
+        for run in runs:
+            run.kind = stated[0] if stated else kind
+
+
+def _heuristics(rules: Rules, known: Sequence[Curve], tell: Tell) -> list[Curve]:
+    """Those that a file gives, and the rest of ours, graded now."""
+    levels = {curve.learner: curve for curve in known if curve.kind == HEURISTIC}
+    for name, agent in baselines_for(rules, FINAL_SEED).items():
+        if name not in levels:
+            tell(f"Grading {name} on {title(rules)}")
+            final = grade_finally(Player(name, agent), rules)
+            levels[name] = Curve(name, rules, HEURISTIC, final=final)
+    return list(levels.values())
+
+
+def _by_game(
+    ours: Sequence[Curve], theirs: Sequence[Curve], tell: Tell
+) -> dict[Rules, list[Curve]]:
+    """The games that the user has curves for, or all of ours."""
+    played = dict.fromkeys(curve.rules for curve in theirs or ours)
+    if len(played) > MAX_GAMES_SHOWN:
+        raise InputError(f"These are more games than the limit of {MAX_GAMES_SHOWN}.")
+    games = {}
+    for rules in dict.fromkeys([*(rules for rules in budgets() if rules in played), *played]):
+        here = [curve for curve in (*ours, *theirs) if curve.rules == rules]
+        learners = [curve for curve in here if curve.kind != HEURISTIC]
+        games[rules] = learners + _heuristics(rules, here, tell)
+    heuristics = [curve for game in games.values() for curve in game if curve.kind == HEURISTIC]
+    taken = {curve.learner for curve in (*ours, *heuristics)}
+    for curve in theirs:
+        while curve.kind != HEURISTIC and curve.learner in taken:
+            curve.learner += " (yours)"
+    return games
+
+
+def _panel(rules: Rules, curves: Sequence[Curve]) -> Panel:
+    measure, lines, levels = measure_of(curves), [], {}
+    for name, seeds in grouped(curves, lambda curve: curve.learner).items():
+        if seeds[0].kind != HEURISTIC:
+            # A run that has only a final grading is drawn as that one point.
+            points = [seed.points or [seed.final or {}] for seed in seeds]
+            lines.append(Line(name, seeds[0].kind, points))
+        elif measure in (final := seeds[0].final or {}):
+            levels[name] = final[measure]
+    return Panel(title(rules), measure, lines, levels)
+
+
+def benchmark(
+    sources: str | Path | Iterable[str | Path] = (),
+    plot: str | Path | None = None,
+    csv: str | Path | None = None,
+    name: str | None = None,
+    kind: str | None = None,
+    alone: bool = False,
+    tell: Callable[[str], None] = lambda line: None,
+) -> dict[str, Any]:
+    """What `yahtzee benchmark --json` prints: the reference learners, and those in `sources`.
+
+    A source is a folder of `Charts`, runs or a sweep, or a CSV file. `plot` is a PNG, SVG or PDF
+    file for the curves, and `csv` a file for their points. `name` makes all the sources one
+    learner, `kind` is for those that state none, and `alone` leaves the reference learners out.
+    """
+    is_one = isinstance(sources, str | bytes | os.PathLike) or not isinstance(sources, Iterable)
+    listed: Any = [sources] if is_one else sources
+    paths = [user_path(source, "A source") for source in listed]
+    check_type("name", name, str | None, "text")
+    check_type("tell", tell, Callable, "a function")  # type: ignore[arg-type]
+    if not (isinstance(alone, bool) or getattr(alone, "shape", None) == ()):
+        raise InputError(f"alone must be True or False, not {quoted(alone)}.")
+    if not paths and (alone or name or kind):
+        raise InputError("alone, name and kind are for curves of your own. Name a folder or a CSV.")
+    if kind is not None:
+        kind = one_of("kind", as_kind(kind), (one for one in KINDS if one != HEURISTIC))
+    suffix = None if plot is None else user_path(plot, "plot").suffix.lower()[1:]
+    if suffix is not None and suffix not in FORMATS:
+        raise InputError(f"The plot's name must end in .{', .'.join(FORMATS)}, unlike {plot}.")
+    plot, csv = _output(plot, "plot", paths), _output(csv, "CSV", paths)
+
+    theirs = find_curves(paths, tell)
+    _label(theirs, name and name.strip(), kind)
+    ours = [curve for curve in read_curves(SHIPPED) if curve.kind == HEURISTIC or not alone]
+    games = _by_game(ours, theirs, tell)
+    number_seeds(theirs)
+    if csv:
+        write_curves(csv, [curve for curves in games.values() for curve in curves])
+    if plot and suffix:
+        panels = [_panel(*game) for game in games.items()]
+        write_atomically(plot, draw_curves(panels, ("steps", "cpu_seconds"), _CAPTION, suffix))
+    result = {"final_games": FINAL_GAMES, "final_seed": FINAL_SEED}
+    return Shown(result | {"games": [standings(*game) for game in games.items()]}, benchmark_blocks)

@@ -1,0 +1,56 @@
+"""`yahtzee benchmark`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import yahtzee_agents
+from yahtzee_agents.benchmarking.tables import WORD_COLUMNS, as_markdown, benchmark_blocks
+from yahtzee_agents.cli import options, output
+from yahtzee_env.support.errors import InputError
+from yahtzee_env.support.strings import printable
+
+
+def _aside(line: str) -> None:
+    print(printable(line), file=sys.stderr)
+
+
+def benchmark(
+    sources: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Folders of Charts, runs or sweeps, or CSV files. Default: only ours."),
+    ] = None,
+    plot: Annotated[
+        Path, typer.Option(metavar="FILE", help="Where to draw the curves: PNG, SVG or PDF.")
+    ] = Path("benchmark.png"),
+    csv: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write every point that is shown.")
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Take all sources as seeds of this learner.")
+    ] = None,
+    kind: Annotated[
+        str | None,
+        typer.Option(metavar="WORD", help="Of your learner: model-free, model-based or imitation."),
+    ] = None,
+    alone: Annotated[bool, typer.Option("--alone", help="Leave our learners out.")] = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Tabulate and plot the reference learners, and yours beside them."""
+    if json and markdown:
+        raise InputError("Choose one of --json and --markdown.")
+    result = yahtzee_agents.benchmark(sources or (), plot, csv, name, kind, alone, _aside)
+    if json:
+        output.print_json(result)
+    elif markdown:
+        print(as_markdown(benchmark_blocks(result)))
+    else:
+        for block in benchmark_blocks(result):
+            if isinstance(block, str):
+                output.say(block)
+            else:
+                output.print_table(*block, words=WORD_COLUMNS)
+        output.say(f"The curves are in {plot}")

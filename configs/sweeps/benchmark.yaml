@@ -1,0 +1,31 @@
+# The reference learners on four games. docs/benchmark.md has the protocol and the results.
+# A learner takes its own defaults, but for the recipe and the keys in its variant.
+recipe: default
+seeds: [0, 1, 2]
+set: {validations: 20, validation_games: 200}
+variants:
+  ppo on tiny:
+    <<: &tiny {rules: tiny, total_timesteps: 250_000}
+    recipe: tiny
+  a2c on tiny: {<<: *tiny, algorithm: a2c}
+  dqn on tiny: {<<: *tiny, algorithm: dqn}
+  td on tiny: {<<: *tiny, algorithm: td}
+
+  ppo on mini:
+    <<: &mini {rules: mini, total_timesteps: 1_500_000}
+    recipe: mini
+  a2c on mini: {<<: *mini, algorithm: a2c}
+  dqn on mini: {<<: *mini, algorithm: dqn}
+  td on mini: {<<: *mini, algorithm: td}
+
+  ppo on classic:
+    <<: &classic {rules: classic, total_timesteps: 5_000_000}
+  a2c on classic: {<<: *classic, algorithm: a2c}
+  dqn on classic: {<<: *classic, algorithm: dqn}
+  td on classic: {<<: *classic, algorithm: td}
+
+  ppo on yatzy:
+    <<: &yatzy {rules: yatzy, total_timesteps: 5_000_000}
+  a2c on yatzy: {<<: *yatzy, algorithm: a2c}
+  dqn on yatzy: {<<: *yatzy, algorithm: dqn}
+  td on yatzy: {<<: *yatzy, algorithm: td}
