@@ -1,24 +1,15 @@
 """The benchmark's figures as sentences and tables, and those as Markdown."""
 
-import math
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from yahtzee_agents.evaluation.statistics import Estimate
 from yahtzee_agents.evaluation.tables import Blocks, Table, rules_title
+from yahtzee_agents.sweeps.tables import figure_words
 from yahtzee_env.support.strings import printable
 
 WORD_COLUMNS = 2
 _LEEWAY = 1.01  # a loop that steps many games at once may end a little past the budget
-
-
-def _figure(row: dict[str, Any], key: str) -> str:
-    """With two decimals, or enough for two digits of a small one."""
-    if (value := row[key]) is None:
-        return "-"
-    digits = min(max(2, 1 - math.floor(math.log10(value or 1))), 6)
-    return Estimate(value, row[f"{key}_ci95"]).words(digits) + ("" if row["final"] else " *")
 
 
 def _cells(row: dict[str, Any], measure: str) -> list[str]:
@@ -29,7 +20,7 @@ def _cells(row: dict[str, Any], measure: str) -> list[str]:
         "-" if steps is None else str(row["runs"]),
         "-" if steps is None else f"{steps:,.0f}",
         "-" if seconds is None else f"{seconds:,.{0 if seconds >= 10 else 1}f}",
-        _figure(row, measure),
+        "-" if row[measure] is None else figure_words(row, measure) + " *" * (not row["final"]),
     ]
 
 

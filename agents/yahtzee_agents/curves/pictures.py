@@ -138,6 +138,9 @@ def draw_curves(
     legend = figure.legend(shown, labels, loc="outside upper center", ncols=columns, frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)
+    regrets = (p.get("regret", 1) for line in lines for seed in line.seeds for p in seed)
+    if any(regret < LEAST_REGRET for regret in regrets):
+        caption += f" A regret under {LEAST_REGRET} is drawn at {LEAST_REGRET}."
     figure.supxlabel(caption, fontsize="small", color=_GREY)
     picture = io.BytesIO()
     figure.savefig(picture, format=file_format, dpi=130, metadata=FORMATS[file_format])

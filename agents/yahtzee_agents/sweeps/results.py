@@ -105,17 +105,22 @@ def _draw(path: Path, finished: Sequence[_Finished], panels: Sequence[Panel]) ->
     write_atomically(path, draw_curves(panels, axes, _CAPTION))
 
 
+def _is_learners_by_games(runs: Sequence[Run]) -> bool:
+    """If each learner has one setting on each game, it keeps one name and colour in all panels."""
+    pairs = {run.setting: (run.recipe.algorithm, run.recipe.rules) for run in runs}.values()
+    learners, games = map(set, zip(*pairs, strict=True))
+    return len(set(pairs)) == len(pairs) and len(learners) > 1 and len(games) > 1
+
+
 def summarise(folder: Path, runs: Sequence[Run], failed: dict[str, str]) -> dict[str, Any]:
     """Write the summary of the finished runs into `folder`, and return it."""
     finished = [_Finished(r, read_result(folder / r.folder)) for r in runs if r.name not in failed]
     rows: dict[str, dict[str, Any]] = {}
-    panels = []
+    panels, by_learner = [], _is_learners_by_games(runs)
     for rules, played in grouped(finished, lambda one: one.run.recipe.rules).items():
         measure, settings = _measure(runs, played), grouped(played, lambda one: one.run.setting)
         rows |= {setting: _row(seeds, measure) for setting, seeds in settings.items()}
-        # A learner that has one setting on each game keeps its name and colour in every panel.
         learners = [seeds[0].run.recipe.algorithm for seeds in settings.values()]
-        by_learner = len(set(learners)) == len(learners) > 1 and len(played) < len(finished)
         lines = [
             Line(name, seeds[0].kind, [one.result.validations for one in seeds])
             for name, seeds in zip(

@@ -1,12 +1,20 @@
 """A sweep's results as sentences and tables."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from yahtzee_agents.curves.curve import KINDS, MODEL_FREE, grouped
-from yahtzee_agents.evaluation.tables import Blocks, Table, rules_title, with_margin
+from yahtzee_agents.evaluation.statistics import Estimate
+from yahtzee_agents.evaluation.tables import Blocks, Table, rules_title
 
 _COLUMNS = {"score": ("Score", 1), "regret": ("Regret", 1), "win_rate": ("Wins %", 100)}
+
+
+def figure_words(row: dict[str, Any], key: str, scale: int = 1) -> str:
+    """With its margin, and two decimals or enough for two digits of a small one."""
+    digits = min(max(2, 1 - math.floor(math.log10(scale * row[key] or 1))), 6)
+    return Estimate(row[key], row[f"{key}_ci95"]).words(digits, scale)
 
 
 def _table(rows: Sequence[dict[str, Any]]) -> Table:
@@ -17,7 +25,7 @@ def _table(rows: Sequence[dict[str, Any]]) -> Table:
             str(row["runs"]),
             f"{row['steps']:,.0f}",
             f"{row['seconds']:.0f}",
-            *(with_margin(row, key, f"{key}_ci95", scale) for key, (_, scale) in shown.items()),
+            *(figure_words(row, key, scale) for key, (_, scale) in shown.items()),
         ]
         for row in sorted(rows, key=lambda row: KINDS.index(row["kind"]))
     ]
