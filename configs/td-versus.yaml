@@ -8,4 +8,4 @@ net_arch: [96, 96, 96]
 learning_rate: 1e-2
 random_endings: 0.12
 validations: 5
-validation_games: 2000
+validation_games: 4200

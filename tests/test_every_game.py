@@ -124,9 +124,9 @@ def test_the_regret_wrapper_and_advice_agree_with_the_solver(rules):
 
 @every_game
 def test_tactician_does_not_lose_to_optimal(rules):
-    result = duel(["tactician", "optimal"], 6000, rules=rules)["agents"][0]
-    assert result["ci95"][1] >= 0.5
-    assert result["win_rate"] > 0.499
+    result = duel(["tactician", "optimal"], 1000, rules=rules)["agents"][0]
+    assert result["adjusted_ci95"][1] >= 0.5
+    assert result["adjusted_win_rate"] > 0.499
     assert (
         "Order of play" in yahtzee("duel", "expert", "random", "--rules", rules, "--games", 4).out
     )

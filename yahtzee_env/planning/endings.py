@@ -98,14 +98,6 @@ def read_moves(lattice: Lattice, turns: Turns, lane: int, situation: Ints, out: 
         value_keeps(lattice, turns, lane, situation, out)
 
 
-@part
-def plan_moves(lattice: Lattice, turns: Turns, situations: Ints, out: Floats) -> None:
-    """From `turns.endings`, the worth of each move in up to LANES situations."""
-    plan_turns(lattice, turns, lattice.book.rerolls)
-    for lane in range(len(situations)):
-        read_moves(lattice, turns, lane, situations[lane], out[lane])
-
-
 @jit
 def _plan(
     lattices: Packed[Lattice],

@@ -65,8 +65,10 @@ def _compare(folder: Path, recipe: "Recipe") -> None:
             result = yahtzee_agents.evaluate(agents, games, 0, recipe.rules, None, on_progress)
     output.say()
     if recipe.game == "versus":
-        wins = output.with_margin(result["agents"][0], "win_rate", scale=100)
-        output.say(f"It wins {wins}% of {result['games']:,} games against its solitaire base.")
+        wins = output.with_margin(result["agents"][0], "adjusted_win_rate", "adjusted_ci95", 100)
+        output.say(
+            f"It wins {wins}% of {result['games']:,} games against its solitaire base, with the luck taken out."
+        )
     else:
         output.print_blocks(evaluation_blocks(result, differences=False))
 

@@ -69,7 +69,7 @@ class Duel:
             "games": self.games,
             "seed": self.seed,
             "agents": [
-                {"name": player.name}
+                {"name": player.name, "model_based": player.is_model_based}
                 | _keyed("win_rate", mean_of(wins))
                 | _keyed("adjusted_win_rate", adjusted, "adjusted_ci95")
                 | _keyed("mean", mean_of(scores), "mean_ci95")
@@ -104,10 +104,12 @@ def play_duel(
     purpose: Purpose = Purpose.EVALUATION,
     on_progress: OnProgress | None = None,
     add_rows: AddRows | None = None,
+    like_games: int = 0,
 ) -> Duel:
+    """Luck is measured as closely as in a duel of `like_games`, if that is longer."""
     seats, deals = len(players), count_deals(games, len(players))
     duel = Duel(players, rules, deals, seed)
-    guess = guess_for(rules, players, duel.games)
+    guess = guess_for(rules, players, max(duel.games, like_games))
     for rotation in range(seats):
         seated = [(seat + rotation) % seats for seat in range(seats)]
         for numbers, batch in deal_batches(deals, rules, seed, purpose, seats):

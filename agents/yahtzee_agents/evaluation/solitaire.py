@@ -36,7 +36,7 @@ class Record:
         self.regrets = np.zeros(games, np.float32)
         self.grades = Grades(book) if is_solvable(book.rules) else None
         self._luck = self.grades and LuckTest(best_to_come(book.rules, start))
-        self.illegal_move_rate = 0.0
+        self.illegal_move_rate, self.is_model_based = 0.0, False
         self.box_means = np.zeros(book.n_boxes)
         self.rates = dict.fromkeys(("upper_bonus_rate", "yahtzee_rate", "yahtzee_bonus_rate"), 0.0)
 
@@ -68,6 +68,7 @@ class Record:
         mean, names = self.mean, self._book.names
         summary = {
             "name": self.name,
+            "model_based": self.is_model_based,
             "mean": mean.value,
             "ci95": mean.ci95 and list(mean.ci95),
             "median": float(np.median(self.scores)),
@@ -122,6 +123,7 @@ def play_solitaire(
         if on_progress:
             on_progress(batch.count)
     record.illegal_move_rate = player.illegal_move_rate
+    record.is_model_based = player.is_model_based
     return record
 
 

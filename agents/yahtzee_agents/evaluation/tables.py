@@ -79,6 +79,10 @@ def start_words(start: dict[str, Any]) -> str:
     return f"Each starts with dice {dice}; rolls left {start['rolls_left']}; card {card}{bonuses}."
 
 
+def _labelled(agent: dict[str, Any]) -> str:
+    return f"{agent['name']}{' (model-based)' * agent['model_based']}"
+
+
 def agent_notes(agents: Sequence[dict[str, Any]]) -> Iterator[str]:
     for agent in agents:
         if agent["illegal_move_rate"]:
@@ -104,7 +108,7 @@ def evaluation_blocks(result: dict[str, Any], differences: bool = True) -> Block
     rates |= {feat: _SHORT_HEADS.get(feat, head) for feat, head in feats.items()}
     rows = [
         [
-            agent["name"],
+            _labelled(agent),
             with_margin(agent, "mean"),
             f"{agent['median']:g}",
             "-" if agent["std"] is None else f"{agent['std']:.1f}",
@@ -137,7 +141,7 @@ def duel_blocks(result: dict[str, Any]) -> Blocks:
         ["Agent", "Wins % ± 95%", "Adjusted % ± 95%", "Mean ± 95%"],
         [
             [
-                agent["name"],
+                _labelled(agent),
                 with_margin(agent, "win_rate", scale=100),
                 with_margin(agent, "adjusted_win_rate", "adjusted_ci95", 100),
                 with_margin(agent, "mean", "mean_ci95"),

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from yahtzee_agents.players.heuristics.expert import _Guess, _sums
+from yahtzee_agents.players.heuristics.expert import ParWorth, open_sums
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.players.tactician.spreads import load_outlook
 from yahtzee_agents.players.tactician.tactics import Tactician, ending_wins
@@ -59,9 +59,9 @@ class WinGuess:
     """A curve in the lead that `expert` foresees. It needs no table, so it serves any game."""
 
     def __init__(self, rules: Rules) -> None:
-        self._book, self._worth = rulebook_of(rules), _Guess(rules)
-        turns_left = _sums(np.ones(self._book.n_boxes))
-        variances = _sums(_box_variances(self._book)) * turns_left**_GROWTH
+        self._book, self._worth = rulebook_of(rules), ParWorth(rules)
+        turns_left = open_sums(np.ones(self._book.n_boxes))
+        variances = open_sums(_box_variances(self._book)) * turns_left**_GROWTH
         self._variances = variances.astype(np.float32)  # [filled]
 
     def _to_come(self, cards: Cards) -> tuple[Floats, Floats]:

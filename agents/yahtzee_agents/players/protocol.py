@@ -29,7 +29,8 @@ class Agent(Protocol):
 
     One that also has `sees_table = True` is shown the other players' cards. One that has `rules`
     is evaluated under those by default. One that has `ignores_masks = True` plays on after an
-    illegal move by default, as in the environments.
+    illegal move by default, as in the environments. One that has `model_based = True` is a
+    learner that plans with the rules of the dice, and the tables say so.
     """
 
     def act(self, observations: Floats, masks: Bools) -> Array:
@@ -59,6 +60,10 @@ class Player:
     def illegal_move_rate(self) -> float:
         """The share of its moves so far that were replaced."""
         return self._illegal_moves / max(self._moves, 1)
+
+    @property
+    def is_model_based(self) -> bool:
+        return getattr(self.agent, "model_based", False) is True
 
     @property
     def rules(self) -> Rules | None:

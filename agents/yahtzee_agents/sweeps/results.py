@@ -34,6 +34,16 @@ class _Finished(NamedTuple):
         return kind_of(algorithm_of(self.run.recipe.algorithm).model_based)
 
     @property
+    def points(self) -> list[dict[str, float]]:
+        """The validations, with the closer of a run's two figures for its win rate."""
+        return [
+            point | {"win_rate": point["adjusted_win_rate"]}
+            if "adjusted_win_rate" in point
+            else point
+            for point in self.result.validations
+        ]
+
+    @property
     def measure(self) -> str:
         return _measure([self.run], [self])
 
@@ -63,7 +73,7 @@ def _write_hparams(folder: Path, finished: Sequence[_Finished]) -> None:
         shown = {
             k: v if isinstance(v, int | float) else printable(str(v)) for k, v in settings.items()
         }
-        finals = {f"final/{key}": result.validations[-1][key] for key in ("score", one.measure)}
+        finals = {f"final/{key}": one.points[-1][key] for key in ("score", one.measure)}
         events.write(result.steps, summaries.hparams(shown, finals), line=run.folder.as_posix())
 
 
@@ -86,7 +96,7 @@ def _write_curves(path: Path, finished: Sequence[_Finished]) -> None:
 
 
 def _row(seeds: Sequence[_Finished], measure: str) -> dict[str, Any]:
-    (run, result), ends = seeds[0], [one.result.validations[-1] for one in seeds]
+    (run, result), ends = seeds[0], [one.points[-1] for one in seeds]
     row: dict[str, Any] = {"name": run.setting, "runs": len(seeds), "steps": result.steps}
     row["seconds"] = float(np.mean([one.result.seconds for one in seeds]))
     is_timed = all("cpu_seconds" in end for end in ends)
@@ -122,7 +132,7 @@ def summarise(folder: Path, runs: Sequence[Run], failed: dict[str, str]) -> dict
         rows |= {setting: _row(seeds, measure) for setting, seeds in settings.items()}
         learners = [seeds[0].run.recipe.algorithm for seeds in settings.values()]
         lines = [
-            Line(name, seeds[0].kind, [one.result.validations for one in seeds])
+            Line(name, seeds[0].kind, [one.points for one in seeds])
             for name, seeds in zip(
                 learners if by_learner else settings, settings.values(), strict=True
             )

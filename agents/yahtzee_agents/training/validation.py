@@ -27,12 +27,12 @@ def _slips(player: Player) -> dict[str, float]:
 
 
 def measure(
-    player: Player, rival: Player | None, rules: Rules, games: int, seed: int
+    player: Player, rival: Player | None, rules: Rules, games: int, seed: int, like_games: int = 0
 ) -> Validation:
-    """How `player` does against `rival`, or alone."""
+    """How `player` does against `rival`, or alone. `like_games` is as in `play_duel`."""
     dice = rules, games, seed, Purpose.VALIDATION
     if rival is not None:
-        result = play_duel([player, rival], *dice).summary()["agents"][0]
+        result = play_duel([player, rival], *dice, like_games=like_games).summary()["agents"][0]
         wins = {key: result[key] for key in ("win_rate", "adjusted_win_rate")}
         return Validation({"score": result["mean"]} | wins | _slips(player), {}, None)
 

@@ -30,7 +30,7 @@ def run(tmp_path_factory):
 def test_any_loop_gets_the_trainers_own_curves_and_baselines(run):
     figures = Charts("mine", "tiny", games=20, total_steps=4096).record(run, 4096)
     last = json.loads((run / "result.json").read_text())["validations"][-1]
-    assert figures == {key: last[key] for key in last.keys() - {"steps", "seconds"}}
+    assert figures == {key: last[key] for key in last.keys() - {"steps", "seconds", "cpu_seconds"}}
     assert scalars("mine") == {
         tag: points[-1:]
         for tag, points in scalars(run).items()

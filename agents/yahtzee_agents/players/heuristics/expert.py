@@ -70,7 +70,7 @@ def work_out_pars(rules: Rules) -> Array:
     return pars.round(2)  # so that the last digits of a machine's arithmetic change no move
 
 
-def _sums(of_box: Array) -> Array:
+def open_sums(of_box: Array) -> Array:
     """[cards.filled]: the sum over the open boxes."""
     sums = np.zeros(1)
     for value in of_box:
@@ -78,12 +78,14 @@ def _sums(of_box: Array) -> Array:
     return sums
 
 
-class _Guess:
+class ParWorth:
     """The points to come between turns."""
 
     def __init__(self, rules: Rules) -> None:
         self._rules, boxes = rules, rules.boxes.values()
-        self._pars = _sums(np.array(TUNED_PARS) if _has_tuned_pars(rules) else work_out_pars(rules))
+        self._pars = open_sums(
+            np.array(TUNED_PARS) if _has_tuned_pars(rules) else work_out_pars(rules)
+        )
 
         # How many dice of its face an upper box can expect, give or take.
         hit = 1 - (1 - 1 / rules.faces) ** rules.rolls
@@ -91,10 +93,10 @@ class _Guess:
         count = min(round(rules.dice * hit + spread, 1), rules.dice)
         faces = np.array([box.get("face", 0) for box in boxes])
         by_count = np.array([box.get("pays", "matched") == "matched" for box in boxes])
-        self._upper_to_come = count * _sums(faces * by_count)
+        self._upper_to_come = count * open_sums(faces * by_count)
         if (others := (faces > 0) & ~by_count).any():
-            self._upper_to_come += _sums(others * _mean_points(rules))
-        self._upper_spread = round(spread, 1) * np.sqrt(_sums(faces**2)) + 1e-9
+            self._upper_to_come += open_sums(others * _mean_points(rules))
+        self._upper_spread = round(spread, 1) * np.sqrt(open_sums(faces**2)) + 1e-9
 
         # What each turn is worth once the Yahtzee box holds points, from the chance of more.
         chance = 0 if rules.max_yahtzee_bonuses == 0 else _chance_of_all_alike(rules)
@@ -114,7 +116,7 @@ class ExpertAgent:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self._model = Model(rules, strict=False)  # it may be seated under other rules
-        self._worth = self._model.remember(_Guess(rules))
+        self._worth = self._model.remember(ParWorth(rules))
 
     def move_values(self, observations: Array) -> Array:
         """Its guesses, which can be compared within a position."""

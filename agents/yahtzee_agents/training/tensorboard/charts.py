@@ -188,4 +188,4 @@ class RunCharts(Charts):
         if not self._glances:
             return
         player, seed = Player("validation", agent), VALIDATION_SEED + 1 + step
-        self._draw(step, measure(player, self._rival, self._rules, games, seed))
+        self._draw(step, measure(player, self._rival, self._rules, games, seed, self._games))

@@ -1,0 +1,61 @@
+"""The learning itself. This file is apart so that reading a recipe loads no torch."""
+
+import torch
+from torch import Tensor
+
+from yahtzee_agents.learning.games import TrainingGames
+from yahtzee_agents.learning.learner import Learner
+from yahtzee_agents.learning.muon import build_optimizer
+from yahtzee_agents.players.networks.actor_critic import ActorCritic
+from yahtzee_agents.players.networks.mlp import NEVER, Weights
+from yahtzee_agents.ppo.network import Network
+from yahtzee_env.support.arrays import Array
+
+from . import SarsaRecipe
+
+
+class SarsaLearner(Learner[SarsaRecipe, ActorCritic]):
+    def __init__(self, recipe: SarsaRecipe, architecture: ActorCritic, weights: Weights) -> None:
+        super().__init__(recipe, architecture, weights)
+        self.network = network = Network(recipe.rules, recipe.net_arch, False)
+        network.load_weights(weights)
+        self.optimizer = build_optimizer(
+            network.trunk,
+            network.learned_parameters(),
+            recipe.optimizer == "muon",
+            recipe.learning_rate,
+            recipe.weight_decay,
+        )
+        self.games = TrainingGames(recipe.n_envs, recipe.rules)
+        self.games.seed(recipe.seed)
+        self.games.restart()
+
+    @classmethod
+    def begin(cls, recipe: SarsaRecipe) -> tuple[ActorCritic, Weights]:
+        architecture = ActorCritic(net_arch=recipe.net_arch, merge_duplicate_keeps=False)
+        return architecture, Network(recipe.rules, recipe.net_arch, False).weights()
+
+    def look(self) -> tuple[Tensor, Tensor]:
+        """Each move's value, and the chance of making it."""
+        observations, masks = map(torch.from_numpy, self.games.observe())
+        logits, values = self.network(observations)
+        legal = logits.detach().masked_fill(masks == 0, NEVER)
+        return values + logits, (legal / self.recipe.temperature).softmax(dim=1)
+
+    def learn(self, rollout: int) -> dict[str, float]:
+        for _ in range(self.recipe.n_steps):
+            values, chances = self.look()
+            actions = chances.multinomial(1)
+            rewards, over = self.games.move(actions.numpy())[0], self.games.finished()
+            self.games.restart(over)
+            with torch.no_grad():
+                to_come = torch.mul(*self.look()).sum(dim=1) * torch.from_numpy(~over)
+            targets = torch.from_numpy(rewards) + to_come
+            loss = torch.nn.functional.mse_loss(values.gather(1, actions)[:, 0], targets)
+            self.optimizer.zero_grad()
+            loss.backward()  # type: ignore[no-untyped-call]
+            self.optimizer.step()
+        return {"train/loss": loss.item()}
+
+    def state(self) -> dict[str, Array]:
+        return {"games/states": self.games.states}
