@@ -1,11 +1,13 @@
-# The shipped `td-versus` for the official rules: self-play for the win, on the shipped `td`.
+# The shipped `td-versus`: self-play for the win, on the cards' worths from the shipped `td`.
 algorithm: td
 game: versus
-rules: official
 start_from: td
-total_timesteps: 12_000_000
-net_arch: [96, 96, 96]
-learning_rate: 1e-2
+total_timesteps: 10_000_000
+net_arch: [128, 128, 128]
+learning_rate: 6e-3
+warmup: 0.005
 random_endings: 0.12
-validations: 5
+curves: 12
+leads: 6
+validations: 3
 validation_games: 4200

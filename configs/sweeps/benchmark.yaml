@@ -19,13 +19,13 @@ variants:
   td on mini: {<<: *mini, algorithm: td}
 
   ppo on classic:
-    <<: &classic {rules: classic, total_timesteps: 5_000_000}
+    <<: &classic {rules: classic, total_timesteps: 4_000_000}
   a2c on classic: {<<: *classic, algorithm: a2c}
   dqn on classic: {<<: *classic, algorithm: dqn}
   td on classic: {<<: *classic, algorithm: td}
 
   ppo on yatzy:
-    <<: &yatzy {rules: yatzy, total_timesteps: 5_000_000}
+    <<: &yatzy {rules: yatzy, total_timesteps: 4_000_000}
   a2c on yatzy: {<<: *yatzy, algorithm: a2c}
   dqn on yatzy: {<<: *yatzy, algorithm: dqn}
   td on yatzy: {<<: *yatzy, algorithm: td}

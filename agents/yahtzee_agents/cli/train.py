@@ -66,9 +66,8 @@ def _compare(folder: Path, recipe: "Recipe") -> None:
     output.say()
     if recipe.game == "versus":
         wins = output.with_margin(result["agents"][0], "adjusted_win_rate", "adjusted_ci95", 100)
-        output.say(
-            f"It wins {wins}% of {result['games']:,} games against its solitaire base, with the luck taken out."
-        )
+        output.say(f"It wins {wins}% of {result['games']:,} games against its solitaire base,")
+        output.say("with the luck of the dice taken out.")
     else:
         output.print_blocks(evaluation_blocks(result, differences=False))
 
