@@ -4,6 +4,8 @@ Each turn is planned on the network's values of the cards that can follow. What 
 before any dice are rolled is the target for the card that it began on, so no luck enters a target.
 """
 
+import math
+
 import numpy as np
 import torch
 from stable_baselines3.common.utils import get_device
@@ -22,15 +24,26 @@ from yahtzee_agents.td.recipe import TDRecipe
 from yahtzee_agents.td.worth import card_features, card_worth, first_guess_and_unit
 from yahtzee_env import Cards
 from yahtzee_env.game import engine
+from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.observation.cards import known_cards
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.planning.endings import plan_endings
-from yahtzee_env.planning.guesses import value_by_points
+from yahtzee_env.planning.endings import cards_at, plan_endings
+from yahtzee_env.planning.guesses import LARGEST_TABLE, Worth, value_by_points
 from yahtzee_env.planning.lattice import BARRED, new_turns
+from yahtzee_env.planning.planner import future_shape
 from yahtzee_env.support.arrays import Array, Floats
 
 _CARD = slice(2, None)  # of a situation
 _DIVERGED = 1e12  # points
+_BLOCK = 1024
+
+
+def _ask_everything(book: Rulebook, worth: Worth) -> None:
+    """Fill the table of a worth that keeps one. A network's last digits depend on the batch that a
+    card comes in, so a table filled as cards are met would differ in a resumed run."""
+    if (size := math.prod(future_shape(book))) <= LARGEST_TABLE:
+        for start in range(0, size, _BLOCK):
+            worth(cards_at(book, np.arange(start, min(start + _BLOCK, size))))
 
 
 class TDLearner(Learner[TDRecipe, CardValues]):
@@ -51,6 +64,7 @@ class TDLearner(Learner[TDRecipe, CardValues]):
         self._turns = new_turns(self._book)
         if recipe.game == "versus":
             self._worth = CardPlanner(recipe.rules, outputs_of(weights, "base.")).worth
+            _ask_everything(self._book, self._worth)
             self._chances = WinChances(recipe.rules, self._worth, network.outputs)
         else:
             self._worth = self._own_worth
