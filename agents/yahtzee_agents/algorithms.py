@@ -17,6 +17,8 @@ DEFAULT = "ppo"
 # Each package has an `ALGORITHM`, and loads no torch until its learner is asked for.
 ALGORITHMS = {
     "ppo": "yahtzee_agents.ppo",
+    "a2c": "yahtzee_agents.a2c",
+    "dqn": "yahtzee_agents.dqn",
     "td": "yahtzee_agents.td",
 }
 

@@ -38,7 +38,7 @@ def new_moves(book: Rulebook) -> Moves:
 
 
 @summing_part
-def _dot(a: Floats, b: Floats) -> float:
+def dot(a: Floats, b: Floats) -> float:
     total = np.float32(0)
     for i in range(len(a)):
         total += a[i] * b[i]
@@ -46,7 +46,7 @@ def _dot(a: Floats, b: Floats) -> float:
 
 
 @summing_part
-def _add_scaled(total: Floats, scale: float, addend: Floats) -> None:
+def add_scaled(total: Floats, scale: float, addend: Floats) -> None:
     for i in range(len(total)):
         total[i] += scale * addend[i]
 
@@ -58,7 +58,7 @@ def _weigh_moves(actor: Actor, hidden: Floats, roll: int, priors: Floats, moves:
     for action in range(len(priors)):
         if priors[action] > _LEGAL_ABOVE:
             output = moves.output_of[roll, action]
-            logit = priors[action] + actor.bias[output] + _dot(actor.weight[output], hidden)
+            logit = priors[action] + actor.bias[output] + dot(actor.weight[output], hidden)
             moves.actions[count], moves.log_probs[count] = action, logit
             top = max(top, logit)
             count += 1
@@ -141,6 +141,6 @@ def actor_gradients(
                 step = np.float32(slope / rows)
                 output = moves.output_of[rolls[row], moves.actions[i]]
                 actor_grad.bias[output] += step
-                _add_scaled(actor_grad.weight[output], step, hidden[row])  # type: ignore[arg-type]
-                _add_scaled(hidden_grad[row], step, actor.weight[output])  # type: ignore[arg-type]
+                add_scaled(actor_grad.weight[output], step, hidden[row])  # type: ignore[arg-type]
+                add_scaled(hidden_grad[row], step, actor.weight[output])  # type: ignore[arg-type]
     return loss / rows, entropies / rows, divergence / rows, clipped / rows

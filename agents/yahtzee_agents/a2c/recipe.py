@@ -1,0 +1,31 @@
+"""A2C's settings."""
+
+from typing import ClassVar
+
+from yahtzee_agents.algorithms import AlgorithmName
+from yahtzee_agents.learning.recipe import Count, Decay, Fraction, NotNegative, Positive, Recipe
+from yahtzee_agents.ppo.recipe import PPORecipe
+
+
+class A2CRecipe(Recipe):
+    calming_keys: ClassVar[str] = PPORecipe.calming_keys
+
+    algorithm: AlgorithmName = "a2c"
+    n_envs: Count = 512
+    n_steps: Count = 4
+    merge_duplicate_keeps: bool = True
+    gamma: Fraction = 1.0
+    gae_lambda: Fraction = 0.1
+    vf_coef: NotNegative = 12.0
+    ent_coef: NotNegative = 0.2
+    ent_decay: Decay = "linear"
+    max_grad_norm: Positive = 1.0
+
+    @property
+    def largest_batch(self) -> int:
+        return self.rollout_size
+
+    def as_ppo(self) -> PPORecipe:
+        """A2C is PPO with one step on the whole rollout. The policy has not moved since it played,
+        so every probability ratio is 1, nothing is clipped, and the two gradients are the same."""
+        return PPORecipe.model_construct(**dict(self), n_epochs=1, batch_size=self.rollout_size)

@@ -1,0 +1,7 @@
+"""DQN, masked: it learns what each legal move is worth, from a replay buffer."""
+
+from yahtzee_agents.algorithms import Algorithm
+from yahtzee_agents.dqn.recipe import DQNRecipe
+from yahtzee_agents.players.networks.actor_critic import ActorCritic
+
+ALGORITHM = Algorithm(DQNRecipe, ActorCritic, "yahtzee_agents.dqn.learner:DQNLearner")

@@ -1,0 +1,1 @@
+algorithm: a2c
