@@ -3,7 +3,16 @@
 from typing import ClassVar
 
 from yahtzee_agents.algorithms import AlgorithmName
-from yahtzee_agents.learning.recipe import Count, Decay, Fraction, NotNegative, Positive, Recipe
+from yahtzee_agents.learning.recipe import (
+    Count,
+    Decay,
+    Fraction,
+    NotNegative,
+    Positive,
+    Recipe,
+    Steps,
+)
+from yahtzee_agents.players.networks.weights import Widths
 from yahtzee_agents.ppo.recipe import PPORecipe
 
 
@@ -11,8 +20,11 @@ class A2CRecipe(Recipe):
     calming_keys: ClassVar[str] = PPORecipe.calming_keys
 
     algorithm: AlgorithmName = "a2c"
-    n_envs: Count = 512
-    n_steps: Count = 4
+    total_timesteps: Steps = 7_000_000
+    net_arch: Widths = [128, 128, 128]  # noqa: RUF012 - pydantic copies defaults
+    n_envs: Count = 256
+    n_steps: Count = 8
+
     merge_duplicate_keeps: bool = True
     gamma: Fraction = 1.0
     gae_lambda: Fraction = 0.1

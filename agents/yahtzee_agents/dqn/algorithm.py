@@ -20,7 +20,7 @@ class MaskedDQN(DQN):
     q_net: MaskedQNetwork  # type: ignore[assignment]
     q_net_target: MaskedQNetwork  # type: ignore[assignment]
 
-    def __init__(self, *args: Any, double_q: bool = True, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, double_q: bool = False, **kwargs: Any) -> None:
         self.double_q = double_q
         super().__init__(*args, **kwargs)
 

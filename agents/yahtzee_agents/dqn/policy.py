@@ -18,7 +18,7 @@ from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.observation.decoding import legal_moves
 
 # Moves differ by little beside what a position is worth, so the actor's outputs count for less.
-ADVANTAGE_SCALE = 0.05
+ADVANTAGE_SCALE = 0.07
 
 
 class MaskedQNetwork(BasePolicy):

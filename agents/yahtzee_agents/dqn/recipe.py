@@ -6,7 +6,17 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from yahtzee_agents.algorithms import AlgorithmName
-from yahtzee_agents.learning.recipe import BatchSize, Count, Fraction, Positive, Recipe, Steps
+from yahtzee_agents.learning.recipe import (
+    BatchSize,
+    Count,
+    Fraction,
+    NotNegative,
+    Positive,
+    Recipe,
+    Steps,
+    Unscheduled,
+)
+from yahtzee_agents.players.networks.weights import Widths
 from yahtzee_agents.schema import Real, Whole
 
 MAX_BUFFER = 2**22  # 272 MiB of a checkpoint, which also has to hold the largest network four times
@@ -16,18 +26,23 @@ Share = Annotated[Real, Field(gt=0, le=1)]
 
 class DQNRecipe(Recipe):
     algorithm: AlgorithmName = "dqn"
+    total_timesteps: Steps = 7_000_000
+    net_arch: Widths = [128, 128, 128]  # noqa: RUF012 - pydantic copies defaults
     n_envs: Count = 512
     n_steps: Count = 4
+    learning_rate: Unscheduled = 8e-3
+    weight_decay: NotNegative = 0.05
+
     merge_duplicate_keeps: bool = True
-    buffer_size: Annotated[Whole, Field(ge=2, le=MAX_BUFFER)] = 100_000
+    buffer_size: Annotated[Whole, Field(ge=2, le=MAX_BUFFER)] = 500_000
     learning_starts: Annotated[Whole, Field(ge=0, le=10**12)] = 0
     batch_size: BatchSize = 1024
     gradient_steps: Annotated[Whole, Field(ge=1, le=2**12)] = 2
     gamma: Fraction = 1.0
-    double_q: bool = True
+    double_q: bool = False
     target_update_interval: Steps = 2048
     tau: Share = 0.2
-    exploration_initial_eps: Fraction = 0.2
+    exploration_initial_eps: Fraction = 0.15
     exploration_final_eps: Fraction = 0.0
     exploration_fraction: Share = 1.0
     max_grad_norm: Positive = 10.0

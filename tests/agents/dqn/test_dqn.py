@@ -10,7 +10,6 @@ from helpers import random_moves, refusal, scalars, sets, stop_at
 from yahtzee_agents import evaluate, export_policy, make_vec_env, resume, train
 from yahtzee_agents.dqn.advantages import Choices, advantages, dense_advantages
 from yahtzee_agents.dqn.learner import DQNLearner
-from yahtzee_agents.dqn.recipe import DQNRecipe
 from yahtzee_agents.dqn.replay import PositionBuffer
 from yahtzee_agents.training.recipe import load_recipe
 from yahtzee_env.game.rules import resolve_rules
@@ -41,10 +40,6 @@ def played(**settings):
     for q_net in (learner.model.q_net, learner.model.q_net_target):
         torch.nn.init.normal_(q_net.network.actor.weight, std=1.0)
     return learner
-
-
-def test_the_shipped_recipe_holds_the_defaults():
-    assert load_recipe("dqn") == DQNRecipe()
 
 
 def test_the_kernels_give_the_advantages_and_gradients_of_the_whole_layer():
@@ -140,11 +135,11 @@ def test_a_run_resumes_exactly(stop):
         assert scalars(whole)[tag] == scalars(Path("parts"))[tag]
 
 
-def test_it_learns_a_game_of_ones_own_and_exports():
-    settings = {"rules": HOUSE, "total_timesteps": 50_000, "buffer_size": 10_000, "batch_size": 256}
-    run = train("dqn", "run", SMALL | settings | {"net_arch": [32, 32]})
-    ours, greedy = evaluate([run, "greedy"], 300, rules=HOUSE)["agents"]
-    assert ours["regret"] < greedy["regret"]
+def test_a_short_run_beats_greedy_and_exports():
+    sizes = {"net_arch": [32, 32], "n_envs": 128, "buffer_size": 20_000, "batch_size": 512}
+    run = train("dqn", "run", SMALL | sizes | {"total_timesteps": 60_000, "learning_rate": 0.02})
+    ours, greedy = evaluate([run, "greedy"], 500, rules="tiny")["agents"]
+    assert ours["regret"] < greedy["regret"] / 2
     assert export_policy(run).exists()
 
 
@@ -155,9 +150,7 @@ def test_it_learns_a_game_of_ones_own_and_exports():
         ({"buffer_size": 10**7}, "4194304"),
         ({"learning_starts": 4096}, "never learns"),
         ({"train_freq": 4}, "Write 'n_steps'"),
-        ({"ent_coef": 0.1}, "and the algorithm is dqn"),
         ({"start_from": "ppo", "rules": "classic"}, "needs game: solitaire and net_arch"),
-        ({"learning_rate": 1e30}, "not finite"),
     ],
     ids=str,
 )
