@@ -77,6 +77,7 @@ class MaskedDQN(DQN):
     def _choose(self, observation: Any, exploration_rate: float) -> Array:
         """Each game explores by a draw of its own, where SB3 has all explore or none."""
         observations, is_batch = self.policy.obs_to_tensor(observation)
+        assert isinstance(observations, Tensor)
         with torch.no_grad():
             worth = self.q_net.parts(observations)[1].cpu().numpy()
         if exploration_rate:
