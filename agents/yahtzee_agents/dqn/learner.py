@@ -25,7 +25,8 @@ def _build_model(recipe: DQNRecipe, architecture: ActorCritic, env: GameVecEnv) 
         MaskedDQNPolicy,
         env,
         learning_rate=recipe.learning_rate,
-        buffer_size=recipe.buffer_size,
+        # Room that the run can never fill would only slow its checkpoints.
+        buffer_size=min(recipe.buffer_size, recipe.steps + 2 * recipe.n_envs),
         learning_starts=recipe.learning_starts,
         batch_size=recipe.batch_size,
         tau=recipe.tau,
