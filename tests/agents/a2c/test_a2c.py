@@ -46,8 +46,8 @@ def test_a_rollout_makes_one_step_with_the_gradient_of_sb3s_a2c():
 
 
 def test_a_short_run_beats_greedy_and_exports():
-    settings = {"total_timesteps": 60_000, "net_arch": [32, 32], "n_envs": 256, "n_steps": 2}
-    run = train("a2c", "run", SMALL | settings | {"learning_rate": 0.02})
+    settings = {"total_timesteps": 100_000, "net_arch": [64, 64], "n_envs": 256, "n_steps": 2}
+    run = train("a2c", "run", SMALL | settings | {"learning_rate": 0.02, "ent_coef": 0.6})
     ours, greedy = evaluate([run, "greedy"], 500, rules="tiny")["agents"]
     assert ours["regret"] < greedy["regret"] / 2
     assert export_policy(run).exists()

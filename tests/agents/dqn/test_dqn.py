@@ -136,8 +136,10 @@ def test_a_run_resumes_exactly(stop):
 
 
 def test_a_short_run_beats_greedy_and_exports():
-    sizes = {"net_arch": [32, 32], "n_envs": 128, "buffer_size": 20_000, "batch_size": 512}
-    run = train("dqn", "run", SMALL | sizes | {"total_timesteps": 60_000, "learning_rate": 0.02})
+    sizes = {"net_arch": [64, 64], "n_envs": 256, "n_steps": 2, "buffer_size": 100_000}
+    rates = {"learning_rate": 0.015, "tau": 0.5, "exploration_initial_eps": 0.5}
+    settings = sizes | rates | {"total_timesteps": 100_000, "batch_size": 512}
+    run = train("dqn", "run", SMALL | settings)
     ours, greedy = evaluate([run, "greedy"], 500, rules="tiny")["agents"]
     assert ours["regret"] < greedy["regret"] / 2
     assert export_policy(run).exists()
