@@ -76,6 +76,8 @@ def _usable(folder: Path) -> _Run | None:
     recipe = load_recipe(folder / RECIPE_FILE)
     if recipe.game == "versus":
         why = "it learned to win at a table, and the benchmark is played alone."
+    elif recipe.start_from is not None:
+        why = "it began from trained weights, and the benchmark's runs begin from scratch."
     elif not (folder / RESULT_FILE).exists():
         why = f"it is not finished. To go on: {resume_command(folder)}"
     else:

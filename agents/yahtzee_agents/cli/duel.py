@@ -17,10 +17,15 @@ def duel(
     json: options.Json = False,
     illegal_action: options.IllegalAction = None,
     csv: options.Csv = None,
+    adjust: Annotated[
+        bool, typer.Option(help="Also give win rates with the luck taken out.")
+    ] = True,
 ) -> None:
     """Play agents against each other, with seats rotated over the same dice."""
     with output.games_progress() as on_progress:
-        result = yahtzee_agents.duel(agents, games, seed, rules, on_progress, illegal_action, csv)
+        result = yahtzee_agents.duel(
+            agents, games, seed, rules, on_progress, illegal_action, csv, adjust
+        )
     if json:
         output.print_json(result)
     else:

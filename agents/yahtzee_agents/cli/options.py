@@ -21,8 +21,8 @@ AgentsRules = Annotated[
     typer.Option(metavar="NAME", help=f"{RULES_HELP} Default: the agents' own, or classic."),
 ]
 AGENT_HELP = (
-    "random, greedy, casual, expert, optimal, ppo, tactician, ppo-versus, a run folder, "
-    "an SB3 model's zip, or module:factory."
+    "random, greedy, casual, expert, optimal, ppo, td, tactician, ppo-versus, td-versus, "
+    "a run folder, an SB3 model's zip, or module:factory."
 )
 IllegalAction = Annotated[
     str | None,

@@ -61,7 +61,7 @@ def _compare(folder: Path, recipe: "Recipe") -> None:
             rivals: dict[str, AgentLike] = {"trained": folder, "base": base}
             result = yahtzee_agents.duel(rivals, games, 0, recipe.rules, on_progress)
         else:
-            agents = [*baselines_for(recipe.rules, 0), str(folder)]
+            agents: list[AgentLike] = [*baselines_for(recipe.rules, 0), folder]
             result = yahtzee_agents.evaluate(agents, games, 0, recipe.rules, None, on_progress)
     output.say()
     if recipe.game == "versus":

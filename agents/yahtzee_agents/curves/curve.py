@@ -9,6 +9,7 @@ import numpy as np
 from yahtzee_agents.evaluation.statistics import Estimate, mean_of
 from yahtzee_env.game.rules import Rules
 
+MOST_POINTS = 500
 KINDS = ("model-free", "model-based", "imitation", "heuristic")  # in the order of a table's rows
 MODEL_FREE, MODEL_BASED, IMITATION, HEURISTIC = KINDS
 
@@ -53,6 +54,8 @@ def across_seeds(
     own = [[point["steps"] for point in seed] for seed in seeds]
     first, last = max(steps[0] for steps in own), min(steps[-1] for steps in own)
     shared = sorted({step for steps in own for step in steps if first <= step <= last})
+    if len(shared) > MOST_POINTS:  # seeds that share no steps would need their number squared
+        shared = np.take(shared, np.linspace(0, len(shared) - 1, MOST_POINTS).astype(int)).tolist()
     places, values = (
         np.transpose(
             [

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sized
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress
 from yahtzee_agents.evaluation.duels import count_deals, duel_heads, play_duel
 from yahtzee_agents.evaluation.solitaire import Comparison, game_heads, play_solitaire
@@ -20,7 +22,7 @@ from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
 from yahtzee_env.solver.stored import TooLargeError
 from yahtzee_env.solver.values import check_solvable
 from yahtzee_env.support.documents import user_path
-from yahtzee_env.support.errors import InputError, check_callable, quoted, whole_number
+from yahtzee_env.support.errors import InputError, check_callable, check_type, quoted, whole_number
 from yahtzee_env.support.storage import is_writable
 from yahtzee_env.text.position import Position
 
@@ -127,13 +129,20 @@ def duel(
     on_progress: OnTotals | None = None,
     illegal_action: str | None = None,
     csv: str | Path | None = None,
+    adjust: bool = True,
 ) -> dict[str, Any]:
-    """What `yahtzee duel --json` prints. The arguments are as in `evaluate`."""
+    """What `yahtzee duel --json` prints. The other arguments are as in `evaluate`.
+
+    Without `adjust` there is no adjusted win rate, and games between quick agents take less time.
+    """
+    check_type("adjust", adjust, bool | np.bool_, "True or False")
     seed = whole_number("seed", seed, 0, MAX_SEED)
     agents = list(agents) if isinstance(agents, Iterator) else agents  # it is read twice
     seats = len(name_agents("agents", agents))
     count = _counter(count_deals(games, seats) * seats, on_progress)
     players, rules = _seat(agents, rules, seed, illegal_action)
     with csv_file(csv, duel_heads(rules)) as add:
-        played = play_duel(players, rules, games, seed, on_progress=count, add_rows=add)
+        played = play_duel(
+            players, rules, games, seed, on_progress=count, add_rows=add, adjust=bool(adjust)
+        )
     return Shown(played.summary(), duel_blocks)

@@ -1,6 +1,7 @@
 """Agents playing each other. Dice belong to seats, and each deal is played in every rotation."""
 
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,11 @@ def _keyed(key: str, estimate: Estimate | None, interval_key: str = "ci95") -> d
 class Duel:
     """What happened in each deal, averaged over its rotations."""
 
-    def __init__(self, players: Sequence[Player], rules: Rules, deals: int, seed: int) -> None:
+    def __init__(
+        self, players: Sequence[Player], rules: Rules, deals: int, seed: int, adjust: bool
+    ) -> None:
         self.players, self.rules, self.seed = players, rules, seed
+        self._adjust = adjust
         self.games = deals * len(players)
         by_player = np.zeros((4, len(players), deals), np.float32)
         self.wins, self.luck, self.scores, self.seat_wins = by_player
@@ -61,9 +65,8 @@ class Duel:
                 yield [game, deal, seat, name, state[engine.SCORE], share, *state[engine.CARD]]
 
     def summary(self) -> dict[str, Any]:
-        agents = zip(
-            self.players, self.wins, without_luck(self.wins, self.luck), self.scores, strict=True
-        )
+        adjusted_rates = without_luck(self.wins, self.luck) if self._adjust else repeat(None)
+        agents = zip(self.players, self.wins, adjusted_rates, self.scores, strict=False)
         return {
             "rules": str(self.rules),
             "games": self.games,
@@ -105,11 +108,12 @@ def play_duel(
     on_progress: OnProgress | None = None,
     add_rows: AddRows | None = None,
     like_games: int = 0,
+    adjust: bool = True,
 ) -> Duel:
     """Luck is measured as closely as in a duel of `like_games`, if that is longer."""
     seats, deals = len(players), count_deals(games, len(players))
-    duel = Duel(players, rules, deals, seed)
-    guess = guess_for(rules, players, max(duel.games, like_games))
+    duel = Duel(players, rules, deals, seed, adjust)
+    guess = guess_for(rules, players, max(duel.games, like_games)) if adjust else None
     for rotation in range(seats):
         seated = [(seat + rotation) % seats for seat in range(seats)]
         for numbers, batch in deal_batches(deals, rules, seed, purpose, seats):

@@ -74,14 +74,17 @@ def _play_turn(games: Games, seat: int, player: Player) -> tuple[Ints, Ints]:
     return keeps, rolls
 
 
-def play_with_luck(games: Games, players: Sequence[Player], guess: WinGuess) -> Array:
-    """Play new games to their end, with a player for each seat. Returns luck[seat, game]."""
+def play_with_luck(games: Games, players: Sequence[Player], guess: WinGuess | None) -> Array:
+    """Play new games to their end, with a player for each seat. Returns luck[seat, game], which
+    is 0 without a guess."""
     luck = np.zeros((games.players, games.count))
     for _ in range(games.book.n_boxes):
         for seat, player in enumerate(players):
             order = np.roll(np.arange(games.players), -seat)
             seats = games.states[..., _SEAT].transpose(1, 0, 2)[order]
-            luck[order] += turn_luck(games.book, guess, seats, *_play_turn(games, seat, player))
+            keeps, rolls = _play_turn(games, seat, player)
+            if guess is not None:
+                luck[order] += turn_luck(games.book, guess, seats, keeps, rolls)
     return luck
 
 

@@ -149,8 +149,10 @@ def duel_blocks(result: dict[str, Any]) -> Blocks:
             for agent in result["agents"]
         ],
     )
-    yield "Adjusted: the same win rate, with the luck of the dice taken out."
-    if any(not -5e-5 < agent["adjusted_win_rate"] < 1 + 5e-5 for agent in result["agents"]):
+    rates = [rate for agent in result["agents"] if (rate := agent["adjusted_win_rate"]) is not None]
+    if rates:
+        yield "Adjusted: the same win rate, with the luck of the dice taken out."
+    if any(not -5e-5 < rate < 1 + 5e-5 for rate in rates):
         yield "It is right on average, so in a short or one-sided duel it can pass 0 or 100."
     yield from agent_notes(result["agents"])
     yield Table(

@@ -46,7 +46,10 @@ class Learner(ABC, Generic[R, A]):
 
     @abstractmethod
     def state(self) -> dict[str, Array]:
-        """Arrays to save, such as the games in progress. A resumed run writes into them."""
+        """Arrays to save, such as the games in progress. A resumed run writes into them.
+
+        One whose name ends in "/states" must hold the engine's states, and is checked as such.
+        """
 
     def take_up(self, steps: int) -> None:
         """Get ready to go on after so many steps, now that any saved state is back."""

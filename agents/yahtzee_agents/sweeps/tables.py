@@ -13,7 +13,7 @@ _COLUMNS = {"score": ("Score", 1), "regret": ("Regret", 1), "win_rate": ("Wins %
 
 def figure_words(row: dict[str, Any], key: str, scale: int = 1) -> str:
     """With its margin, and two decimals or enough for two digits of a small one."""
-    digits = min(max(2, 1 - math.floor(math.log10(scale * row[key] or 1))), 6)
+    digits = min(max(2, 1 - math.floor(math.log10(abs(scale * row[key]) or 1))), 6)
     return Estimate(row[key], row[f"{key}_ci95"]).words(digits, scale)
 
 

@@ -9,7 +9,7 @@ from yahtzee_agents.players.networks.weights import Architecture, Shapes, layer_
 from yahtzee_agents.players.protocol import Agent
 from yahtzee_agents.schema import Whole
 from yahtzee_agents.td.chances import OUTPUTS_FOR_A_CURVE, count_pair_features
-from yahtzee_agents.td.planners import CardPlanner, WinPlanner, outputs_of
+from yahtzee_agents.td.planners import CardPlanner, WinPlanner, numpy_network
 from yahtzee_agents.td.worth import card_columns
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.observation.layout import Layout
@@ -37,5 +37,5 @@ class CardValues(Architecture):
 
     def agent(self, weights: Weights, rules: Rules) -> Agent:
         if self.base_net_arch is None:
-            return CardPlanner(rules, outputs_of(weights))
-        return WinPlanner(rules, outputs_of(weights, "base."), outputs_of(weights))
+            return CardPlanner(rules, numpy_network(weights))
+        return WinPlanner(rules, numpy_network(weights, "base."), numpy_network(weights))

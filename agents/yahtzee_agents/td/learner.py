@@ -18,8 +18,8 @@ from yahtzee_agents.players.networks.mlp import Weights
 from yahtzee_agents.td.architecture import CardValues
 from yahtzee_agents.td.chances import WinChances, curves_of, pair_up
 from yahtzee_agents.td.network import ValueNetwork
-from yahtzee_agents.td.planners import WIN_PER_POINT, CardPlanner, outputs_of
-from yahtzee_agents.td.playing import play_turns, random_endings
+from yahtzee_agents.td.planners import WIN_PER_POINT, CardPlanner, numpy_network
+from yahtzee_agents.td.playing import play_as_planned, random_endings
 from yahtzee_agents.td.recipe import TDRecipe
 from yahtzee_agents.td.worth import card_features, card_worth, first_guess_and_unit
 from yahtzee_env import Cards
@@ -63,7 +63,7 @@ class TDLearner(Learner[TDRecipe, CardValues]):
         self._book, self._slots = self._games.book, np.arange(recipe.n_envs)
         self._turns = new_turns(self._book)
         if recipe.game == "versus":
-            self._worth = CardPlanner(recipe.rules, outputs_of(weights, "base.")).worth
+            self._worth = CardPlanner(recipe.rules, numpy_network(weights, "base.")).worth
             _ask_everything(self._book, self._worth)
             self._chances = WinChances(recipe.rules, self._worth, network.outputs)
         else:
@@ -115,7 +115,7 @@ class TDLearner(Learner[TDRecipe, CardValues]):
         situations, seats = self._games.situations(self._slots), np.zeros_like(self._slots)
         endings, points = value_by_points(self._book, self._worth, situations)
         detours = random_endings(endings, self.recipe.random_endings)
-        planned = play_turns(self._games, seats, points, detours, self._turns)
+        planned = play_as_planned(self._games, seats, points, detours, self._turns)
         cards = known_cards(self._book, *situations[:, _CARD].T)
         first_guess, unit = first_guess_and_unit(cards)
         learned = unit * self.network(card_features(cards))[:, 0]
@@ -143,7 +143,7 @@ class TDLearner(Learner[TDRecipe, CardValues]):
         every = np.tile(situations, (len(leads), 1))
         lost = plan_endings(book, every, values, self._turns)[1].reshape(leads.shape)
         detours = random_endings(endings, self.recipe.random_endings)
-        play_turns(games, seats, wins[0] + WIN_PER_POINT * points, detours, self._turns)
+        play_as_planned(games, seats, wins[0] + WIN_PER_POINT * points, detours, self._turns)
 
         spreads = network.tensor(pairs.spreads)
         logits, centres, widths = curves_of(network(pairs.features), spreads, torch)

@@ -26,7 +26,7 @@ def _forward(trunk: Trunk, weight: Array, bias: Array, features: Floats) -> Floa
         return trunk.hidden(features) @ weight + bias
 
 
-def outputs_of(weights: Weights, prefix: str = "") -> Outputs:
+def numpy_network(weights: Weights, prefix: str = "") -> Outputs:
     return functools.partial(_forward, Trunk(weights, prefix), *layer_of(weights, f"{prefix}head"))
 
 

@@ -27,7 +27,7 @@ def _best_move(lattice: Lattice, turns: Turns, lane: int, state: Ints, moves: Fl
 
 
 @jit
-def _play_turns(
+def _play_as_planned(
     lattices: Packed[Lattice],
     games: Ints,
     seats: Ints,
@@ -69,12 +69,14 @@ def random_endings(endings: Endings, share: float) -> Ints:
     return detours
 
 
-def play_turns(games: Games, seats: Ints, values: Floats, detours: Ints, turns: Turns) -> Floats:
+def play_as_planned(
+    games: Games, seats: Ints, values: Floats, detours: Ints, turns: Turns
+) -> Floats:
     """Play a turn in each game for the most of `values[game, ending]`, and return its worth.
 
     Where `detours` holds an ending in place of AS_PLANNED, the dice are set to end the turn so.
     """
     whole_turns, moves = np.empty(games.count, np.float32), np.empty(games.book.n_actions, "f")
     lattices = packed_lattice(games.book)
-    _play_turns(lattices, games.states, seats, values, detours, turns, moves, whole_turns)
+    _play_as_planned(lattices, games.states, seats, values, detours, turns, moves, whole_turns)
     return whole_turns

@@ -93,7 +93,7 @@ class Checkpoint:
         book = rulebook_of(learner.recipe.rules).book
         for name, array in learner.state().items():
             self._require(name in self._tensors)
-            saved, holds_games = self._tensors[name], name.endswith("states")
+            saved, holds_games = self._tensors[name], name.endswith("/states")
             if holds_games and saved.shape[-1:] == (array.shape[-1] + _OLD_FIELDS,):
                 saved = saved[..., :-_OLD_FIELDS]
             self._require(saved.shape == array.shape)

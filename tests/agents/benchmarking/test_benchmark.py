@@ -9,8 +9,11 @@ from matplotlib.figure import Figure
 from any_game import HUGE
 from helpers import ROOT, refusal, yahtzee
 from yahtzee_agents import Charts, benchmark, evaluate, train
+from yahtzee_agents.benchmarking.runs import run_curves
 from yahtzee_agents.curves import final
+from yahtzee_agents.curves.curve import MOST_POINTS, across_seeds
 from yahtzee_agents.curves.files import read_curves
+from yahtzee_agents.sweeps.tables import figure_words
 from yahtzee_env.support.errors import InputError
 
 module = importlib.import_module("yahtzee_agents.benchmarking.benchmark")
@@ -186,3 +189,21 @@ def test_the_shipped_levels_are_what_the_heuristics_score_on_the_final_dice():
     }
     graded = evaluate(["random", "greedy", "expert"], 5000, seed=314159, rules="tiny")["agents"]
     assert shipped == pytest.approx({one["name"]: one["regret"] for one in graded}, rel=1e-3)
+
+
+def test_a_run_that_began_from_trained_weights_is_left_out():
+    settings = {"rules": "tiny", "start_from": "td", "total_timesteps": 4096, "validations": 1}
+    folder = train("td", "warm", settings | {"validation_games": 4})
+    with pytest.warns(UserWarning, match="began from trained weights"):
+        assert run_curves([folder], print) == []
+
+
+def test_seeds_that_share_no_steps_are_read_at_a_bounded_number_of_them():
+    seeds = [[{"steps": s, "regret": 2 * s} for s in range(i, 3000, 3)] for i in range(3)]
+    points = across_seeds(seeds, "steps", "regret")
+    assert (len(points), points[0][0], points[-1][0]) == (MOST_POINTS, 2, 2997)
+    assert all(regret.value == pytest.approx(2 * steps) for steps, regret in points)
+
+
+def test_a_figure_below_zero_is_printed():
+    assert figure_words({"win_rate": -0.003, "win_rate_ci95": None}, "win_rate", 100) == "-0.30"

@@ -145,3 +145,12 @@ def test_the_table_shows_the_adjusted_rate_and_explains_one_past_100():
     assert "can pass 0 or 100" not in printed
     result["agents"][0]["adjusted_win_rate"] = 1.002
     assert all(words in str(list(duel_blocks(result))) for words in ("100.20", "can pass 0 or 100"))
+
+
+def test_a_duel_without_the_adjustment_plays_the_same_games():
+    both, raw = (duel(["expert", "greedy"], 40, rules="tiny", adjust=on) for on in (True, False))
+    none = {"adjusted_win_rate": None, "adjusted_ci95": None}
+    assert raw["agents"] == [agent | none for agent in both["agents"]] != both["agents"]
+    out = yahtzee("duel", "expert", "greedy", "--rules", "tiny", "--games", 4, "--no-adjust").out
+    assert "Order of play" in out
+    assert "Adjusted:" not in out

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from any_game import HOUSE
-from helpers import ROOT, YAHTZEE, python, refusal, scalars, sets, stop_at
+from helpers import ROOT, YAHTZEE, python, refusal, scalars, sets, stop_at, yahtzee
 from yahtzee_agents import evaluate, load_model, resume, train
 from yahtzee_agents.algorithms import ALGORITHMS, algorithm_of
 from yahtzee_agents.training.lifecycle import create_run
@@ -78,7 +79,7 @@ def test_every_learner_trains_on_a_house_game(name):
 @pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
 @pytest.mark.parametrize("name", OTHERS)
 def test_every_learner_ends_with_the_same_weights_after_kill_9(name):
-    settings = SMALL | {"total_timesteps": 40_000, "checkpoint_seconds": 0}
+    settings = SMALL | {"total_timesteps": 24_000, "checkpoint_seconds": 0}
     command = [*YAHTZEE, "train", name, "--out", "run", *sets(settings)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         seen = set()
@@ -142,3 +143,10 @@ from yahtzee_agents.algorithms import ALGORITHMS, algorithm_of
 [yahtzee_agents.load_agent(name) for name in ("td", "td-versus")]
 print([name for name in ("torch", "yahtzee_env.solver") if name in sys.modules])"""
     assert python(code).stdout.strip() == "[]"
+
+
+def test_a_run_named_like_a_shipped_agent_is_the_one_that_is_graded():
+    out = yahtzee("train", "td", "--out", "td", *sets(SMALL | {"learning_rate": 1e-9})).out
+    (regret,) = re.findall(r"(?m)^td \(model-based\).* ([\d.]+) ± ", out)
+    assert float(regret) == pytest.approx(evaluate(Path("td"), 20)["agents"][0]["regret"], abs=0.01)
+    assert float(regret) > 0.5

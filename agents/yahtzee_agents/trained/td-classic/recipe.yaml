@@ -1,0 +1,22 @@
+algorithm: td
+game: solitaire
+rules: classic
+total_timesteps: 4500000
+seed: 0
+start_from: runs/td-official
+net_arch: [112, 112, 112, 112]
+n_envs: 256
+n_steps: 16
+optimizer: muon
+learning_rate: 0.0015
+learning_rate_decay: linear
+warmup: 0.02
+weight_decay: 0.0
+validations: 5
+validation_games: 2000
+checkpoint_seconds: 30.0
+device: cpu
+threads: 1
+random_endings: 0.25
+curves: 12
+leads: 6

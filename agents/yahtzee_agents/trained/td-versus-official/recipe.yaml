@@ -1,0 +1,22 @@
+algorithm: td
+game: versus
+rules: official
+total_timesteps: 10000000
+seed: 0
+start_from: td
+net_arch: [128, 128, 128]
+n_envs: 128
+n_steps: 16
+optimizer: muon
+learning_rate: 0.006
+learning_rate_decay: linear
+warmup: 0.005
+weight_decay: 0.0
+validations: 3
+validation_games: 4200
+checkpoint_seconds: 30.0
+device: cpu
+threads: 1
+random_endings: 0.12
+curves: 12
+leads: 6

@@ -1,0 +1,22 @@
+algorithm: td
+game: solitaire
+rules: yacht
+total_timesteps: 3000000
+seed: 0
+start_from: null
+net_arch: [96, 96, 96]
+n_envs: 128
+n_steps: 16
+optimizer: muon
+learning_rate: 0.02
+learning_rate_decay: linear
+warmup: 0.02
+weight_decay: 0.0
+validations: 20
+validation_games: 2000
+checkpoint_seconds: 30.0
+device: cpu
+threads: 1
+random_endings: 0.25
+curves: 12
+leads: 6
