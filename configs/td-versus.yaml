@@ -1,4 +1,4 @@
-# The shipped `td-versus`: self-play for the win, on the cards' worths from the shipped `td`.
+# Self-play for the win, on the cards' worths from the shipped `td`. docs/td.md explains each key.
 algorithm: td
 game: versus
 start_from: td

@@ -10,8 +10,8 @@ import typer.main
 
 from helpers import ROOT, yahtzee
 from yahtzee_agents import describe_rules, evaluate
+from yahtzee_agents.algorithms import algorithm_of
 from yahtzee_agents.cli import app
-from yahtzee_agents.ppo.recipe import PPORecipe
 from yahtzee_agents.sweeps.plan import plan_runs
 from yahtzee_env import OBSERVATION_SLICES
 from yahtzee_env.game import presets
@@ -63,7 +63,12 @@ def test_the_sweep_file_shown_is_sound(tmp_path):
 
 
 def test_the_tables_list_every_recipe_key_and_the_true_indices():
-    assert [key for key in PPORecipe.model_fields if f"`{key}`" not in text("training.md")] == []
+    pages = {"ppo": "", "a2c": "a2c-dqn.md", "dqn": "a2c-dqn.md", "td": "td.md"}
+    for name, page in pages.items():
+        listed = text("training.md") + (page and text(page))
+        assert [
+            key for key in algorithm_of(name).recipe.model_fields if f"`{key}`" not in listed
+        ] == []
     for name, where in OBSERVATION_SLICES.items():
         indices = "–".join(map(str, sorted({where.start, where.stop - 1})))
         assert f"| `{name}` | {indices} |" in text("environment.md")

@@ -114,11 +114,11 @@ def test_the_other_presets_ppo_has_the_regret_that_the_manual_states(rules, stat
 def test_the_shipped_weights_are_small_and_come_from_the_shipped_recipes():
     folder = ROOT / "agents/yahtzee_agents/trained"
     sizes = {path: path.stat().st_size for path in folder.glob("*/*")}
-    yahtzees = [
-        n for path, n in sizes.items() if path.parent.name.endswith(("classic", "official"))
-    ]
+    ppos = {path: n for path, n in sizes.items() if path.parent.name.startswith("ppo")}
+    yahtzees = [n for path, n in ppos.items() if path.parent.name.endswith(("classic", "official"))]
     assert sum(yahtzees) < 5_000_000
-    assert sum(sizes.values()) - sum(yahtzees) < 1_500_000
+    assert sum(ppos.values()) - sum(yahtzees) < 1_500_000
+    assert sum(sizes.values()) < 15_000_000
     for name, recipe in {
         "ppo-official": load_recipe("best"),
         "ppo-classic": load_recipe("best-classic"),
@@ -126,6 +126,13 @@ def test_the_shipped_weights_are_small_and_come_from_the_shipped_recipes():
         "ppo-versus-classic": load_recipe("versus"),
         **{f"ppo-{name}": load_recipe(name) for name in ("tiny", "mini")},
         **{f"ppo-{name}": load_recipe("default", {"rules": name}) for name in ("yacht", "yatzy")},
+        "td-official": load_recipe("td-best"),
+        "td-classic": load_recipe("td-best-classic"),
+        "td-tiny": load_recipe("td", {"rules": "tiny", "total_timesteps": 600_000}),
+        "td-mini": load_recipe("td", {"rules": "mini", "total_timesteps": 1_500_000}),
+        **{f"td-{name}": load_recipe("td", {"rules": name}) for name in ("yacht", "yatzy")},
+        "td-versus-official": load_recipe("td-versus", {"rules": "official"}),
+        "td-versus-classic": load_recipe("td-versus", {"total_timesteps": 5e6, "validations": 2}),
     }.items():
         assert load_recipe(folder / name / "recipe.yaml") == recipe
 

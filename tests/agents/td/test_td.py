@@ -1,9 +1,11 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 
 from any_game import HOUSE, HUGE
-from helpers import card_without
+from helpers import card_without, within, yahtzee
 from yahtzee_agents import evaluate, train
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.td.architecture import CardValues
@@ -98,3 +100,26 @@ def test_td_trains_on_a_game_too_large_to_solve(monkeypatch):
     learned, random = evaluate([folder, "random"], 20)["agents"]
     assert learned["regret"] is None
     assert learned["ci95"][0] > random["ci95"][1]
+
+
+@pytest.mark.parametrize(
+    ("rules", "stated"),
+    [
+        ("official", 0.0024),
+        ("classic", 0.0031),
+        ("yatzy", 0.12),
+        ("yacht", 0.055),
+        ("mini", 0.0007),
+    ],
+)
+def test_the_shipped_td_has_the_regret_that_the_manual_states(rules, stated):
+    (agent,) = evaluate("td", 1000, seed=12, rules=rules)["agents"]
+    assert within(agent["regret"], stated, agent["regret_ci95"])
+    assert agent["regret_ci95"][1] < 2 * stated + 0.001
+
+
+def test_every_table_calls_td_model_based():
+    out = yahtzee("evaluate", "td", "ppo", "--rules", "tiny", "--games", 4, "--report", "r").out
+    out += yahtzee("duel", "td", "ppo", "--rules", "tiny", "--games", 4).out
+    assert (out.count("\ntd (model-based)"), out.count("model-based")) == (2, 2)
+    assert "td</bdi> (model-based)" in Path("r/index.html").read_text(encoding="utf-8")

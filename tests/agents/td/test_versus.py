@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from helpers import card_without
+from helpers import card_without, within
 from yahtzee_agents import duel, load_agent, train
 from yahtzee_agents.players.protocol import Player, play_turns
 from yahtzee_agents.td.planners import WIN_PER_POINT
@@ -56,3 +56,20 @@ def test_self_play_learns_to_beat_perfect_solitaire_play_on_tiny():
     settings = {"start_from": base, "total_timesteps": 100_000, "learning_rate": 0.02}
     folder = train("td-versus", "versus", SMALL | settings)
     assert duel([folder, "optimal"], 6000)["agents"][0]["adjusted_ci95"][0] > 0.5
+
+
+def test_the_shipped_td_versus_beats_optimal_as_the_manual_states():
+    ours = duel(["td-versus", "optimal"], 4100, seed=12)["agents"][0]
+    assert within(ours["adjusted_win_rate"], 0.5133, ours["adjusted_ci95"])
+    assert ours["adjusted_ci95"][0] > 0.508
+
+
+def test_at_a_table_of_four_it_gives_up_little_of_the_chance_that_tactician_sees():
+    observations, masks = played_until(10, 1, players=4).observe(1)
+    chances = load_agent("tactician").win_chances(observations)
+
+    def given_up(name):
+        chosen = load_agent(name).act(observations, masks.astype(bool))
+        return (chances.max(axis=1) - chances[np.arange(len(chosen)), chosen]).mean()
+
+    assert given_up("td-versus") < given_up("optimal")
