@@ -66,6 +66,8 @@ def _faults(model: type[Schema], content: Any, outer: Keys = ()) -> Iterator[tup
         return
     except ValidationError as error:
         faults = error.errors()
+    places = {key: place for place, key in enumerate(content if isinstance(content, dict) else ())}
+    faults.sort(key=lambda fault: places.get(next(iter(fault["loc"]), None), len(places)))
     # A misspelt key also causes a missing one; the misspelling says more, so it comes first.
     for fault in sorted(faults, key=lambda fault: fault["type"] != "extra_forbidden"):
         keys, name = (*outer, *fault["loc"]), ".".join(map(str, fault["loc"]))[:80]
@@ -76,8 +78,8 @@ def _faults(model: type[Schema], content: Any, outer: Keys = ()) -> Iterator[tup
         elif fault["type"] == "missing":
             yield keys, f"the key {quoted(name)} is missing."
         elif isinstance(cause := fault.get("ctx", {}).get("error"), FaultsError):
-            places = getattr(cause, "places", [()] * len(cause.args))
-            for place, words in zip(places, cause.args, strict=True):
+            within = getattr(cause, "places", [()] * len(cause.args))
+            for place, words in zip(within, cause.args, strict=True):
                 yield (*keys, *place), f"{name}: {words}"
         elif fault["type"] == "value_error":
             yield keys, f"{name}: " * bool(name) + str(fault["ctx"]["error"])
