@@ -17,6 +17,7 @@ from yahtzee_agents.players.loading import BUILT_IN
 from yahtzee_agents.run_folder import is_run
 from yahtzee_agents.schema import Schema, Whole, validate
 from yahtzee_agents.training.recipe import (
+    base_for,
     changed,
     check_recipe,
     find_config,
@@ -94,9 +95,8 @@ def _base_name(sweep: SweepFile, document: Document, parts: Parts) -> tuple[str,
 
 def _recipe(base: Document, sweep: Document, parts: Parts) -> Recipe:
     """The base with each part's settings over it. A fault names the line that set the key."""
+    base = base_for(base, [key for _, given in parts for key in given])
     content, origins = dict(base.content), dict(base.origins)
-    if Path(base.source) == shipped_folder() / "default.yaml":
-        content, origins = {}, {}  # it holds only defaults, and each learner has its own
     for keys, given in parts:
         settings = {key: value for key, value in given.items() if key != "recipe"}
         content = changed(content, rules_beside(settings, Path(sweep.source)))

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -99,15 +99,19 @@ def read_recipe(file: Path) -> Document:
     return document
 
 
+def base_for(recipe: Document, changed_keys: Collection[str]) -> Document:
+    """What changes apply to. `default` holds only PPO's defaults, and each learner has its own."""
+    is_default = Path(recipe.source) == shipped_folder() / "default.yaml"
+    return Document(recipe.source, {}) if is_default and "algorithm" in changed_keys else recipe
+
+
 def load_recipe(
     config: str | Path = "default",
     overrides: Mapping[str, Any] | None = None,
     origin: str = "--set",
 ) -> Recipe:
     """`origin` is what a message calls the place that `overrides` came from."""
-    document = read_recipe(file := find_config(config))
-    if overrides and "algorithm" in overrides and file == shipped_folder() / "default.yaml":
-        document.content = {}  # it holds only defaults, and each learner has its own
+    document = base_for(read_recipe(find_config(config)), overrides or ())
     if overrides and isinstance(document.content, dict):
         plain = {key: _plain(value) for key, value in overrides.items()}
         document.content = changed(document.content, plain)
