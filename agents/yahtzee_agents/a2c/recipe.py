@@ -1,37 +1,20 @@
 """A2C's settings."""
 
-from typing import ClassVar
-
 from yahtzee_agents.algorithms import AlgorithmName
 from yahtzee_agents.learning.recipe import (
     Count,
-    Decay,
-    Fraction,
-    NotNegative,
-    Positive,
-    Recipe,
     Steps,
 )
 from yahtzee_agents.players.networks.weights import Widths
-from yahtzee_agents.ppo.recipe import PPORecipe
+from yahtzee_agents.ppo.recipe import PolicyGradientRecipe, PPORecipe
 
 
-class A2CRecipe(Recipe):
-    calming_keys: ClassVar[str] = PPORecipe.calming_keys
-
+class A2CRecipe(PolicyGradientRecipe):
     algorithm: AlgorithmName = "a2c"
     total_timesteps: Steps = 7_000_000
     net_arch: Widths = [128, 128, 128]  # noqa: RUF012 - pydantic copies defaults
     n_envs: Count = 256
     n_steps: Count = 8
-
-    merge_duplicate_keeps: bool = True
-    gamma: Fraction = 1.0
-    gae_lambda: Fraction = 0.1
-    vf_coef: NotNegative = 12.0
-    ent_coef: NotNegative = 0.2
-    ent_decay: Decay = "linear"
-    max_grad_norm: Positive = 1.0
 
     @property
     def largest_batch(self) -> int:

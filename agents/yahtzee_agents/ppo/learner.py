@@ -1,14 +1,10 @@
 """PPO, as the trainer runs it."""
 
-from typing import Any
-
-from stable_baselines3.common.callbacks import ConvertCallback
-from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import GymEnv
-from stable_baselines3.common.utils import ConstantSchedule
 
 from yahtzee_agents.learning.games import TrainingGames
-from yahtzee_agents.learning.learner import Learner, load_start, misfit
+from yahtzee_agents.learning.learner import load_start, misfit
+from yahtzee_agents.learning.sb3_learner import SB3Learner
 from yahtzee_agents.learning.vec_env import GameVecEnv
 from yahtzee_agents.players.networks.actor_critic import ActorCritic
 from yahtzee_agents.players.networks.mlp import Weights
@@ -18,7 +14,6 @@ from yahtzee_agents.ppo.policy import YahtzeePolicy
 from yahtzee_agents.ppo.recipe import PPORecipe
 from yahtzee_agents.ppo.self_play import SelfPlayGames
 from yahtzee_agents.ppo.versus_network import VersusNetwork, build_network
-from yahtzee_env.support.arrays import Array
 
 
 def build_model(
@@ -53,7 +48,7 @@ def build_model(
     return model
 
 
-class PPOLearner(Learner[PPORecipe, ActorCritic]):
+class PPOLearner(SB3Learner[PPORecipe, ActorCritic]):
     def __init__(self, recipe: PPORecipe, architecture: ActorCritic, weights: Weights) -> None:
         super().__init__(recipe, architecture, weights)
         self.network = network = build_network(architecture, recipe.rules)
@@ -63,14 +58,9 @@ class PPOLearner(Learner[PPORecipe, ActorCritic]):
             if isinstance(network, VersusNetwork)
             else TrainingGames(recipe.n_envs, recipe.rules)
         )
-        self._env = GameVecEnv(games, "raise", full_infos=False)
-        self._model = build_model(recipe, architecture, network, self._env)
-        self._model.set_logger(Logger(None, []))
-        self.optimizer = self._model.policy.optimizer
-        # Each `learn` would make a callback of its own, in a cycle that holds a whole rollout.
-        self._callback = ConvertCallback(None)
-        self._env.seed(recipe.seed)
-        self._env.reset()
+        env = GameVecEnv(games, "raise", full_infos=False)
+        self.model = build_model(recipe, architecture, network, env)
+        self.attach(self.model, env)
 
     @classmethod
     def begin(cls, recipe: PPORecipe) -> tuple[ActorCritic, Weights]:
@@ -92,17 +82,8 @@ class PPOLearner(Learner[PPORecipe, ActorCritic]):
         return own, earlier
 
     def learn(self, rollout: int) -> dict[str, float]:
-        recipe, model = self.recipe, self._model
-        model.lr_schedule = ConstantSchedule(recipe.learning_rate_at(rollout))
+        recipe, model = self.recipe, self.model
         model.ent_coef = recipe.ent_coef * recipe.share_left(recipe.ent_decay, rollout)
-        no_logs: Any = None  # SB3 allows this, though its annotation does not
-        model.learn(recipe.rollout_size, self._callback, no_logs, reset_num_timesteps=False)
-        figures = dict(model.logger.name_to_value) | {"train/ent_coef": model.ent_coef}
+        figures = self.run_model(rollout) | {"train/ent_coef": model.ent_coef}
         del figures["train/n_updates"]
         return figures
-
-    def state(self) -> dict[str, Array]:
-        return {f"games/{name}": array for name, array in self._env.in_progress().items()}
-
-    def take_up(self, steps: int) -> None:
-        self._model.take_up(self._env.look(), steps, self.recent_games)

@@ -19,22 +19,28 @@ from yahtzee_agents.schema import Whole
 from yahtzee_env.game.settings import MAX_BOXES
 
 
-class PPORecipe(Recipe):
-    plays_versus: ClassVar[bool] = True
+class PolicyGradientRecipe(Recipe):
+    """The keys that PPO and A2C share."""
+
     calming_keys: ClassVar[str] = "learning_rate, weight_decay, vf_coef or ent_coef"
 
-    algorithm: AlgorithmName = "ppo"
-    last_turns: Annotated[Whole, Field(ge=1, le=MAX_BOXES)] = 4
     merge_duplicate_keeps: bool = True
-    batch_size: BatchSize = 2048
-    n_epochs: Annotated[Whole, Field(ge=1, le=100)] = 1
     gamma: Fraction = 1.0
     gae_lambda: Fraction = 0.1
-    clip_range: Unscheduled = 0.2
     vf_coef: NotNegative = 12.0
     ent_coef: NotNegative = 0.2
     ent_decay: Decay = "linear"
     max_grad_norm: Positive = 1.0
+
+
+class PPORecipe(PolicyGradientRecipe):
+    plays_versus: ClassVar[bool] = True
+
+    algorithm: AlgorithmName = "ppo"
+    last_turns: Annotated[Whole, Field(ge=1, le=MAX_BOXES)] = 4
+    batch_size: BatchSize = 2048
+    n_epochs: Annotated[Whole, Field(ge=1, le=100)] = 1
+    clip_range: Unscheduled = 0.2
 
     @property
     def largest_batch(self) -> int:

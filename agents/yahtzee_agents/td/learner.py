@@ -28,22 +28,21 @@ from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.observation.cards import known_cards
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.endings import cards_at, plan_endings
-from yahtzee_env.planning.guesses import LARGEST_TABLE, Worth, value_by_points
+from yahtzee_env.planning.guesses import BLOCK, LARGEST_TABLE, Worth, value_by_points
 from yahtzee_env.planning.lattice import BARRED, new_turns
 from yahtzee_env.planning.planner import future_shape
 from yahtzee_env.support.arrays import Array, Floats
 
 _CARD = slice(2, None)  # of a situation
 _DIVERGED = 1e12  # points
-_BLOCK = 1024
 
 
 def _ask_everything(book: Rulebook, worth: Worth) -> None:
     """Fill the table of a worth that keeps one. A network's last digits depend on the batch that a
     card comes in, so a table filled as cards are met would differ in a resumed run."""
     if (size := math.prod(future_shape(book))) <= LARGEST_TABLE:
-        for start in range(0, size, _BLOCK):
-            worth(cards_at(book, np.arange(start, min(start + _BLOCK, size))))
+        for start in range(0, size, BLOCK):
+            worth(cards_at(book, np.arange(start, min(start + BLOCK, size))))
 
 
 class TDLearner(Learner[TDRecipe, CardValues]):

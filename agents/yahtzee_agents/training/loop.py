@@ -59,8 +59,7 @@ class Trainer:
             weights, self._description = load_weights(folder / START_FOLDER)
         else:
             weights, self._description = first_network(recipe)
-        if self._description.algorithm != recipe.algorithm:
-            _check_unchanged(recipe, {"algorithm": self._description.algorithm}, folder)
+        _check_unchanged(recipe, {"algorithm": self._description.algorithm}, folder)
         architecture = self._description.architecture
         self.charts = RunCharts(folder, recipe, architecture.base_agent(weights, recipe.rules))
         self.events = self.charts.events
