@@ -1,6 +1,9 @@
 import os
+import random
 
+import numpy as np
 import pytest
+from gymnasium.utils import seeding
 from hypothesis import settings
 
 settings.register_profile(
@@ -14,6 +17,19 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 @pytest.fixture(autouse=True)
 def _work_in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _seed_what_a_test_leaves_unseeded(monkeypatch):
+    """Environments and spaces still differ from each other, but not from run to run."""
+    seeds, np_random = random.Random(0), seeding.np_random
+    monkeypatch.setattr(
+        seeding,
+        "np_random",
+        lambda seed=None: np_random(seeds.getrandbits(63) if seed is None else seed),
+    )
+    random.seed(0)
+    np.random.seed(0)
 
 
 @pytest.fixture(scope="session")

@@ -129,6 +129,8 @@ def test_fixed_infos_of_single_games_batch_as_numbers():
 def test_the_tables_infos_have_one_form_for_every_player():
     table = FixedInfoTable(pettingzoo.make("aec", "yahtzee/table-v0", rules="tiny", players=3))
     table.reset(seed=0)
+    for seat, agent in enumerate(table.agents):
+        table.action_space(agent).seed(seat)
     first, cards = form(table.infos["player_0"]), 0
     assert "action_mask" not in first
     for agent in table.agent_iter():
