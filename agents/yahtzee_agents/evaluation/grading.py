@@ -6,21 +6,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from yahtzee_env.game import engine
-from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.game.rulebook import Book, Rulebook
 from yahtzee_env.game.rules import Rules
+from yahtzee_env.game.scoring import box_points
 from yahtzee_env.solver.values import BEST_WITHIN, regrets
 from yahtzee_env.support.arrays import Array, Floats, Ints
+from yahtzee_env.support.jit import jit
+from yahtzee_env.support.records import Packed
 from yahtzee_env.support.strings import number_word
 from yahtzee_env.text.names import box_words
 from yahtzee_env.text.notation import all_dice_words
 from yahtzee_env.text.position import Position, position_of
 
 _KEEP_DECISIONS = ("first_keep", "second_keep", "third_keep")
+_ONE_DIE, _ZERO = "keep one die", "put a 0"
 
 
 def _alike_words(alike: tuple[int, ...]) -> str:
     most = "a pair" if alike[-1] == 2 else f"{number_word(alike[-1])} alike"
-    return f"keep {most}{' and more' if len(alike) > 1 else ''}"
+    return f"keep {most}{' and other dice' if len(alike) > 1 else ''}"
 
 
 def _keep_kind(keep: tuple[int, ...], rules: Rules) -> str:
@@ -31,7 +35,7 @@ def _keep_kind(keep: tuple[int, ...], rules: Rules) -> str:
         return f"keep {len(keep)} different dice"
     return {
         (): f"roll {all_dice_words(rules)}",
-        (1,): "keep one die",
+        (1,): _ONE_DIE,
         (2,): "keep a pair",
         (2, 2): "keep two pairs",
         (1, 3): "keep three alike and one more",
@@ -40,12 +44,33 @@ def _keep_kind(keep: tuple[int, ...], rules: Rules) -> str:
 
 @functools.lru_cache(maxsize=8)
 def _move_kinds(book: Rulebook) -> tuple[list[str], Ints]:
-    """The kinds of move in words, and for each [roll, action] its kind."""
+    """The kinds of move in words, and the kind of each keep.
+
+    The keeps' kinds come last. Before them each box has two: with points, and with a 0.
+    """
+    boxes = [f"{how} in {box_words(box)}" for box in book.names for how in ("score", _ZERO)]
     keeps = [_keep_kind(keep, book.rules) for keep in book.hands.keeps]
     kinds, kind_of_keep = np.unique(keeps, return_inverse=True)
-    boxes = np.tile(len(kinds) + np.arange(book.n_boxes), (len(book.hands.rolls), 1))
-    words = [*map(str, kinds), *(f"score in {box_words(box)}" for box in book.names)]
-    return words, np.hstack([kind_of_keep[book.hands.keep], boxes])
+    return [*boxes, *map(str, kinds)], len(boxes) + kind_of_keep
+
+
+@jit
+def _find_kinds(
+    books: Packed[Book], kind_of_keep: Ints, states: Ints, actions: Ints, out: Ints
+) -> None:
+    book = books[0]
+    for i in range(len(out)):
+        roll, box = states[i, engine.ROLL], actions[i] - book.n_keep_actions
+        if box < 0:
+            out[i] = kind_of_keep[book.keep[roll, actions[i]]]
+        else:  # the dice alone do not tell a 0, since a joker pays where they would not
+            out[i] = 2 * box + (box_points(book, roll, box, states[i, engine.FILLED]) == 0)
+
+
+def _kinds_of(book: Rulebook, states: Ints, actions: Array) -> Ints:
+    kinds = np.empty(len(actions), np.int64)
+    _find_kinds(book.packed, _move_kinds(book)[1], states, actions.astype(np.int64), kinds)
+    return kinds
 
 
 @dataclass
@@ -61,6 +86,16 @@ class Habit:
     regret: float = 0  # over all cases
     times: int = 0
 
+    @property
+    def words(self) -> str:
+        made = self.kind_made[0].upper() + self.kind_made[1:]
+        if self.kind_made == self.kind_best:
+            return f"{made}, but pick the wrong {'one' if self.kind_made == _ONE_DIE else 'dice'}"
+        best = self.kind_best
+        if self.kind_made.startswith(_ZERO) and best.startswith(_ZERO):
+            best = f"put the 0{best.removeprefix(_ZERO)}"
+        return f"{made}, when it is better to {best}"
+
 
 class Grades:
     """Running totals, whose size does not depend on the number of games."""
@@ -71,6 +106,7 @@ class Grades:
         self.by_turn = np.zeros(book.n_boxes)
         self.by_decision = np.zeros(len(self.decisions))
         self.by_box = np.zeros(book.n_boxes)  # of moves that score, by the box that they fill
+        self.too_soon = 0.0  # the part of `by_box` where the best move was to roll again
         self.choices = 0
         self.best_choices = 0
         self._habits: dict[int, Habit] = {}
@@ -85,6 +121,7 @@ class Grades:
         self.by_turn += np.bincount(states[:, engine.TURN], regret, boxes)
         self.by_decision += np.bincount(decision, regret, len(self.decisions))
         self.by_box += np.bincount(actions[scores] - keeps, regret[scores], boxes)
+        self.too_soon += float(regret[scores & (best < keeps)].sum(dtype=np.float64))
         wrong = regret > BEST_WITHIN
         choices = int((np.isfinite(values).sum(axis=1) > 1).sum())
         self.choices += choices
@@ -96,8 +133,8 @@ class Grades:
         return sorted(self._habits.values(), key=lambda habit: -habit.regret)[:count]
 
     def _add_habits(self, states: Ints, actions: Array, best: Array, regret: Floats) -> None:
-        rolls, (words, kind) = states[:, engine.ROLL], _move_kinds(self._book)
-        keys = kind[rolls, actions] * len(words) + kind[rolls, best]
+        book, (words, _) = self._book, _move_kinds(self._book)
+        keys = _kinds_of(book, states, actions) * len(words) + _kinds_of(book, states, best)
         totals, times = np.bincount(keys, regret), np.bincount(keys)
         for key in np.flatnonzero(times).tolist():
             habit = self._habits.get(key)
@@ -108,7 +145,7 @@ class Grades:
                 i = cases[regret[cases].argsort()[len(cases) // 2]]
                 made, better = divmod(key, len(words))
                 example = (
-                    position_of(states[i], self._book),
+                    position_of(states[i], book),
                     int(actions[i]),
                     int(best[i]),
                     float(regret[i]),

@@ -1,45 +1,63 @@
-"""Charts of scores and of learning."""
+"""The colours of agents, and the shapes of the report's charts."""
 
-import io
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import matplotlib as mpl
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
-from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from yahtzee_agents.evaluation.statistics import bin_width
 from yahtzee_env.support.arrays import Array
-from yahtzee_env.support.strings import counted
+
+SHOWN = 0.998  # a chart reaches past this share of each agent's games; the rest is a long tail
 
 
 def colour(index: int) -> str:
     return to_hex(mpl.colormaps["tab10"](index % 10))
 
 
-def _axes(x_label: str, y_label: str, height: float) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(9, height), layout="constrained")
-    axes = figure.add_subplot(xlabel=x_label, ylabel=y_label)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.25)
-    return figure, axes
+class Histograms(NamedTuple):
+    """Histograms on the same axes, for the page to draw at any width with text of one size.
+
+    Places run from 0 to 100, from the left and from the top.
+    """
+
+    width: int  # of a bin, in points
+    outlines: list[str]  # as SVG paths
+    score_ticks: list[tuple[float, float]]  # each score, and its place
+    share_ticks: list[tuple[float, float]]  # each percentage of games, and its place
 
 
-def _png(figure: Figure) -> bytes:
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=150, metadata={"Software": None})
-    return picture.getvalue()
+def _round_numbers(low: float, high: float, most: int) -> list[float]:
+    locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=True)
+    return [float(tick) for tick in locator.tick_values(low, high) if low <= tick <= high]
 
 
-def score_distributions(scores: Sequence[Array]) -> bytes:
-    """One line for each agent, in the colours of `colour`. The page supplies the names."""
-    top = max(float(np.quantile(agent, 0.998)) for agent in scores)
-    width = bin_width(top)
-    figure, axes = _axes("Final score", f"% of games, for each {counted(width, 'point')}", 3.4)
-    edges = np.arange(0, top + 2 * width, width)
-    for index, agent in enumerate(scores):
-        shares = 100 * np.histogram(agent, edges)[0] / len(agent)
-        axes.stairs(shares, edges, color=colour(index), linewidth=1.8)
-    axes.set_xlim(0, edges[-1])
-    return _png(figure)
+def histograms(scores: Sequence[Array]) -> Histograms:
+    least = min(int(agent.min()) for agent in scores)
+    most = max(int(np.quantile(agent, SHOWN, method="higher")) for agent in scores)
+    width = bin_width(most - least)
+    # One edge more than is needed: the last bin alone would take in the score at its right edge.
+    edges = width * np.arange(least // width, most // width + 3)
+    shares = [100 * np.histogram(agent, edges)[0][:-1] / len(agent) for agent in scores]
+    low, high, top = float(edges[0]), float(edges[-2]), 1.05 * float(np.max(shares))
+
+    def across(score: float) -> float:
+        return round(100 * (score - low) / (high - low), 2)
+
+    def down(share: float) -> float:
+        return round(100 * (1 - share / top), 2)
+
+    def outline(bins: Array) -> str:
+        steps = zip(bins.tolist(), edges[1:-1].tolist(), strict=True)
+        return f"M0 100{''.join(f'V{down(share):g}H{across(end):g}' for share, end in steps)}V100"
+
+    middle = 0.5 if width == 1 else 0  # a bar for one score stands over that score
+    return Histograms(
+        width,
+        [outline(bins) for bins in shares],
+        [(s, across(s + middle)) for s in _round_numbers(low, high, 7) if low <= s < high],
+        [(share, down(share)) for share in _round_numbers(0, top, 4)],
+    )

@@ -1,6 +1,5 @@
 """A comparison as one self-contained HTML page."""
 
-import base64
 from pathlib import Path
 from typing import Any
 
@@ -8,22 +7,30 @@ import jinja2
 
 from yahtzee_agents.evaluation import plots
 from yahtzee_agents.evaluation.grading import Habit
-from yahtzee_agents.evaluation.solitaire import Comparison, play_solitaire
+from yahtzee_agents.evaluation.solitaire import Comparison, Record, play_solitaire
 from yahtzee_agents.evaluation.tables import agent_notes, start_words
 from yahtzee_agents.players.optimal import OptimalAgent
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env.game.dice import kept_dice
-from yahtzee_env.game.rulebook import rulebook_of
-from yahtzee_env.game.rules import title
+from yahtzee_env.game.rulebook import YAHTZEE_BONUS, rulebook_of
+from yahtzee_env.game.rules import Rules, title
 from yahtzee_env.rendering.sheet import PIPS, headline, sheet_rows
 from yahtzee_env.support.storage import write_atomically
-from yahtzee_env.support.strings import printable
+from yahtzee_env.support.strings import counted, printable
 from yahtzee_env.text.describing import describe_boxes, describe_game, feat_heads
 from yahtzee_env.text.names import box_words
 from yahtzee_env.text.notation import describe_move
 
 REPORT_FILE = "index.html"
 HABITS_SHOWN = 4
+
+
+def _how_often(times_a_game: float) -> str:
+    if times_a_game >= 1:
+        return f"{times_a_game:.1f} times a game"
+    if times_a_game >= 0.05:
+        return f"{100 * times_a_game:.0f} times in 100 games"
+    return f"once in {1 / times_a_game:,.0f} games"
 
 
 def _habit(habit: Habit, games: int) -> dict[str, Any]:
@@ -38,10 +45,9 @@ def _habit(habit: Habit, games: int) -> dict[str, Any]:
         return {"words": describe_move(action, position), "dice": kept}
 
     return {
-        "kind_made": habit.kind_made,
-        "kind_best": habit.kind_best,
+        "words": habit.words,
         "cost": habit.regret / games,
-        "times": habit.times / games,
+        "how_often": _how_often(habit.times / games),
         "headline": headline([position], [""]),
         "dice": position.dice,
         "rows": sheet_rows([position]),
@@ -51,24 +57,41 @@ def _habit(habit: Habit, games: int) -> dict[str, Any]:
     }
 
 
+def _mistakes(record: Record) -> dict[str, Any]:
+    """What the page tells of an agent's regret, beyond the summary."""
+    if not record.grades:
+        return {}
+    habits = record.grades.costliest_habits(HABITS_SHOWN)
+    return {
+        "habits": [_habit(habit, record.games) for habit in habits],
+        "too_soon": record.grades.too_soon / record.games,
+    }
+
+
+def _mean_cards(rules: Rules, records: list[Record]) -> list[tuple[str, str, list[float]]]:
+    """The rows of the mean score sheet: each one's kind, label, and points for each record."""
+    bonuses = {
+        "upper_bonus": [rules.upper_bonus * one.rates["upper_bonus_rate"] for one in records],
+        "yahtzee_bonus": [YAHTZEE_BONUS * one.yahtzee_bonuses for one in records],
+    }
+    boxes = enumerate(rules.boxes)
+    return [
+        *(("box", name, [one.box_means[box] for one in records]) for box, name in boxes),
+        *(("bonus", head, bonuses[f]) for f, head in feat_heads(rules).items() if f in bonuses),
+        ("total", "Mean score", [one.mean.value for one in records]),
+    ]
+
+
 def write_report(comparison: Comparison, folder: Path) -> None:
-    rules, games, records = comparison.rules, comparison.games, comparison.records
-    summary, perfect_boxes = comparison.summary(), None
-    if summary["optimum"] is not None:
-        optimal = Player("optimal", OptimalAgent(rules))
-        perfect = play_solitaire(optimal, rules, games, comparison.seed, start=comparison.start)
-        perfect_boxes = perfect.summary()["box_means"]
+    rules, games, start = comparison.rules, comparison.games, comparison.start
+    summary, records = comparison.summary(), list(comparison.records)
     agents = [
-        figures
-        | {
-            "record": record,
-            "colour": plots.colour(index),
-            "habits": record.grades
-            and [_habit(h, games) for h in record.grades.costliest_habits(HABITS_SHOWN)],
-        }
+        figures | _mistakes(record) | {"record": record, "colour": plots.colour(index)}
         for index, (record, figures) in enumerate(zip(records, summary["agents"], strict=True))
     ]
-    distributions = plots.score_distributions([record.scores for record in records])
+    if summary["optimum"] is not None:  # the page finds perfect play's figures after the agents'
+        optimal = Player("optimal", OptimalAgent(rules))
+        records.append(play_solitaire(optimal, rules, games, comparison.seed, start=start))
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__ or "", "."),
         autoescape=True,
@@ -76,17 +99,22 @@ def write_report(comparison: Comparison, folder: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters.update(printable=printable, words=lambda name: printable(box_words(name)))
+    pages.filters.update(
+        printable=printable, counted=counted, words=lambda name: printable(box_words(name))
+    )
     page = pages.get_template("report.html").render(
         summary | {"agents": agents, "differences": comparison.differences()},
-        perfect_boxes=perfect_boxes,
-        start_words=summary["start"] and start_words(summary["start"]),
+        start_words=start and start_words(summary["start"]),
+        start_rows=start and sheet_rows([start]),
+        filled=start.card if start else {},
         notes=list(agent_notes(summary["agents"])),
         rules_title=title(rules),
+        rolls=rules.rolls,
         game=describe_game(rules),
         card=describe_boxes(rules),
         feats=feat_heads(rules),
-        distributions=base64.b64encode(distributions).decode(),
+        mean_cards=_mean_cards(rules, records),
+        spread=plots.histograms([record.scores for record in records]),
         pips=PIPS,
     )
     write_atomically(folder / REPORT_FILE, page)

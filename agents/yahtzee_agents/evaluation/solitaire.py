@@ -38,6 +38,7 @@ class Record:
         self._luck = self.grades and LuckTest(best_to_come(book.rules, start))
         self.illegal_move_rate, self.is_model_based = 0.0, False
         self.box_means = np.zeros(book.n_boxes)
+        self.yahtzee_bonuses = 0.0  # how many a game
         self.rates = dict.fromkeys(("upper_bonus_rate", "yahtzee_rate", "yahtzee_bonus_rate"), 0.0)
 
     @property
@@ -51,6 +52,7 @@ class Record:
     def add_cards(self, numbers: slice, states: Ints) -> None:
         self.scores[numbers] = states[:, engine.SCORE]
         self.box_means += states[:, engine.CARD].sum(axis=0) / self.games
+        self.yahtzee_bonuses += int(states[:, engine.BONUSES_EARNED].sum()) / self.games
         earned = feats_of(states, self._book)
         for rate, hits in zip(self.rates, earned, strict=True):
             self.rates[rate] += int(hits.sum()) / self.games

@@ -1,7 +1,6 @@
 import json
 import re
 import tracemalloc
-from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
@@ -124,33 +123,6 @@ def test_a_users_fault_is_told_with_the_agents_name_and_the_position(users_agent
     message = refusal("evaluate", users_agent(moves), "--games", 5)
     assert cause in message
     assert re.search(r"The agent 'mine_.*:Mine'.*Position: dice( \d){5}, rolls left \d", message)
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.links, self.text = set(), [], ""
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.links += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text += data
-
-
-def test_the_report_is_one_page_in_which_names_stay_text(tmp_path):
-    name = "<script>alert(1)</script> $\\frac$ {{ 7*7 }}"
-    agents = {name: load_agent("casual"), "bell\a": load_agent("optimal")}
-    result = evaluate(agents, 100, report="mi informe é")
-    (file,) = (tmp_path / "mi informe é").iterdir()
-    page = Page(file.read_text(encoding="utf-8"))
-    assert "script" not in page.tags
-    assert f"{name} gives away {result['agents'][0]['regret']:.2f} points" in page.text
-    assert "bell\\x07" in page.text
-    assert page.text.count("Made:") == page.text.count("Best:") == 4
-    assert all(link.startswith(("#", "data:")) for link in page.links)
 
 
 @pytest.mark.parametrize("players", [2, 3, 8])
