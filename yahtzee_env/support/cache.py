@@ -4,15 +4,24 @@ import contextlib
 import functools
 import hashlib
 import os
+import re
+import time
 from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 import platformdirs
 
-from yahtzee_env.support.storage import write_atomically
+from yahtzee_env.support.storage import PARTIAL_SUFFIX, write_atomically
 
+MAX_BYTES = 2 * 10**9
+_DAY = 24 * 60 * 60
 _DIGEST_SIZE = hashlib.sha256().digest_size
+# The user may have chosen a folder that holds other things, so only these names are ever removed.
+_OURS = re.compile(
+    rf"(?:tables|kernels/[0-9a-f]{{16}})/"
+    rf"(?:(?P<thing>[\w-]+)-[0-9a-f]{{16}}\.bin|\.[0-9a-f]{{32}}{re.escape(PARTIAL_SUFFIX)})"
+)
 
 
 def cache_folder() -> Path:
@@ -46,6 +55,8 @@ def read_cached(path: Path) -> memoryview | None:
     with contextlib.suppress(OSError):
         whole = np.fromfile(path, np.uint8).data
         if whole[:_DIGEST_SIZE] == _digest(path, whole[_DIGEST_SIZE:]):
+            with contextlib.suppress(OSError):
+                os.utime(path)  # `_prune` goes by the last use
             return whole[_DIGEST_SIZE:]
     return None
 
@@ -53,3 +64,25 @@ def read_cached(path: Path) -> memoryview | None:
 def write_cached(path: Path, content: bytes | memoryview) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, _digest(path, content), content)
+    _prune(path)
+
+
+def _prune(newest: Path) -> None:
+    """Remove what has lain unused, and then the least recently used until the rest fits."""
+    folder, files = cache_folder(), []
+    for path in [*folder.glob("tables/*"), *folder.glob("kernels/*/*")]:
+        with contextlib.suppress(OSError):  # another process may be pruning too
+            if name := _OURS.fullmatch(path.relative_to(folder).as_posix()):
+                files.append((path.stat(), path, name["thing"]))
+    size, replaced = 0, (newest.parent, newest.name.rpartition("-")[0])
+    for status, path, thing in sorted(files, key=lambda file: -file[0].st_mtime):
+        # Another version's copy, or half a file, gets a day in case it is still in use.
+        days = 1 if thing is None or (path.parent, thing) == replaced else 30
+        is_full = thing is not None and size + status.st_size > MAX_BYTES
+        if path == newest or not (is_full or time.time() - status.st_mtime > days * _DAY):
+            size += status.st_size
+            continue
+        with contextlib.suppress(OSError):
+            path.unlink()
+            if path.parent.name != "tables":
+                path.parent.rmdir()  # if that was the last
