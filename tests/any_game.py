@@ -121,17 +121,15 @@ class Search:
         gain = total(after, earned, rules) - total(dict(card), bonuses, rules)
         if len(after) == len(rules.boxes):
             return gain
-        # Of the other boxes, it matters only whether they hold anything.
-        later = frozenset(
-            (
-                box,
-                points
-                if "face" in rules.boxes[box]
-                else int(box == yahtzee_box(rules) and points > 0),
-            )
-            for box, points in after.items()
+        return gain + self.keep((), rules.rolls - 1, self.later(after), earned)
+
+    def later(self, card):
+        """Outside the upper boxes, it matters only whether the Yahtzee box holds anything."""
+        boxes, yahtzee = self.rules.boxes, yahtzee_box(self.rules)
+        return frozenset(
+            (box, points if "face" in boxes[box] else int(box == yahtzee and points > 0))
+            for box, points in card.items()
         )
-        return gain + self.keep((), rules.rolls - 1, later, earned)
 
     def roll(self, dice, rolls_left, card, bonuses):
         if rolls_left == 0:
@@ -140,6 +138,18 @@ class Search:
         keeps = {kept for size in range(len(dice)) for kept in combinations(dice, size)}
         rolling = max(self.keep(kept, rolls_left - 1, card, bonuses) for kept in keeps)
         return max(rolling, self.roll(dice, 0, card, bonuses))
+
+
+class TargetSearch(Search):
+    """The best chance of a target. In place of the bonuses go they and the points still needed."""
+
+    def box(self, dice, name, card, standing):
+        rules, (bonuses, needed) = self.rules, standing
+        after, earned = score(dice, name, dict(card), bonuses, rules)
+        needed -= total(after, earned, rules) - total(dict(card), bonuses, rules)
+        if needed <= 0 or len(after) == len(rules.boxes):
+            return needed <= 0
+        return self.keep((), rules.rolls - 1, self.later(after), (earned, needed))
 
 
 def _made_up_box(random, dice, faces):

@@ -54,6 +54,11 @@ for _id, _rules in {"Yahtzee-v0": None, **ENV_IDS}.items():
         kwargs=_rules and {"rules": _rules, "base": _rules},  # type: ignore[arg-type]
     )
 gymnasium.register(
+    "YahtzeeTarget-v0",
+    entry_point="yahtzee_env.target:TargetEnv",
+    vector_entry_point="yahtzee_env.target:TargetVectorEnv",
+)
+gymnasium.register(
     "YahtzeeVersus-v0",
     entry_point="yahtzee_agents.versus:VersusEnv",
     vector_entry_point="yahtzee_agents.versus:VersusVectorEnv",

@@ -166,7 +166,7 @@ class Model:
         batch, size = as_batch(observations, self._layout), self._layout.size
         if batch.shape[1] != size:
             raise InputError(
-                "The model moves solitaire games, and this is a table's observation. "
-                f"Its first {size} numbers are the player's own."
+                "The model moves solitaire games for points, and this is a table's observation, or "
+                f"a target's. Its first {size} numbers are the player's own."
             )
         return states_of(batch, self._layout, self._strict)

@@ -8,7 +8,7 @@ import numpy as np
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
-from yahtzee_env.solver.values import Solver
+from yahtzee_env.solver import Solver
 from yahtzee_env.support.arrays import Floats
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.text.notation import describe_move, parse_card, parse_dice

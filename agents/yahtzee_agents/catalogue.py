@@ -7,8 +7,8 @@ from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.planner import future_shape
+from yahtzee_env.solver import Solver
 from yahtzee_env.solver.stored import TooLargeError
-from yahtzee_env.solver.values import Solver
 from yahtzee_env.text.describing import describe_boxes
 
 

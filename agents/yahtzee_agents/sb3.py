@@ -1,4 +1,4 @@
-"""Either Gymnasium environment, natively batched for Stable-Baselines3."""
+"""The Gymnasium environments, natively batched for Stable-Baselines3."""
 
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
@@ -10,7 +10,8 @@ from yahtzee_agents.versus import versus_games
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game.rules import RulesLike
 from yahtzee_env.solver.wrappers import Grader
-from yahtzee_env.support.errors import check_type
+from yahtzee_env.support.errors import InputError, check_type
+from yahtzee_env.target import target_games
 
 
 class _RecordRegret(VecEnvWrapper):
@@ -43,14 +44,18 @@ def make_vec_env(
     opponents: Agents | None = None,
     reward: str = "win",
     regret: bool = False,
+    target: int | None = None,
 ) -> VecEnv:
-    """`Yahtzee-v0`, or with `opponents` (and only then `reward`) `YahtzeeVersus-v0`.
+    """`Yahtzee-v0`, `YahtzeeTarget-v0` with `target`, or `YahtzeeVersus-v0` with `opponents` (and
+    only then `reward`).
 
     With `regret`, the infos gain what `RecordRegret` adds.
     """
     check_type("regret", regret, bool | np.bool_, "True or False")
     if opponents is None:
-        games = Games(num_envs, rules)
+        games = Games(num_envs, rules) if target is None else target_games(num_envs, target, rules)
+    elif target is not None:
+        raise InputError("A target is played for alone. Give target or opponents, not both.")
     else:
         games = versus_games(num_envs, opponents, rules, reward)
     batch = GameVecEnv(games, illegal_action, render_mode)

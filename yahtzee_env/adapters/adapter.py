@@ -34,6 +34,15 @@ class Adapter:
     def rules(self) -> Rules:
         return self._games.rules
 
+    @property
+    def target(self) -> int | None:
+        """The score that the reward asks for, if it asks for one."""
+        return self._games.target
+
+    def _what_counts(self) -> tuple[Rules, int | None]:
+        """For graders. A wrapper may have a `target` of its own."""
+        return self.rules, self.target
+
     def _unread_moves(self, reader: str) -> list[Moves]:
         """For graders, which cannot trust what passes through wrappers."""
         self._history = self._history or MoveHistory(self._games.book, self._games.count)

@@ -9,9 +9,10 @@ from gymnasium.spaces import Box, Discrete
 
 from yahtzee_env.adapters.starts import Starts, read_starts, starts_at
 from yahtzee_env.game import batch, engine
-from yahtzee_env.game.chance import MAX_SEED, Purpose, root_key
+from yahtzee_env.game.chance import Purpose, root_key
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import RulesLike, resolve_rules
+from yahtzee_env.game.targets import points_needed
 from yahtzee_env.observation.encoding import encode_all
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.observation.view import packed_view
@@ -26,14 +27,24 @@ MAX_PLAYERS = 8
 
 
 class Games:
-    """`count` games of `players` seats each. Call `seed`, then `restart`."""
+    """`count` games of `players` seats each. Call `seed`, then `restart`.
 
-    def __init__(self, count: int, rules: RulesLike, players: int = 1, first_seat: int = 0) -> None:
+    Solitaire may have a `target`, and then pays 1 for a final score of at least that.
+    """
+
+    def __init__(
+        self,
+        count: int,
+        rules: RulesLike,
+        players: int = 1,
+        first_seat: int = 0,
+        target: int | None = None,
+    ) -> None:
         self.count = whole_number("num_envs", count, 1, MAX_GAMES)
         self.players = whole_number("players", players, 1, MAX_PLAYERS)
         self.rules = resolve_rules(rules)
         self.book, self.layout = rulebook_of(self.rules), layout_of(self.rules)
-        self.first_seat = first_seat
+        self.first_seat, self.target = first_seat, target
         self.states = batch.new_states(self.book, self.count, self.players)
         self.recycler = Recycler()
         self._starts: Starts | None = None
@@ -41,14 +52,14 @@ class Games:
 
     def spaces(self) -> "tuple[Box[Any], Discrete[np.int64]]":
         """One game's observation and action spaces."""
-        return self.layout.space(self._seat_blocks), Discrete(self.book.n_actions)
+        return self.layout.space(self._seat_blocks, self.target), Discrete(self.book.n_actions)
 
     def seed(self, seed: int | Sequence[int | None], purpose: Purpose = Purpose.ENV) -> None:
         """Choose the dice. In a list, each seed gives the games of a batch of one."""
         if isinstance(seed, np.ndarray):
             seed = seed.tolist()
         if isinstance(seed, str | bytes) or not isinstance(seed, Sequence):
-            root = root_key(whole_number("seed", seed, 0, MAX_SEED), purpose)
+            root = root_key(seed, purpose)  # type: ignore[arg-type]
             self.deal(slice(None), root, np.arange(self.count)[:, None])
             return
         if len(seed) != self.count:
@@ -62,15 +73,11 @@ class Games:
         self.states[games, :, engine.SLOT] = slot
         self.states[games, :, engine.EPISODE] = -1
 
-    def check_options(self, options: dict[str, Any] | None) -> Position | None:
-        check_type("options", options, Mapping | Position | None, "a dict")
-        return check_position(options, self.rules) if options else None
-
     def check_starts(self, options: dict[str, Any] | None) -> Starts | None:
         """Where `reset` options say that the games begin, if they say."""
         check_type("options", options, Mapping | Position | None, "a dict")
-        if options and (self.players > 1 or not isinstance(options, Mapping)):
-            return starts_at(self.book, [self.check_options(options)], repeat=False)
+        if isinstance(options, Position):
+            return starts_at(self.book, [check_position(options, self.rules)], repeat=False)
         return read_starts(options, self.book, self.count) if options else None
 
     def reset(self, starts: Starts | None, which: Bools | None = None) -> None:
@@ -82,14 +89,16 @@ class Games:
         if self._starts is not None and starts is not None and not starts.repeat:
             self._starts = self._starts.without(which)
 
-    def restart(self, which: Bools | None = None, position: Position | None = None) -> None:
+    def restart(self, which: Bools | None = None) -> None:
         """Begin the next game in the chosen slots, or in all."""
         which = np.ones(self.count, bool) if which is None else which
         batch.begin_games(self.book.packed, self.states, which, self.first_seat)
         if self._starts is not None:
             self._starts.apply(self.book, self.states, which)
-        if position is not None:
-            starts_at(self.book, [position], repeat=False).apply(self.book, self.states, which)
+
+    def begin_at(self, position: Position | None) -> None:
+        """Begin the next game in every slot at `position`, rolling dice if it has none."""
+        self.reset(None if position is None else starts_at(self.book, [position], repeat=False))
 
     @property
     def has_starts(self) -> bool:
@@ -109,33 +118,45 @@ class Games:
         return twin
 
     def move(self, actions: Any, strict: bool = True, seat: int = 0) -> tuple[Floats, Bools]:
-        """Move wherever `seat` holds the dice; return the points earned and the illegal moves.
+        """Move wherever `seat` holds the dice; return the rewards and the illegal moves.
 
         Unless `strict`, an illegal move scores the first box allowed. An error changes no game.
         """
         actions = self.check_actions(actions)
         earned, illegal = np.empty(self.count, np.float32), np.empty(self.count, bool)
+        playing = self.target is not None and ~self.finished()
         refused = batch.move_all(
             self.book.packed, self.states, seat, actions, strict, earned, illegal
         )
         if refused != batch.NONE_REFUSED:
             raise InputError(self._refusal(refused, seat, int(actions[refused])))
+        if self.target is not None:
+            earned[:] = playing & self.finished() & (self.states[:, 0, engine.SCORE] >= self.target)
         return earned, illegal
 
     def observe(
-        self, seat: int = 0, which: Array | None = None, table: bool | None = None
+        self,
+        seat: int = 0,
+        which: Array | None = None,
+        table: bool | None = None,
+        needed: bool = True,
     ) -> tuple[Floats, Array]:
         """Fresh arrays of observations and int8 masks, for the chosen games or all.
 
-        `table` adds or leaves out the seat blocks, which by default only solitaire lacks.
+        `table` adds or leaves out the seat blocks, which by default only solitaire lacks. Without
+        those, a game that has a target adds the points still `needed`.
         """
         states = self.states if which is None else self.states[which]
         blocks = self._seat_blocks if table is None else table * self.players
-        size = self.layout.size + blocks * self.layout.seat_size
+        needed = needed and self.target is not None and not blocks
+        size = self.layout.size + blocks * self.layout.seat_size + needed
         empty = np.empty if self.count == 1 else self.recycler.empty
         observations = empty((len(states), size), np.float32)
         masks = empty((len(states), self.book.n_actions), np.int8)
         encode_all(packed_view(self.layout), states, seat, observations, masks)
+        if needed:
+            to_go = points_needed(states[:, 0], self.target)  # type: ignore[arg-type]
+            observations[:, -1] = to_go / self.layout.total_scale
         return observations, masks
 
     def take_dice_away(self, which: Bools) -> None:

@@ -11,10 +11,11 @@ from yahtzee_env.game import engine
 from yahtzee_env.game.batch import new_states
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules, title
 from yahtzee_env.game.settings import JOKERS
+from yahtzee_env.game.targets import MAX_TARGET
 from yahtzee_env.observation.layout import Layout, layout_of
 from yahtzee_env.observation.reading import ALL_TRUE, read_rolls, read_seats, read_states
 from yahtzee_env.observation.view import packed_view
-from yahtzee_env.support.arrays import Bools, Floats, Ints
+from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, as_array
 
 
@@ -26,17 +27,22 @@ class DecodedObservation:
     points: dict[str, int]  # what each box allowed now would pay, bonuses aside
     upper_total: int  # capped at the upper target
     yahtzee_bonuses_left: int
+    points_needed: int | None = None  # if the game has a target
+
+
+def has_target(batch: Array, layout: Layout) -> bool:
+    return bool(batch.shape[-1] == layout.size + 1)
 
 
 def as_batch(observations: ArrayLike, layout: Layout) -> Floats:
-    """One observation or many, solitaire or table, as the matrix that kernels read."""
+    """One observation or many, from any of the environments, as the matrix that kernels read."""
     batch = np.atleast_2d(as_array("An observation", observations))
     seats, spare = divmod(batch.shape[-1] - layout.size, layout.seat_size)
-    if batch.ndim != 2 or seats < 0 or spare:
+    if batch.ndim != 2 or seats < 0 or (spare and not has_target(batch, layout)):
         raise InputError(
             f"An observation holds {layout.size} numbers, and {layout.seat_size} more for each "
-            f"seat at a table, but this has the shape {np.shape(observations)}. "
-            f"Are the game's rules {title(layout.rulebook.rules)}?"
+            f"seat at a table or one for a target, but this has the shape "
+            f"{np.shape(observations)}. Are the game's rules {title(layout.rulebook.rules)}?"
         )
     return np.ascontiguousarray(batch, np.float32)
 
@@ -100,6 +106,19 @@ def seats_of(blocks: Floats, layout: Layout) -> Ints:
     return seats.reshape(*blocks.shape[:-1], 4)
 
 
+def needed_of(batch: Floats, layout: Layout) -> Ints:
+    """The points still needed for the target."""
+    if not has_target(batch, layout):
+        raise InputError(
+            f"A target needs the {layout.size + 1} numbers of YahtzeeTarget-v0's observation, "
+            f"which end in the points still needed, but this one has {batch.shape[-1]}."
+        )
+    needed = np.rint(batch[:, -1].astype(np.float64) * layout.total_scale)
+    if (untrue := ~((needed >= 0) & (needed <= MAX_TARGET))).any():
+        raise InputError(f"Observation {untrue.argmax()} does not end in the points still needed.")
+    return needed.astype(np.int64)
+
+
 def legal_moves(batch: Floats, layout: Layout) -> Bools:
     """The masks that came with these observations."""
     may_roll = (batch[:, layout.slices["rolls_left"]][:, 1:] > 0.5).any(axis=1, keepdims=True)
@@ -126,4 +145,5 @@ def decode_observation(observation: ArrayLike, rules: RulesLike = "classic") -> 
         },
         upper_total=upper,
         yahtzee_bonuses_left=bonuses,
+        points_needed=needed_of(batch, layout).item() if has_target(batch, layout) else None,
     )

@@ -70,9 +70,11 @@ class Layout:
     def __reduce__(self) -> tuple[Any, ...]:
         return layout_of, (self.rulebook.rules,)
 
-    def space(self, seats: int = 0) -> "Box[Any]":
-        """The solitaire vector, followed by one block for each of `seats`."""
+    def space(self, seats: int = 0, target: int | None = None) -> "Box[Any]":
+        """The solitaire vector, then a block for each of `seats` or the points still needed."""
         parts = [*self._own.values(), *list(self._seat.values()) * seats]
+        if target is not None:
+            parts.append(_Part(1, 0, max(target, self.rulebook.top_score, 1) / self.total_scale))
         sizes, lows, highs = zip(*parts, strict=True)
         return Box(
             np.repeat(lows, sizes).astype(np.float32), np.repeat(highs, sizes).astype(np.float32)

@@ -14,6 +14,7 @@ import numpy as np
 
 from yahtzee_env.game.dice import EMPTY_HAND, MOST_HANDS, MOST_ROLLS
 from yahtzee_env.game.rulebook import Book, Rulebook
+from yahtzee_env.game.scoring import has_box
 from yahtzee_env.game.settings import MAX_BOXES, MAX_DICE, MAX_FACES
 from yahtzee_env.support.arrays import Array, Floats
 from yahtzee_env.support.jit import part
@@ -36,6 +37,7 @@ class Lattice:
     ending: Annotated[Array, np.uint16, (MOST_ROLLS, MAX_BOXES)]
     ending_roll: Annotated[Array, np.int64, (_MOST_ENDINGS,)]  # one that makes it
     ending_points: Annotated[Array, np.float32, (_MOST_ENDINGS,)]  # jokers aside
+    ways: Annotated[Array, np.float32, (MOST_ROLLS,)]  # in which the dice can fall so
     n_parts: Annotated[Array, np.uint8, (MOST_HANDS,)]
     parts: Annotated[Array, np.uint16, (MOST_HANDS, MAX_DICE)]  # the hands with one die less
 
@@ -66,6 +68,7 @@ def packed_lattice(book: Rulebook) -> Packed[Lattice]:
         ending=np.stack(endings, axis=1),
         ending_roll=rolls,
         ending_points=points,
+        ways=np.rint(book.hands.chances * book.book.throws),
         n_parts=[len(hands) for hands in parts],
         parts=[hands + [EMPTY_HAND] * (MAX_DICE - len(hands)) for hands in parts],
     )
@@ -123,22 +126,59 @@ def _best_of(best: Vector, worth: Floats, options: Array, count: int) -> Vector:
 
 
 @part
+def _choose_keeps(lattice: Lattice, turns: Turns, left: int) -> None:
+    """Value each roll that has rolls `left`, by its best keep or by scoring it."""
+    hands, kept, best_keeps = turns.hands[left], turns.hands[left - 1], turns.best_keeps[left - 1]
+    scored, n_keeps = turns.hands[0], lattice.book.n_keeps
+    for hand in range(len(hands)):
+        is_keep = hand < n_keeps
+        own = load_lanes(kept if is_keep else scored, hand)
+        best = _best_of(own, best_keeps, lattice.parts[hand], lattice.n_parts[hand])
+        store_lanes(best_keeps if is_keep else hands, hand, best)
+
+
+@part
+def _fill_keeps(book: Book, hands: Floats) -> None:
+    faces = book.faces
+    for keep in range(book.n_keeps - 1, -1, -1):
+        store_lanes(hands, keep, _mean_of(hands, book.with_die[keep], faces))
+
+
+@part
 def plan_turns(lattice: Lattice, turns: Turns, rolls: int) -> None:
     """From `turns.endings`, work out `turns.hands` for the last `rolls` rolls of the turn."""
     book, endings, scored = lattice.book, turns.endings, turns.hands[0]
-    n_keeps, n_boxes, faces = book.n_keeps, book.n_boxes, book.faces
+    n_keeps, n_boxes = book.n_keeps, book.n_boxes
     for roll in range(book.n_rolls):
         options = lattice.ending[roll]
         best = _best_of(load_lanes(endings, options[0]), endings, options[1:], n_boxes - 1)
         store_lanes(scored, n_keeps + roll, best)
     for left in range(rolls):
-        hands = turns.hands[left]
         if left > 0:
-            kept, best_keeps = turns.hands[left - 1], turns.best_keeps[left - 1]
-            for hand in range(len(hands)):
-                is_keep = hand < n_keeps
-                own = load_lanes(kept if is_keep else scored, hand)
-                best = _best_of(own, best_keeps, lattice.parts[hand], lattice.n_parts[hand])
-                store_lanes(best_keeps if is_keep else hands, hand, best)
-        for keep in range(n_keeps - 1, -1, -1):
-            store_lanes(hands, keep, _mean_of(hands, book.with_die[keep], faces))
+            _choose_keeps(lattice, turns, left)
+        _fill_keeps(book, turns.hands[left])
+
+
+@part
+def value_whole_turns(lattice: Lattice, turns: Turns, open_boxes: int) -> None:
+    """`plan_turns` where only the worth of the whole turn is wanted, and no lane has other boxes
+    open than these."""
+    book, endings, scored = lattice.book, turns.endings, turns.hands[0]
+    n_keeps, n_boxes, first = book.n_keeps, book.n_boxes, 0
+    while not has_box(open_boxes, first):
+        first += 1
+    for roll in range(book.n_rolls):
+        options = lattice.ending[roll]
+        best = load_lanes(endings, options[first])
+        for box in range(first + 1, n_boxes):
+            if has_box(open_boxes, box):
+                best = larger(best, load_lanes(endings, options[box]))
+        store_lanes(scored, n_keeps + roll, best)
+    for left in range(book.rerolls):
+        _fill_keeps(book, turns.hands[left])
+        _choose_keeps(lattice, turns, left + 1)
+    hands = turns.hands[book.rerolls]
+    total = load_lanes(hands, n_keeps) * lattice.ways[0]
+    for roll in range(1, book.n_rolls):
+        total = total + load_lanes(hands, n_keeps + roll) * lattice.ways[roll]
+    store_lanes(hands, EMPTY_HAND, total / np.float32(book.throws))

@@ -116,9 +116,13 @@ def _solve_cards(
             out[start + lane] = turns.hands[-1, EMPTY_HAND, lane]
 
 
+def solver_threads() -> int:
+    return min(usable_cores(), MAX_THREADS)
+
+
 def solve(book: Rulebook, threads: int | None = None, on_share: OnShare | None = None) -> Floats:
     """The exact future: the points still to come under best play, between turns."""
-    threads = threads or min(usable_cores(), MAX_THREADS)
+    threads = threads or solver_threads()
     future, lattices = np.zeros(future_shape(book), np.float32), packed_lattice(book)
     memories = [new_turns(book) for _ in range(threads)]
 

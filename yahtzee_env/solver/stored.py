@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from yahtzee_env.support.errors import InputError, whole_number
 
 MEMORY_VARIABLE = "YAHTZEE_SOLVER_MB"
 DEFAULT_MEGABYTES = 400
+Build = Callable[[Rules, OnShare], Floats]
 _QUIET_SECONDS = 3.0
 _SECONDS_BETWEEN_LINES = 15.0  # in a log. A terminal's one line is rewritten at each step.
 
@@ -24,8 +26,8 @@ class TooLargeError(InputError):
     """A table would need more memory than it is allowed."""
 
 
-def check_memory(what: str, rules: Rules, size: int) -> None:
-    allowed = read_number(os.environ.get(MEMORY_VARIABLE, "").strip()) or DEFAULT_MEGABYTES
+def check_memory(what: str, rules: Rules, size: int, default: int = DEFAULT_MEGABYTES) -> None:
+    allowed = read_number(os.environ.get(MEMORY_VARIABLE, "").strip()) or default
     allowed, needed = whole_number(MEMORY_VARIABLE, allowed, 1, 10**9), -(-size // 10**6)
     if needed > allowed:
         raise TooLargeError(
@@ -57,10 +59,23 @@ class _Progress:
             print(file=sys.stderr)
 
 
-def cached_table(name: str, rules: Rules, build: Callable[[Rules, OnShare], Floats]) -> Floats:
-    """What `build` gives, flattened: from the cache if it is there and sound, and built if not."""
+def _path(name: str, rules: Rules, build: Build) -> Path:
     code = fingerprint(build.__code__.co_filename)
-    path = cache_folder() / "tables" / f"{name}-{digest(rules)[:16]}-{code}.bin"
+    return cache_folder() / "tables" / f"{name}-{digest(rules)[:16]}-{code}.bin"
+
+
+def stored_tables(prefix: str, rules: Rules, build: Build) -> dict[str, Path]:
+    """The cached tables whose names start so, by the rest of their names."""
+    pattern = _path(f"{prefix}*", rules, build)
+    suffix = pattern.name.partition("*")[2]
+    return {
+        path.name[len(prefix) : -len(suffix)]: path for path in pattern.parent.glob(pattern.name)
+    }
+
+
+def cached_table(name: str, rules: Rules, build: Build) -> Floats:
+    """What `build` gives, flattened: from the cache if it is there and sound, and built if not."""
+    path = _path(name, rules, build)
     if content := read_cached(path):
         return np.frombuffer(content, np.float32)
     print(f"Building the {name} table for the rules: {title(rules)}.", file=sys.stderr)

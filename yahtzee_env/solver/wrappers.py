@@ -10,7 +10,8 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWra
 from yahtzee_env.adapters.adapter import Adapter
 from yahtzee_env.adapters.infos import Info, with_presence
 from yahtzee_env.game import engine
-from yahtzee_env.solver.values import Solver, exact_values, regrets
+from yahtzee_env.solver.answer_key import Solver, state_values
+from yahtzee_env.solver.values import regrets
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, check_type
 
@@ -35,10 +36,13 @@ class Grader:
             else isinstance(bare, Adapter)
         ):
             raise InputError("The regret wrapper needs a Yahtzee environment.")
-        rules, *others = set(_ask(bare, "rules"))
+        (rules, target), *others = set(_ask(bare, "_what_counts"))
         if others:
-            raise InputError("The regret wrapper needs the same rules in every game of a batch.")
-        self._rules = Solver(rules).rules  # so that a game too large is refused now
+            raise InputError(
+                "The regret wrapper needs the same rules and target in every game of a batch."
+            )
+        Solver(rules, target)  # so that a game too large is refused now
+        self._rules, self._target = rules, target
         self._lost = np.zeros(games)
         self.begin(True)
 
@@ -51,7 +55,7 @@ class Grader:
         regret, moved = np.zeros(len(self._lost), np.float32), np.zeros(len(self._lost), bool)
         if new_moves := self._new_moves():
             games, states, actions = map(np.concatenate, zip(*new_moves, strict=True))
-            values = exact_values(self._rules, states[:, engine.SITUATION])
+            values = state_values(self._rules, states, self._target)
             np.add.at(regret, games, regrets(values, actions))
             moved[games[states[:, engine.ROLL] != engine.NO_DICE]] = True
         totals = self._lost + regret
@@ -68,7 +72,10 @@ class Grader:
 
 
 class RecordRegret(gym.Wrapper[Floats, Any, Floats, Any], gym.utils.RecordConstructorArgs):
-    """Adds `info["regret"]` to each step, and `info["game_regret"]` to a game's last."""
+    """Adds `info["regret"]` to each step, and `info["game_regret"]` to a game's last.
+
+    It is in points, or for a game with a target in chances.
+    """
 
     def __init__(self, env: gym.Env[Floats, Any]) -> None:
         check_type("env", env, gym.Env, "one environment (for a batch, use RecordRegretVector)")

@@ -2,7 +2,7 @@
 
 Loops whose lengths depend on the game then cost no more than loops of fixed length. Each function
 is written in NumPy, which says what it means and runs when the JIT is off, and again for LLVM.
-Vectors also take `+`, `*`, and `/` by a float32.
+Vectors also take `+` and `*`, and `*` and `/` by a float32.
 """
 
 import operator
@@ -105,11 +105,17 @@ def _define_pair(function: Any, lower: Callable[[Any, Any, Any], Any]) -> None:
     )
 
 
-def _lower_division(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    vector, divisor = values
-    divisors = builder.insert_element(vector, divisor, ir.IntType(32)(0))
-    all_the_first = ir.Constant(ir.VectorType(ir.IntType(32), vector.type.count), None)
-    return builder.fdiv(vector, builder.shuffle_vector(divisors, divisors, all_the_first))
+def _define_scaling(function: Any, lower: Callable[[Any, Any, Any], Any]) -> None:
+    def typer(one: Any, other: Any) -> Any:
+        return one if isinstance(one, _VectorType) and other == types.float32 else None
+
+    def lower_scaling(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector, number = values
+        numbers = builder.insert_element(vector, number, ir.IntType(32)(0))
+        all_the_first = ir.Constant(ir.VectorType(ir.IntType(32), vector.type.count), None)
+        return lower(builder, vector, builder.shuffle_vector(numbers, numbers, all_the_first))
+
+    _define(function, (_VectorType, types.float32), typer, lower_scaling)
 
 
 def _lower_store_bytes(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -130,12 +136,8 @@ _define_access(load_eight, store_eight, 8, ndim=1)
 _define_pair(operator.add, lambda builder, one, other: builder.fadd(one, other))
 _define_pair(operator.mul, lambda builder, one, other: builder.fmul(one, other))
 _define_pair(larger, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-_define(
-    operator.truediv,
-    (_VectorType, types.float32),
-    lambda one, other: one if isinstance(one, _VectorType) and other == types.float32 else None,
-    _lower_division,
-)
+_define_scaling(operator.mul, lambda builder, one, other: builder.fmul(one, other))
+_define_scaling(operator.truediv, lambda builder, one, other: builder.fdiv(one, other))
 _define(
     high_product,
     (types.Integer, types.Integer),

@@ -38,6 +38,10 @@ def evaluate(
     yahtzee_bonuses: Annotated[
         int | None, typer.Option(metavar="N", help="Those already earned at the start.")
     ] = None,
+    target: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Grade by the chance of a final score of at least N."),
+    ] = None,
 ) -> None:
     """Play agents on the same dice, and grade every move."""
     start = {
@@ -48,7 +52,16 @@ def evaluate(
     }
     with output.games_progress() as on_progress:
         result = yahtzee_agents.evaluate(
-            agents or (), games, seed, rules, report, on_progress, illegal_action, csv, start
+            agents or (),
+            games,
+            seed,
+            rules,
+            report,
+            on_progress,
+            illegal_action,
+            csv,
+            start,
+            target,
         )
     if json:
         output.print_json(result)

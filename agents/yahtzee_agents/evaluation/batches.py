@@ -26,14 +26,15 @@ def deal_batches(
     purpose: Purpose,
     players: int = 1,
     start: Position | None = None,
+    target: int | None = None,
 ) -> Iterator[tuple[slice, Games]]:
     """Each batch, ready for its first move, with the numbers of its games."""
     root = root_key(seed, purpose)
     for first in range(0, count, BATCH_SIZE):
         numbers = np.arange(first, min(first + BATCH_SIZE, count))
-        games = Games(len(numbers), rules, players)
+        games = Games(len(numbers), rules, players, target=target)
         games.deal(slice(None), root, numbers[:, None])
-        games.restart(position=start)
+        games.begin_at(start)
         yield slice(first, first + len(numbers)), games
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sized
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress
 from yahtzee_agents.evaluation.duels import count_deals, duel_heads, play_duel
 from yahtzee_agents.evaluation.solitaire import Comparison, game_heads, play_solitaire
 from yahtzee_agents.evaluation.spreadsheets import csv_file
-from yahtzee_agents.evaluation.starts import Start, check_start
+from yahtzee_agents.evaluation.starts import Start, best_to_come, check_start
 from yahtzee_agents.evaluation.tables import Shown, duel_blocks, evaluation_blocks
 from yahtzee_agents.players.heuristics import baselines_for
 from yahtzee_agents.players.loading import Agents, name_agents, seat_players, shared_rules
@@ -19,8 +20,8 @@ from yahtzee_agents.players.protocol import Player, check_rules
 from yahtzee_agents.run_folder import newest_run, trained_rules
 from yahtzee_env.game.chance import MAX_SEED
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
+from yahtzee_env.game.targets import check_target
 from yahtzee_env.solver.stored import TooLargeError
-from yahtzee_env.solver.values import check_solvable
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import InputError, check_callable, check_type, quoted, whole_number
 from yahtzee_env.support.storage import is_writable
@@ -73,38 +74,39 @@ def evaluate(
     illegal_action: str | None = None,
     csv: str | Path | None = None,
     start: Start | None = None,
+    target: int | None = None,
 ) -> dict[str, Any]:
     """What `yahtzee evaluate --json` prints.
 
     `agents` is one, a list or a dict by name, of specs, agents, functions and SB3 models.
     `illegal_action` is `raise` or `fallback`; by default, only SB3's unmasked models fall back.
     `csv` is a file for a row for each game and agent. `start` is a position, as `reset` takes it.
+    With a `target`, the games are those of `YahtzeeTarget-v0`, and regret is in chances.
     """
     games, seed = (
         whole_number("games", games, 1, MAX_GAMES),
         whole_number("seed", seed, 0, MAX_SEED),
     )
+    target = None if target is None else check_target(target)
     if rules is None and isinstance(start, Position):
         rules = start.rules
     if agents is None or (isinstance(agents, Sized) and not len(agents)):
         agents, rules = _default_agents(rules)
     players, rules = _seat(agents, rules, seed, illegal_action)
     position = check_start(start, rules)
-    try:
-        check_solvable(rules)
-    except TooLargeError as error:
-        warnings.warn(f"There is no regret here. {error}", stacklevel=2)
     if games * len(players) > 10 * MAX_GAMES:
         raise InputError(f"games × agents must be at most {10 * MAX_GAMES:,}.")
     if report is not None and not is_writable(user_path(report, "report")):
         raise InputError(f"The report cannot be written in {report}. Choose another folder.")
     count = _counter(games * len(players), on_progress)
     with csv_file(csv, game_heads(rules)) as add:
-        records = [
-            play_solitaire(one, rules, games, seed, on_progress=count, start=position, add_rows=add)
-            for one in players
-        ]
-    comparison = Comparison(rules, games, seed, records, position)
+        try:
+            best_to_come(rules, position, target)  # which solves the game
+        except TooLargeError as error:
+            warnings.warn(f"There is no regret here. {error}", stacklevel=2)
+        play = partial(play_solitaire, on_progress=count, start=position, target=target)
+        records = [play(one, rules, games, seed, add_rows=add) for one in players]
+    comparison = Comparison(rules, games, seed, records, position, target)
     if report is not None:
         from yahtzee_agents.evaluation.report import write_report  # matplotlib is slow to load
 
@@ -112,10 +114,13 @@ def evaluate(
     result = comparison.summary()
     for agent in result["agents"]:
         if agent["beyond_luck"]:
+            key, words = ("mean", "mean") if target is None else ("target_rate", "target rate")
+            digits = 2 if target is None else 4
             warnings.warn(
-                f"{quoted(agent['name'])} scores more than luck allows: its mean plus its regret "
-                f"is {agent['mean'] + agent['regret']:.2f}, where any honest agent's averages "
-                f"{result['optimum']:.2f}. Can it see the dice to come, in a copy of the game?",
+                f"{quoted(agent['name'])} scores more than luck allows: its {words} plus its "
+                f"regret is {agent[key] + agent['regret']:.{digits}f}, where any honest agent's "
+                f"averages {result['optimum']:.{digits}f}. Can it see the dice to come, in a copy "
+                "of the game?",
                 stacklevel=2,
             )
     return Shown(result, evaluation_blocks)

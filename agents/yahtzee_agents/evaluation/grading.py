@@ -100,8 +100,8 @@ class Habit:
 class Grades:
     """Running totals, whose size does not depend on the number of games."""
 
-    def __init__(self, book: Rulebook) -> None:
-        self._book = book
+    def __init__(self, book: Rulebook, best_within: float = BEST_WITHIN) -> None:
+        self._book, self._best_within = book, best_within
         self.decisions = (*_KEEP_DECISIONS[: book.rerolls], "box")
         self.by_turn = np.zeros(book.n_boxes)
         self.by_decision = np.zeros(len(self.decisions))
@@ -122,7 +122,7 @@ class Grades:
         self.by_decision += np.bincount(decision, regret, len(self.decisions))
         self.by_box += np.bincount(actions[scores] - keeps, regret[scores], boxes)
         self.too_soon += float(regret[scores & (best < keeps)].sum(dtype=np.float64))
-        wrong = regret > BEST_WITHIN
+        wrong = regret > self._best_within
         choices = int((np.isfinite(values).sum(axis=1) > 1).sum())
         self.choices += choices
         self.best_choices += choices - int(wrong.sum())

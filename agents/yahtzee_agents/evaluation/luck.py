@@ -11,15 +11,15 @@ _ROUNDING = 1e-5  # the solver's values are float32
 
 
 class LuckTest:
-    """However an honest agent plays, a game's points plus its regret average the optimum.
+    """However an honest agent plays, a game's reward plus its regret average the optimum.
 
     So one who bets a fixed share of their purse on that sum, game after game, gains nothing on
     average, and multiplies it by n with a chance of at most 1/n. Unlike a t-test, this holds for
     few games and for any spread of scores, such as an end-game that nearly always pays the same.
     """
 
-    def __init__(self, optimum: float) -> None:
-        self._fair = optimum * (1 + _ROUNDING) + BEST_WITHIN
+    def __init__(self, optimum: float, rounding: float = BEST_WITHIN) -> None:
+        self._fair = optimum * (1 + _ROUNDING) + rounding
         self._log_purses = np.zeros(len(_STAKES))
 
     def add(self, points_and_regrets: Array) -> None:

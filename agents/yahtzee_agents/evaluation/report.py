@@ -8,7 +8,7 @@ import jinja2
 from yahtzee_agents.evaluation import plots
 from yahtzee_agents.evaluation.grading import Habit
 from yahtzee_agents.evaluation.solitaire import Comparison, Record, play_solitaire
-from yahtzee_agents.evaluation.tables import agent_notes, start_words
+from yahtzee_agents.evaluation.tables import agent_notes, start_words, with_margin
 from yahtzee_agents.players.optimal import OptimalAgent
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env.game.dice import kept_dice
@@ -84,6 +84,7 @@ def _mean_cards(rules: Rules, records: list[Record]) -> list[tuple[str, str, lis
 
 def write_report(comparison: Comparison, folder: Path) -> None:
     rules, games, start = comparison.rules, comparison.games, comparison.start
+    target = comparison.target
     summary, records = comparison.summary(), list(comparison.records)
     agents = [
         figures | _mistakes(record) | {"record": record, "colour": plots.colour(index)}
@@ -91,7 +92,9 @@ def write_report(comparison: Comparison, folder: Path) -> None:
     ]
     if summary["optimum"] is not None:  # the page finds perfect play's figures after the agents'
         optimal = Player("optimal", OptimalAgent(rules))
-        records.append(play_solitaire(optimal, rules, games, comparison.seed, start=start))
+        records.append(
+            play_solitaire(optimal, rules, games, comparison.seed, start=start, target=target)
+        )
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__ or "", "."),
         autoescape=True,
@@ -103,7 +106,7 @@ def write_report(comparison: Comparison, folder: Path) -> None:
         printable=printable, counted=counted, words=lambda name: printable(box_words(name))
     )
     page = pages.get_template("report.html").render(
-        summary | {"agents": agents, "differences": comparison.differences()},
+        summary | {"agents": agents},
         start_words=start and start_words(summary["start"]),
         start_rows=start and sheet_rows([start]),
         filled=start.card if start else {},
@@ -115,6 +118,7 @@ def write_report(comparison: Comparison, folder: Path) -> None:
         feats=feat_heads(rules),
         mean_cards=_mean_cards(rules, records),
         spread=plots.histograms([record.scores for record in records]),
+        with_margin=with_margin,
         pips=PIPS,
     )
     write_atomically(folder / REPORT_FILE, page)

@@ -18,24 +18,46 @@ from yahtzee_env.game import engine
 from yahtzee_env.game.chance import Purpose
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules
-from yahtzee_env.solver.values import exact_values, is_solvable
+from yahtzee_env.solver.answer_key import state_values
+from yahtzee_env.solver.stored import TooLargeError
+from yahtzee_env.solver.targets import BEST_CHANCE_WITHIN
+from yahtzee_env.solver.values import BEST_WITHIN
 from yahtzee_env.support.arrays import Ints
 from yahtzee_env.support.errors import whole_number
 from yahtzee_env.text.position import Position
 
 
-class Record:
-    """How one agent did: two numbers for each game, and running totals."""
+def _optimum(rules: Rules, start: Position | None, target: int | None) -> float | None:
+    try:
+        return best_to_come(rules, start, target)
+    except TooLargeError:
+        return None
 
-    def __init__(self, name: str, games: int, book: Rulebook, start: Position | None) -> None:
-        self._book = book
+
+def _rate_keys(rate: Estimate | None) -> dict[str, Any]:
+    value, ci95 = rate or (None, None)
+    return {"target_rate": value, "target_ci95": ci95 and list(ci95)}
+
+
+class Record:
+    """How one agent did: two numbers for each game, and running totals.
+
+    Regret is in points, or with a target in chances.
+    """
+
+    def __init__(
+        self, name: str, games: int, book: Rulebook, start: Position | None, target: int | None
+    ) -> None:
+        self._book, self._target = book, target
         self._first_score = start.score if start else 0
         self.name = name
         self.games = games
         self.scores = np.zeros(games, np.int16)
         self.regrets = np.zeros(games, np.float32)
-        self.grades = Grades(book) if is_solvable(book.rules) else None
-        self._luck = self.grades and LuckTest(best_to_come(book.rules, start))
+        optimum = _optimum(book.rules, start, target)
+        within = BEST_WITHIN if target is None else BEST_CHANCE_WITHIN
+        self.grades = None if optimum is None else Grades(book, within)
+        self._luck = None if optimum is None else LuckTest(optimum, within)
         self.illegal_move_rate, self.is_model_based = 0.0, False
         self.box_means = np.zeros(book.n_boxes)
         self.yahtzee_bonuses = 0.0  # how many a game
@@ -49,6 +71,15 @@ class Record:
     def regret(self) -> Estimate | None:
         return mean_of(self.regrets) if self.grades else None
 
+    @property
+    def target_rate(self) -> Estimate | None:
+        return None if self._target is None else mean_of(self.rewards())
+
+    def rewards(self, numbers: slice = slice(None)) -> Ints:
+        """What each game paid: the points that it added, or 1 if it reached the target."""
+        scores = self.scores[numbers].astype(np.int64)
+        return scores - self._first_score if self._target is None else 1 * (scores >= self._target)
+
     def add_cards(self, numbers: slice, states: Ints) -> None:
         self.scores[numbers] = states[:, engine.SCORE]
         self.box_means += states[:, engine.CARD].sum(axis=0) / self.games
@@ -57,13 +88,13 @@ class Record:
         for rate, hits in zip(self.rates, earned, strict=True):
             self.rates[rate] += int(hits.sum()) / self.games
         if self._luck:
-            self._luck.add(states[:, engine.SCORE] - self._first_score + self.regrets[numbers])
+            self._luck.add(self.rewards(numbers) + self.regrets[numbers])
 
     def rows(self, numbers: slice, states: Ints) -> Iterator[list[object]]:
         """These finished games, under `game_heads`."""
         name, lost = as_cell(self.name), self.regrets[numbers].tolist()
         for game, state, regret in zip(count(numbers.start), states.tolist(), lost):
-            graded = round(regret, 4) if self.grades else None
+            graded = round(regret, 4 if self._target is None else 8) if self.grades else None
             yield [game, name, state[engine.SCORE], graded, *state[engine.CARD]]
 
     def summary(self) -> dict[str, Any]:
@@ -73,6 +104,7 @@ class Record:
             "model_based": self.is_model_based,
             "mean": mean.value,
             "ci95": mean.ci95 and list(mean.ci95),
+            **_rate_keys(self.target_rate),
             "median": float(np.median(self.scores)),
             "std": float(self.scores.std(ddof=1)) if self.games > 1 else None,
             **self.rates,
@@ -107,16 +139,17 @@ def play_solitaire(
     on_progress: OnProgress | None = None,
     start: Position | None = None,
     add_rows: AddRows | None = None,
+    target: int | None = None,
 ) -> Record:
     games = whole_number("games", games, 1, MAX_GAMES)
-    record = Record(player.name, games, rulebook_of(rules), start)
-    for numbers, batch in deal_batches(games, rules, seed, purpose, start=start):
+    record = Record(player.name, games, rulebook_of(rules), start, target)
+    for numbers, batch in deal_batches(games, rules, seed, purpose, start=start, target=target):
         states = batch.states[:, 0]
         while len(playing := np.flatnonzero(~batch.finished())):
             actions = player.choose(batch)
             if record.grades:
-                values = exact_values(rules, batch.situations(playing))
-                regret = record.grades.add(states[playing], values, actions[playing])
+                now = states[playing]
+                regret = record.grades.add(now, state_values(rules, now, target), actions[playing])
                 record.regrets[numbers][playing] += regret
             batch.move(actions)
         record.add_cards(numbers, states)
@@ -136,20 +169,23 @@ class Comparison:
     seed: int
     records: Sequence[Record]
     start: Position | None = None
+    target: int | None = None
 
     @property
     def optimum(self) -> float | None:
-        """Perfect play's mean final score, with the points that the card starts with."""
-        if not is_solvable(self.rules):
-            return None
-        return (self.start.score if self.start else 0) + best_to_come(self.rules, self.start)
+        """Perfect play's chance of the target, or its mean score with the card's first points."""
+        optimum = _optimum(self.rules, self.start, self.target)
+        if optimum is not None and self.start and self.target is None:
+            return self.start.score + optimum
+        return optimum
 
-    def differences(self) -> list[tuple[str, str, Estimate]]:
+    def differences(self) -> Iterator[dict[str, Any]]:
         """For each pair, the later agent's lead over the earlier one, game by game."""
-        return [
-            (later.name, earlier.name, mean_of(later.scores - earlier.scores))
-            for earlier, later in combinations(self.records, 2)
-        ]
+        for earlier, later in combinations(self.records, 2):
+            lead, ci95 = mean_of(later.scores - earlier.scores)
+            rate = None if self.target is None else mean_of(later.rewards() - earlier.rewards())
+            pair = {"name": later.name, "minus": earlier.name}
+            yield pair | {"mean": lead, "ci95": ci95 and list(ci95)} | _rate_keys(rate)
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -157,10 +193,8 @@ class Comparison:
             "games": self.games,
             "seed": self.seed,
             "start": self.start and as_options(self.start),
+            "target": self.target,
             "optimum": self.optimum,
             "agents": [record.summary() for record in self.records],
-            "differences": [
-                {"name": name, "minus": other, "mean": lead, "ci95": ci95 and list(ci95)}
-                for name, other, (lead, ci95) in self.differences()
-            ],
+            "differences": list(self.differences()),
         }

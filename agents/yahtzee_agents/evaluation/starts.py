@@ -9,7 +9,8 @@ from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules
-from yahtzee_env.solver.values import Solver, best_values, exact_values
+from yahtzee_env.solver.answer_key import Solver, state_values
+from yahtzee_env.solver.values import best_values
 from yahtzee_env.support.errors import check_type
 from yahtzee_env.text.notation import parse_card, parse_dice
 from yahtzee_env.text.position import Position, check_position
@@ -38,14 +39,14 @@ def as_options(start: Position) -> dict[str, Any]:
     }
 
 
-def best_to_come(rules: Rules, start: Position | None) -> float:
-    """The points that perfect play adds to the card, on average."""
+def best_to_come(rules: Rules, start: Position | None, target: int | None = None) -> float:
+    """The points that perfect play adds to the card on average, or its chance of the target."""
     if start is None:
-        return Solver(rules).optimum
+        return Solver(rules, target).optimum
     hands = rulebook_of(start.rules).hands
     rolls = [hands.roll_number(start.dice)] if start.dice else np.arange(len(hands.rolls))
     games = Games(len(rolls), rules)
-    games.restart(position=start)
+    games.begin_at(start)
     games.states[:, 0, engine.ROLL] = rolls
-    values = best_values(exact_values(rules, games.situations(np.arange(games.count))))
+    values = best_values(state_values(rules, games.states[:, 0], target))
     return float(np.average(values, weights=hands.chances[rolls]))

@@ -68,6 +68,20 @@ def with_margin(figures: dict[str, Any], key: str, interval: str = "ci95", scale
     )
 
 
+# What an agent's row shows, from the main figure to regret.
+_POINTS_COLUMNS: dict[str, Callable[[dict[str, Any]], str]] = {
+    "Mean ± 95%": lambda agent: with_margin(agent, "mean"),
+    "Median": lambda agent: f"{agent['median']:g}",
+    "SD": lambda agent: "-" if agent["std"] is None else f"{agent['std']:.1f}",
+    "Regret ± 95%": lambda agent: with_margin(agent, "regret", "regret_ci95"),
+}
+_TARGET_COLUMNS: dict[str, Callable[[dict[str, Any]], str]] = {
+    "Reached % ± 95%": lambda agent: with_margin(agent, "target_rate", "target_ci95", 100),
+    "Mean ± 95%": lambda agent: with_margin(agent, "mean"),
+    "Regret % ± 95%": lambda agent: with_margin(agent, "regret", "regret_ci95", 100),
+}
+
+
 def rules_title(result: dict[str, Any]) -> str:
     return title(resolve_rules(result["rules"]))
 
@@ -91,47 +105,47 @@ def agent_notes(agents: Sequence[dict[str, Any]]) -> Iterator[str]:
                 "illegal, and scored the first box allowed."
             )
         if agent.get("beyond_luck"):
-            yield f"{agent['name']}: its mean is beyond what luck allows."
+            yield f"{agent['name']}: its result is beyond what luck allows."
 
 
 def evaluation_blocks(result: dict[str, Any], differences: bool = True) -> Blocks:
-    graded = result["optimum"] is not None
-    perfect = f"; perfect play {result['optimum']:.2f}" if graded else ""
+    graded, target = result["optimum"] is not None, result["target"]
+    goal = "" if target is None else f"; target {target}"
+    if graded:
+        goal += f"; perfect play {result['optimum']:{'.2f' if target is None else '.2%'}}"
     yield (
         f"{result['games']:,} games each on the same dice; rules {rules_title(result)}; "
-        f"seed {result['seed']}{perfect}."
+        f"seed {result['seed']}{goal}."
     )
     if result["start"]:
         yield start_words(result["start"])
-    feats = feat_heads(resolve_rules(result["rules"]))
+    feats = feat_heads(resolve_rules(result["rules"])) if target is None else {}
     rates = {"best_move": "Best"} if graded else {}
     rates |= {feat: _SHORT_HEADS.get(feat, head) for feat, head in feats.items()}
+    columns = dict(_POINTS_COLUMNS if target is None else _TARGET_COLUMNS)
+    if not graded:
+        columns.popitem()
     rows = [
         [
             _labelled(agent),
-            with_margin(agent, "mean"),
-            f"{agent['median']:g}",
-            "-" if agent["std"] is None else f"{agent['std']:.1f}",
-            *[with_margin(agent, "regret", "regret_ci95")] * graded,
+            *(cell(agent) for cell in columns.values()),
             *(f"{agent[f'{rate}_rate']:.1%}" for rate in rates),
         ]
         for agent in result["agents"]
     ]
-    heads = ["Agent", "Mean ± 95%", "Median", "SD", *["Regret ± 95%"] * graded, *rates.values()]
-    yield Table(heads, rows)
+    yield Table(["Agent", *columns, *rates.values()], rows)
     if graded:
-        yield "Regret: points a game lost against perfect play. Best: share of best moves."
+        lost = "points a game" if target is None else "chance of the target"
+        yield f"Regret: {lost} lost against perfect play. Best: share of best moves."
     if feats:
         meanings = ", ".join(_MEANINGS[feat] for feat in feats)
         yield f"{', '.join(rates[feat] for feat in feats)}: games with {meanings}."
     yield from agent_notes(result["agents"])
     if differences and result["differences"]:
+        head, cell = next(iter(columns.items()))
         yield Table(
-            ["Paired difference", "Mean ± 95%"],
-            [
-                [f"{pair['name']} - {pair['minus']}", with_margin(pair, "mean")]
-                for pair in result["differences"]
-            ],
+            ["Paired difference", head],
+            [[f"{pair['name']} - {pair['minus']}", cell(pair)] for pair in result["differences"]],
         )
 
 

@@ -24,6 +24,7 @@ class FunctionAgent:
         self._function, self._takes_masks = function, _takes_masks(function)
         self.rules = getattr(function, "rules", None)
         self.sees_table = getattr(function, "sees_table", False)
+        self.sees_target = getattr(function, "sees_target", True)
         self.ignores_masks = getattr(function, "ignores_masks", False)
 
     def act(self, observations: Floats, masks: Bools) -> Array:

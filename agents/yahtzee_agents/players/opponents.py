@@ -13,7 +13,6 @@ from yahtzee_env.game import engine
 from yahtzee_env.game.rules import RulesLike
 from yahtzee_env.support.arrays import Array, Bools, Floats
 from yahtzee_env.support.errors import InputError, one_of, whole_number
-from yahtzee_env.text.position import Position
 
 
 class _RandomOpponent(Player):
@@ -58,11 +57,11 @@ class VersusGames(Games):
                 opponent.slots = {}
         return twin
 
-    def check_options(self, options: dict[str, Any] | None) -> None:
+    def check_starts(self, options: dict[str, Any] | None) -> None:
         if options:
             raise InputError("A table game starts from empty cards, so reset takes no options.")
 
-    def restart(self, which: Bools | None = None, position: Position | None = None) -> None:
+    def restart(self, which: Bools | None = None) -> None:
         super().restart(which)
         for opponent in self.opponents:
             if isinstance(opponent, _RandomOpponent):

@@ -27,10 +27,11 @@ class CannotPlayError(InputError):
 class Agent(Protocol):
     """A player with no memory of the game.
 
-    One that also has `sees_table = True` is shown the other players' cards. One that has `rules`
-    is evaluated under those by default. One that has `ignores_masks = True` plays on after an
-    illegal move by default, as in the environments. One that has `model_based = True` is a
-    learner that plans with the rules of the dice, and the tables say so.
+    One that also has `sees_table = True` is shown the other players' cards. Any other, in a game
+    with a target, is shown the points still needed, unless it has `sees_target = False`. One that
+    has `rules` is evaluated under those by default. One that has `ignores_masks = True` plays on
+    after an illegal move by default, as in the environments. One that has `model_based = True` is
+    a learner that plans with the rules of the dice, and the tables say so.
     """
 
     def act(self, observations: Floats, masks: Bools) -> Array:
@@ -78,7 +79,8 @@ class Player:
         if not len(moving):
             return actions
         sees_table = bool(getattr(self.agent, "sees_table", False))
-        observations, masks = games.observe(seat, moving, table=sees_table)
+        sees_target = bool(getattr(self.agent, "sees_target", True))
+        observations, masks = games.observe(seat, moving, sees_table, sees_target)
 
         def fault(what: str, row: int = 0, remedy: str = "") -> InputError:
             position = describe_position(games.positions(moving[row])[seat])

@@ -15,7 +15,6 @@ from yahtzee_env.game.batch import roll_missing_dice
 from yahtzee_env.game.chance import Purpose
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
-from yahtzee_env.text.position import Position
 
 _CARDS_FOR_EACH_GAME = 16
 _MOST_CARDS = 2**15
@@ -65,7 +64,7 @@ class SelfPlayGames(TrainingGames):
         cards = min(count * _CARDS_FOR_EACH_GAME, _MOST_CARDS)
         self._cards, self._finals = _opening_cards(network, self.rules, cards, seed)
 
-    def restart(self, which: Bools | None = None, position: Position | None = None) -> None:
+    def restart(self, which: Bools | None = None) -> None:
         super().restart(which)
         games = slice(None) if which is None else which
         # A game's key chooses its cards too, so that there is no other random state to save.
@@ -86,9 +85,13 @@ class SelfPlayGames(TrainingGames):
         return self.win_shares()[:, 0].astype(np.float32), illegal
 
     def observe(
-        self, seat: int = 0, which: Array | None = None, table: bool | None = None
+        self,
+        seat: int = 0,
+        which: Array | None = None,
+        table: bool | None = None,
+        needed: bool = True,
     ) -> tuple[Floats, Array]:
-        observations, masks = super().observe(seat, which, table)
+        observations, masks = super().observe(seat, which, table, needed)
         waiting = self.holds_dice()[:, 1]
         if which is None and waiting.any():
             # The critic knows a card only with dice, so it is shown the learner's next roll.

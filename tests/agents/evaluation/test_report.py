@@ -50,7 +50,7 @@ def test_the_report_is_one_page_in_which_names_stay_text(tmp_path):
 def grade(position, made, best):
     """The grades of one move, which is worth a point less than the best."""
     book, games = rulebook_of(position.rules), Games(1, position.rules)
-    games.restart(position=position)
+    games.begin_at(position)
     action, best_action = (parse_move(move, position) for move in (made, best))
     values = np.full((1, book.n_actions), -np.inf, np.float32)
     values[0, [action, best_action]] = 1, 2

@@ -70,7 +70,7 @@ def test_an_agent_that_sees_the_dice_to_come_is_flagged(monkeypatch):
     with pytest.warns(UserWarning, match="'peeks' scores more than luck allows"):
         result = evaluate([peeks, "optimal"], 200, rules="tiny")
     assert [agent["beyond_luck"] for agent in result["agents"]] == [True, False]
-    assert "peeks: its mean is beyond what luck allows" in result._repr_html_()
+    assert "peeks: its result is beyond what luck allows" in result._repr_html_()
 
 
 def is_flagged(optimum, games):

@@ -66,7 +66,7 @@ def test_the_learner_plays_and_values_a_turn_as_the_public_model_does(rules):
 
 def test_random_endings_reach_every_card_that_can_follow():
     games, rows = dealt(2000, "official"), np.arange(2000)
-    games.restart(position=Position((), 2, card_without("twos", "sixes", "chance", yahtzee=50)))
+    games.begin_at(Position((), 2, card_without("twos", "sixes", "chance", yahtzee=50)))
     endings, points = value_by_points(games.book, worth, games.situations(rows))
     np.random.seed(0)
     detours = random_endings(endings, 0.5)

@@ -12,6 +12,7 @@ from yahtzee_env import decode_observation, observation_slices
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.rules import preset, resolve_rules
+from yahtzee_env.game.targets import top_score
 from yahtzee_env.planning.guesses import guess_move_values
 from yahtzee_env.solver import Solver
 from yahtzee_env.solver.values import exact_values
@@ -19,6 +20,8 @@ from yahtzee_env.solver.values import exact_values
 # dice, faces, rolls, upper boxes, lower boxes, and whether the upper ones stand last
 EDGES = [(6, 2, 3, 1, 2), (6, 3, 2, 1, 2), (3, 4, 1, 2, 2), (3, 3, 3, 0, 4), (2, 8, 4, 2, 1, True)]
 EDGES += [(1, 2, 1, 0, 1), (1, 7, 4, 2, 2), (2, 3, 2, 3, 0), (6, 8, 1, 1, 1), (2, 2, 2, 2, 4, True)]
+SMALL = [(1, 2, 1, 0, 1), (2, 2, 2, 2, 2), (2, 3, 1, 1, 3), (3, 2, 3, 1, 2), (2, 4, 4, 1, 1)]
+SMALL += [(1, 3, 2, 1, 4), (4, 2, 2, 0, 3), (2, 3, 2, 3, 0)]
 LARGE = [
     (6, 8, 4, 8, 12),
     (5, 5, 2, 20, 0),
@@ -36,9 +39,9 @@ def games_of(shapes, more):
         yield pytest.param(any_game.made_up_game(draw, *shape), id=f"{seed}-{shape}")
 
 
-def positions_met(rules, count):
+def positions_met(rules, count, target=None):
     """From random play: each position, its observation and mask, the move, and what it led to."""
-    games, draw = Games(count, rules), np.random.default_rng(0)
+    games, draw = Games(count, rules, target=target), np.random.default_rng(0)
     games.seed(0)
     games.restart()
     while len(playing := np.flatnonzero(~games.finished())):
@@ -78,21 +81,41 @@ def test_the_engine_plays_as_the_plain_rules_say(rules):
         assert now.score + earned == after.score == any_game.total(*expected, rules)
 
 
+def searched(search, now, mask, standing):
+    """The value of each move, by plain recursion."""
+    keeps, card = 2**now.rules.dice - 1, frozenset(now.card.items())
+    values = np.full(len(mask), -np.inf)
+    for action in np.flatnonzero(mask):
+        values[action] = (
+            search.keep(kept_dice(now.dice, action), now.rolls_left - 1, card, standing)
+            if action < keeps
+            else search.box(now.dice, list(now.rules.boxes)[action - keeps], card, standing)
+        )
+    return values
+
+
 @pytest.mark.parametrize("rules", [*games_of(EDGES, 40), preset("tiny")])
 def test_the_solver_agrees_with_plain_recursion(rules):
-    solver, search, keeps = Solver(rules), any_game.Search(rules), 2**rules.dice - 1
+    solver, search = Solver(rules), any_game.Search(rules)
     optimum = search.keep((), rules.rolls - 1, frozenset(), 0)
     assert solver.optimum == pytest.approx(optimum, abs=1e-3)
     for now, observation, mask, *_ in positions_met(rules, 3):
-        card = frozenset(now.card.items()), now.yahtzee_bonuses
-        expected = np.full(len(mask), -np.inf)
-        for action in np.flatnonzero(mask):
-            expected[action] = (
-                search.keep(kept_dice(now.dice, action), now.rolls_left - 1, *card)
-                if action < keeps
-                else search.box(now.dice, list(rules.boxes)[action - keeps], *card)
-            )
+        expected = searched(search, now, mask, now.yahtzee_bonuses)
         np.testing.assert_allclose(solver.move_values(observation), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("rules", [*games_of(SMALL * 3, 0), preset("tiny")])
+def test_the_chances_of_a_target_agree_with_plain_recursion(rules):
+    search, mean, top = any_game.TargetSearch(rules), round(Solver(rules).optimum), top_score(rules)
+    # A multiple of 50 is where a table ends, so its rows are used to their last entries.
+    for target in sorted({mean // 2, mean, min(-(-mean // 50) * 50, top), top, top + 1}):
+        solver = Solver(rules, target)
+        optimum = search.keep((), rules.rolls - 1, frozenset(), (0, target))
+        assert solver.optimum == pytest.approx(optimum, rel=1e-5)
+        for now, observation, mask, *_ in positions_met(rules, 3, target):
+            expected = searched(search, now, mask, (now.yahtzee_bonuses, target - now.score))
+            np.testing.assert_allclose(solver.move_values(observation), expected, rtol=1e-5)
+    assert search.keep((), rules.rolls - 1, frozenset(), (0, top + 1)) == 0
 
 
 @pytest.mark.parametrize(("dice", "faces"), [(1, 2), (2, 7), (3, 3), (6, 8)])

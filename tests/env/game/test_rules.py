@@ -92,7 +92,7 @@ def test_a_forced_joker_needs_no_50_and_pays_no_100_without_one():
 def test_five_alike_that_comes_back_on_a_reroll_earns_100_once_on_scoring():
     games = Games(2000, "classic")
     games.seed(0)
-    games.restart(position=Position((6,) * 5, 2, {"yahtzee": 50}))
+    games.begin_at(Position((6,) * 5, 2, {"yahtzee": 50}))
     for _ in range(2):
         assert not games.move(np.full(2000, 0b11110))[0].any()
     five_sixes = np.array([games.positions(game)[0].dice == (6,) * 5 for game in range(2000)])

@@ -20,7 +20,10 @@ class Sizes(NamedTuple):
         layout = layout_of(rules)
         seats, spare = divmod(self.inputs - layout.size, layout.seat_size)
         fits = self.actions == layout.rulebook.n_actions and 0 <= seats <= MAX_PLAYERS
-        return seats if fits and not spare else None
+        return seats if fits and (not spare or self.reads_target(rules)) else None
+
+    def reads_target(self, rules: Rules) -> bool:
+        return self.inputs == layout_of(rules).size + 1
 
     def preset(self) -> Rules | None:
         fitting = (rules for rules in map(preset, presets.NAMES) if self.seats(rules) is not None)
@@ -28,7 +31,7 @@ class Sizes(NamedTuple):
 
 
 class SizedAgent:
-    """Refuses a game, or a table, whose observations are not of the size that it learned on."""
+    """Refuses any game whose observations are not of the size that it learned on."""
 
     def __init__(self, name: str, sizes: Sizes, rules: Rules) -> None:
         seats = sizes.seats(rules)
@@ -41,8 +44,11 @@ class SizedAgent:
                 f"Ask for {remedy}."
             )
         self._sizes, self._seats, self.sees_table = sizes, seats, seats > 0
+        self.sees_target = sizes.reads_target(rules)
 
     def _check_table(self, observations: Floats) -> None:
+        if self.sees_target and observations.shape[-1] != self._sizes.inputs:
+            raise CannotPlayError("It learned to play for a target, so give it one: --target N.")
         if self.sees_table and observations.shape[-1] != self._sizes.inputs:
             raise CannotPlayError(
                 f"It learned at a table of {self._seats}, so it plays only at a table of that size."

@@ -1,0 +1,153 @@
+"""Solve the game for a target: the best chance of so many more points, for each card.
+
+A card has a row of chances, one for each number of points that is neither certain nor hopeless.
+The rows lie end to end, and each lane of the lattice plans one entry.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from yahtzee_env.game.dice import EMPTY_HAND
+from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.game.scoring import has_box
+from yahtzee_env.game.targets import points_in_hand, points_within_reach
+from yahtzee_env.planning.endings import NOT_ALLOWED, follow
+from yahtzee_env.planning.lattice import (
+    Lattice,
+    Turns,
+    bar_endings,
+    new_turns,
+    packed_lattice,
+    value_whole_turns,
+)
+from yahtzee_env.planning.planner import future_shape
+from yahtzee_env.solver.solve import OnShare, layers, solver_threads, working_memory
+from yahtzee_env.support.arrays import Array, Floats, Ints
+from yahtzee_env.support.jit import jit, part
+from yahtzee_env.support.records import Packed
+from yahtzee_env.support.vectors import LANES
+
+_JOB_SIZE = 1024 * LANES  # entries. It bounds the wait for Ctrl-C.
+
+
+class Chances(NamedTuple):
+    """Good for games whose target is at most `target`. Row 0 is the full card's, and is empty."""
+
+    target: int
+    row_of: Array  # [place in a flattened future]
+    certain: Array  # [row]: the points that come whatever the dice do. The row starts after them.
+    starts: Ints  # [row], and the end of the last
+    entries: Floats
+
+    def of(self, places: Array, needed: Array) -> Floats:
+        """The best chance, between turns, that these cards gain at least these points."""
+        rows = self.row_of[places]
+        along = needed - self.certain[rows] - 1
+        at = self.starts[rows] + along
+        held = (along >= 0) & (at < self.starts[rows + 1])
+        chances = np.array(along < 0, np.float32)
+        chances[held] = self.entries[at[held]]
+        return chances
+
+
+def _rows(book: Rulebook, cards: Ints, target: int) -> tuple[Ints, Ints]:
+    """Each card's certain points, and the length of its row."""
+    fewest, most = points_within_reach(book, cards)
+    most = np.minimum(most, target - points_in_hand(book, cards))
+    return fewest, np.maximum(most - fewest, 0)
+
+
+def chances_memory(book: Rulebook, target: int) -> int:
+    """The bytes that solving needs."""
+    sets, levels, totals = future_shape(book)
+    rows = (_rows(book, layer.cards, target)[1] for layer in layers(book))
+    table = sum(4 * int(lengths.sum()) + 24 * len(lengths) for lengths in rows)
+    return table + 4 * sets * levels * totals + working_memory(book)
+
+
+def lay_out(book: Rulebook, target: int, entries: Floats | None = None) -> Chances:
+    """Without `entries`, the table is ready to be filled in."""
+    row_of, count = np.zeros(future_shape(book), np.int32), 1
+    rows = [np.zeros((2, 1), np.int32)]
+    for layer in layers(book):
+        row_of[layer.filled] = count + layer.card_of
+        rows.append(np.array(_rows(book, layer.cards, target), np.int32))
+        count += len(layer.cards)
+    certain, lengths = np.hstack(rows)
+    starts = np.append(0, lengths.cumsum(dtype=np.int64))
+    entries = np.empty(starts[-1], np.float32) if entries is None else entries
+    return Chances(target, row_of.ravel(), certain, starts, entries)
+
+
+@part
+def _copy_chances(chances: Chances, row: int, needed: int, out: Floats) -> None:
+    """`Chances.of` for one card, and for `needed` points and each number after it."""
+    along = needed - chances.certain[row] - 1
+    at = chances.starts[row] + along
+    certain = min(max(-along, 0), len(out))
+    possible = min(max(chances.starts[row + 1] - at, 0), len(out))
+    # Unsigned indices spare Numba its check for negative ones, so the loops become vector code.
+    for lane in range(np.uint64(0), np.uint64(certain)):
+        out[lane] = 1
+    for lane in range(np.uint64(certain), np.uint64(possible)):
+        out[lane] = chances.entries[np.uint64(at) + lane]
+    for lane in range(np.uint64(possible), np.uint64(len(out))):
+        out[lane] = 0
+
+
+@jit
+def _solve_entries(
+    lattices: Packed[Lattice],
+    chances: Chances,
+    situations: Ints,  # of the rows from `first_row` on
+    first_row: int,
+    begin: int,
+    end: int,
+    turns: Turns,
+) -> None:
+    lattice, starts, row = lattices[0], chances.starts, first_row
+    for block in range(begin, end, LANES):
+        bar_endings(turns.endings)
+        at, block_end, filled = block, min(block + LANES, end), lattice.book.all_boxes
+        while at < block_end:
+            while starts[row + 1] <= at:
+                row += 1
+            situation, stop = situations[row - first_row], min(block_end, starts[row + 1])
+            needed = chances.certain[row] + 1 + at - starts[row]
+            for box in range(lattice.book.n_boxes):
+                if has_box(situation[2], box):
+                    continue
+                for ending in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
+                    earned, place = follow(lattice, situation, ending, box)
+                    if place != NOT_ALLOWED:
+                        lanes = turns.endings[ending][at - block : stop - block]
+                        _copy_chances(chances, chances.row_of[place], needed - earned, lanes)
+            at, filled = stop, filled & situation[2]
+        value_whole_turns(lattice, turns, lattice.book.all_boxes - filled)
+        for lane in range(block_end - block):
+            chances.entries[block + lane] = turns.hands[-1, EMPTY_HAND, lane]
+
+
+def solve_chances(
+    book: Rulebook, target: int, threads: int | None = None, on_share: OnShare | None = None
+) -> Chances:
+    chances, lattices, first_row = lay_out(book, target), packed_lattice(book), 1
+
+    def job(situations: Ints, first_row: int, last: int, begin: int) -> int:
+        end = min(begin + _JOB_SIZE, last)
+        _solve_entries(lattices, chances, situations, first_row, begin, end, new_turns(book))
+        return end
+
+    with ThreadPoolExecutor(threads or solver_threads()) as pool:
+        for layer in layers(book):
+            situations = np.pad(layer.cards, ((0, 0), (2, 0)))
+            first, last = chances.starts[[first_row, first_row + len(situations)]].tolist()
+            jobs = partial(job, situations, first_row, last)
+            for done in pool.map(jobs, range(first, last, _JOB_SIZE)):
+                if on_share:
+                    on_share(done / len(chances.entries))
+            first_row += len(situations)
+    return chances

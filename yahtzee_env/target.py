@@ -1,0 +1,53 @@
+"""`YahtzeeTarget-v0`: solitaire that pays 1 for a final score of at least the target."""
+
+import warnings
+
+import numpy as np
+from gymnasium import Env
+from gymnasium.vector import AutoresetMode, VectorEnv
+
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.env import GameEnv
+from yahtzee_env.game.rules import RulesLike, title
+from yahtzee_env.game.targets import check_target, top_score
+from yahtzee_env.support.arrays import Array, Floats
+from yahtzee_env.vector import GameVectorEnv
+
+DEFAULT_TARGET = 250
+
+
+def target_games(count: int, target: int, rules: RulesLike) -> Games:
+    games = Games(count, rules, target=(target := check_target(target)))
+    if target > (top := top_score(games.rules)):
+        warnings.warn(
+            f"No game of {title(games.rules)} scores more than {top:,}, so with a target of "
+            f"{target:,} every reward will be 0.",
+            stacklevel=3,
+        )
+    return games
+
+
+class TargetEnv(GameEnv, Env[Floats, np.int64]):  # skrl looks at the direct bases
+    def __init__(
+        self,
+        target: int = DEFAULT_TARGET,
+        rules: RulesLike = "classic",
+        illegal_action: str = "fallback",
+        render_mode: str | None = None,
+    ) -> None:
+        super().__init__(target_games(1, target, rules), illegal_action, render_mode)
+
+
+class TargetVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):
+    def __init__(
+        self,
+        num_envs: int = 1,
+        target: int = DEFAULT_TARGET,
+        rules: RulesLike = "classic",
+        illegal_action: str = "fallback",
+        render_mode: str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
+    ) -> None:
+        games = target_games(num_envs, target, rules)
+        super().__init__(games, illegal_action, render_mode, autoreset_mode, max_episode_steps)
