@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import typer.main
+from PIL import Image
 
 from helpers import ROOT, yahtzee
 from yahtzee_agents import describe_rules, evaluate
@@ -80,12 +81,42 @@ def test_the_table_of_games_is_true(name):
     sizes = "{dice} × {faces} | {rolls} | {n} | {actions} | {observation_size} | {optimum:.3f} |"
     (row,) = re.findall(rf"(?m)^\| `{name}` \| `.*", text("games.md"))
     assert row.endswith(sizes.format(n=len(game["boxes"]), **game))
+    (rung,) = re.findall(rf"(?m)^\| `{name}` \|.*", text("README.md"))
+    assert rung.endswith(f"| {game['optimum']:.2f} |")
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_to_files(page):
     links = re.findall(r'(?:\]\(|src=")(?!https:)([^)"#]+)', text(page))
     assert [link for link in links if not (PAGES[page].parent / link).exists()] == []
+
+
+def anchors(path):
+    """As GitHub makes them from a page's headings."""
+    prose = re.sub(r"(?ms)^```.*?^```", "", path.read_text(encoding="utf-8"))
+    headings = re.findall(r"(?m)^#+ (.*)", prose)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_into_a_page_lead_to_headings(page):
+    links = re.findall(r"\]\((?!https:)([^)#]*)#([^)]+)", text(page))
+    folder = PAGES[page].parent
+    assert [(file, to) for file, to in links if to not in anchors(folder / (file or page))] == []
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"(?m)^\| \[.*?\]\(docs/(.*?)\)", text("README.md"))
+    assert sorted([*listed, "README.md"]) == sorted(PAGES)
+
+
+def test_the_readmes_animation_is_the_game_that_its_script_plays(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["animate.py"])
+    runpy.run_path(str(ROOT / "examples/animate.py"))
+    moves, regret = re.search(r"in (\d+) moves, with (\S+)", capsys.readouterr().out).groups()
+    assert f"Its regret is {regret}," in text("README.md")
+    with Image.open("game.gif") as made, Image.open(ROOT / "docs/images/game.gif") as shown:
+        assert made.n_frames == shown.n_frames == int(moves) + 1
 
 
 @pytest.mark.slow
