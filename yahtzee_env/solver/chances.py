@@ -83,7 +83,7 @@ def lay_out(book: Rulebook, target: int, entries: Floats | None = None) -> Chanc
 
 
 @part
-def _copy_chances(chances: Chances, row: int, needed: int, out: Floats) -> None:
+def copy_chances(chances: Chances, row: int, needed: int, out: Floats) -> None:
     """`Chances.of` for one card, and for `needed` points and each number after it."""
     along = needed - chances.certain[row] - 1
     at = chances.starts[row] + along
@@ -124,7 +124,7 @@ def _solve_entries(
                     earned, place = follow(lattice, situation, ending, box)
                     if place != NOT_ALLOWED:
                         lanes = turns.endings[ending][at - block : stop - block]
-                        _copy_chances(chances, chances.row_of[place], needed - earned, lanes)
+                        copy_chances(chances, chances.row_of[place], needed - earned, lanes)
             at, filled = stop, filled & situation[2]
         value_whole_turns(lattice, turns, lattice.book.all_boxes - filled)
         for lane in range(block_end - block):
