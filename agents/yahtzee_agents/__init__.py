@@ -10,7 +10,7 @@ guard_the_command()  # before the first slow import
 import yahtzee_env  # noqa: E402, F401 - registers the environments
 
 if TYPE_CHECKING:
-    from yahtzee_agents.advice import advise
+    from yahtzee_agents.advisor.advise import advise
     from yahtzee_agents.benchmarking.benchmark import benchmark
     from yahtzee_agents.catalogue import describe_rules
     from yahtzee_agents.evaluation.comparing import duel, evaluate
@@ -51,7 +51,7 @@ _HOMES = {
     "Agent": "players.protocol",
     "Charts": "training.tensorboard.charts",
     "ChartsCallback": "training.tensorboard.callback",
-    "advise": "advice",
+    "advise": "advisor.advise",
     "benchmark": "benchmarking.benchmark",
     "describe_rules": "catalogue",
     "duel": "evaluation.comparing",

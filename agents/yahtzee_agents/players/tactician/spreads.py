@@ -4,6 +4,7 @@ Each card's spread is kept as the means of N_BANDS bands of probability, narrowe
 """
 
 import functools
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -124,6 +125,7 @@ def _outlook(book: Rulebook, spreads: Floats | None) -> Outlook:
 
 
 def _build_spreads(rules: Rules, on_share: OnShare) -> Floats:
+    print("It gives the chances to win, and is built only once. Please wait.", file=sys.stderr)
     book = rulebook_of(rules)
     outlook, turns, flows, row = _outlook(book, None), new_turns(book), new_flows(book), 1
     chances, scores = np.zeros_like(turns.endings), np.zeros(count_scores(book), np.float32)

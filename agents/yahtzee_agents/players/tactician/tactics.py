@@ -56,6 +56,7 @@ class _Work(NamedTuple):
     tie_points: Array
     tie_weights: Array
     unbeaten: Array  # [tie point, score]: the chance that no rival so far has more
+    win_per_point: float
 
 
 @part
@@ -135,7 +136,7 @@ def _value_endings_by_wins(
                     # Unsigned indices spare Numba its check for negative ones.
                     low, high = wins[np.uint64(below)], wins[np.uint64(below + 1)]
                     chance += BAND_CHANCES[band] * (low + (high - low) * (final - below))
-                endings[ending, lane] = chance + _WIN_PER_POINT * endings[ending, lane]
+                endings[ending, lane] = chance + work.win_per_point * endings[ending, lane]
 
 
 @jit
@@ -149,7 +150,9 @@ def _value_block(lattices: Packed[Lattice], outlook: Outlook, seats: Ints, work:
         _value_endings_by_wins(lattice, outlook, work, seats, lane)
 
 
-def ending_wins(book: Rulebook, outlook: Outlook, seats: Ints) -> Floats:
+def ending_wins(
+    book: Rulebook, outlook: Outlook, seats: Ints, win_per_point: float = _WIN_PER_POINT
+) -> Floats:
     """[game, ending]: the share of the win that the first seat can then expect, or BARRED.
 
     `seats[seat, game]` holds the filled boxes, the upper total, the bonuses left and the total.
@@ -165,6 +168,7 @@ def ending_wins(book: Rulebook, outlook: Outlook, seats: Ints) -> Floats:
         (points + 1) / 2,
         weights / 2,
         np.zeros((len(points), n_scores)),
+        float(win_per_point),
     )
     out = np.empty((seats.shape[1], len(turns.endings)), np.float32)
     for start in range(0, len(out), LANES):

@@ -1,0 +1,120 @@
+"""What a keep aims for, and the exact chance that the turn ends there.
+
+A keep is worth the mean of the ways in which the turn can then end. It aims for those that lift
+the mean, which need not be the likeliest: 2 3 4 5 is kept for the large straight, not the small.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from yahtzee_agents.advice.ranking import ROUNDING, Valuer, best_moves, weigh
+from yahtzee_env.game import scoring
+from yahtzee_env.game.dice import Hands
+from yahtzee_env.game.rulebook import Rulebook, rulebook_of
+from yahtzee_env.observation.situations import situation_of
+from yahtzee_env.support.arrays import Array
+from yahtzee_env.text.names import box_words
+from yahtzee_env.text.position import Position
+
+MOST_AIMS = 3
+# Any aim but the first is worth a mention only with this share of its lift, and this chance.
+_LEAST_SHARE = 0.1
+_LEAST_CHANCE = 0.02
+
+
+class Ending(NamedTuple):
+    probability: float
+    box: int
+    points: int
+    earns_yahtzee_bonus: bool
+    value: float
+    chance: float
+
+
+def _roll_onto(kept: Array, hands: Hands) -> Array:
+    """From the probability of each keep to that of each roll, by adding one die at a time."""
+    held = np.append(kept, np.zeros(len(hands.rolls)))
+    for keep, with_die in enumerate(hands.with_die):
+        held[with_die] += held[keep] / len(with_die)
+    return held[len(kept) :]
+
+
+def turn_endings(
+    position: Position, keep: int, value: Valuer | None = None, chance: Valuer | None = None
+) -> Iterator[Ending]:
+    """How the turn ends after the action `keep`, if each later move is `rank_moves`' first."""
+    book = rulebook_of(position.rules)
+    first_roll, _, filled, upper, bonuses_left = situation_of(position, book.rules)[0].tolist()
+    kept = np.zeros(len(book.hands.keeps))
+    kept[book.hands.keep[first_roll, keep]] = 1
+    for left in reversed(range(position.rolls_left)):
+        rolled, kept = _roll_onto(kept, book.hands), np.zeros_like(kept)
+        if not (rolls := np.flatnonzero(rolled).tolist()):
+            return
+        situations = np.array([[roll, left, filled, upper, bonuses_left] for roll in rolls])
+        values, chances = weigh(situations, book.rules, value, chance)
+        for row, action in enumerate(best_moves(book, values, chances).tolist()):
+            roll, box = rolls[row], action - book.n_keep_actions
+            if box < 0:
+                kept[book.hands.keep[roll, action]] += rolled[roll]
+                continue
+            yield Ending(
+                float(rolled[roll]),
+                box,
+                scoring.box_points(book.book, roll, box, filled),
+                scoring.earns_yahtzee_bonus(book.book, roll, bonuses_left),
+                float(values[row, action]),
+                float(chances[row, action]),
+            )
+
+
+def _lifts(endings: list[Ending]) -> Array:
+    """What each ending adds to the keep's worth. Where all are worth the same, each adds a trace,
+    so that the likeliest leads."""
+    probabilities, values, chances = np.array(
+        [(one.probability, one.value, one.chance) for one in endings]
+    ).T
+    worths = chances if np.ptp(chances) > ROUNDING * chances.max() else values
+    trace = ROUNDING * np.abs(worths).max()
+    return probabilities * (worths - probabilities @ worths + trace)  # type: ignore[no-any-return]
+
+
+def _box_aim(book: Rulebook, box: int, least: int) -> str:
+    name, pays = box_words(book.names[box]), book.points[:, box]
+    if len(np.unique(pays[pays > 0])) == 1:
+        return name
+    return f"{least}{' or more' * bool(least < pays.max())} in {name}"
+
+
+def aims(
+    position: Position, action: int, value: Valuer | None = None, chance: Valuer | None = None
+) -> list[dict[str, Any]]:
+    """The chief aims of a move, which has none unless it is a keep."""
+    book = rulebook_of(position.rules)
+    if action >= book.n_keep_actions:
+        return []
+    endings = list(turn_endings(position, action, value, chance))
+    lift: dict[int | None, float] = defaultdict(float)  # by box, or None for a Yahtzee bonus
+    least: dict[int | None, int] = {}
+    for ending, gain in zip(endings, _lifts(endings).tolist(), strict=True):
+        if gain > 0 and (ending.points or ending.earns_yahtzee_bonus):
+            box = None if ending.earns_yahtzee_bonus else ending.box
+            lift[box] += gain
+            least[box] = min(ending.points, least.get(box, ending.points))
+    found: list[dict[str, Any]] = []
+    for box in sorted(lift, key=lambda box: -lift[box]):
+        if lift[box] < _LEAST_SHARE * max(lift.values()):
+            break
+        if box is None:
+            words, hits = "a Yahtzee bonus", [one for one in endings if one.earns_yahtzee_bonus]
+        else:
+            words = _box_aim(book, box, least[box])
+            hits = [one for one in endings if one.box == box and one.points >= least[box]]
+        # Rounded, so that a certainty is 1.
+        probability = round(sum(one.probability for one in hits), 12)
+        if not found or probability >= _LEAST_CHANCE:
+            found.append({"aim": words, "chance": probability})
+    return found[:MOST_AIMS]

@@ -1,0 +1,66 @@
+"""The moves in a position, best first."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from yahtzee_env.game.rulebook import Rulebook, rulebook_of
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.observation.layout import layout_of
+from yahtzee_env.observation.situations import observations_of, situation_of, states_in
+from yahtzee_env.solver import Solver
+from yahtzee_env.support.arrays import Array, Floats, Ints
+from yahtzee_env.text.notation import describe_move
+from yahtzee_env.text.position import Position
+
+# From observations of the player's card, with any dice, to [observation, action]; -inf if illegal.
+Valuer = Callable[[Floats], Floats]
+ROUNDING = 2e-6  # values that differ by this share of their size are equal, but for rounding
+
+
+def weigh(
+    situations: Ints, rules: Rules, value: Valuer | None, chance: Valuer | None
+) -> tuple[Floats, Floats]:
+    """Each move's points to come, and its chance, which is 1 if there is nothing to reach."""
+    observations, _ = observations_of(states_in(situations, rulebook_of(rules)), layout_of(rules))
+    points = (value or Solver(rules).move_values)(observations)
+    chances = chance(observations) if chance else np.where(np.isfinite(points), 1, points)
+    return points, chances
+
+
+def best_moves(book: Rulebook, points: Floats, chances: Floats) -> Array:
+    """Of the moves with the best chance, the one for most points. No risk ties with a certainty,
+    and a box comes before a keep that can do no better."""
+    top = chances.max(axis=-1, keepdims=True)
+    tied = chances >= np.where(top < 1, top * (1 - ROUNDING), 1)
+    boxes_first = np.roll(np.arange(book.n_actions), book.n_boxes)
+    return boxes_first[np.where(tied, points, -np.inf)[..., boxes_first].argmax(axis=-1)]  # type: ignore[no-any-return]
+
+
+def rank_moves(
+    position: Position,
+    distinct: bool = True,
+    value: Valuer | None = None,
+    chance: Valuer | None = None,
+) -> list[dict[str, Any]]:
+    """The legal moves, by their `chance` if there is one, and then by the points that `value` or
+    the solver expects. With `distinct`, keeps of the same dice come once."""
+    rules, book = position.rules, rulebook_of(position.rules)
+    (points,), (chances,) = weigh(situation_of(position, rules), rules, value, chance)
+    unranked = np.isfinite(points)
+    if distinct:
+        roll = book.hands.roll_number(position.dice)
+        unranked[: book.n_keep_actions] &= book.hands.is_first_keep[roll]
+    options = []
+    while unranked.any():
+        action = int(best_moves(book, points, np.where(unranked, chances, -np.inf)))
+        unranked[action] = False
+        option = {
+            "action": action,
+            "move": describe_move(action, position),
+            "value": float(points[action]),
+            "regret": float(points.max() - points[action]),
+        }
+        options.append(option | ({"chance": float(chances[action])} if chance else {}))
+    return options

@@ -1,0 +1,46 @@
+"""The chance to win after each move, as `tactician` reckons it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from yahtzee_agents.advice.ranking import ROUNDING, Valuer
+from yahtzee_agents.players.tactician.spreads import load_outlook
+from yahtzee_agents.players.tactician.tactics import ending_wins
+from yahtzee_env.game import engine
+from yahtzee_env.game.batch import new_states
+from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.observation.decoding import situations_of
+from yahtzee_env.observation.layout import layout_of
+from yahtzee_env.planning.endings import plan_endings
+from yahtzee_env.planning.lattice import new_turns
+from yahtzee_env.support.arrays import Floats
+from yahtzee_env.text.position import Position, place
+
+_SEAT = [engine.FILLED, engine.UPPER, engine.BONUSES_LEFT, engine.SCORE]
+
+
+def turns_left(position: Position) -> int:
+    return len(position.rules.boxes) - len(position.card)
+
+
+def is_last_turn(position: Position, rivals: Sequence[Position]) -> bool:
+    """Whether the game ends with this turn, which makes the chances exact."""
+    return turns_left(position) == 1 and not any(map(turns_left, rivals))
+
+
+def chance_to_win(position: Position, rivals: Sequence[Position]) -> Valuer:
+    """A shared win counts in part. Raises TooLargeError if the game is too large for the table."""
+    rules, book = position.rules, rulebook_of(position.rules)
+    states = new_states(book, 1, 1 + len(rivals))[0]
+    for player, state in zip([position, *rivals], states, strict=True):
+        place(player, book, state)
+    wins = ending_wins(book, load_outlook(rules), states[:, None, _SEAT], win_per_point=0)
+    wins[wins > 1 - ROUNDING] = 1
+
+    def chance(observations: Floats) -> Floats:
+        situations = situations_of(observations, layout_of(rules))
+        for_each = np.repeat(wins, len(situations), axis=0)
+        return plan_endings(book, situations, for_each, new_turns(book))[0]
+
+    return chance
