@@ -13,6 +13,7 @@ from yahtzee_env.text.names import box_words, find_box, spelt_box
 from yahtzee_env.text.position import Position
 
 MAX_TEXT = 1000
+CROSSES = r"[x×✗✘\-–—−]"  # what people write in a box that they give up
 _SEPARATORS = r"[\s,;\-/+&.\[\]()]|\band\b"
 
 
@@ -37,20 +38,27 @@ def parse_dice(text: str, rules: Rules) -> list[int]:
 
 
 def parse_card(text: str, rules: Rules) -> dict[str, int]:
-    """The boxes of `ones=3, Full House: 25`. Whether they can hold the points is not checked."""
+    """The boxes of `ones=3, Full House: 25, yahtzee=x`, where `x` or `-` is a crossed-out 0.
+
+    Whether they can hold the points is not checked.
+    """
     card: dict[str, int] = {}
     text = _tidy(text.replace("\n", ",")).strip("{}")
+    crossed = f"""["']?{CROSSES}+["']?"""
     # Entries end at a comma, or at the space after a score that `=` or `:` led to.
-    for entry in re.split(r"[,;]", re.sub(r"([=:] ?[0-9]+) ", r"\1,", text)):
+    for entry in re.split(r"[,;]", re.sub(rf"([=:] ?(?:[0-9]+|{crossed})) ", r"\1,", text)):
         if not entry.strip():
             continue
-        match = re.fullmatch(r"(.+?)(?: ?[=:] ?| )(-?[0-9]{1,9})", entry.strip())
+        match = re.fullmatch(rf"(.+?)(?: ?[=:] ?| )(?:(-?[0-9]{{1,9}})|{crossed})", entry.strip())
         if not match:
-            raise InputError(f"Cannot read {quoted(entry.strip())}. Write each box as name=points.")
+            raise InputError(
+                f"Cannot read {quoted(entry.strip())}. Write each box as name=points, "
+                "or name=x if it is crossed out."
+            )
         box = find_box(match[1], rules)
         if box in card:
             raise InputError(f"The card gives {box} twice.")
-        card[box] = int(match[2])
+        card[box] = int(match[2] or 0)
     return card
 
 

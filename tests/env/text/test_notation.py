@@ -39,6 +39,27 @@ def test_cards_are_read_however_they_are_typed(text):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "ones=x, sixes=12, yahtzee=-",
+        "ones=X sixes=12 yahtzee=--",
+        "ones: - sixes: 12 yahtzee: x",
+        "ones -, sixes 12, yahtzee x",
+        "ones = –; sixes = 12; yahtzee = ×",
+        '{"ones": "x", "sixes": 12, "yahtzee": "-"}',
+    ],
+)
+def test_a_crossed_out_box_holds_nothing(text):
+    assert parse_card(text, Rules()) == {"ones": 0, "sixes": 12, "yahtzee": 0}
+
+
+@pytest.mark.parametrize("text", ["ones=", "ones=x3", "ones=- 3", "ones", "six"])
+def test_what_is_neither_points_nor_a_cross_is_refused(text):
+    with pytest.raises(InputError, match="name=x"):
+        parse_card(text, Rules())
+
+
+@pytest.mark.parametrize(
     ("text", "kept"),
     [
         ("keep 4 4 4", (4, 4, 4)),
