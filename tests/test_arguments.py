@@ -68,6 +68,8 @@ CALLS = {
     "step": (partial(step, single), {"action": 3}),
     "step a batch": (partial(step, batch), {"action": 3}),
     "advise": (advise, {"dice": "12345", "rolls_left": 1, "card": "", "yahtzee_bonuses": 0}),
+    "advise for a target": (partial(advise, "123", rules="tiny"), {"target": 40}),
+    "advise for the win": (partial(advise, "123", rules="tiny"), {"against": "", "game": None}),
     "evaluate": (evaluate, COMPARE | {"report": None, "start": None}),
     "evaluate for a target": (partial(evaluate, "greedy", 2, rules="tiny"), {"target": 40}),
     "duel": (duel, COMPARE),

@@ -1,44 +1,121 @@
-"""The moves in a position, ranked by the solver."""
+"""Advice on one position: for points, for a target or for the win."""
 
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from yahtzee_agents.advice.ranking import rank_moves
+from yahtzee_agents.advice import reaching, winning
+from yahtzee_agents.advice.aims import aims
+from yahtzee_agents.advice.ranking import Valuer, rank_moves
+from yahtzee_agents.advisor.saved import saved_table
+from yahtzee_agents.advisor.typed import CardLike, own_position, rivals_of
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
+from yahtzee_env.game.targets import check_target
+from yahtzee_env.solver.stored import TooLargeError
+from yahtzee_env.solver.values import check_solvable
+from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import InputError
-from yahtzee_env.text.notation import parse_card, parse_dice
-from yahtzee_env.text.position import check_position
+from yahtzee_env.text.notation import parse_dice
+from yahtzee_env.text.position import Position
 
 
+# Defaults that can be told from the same values given, since a saved game brings its own.
 class _FirstRoll(int):
-    """The default for `rolls_left`: as many as the game has after a first roll."""
+    """As many rolls as the game has left after a first roll."""
+
+
+class _UsualRules(str):
+    """The rules where there is no saved game."""
+
+
+class SavedDice:
+    """The dice that the saved game has on the table."""
 
 
 FIRST_ROLL = _FirstRoll(Rules().rolls - 1)
+USUAL_RULES = _UsualRules("classic")
 
 
 def advise(
-    dice: str | Sequence[int],
+    dice: str | Sequence[int] | type[SavedDice] | None = SavedDice,
     rolls_left: int = FIRST_ROLL,
-    card: str | Mapping[str, int] = "",
+    card: CardLike = "",
     yahtzee_bonuses: int = 0,
-    rules: RulesLike = "classic",
+    rules: RulesLike = USUAL_RULES,
+    target: int | None = None,
+    against: CardLike | Sequence[CardLike] | None = None,
+    game: str | Path | None = None,
 ) -> dict[str, Any]:
-    """What `yahtzee advise --json` prints."""
-    rules = resolve_rules(rules)
-    options = {
-        "dice": parse_dice(dice, rules) if isinstance(dice, str) else dice,
-        "rolls_left": None if rolls_left is FIRST_ROLL else rolls_left,
-        "card": parse_card(card, rules) if isinstance(card, str) else card,
-        "yahtzee_bonuses": yahtzee_bonuses,
-    }
-    position = check_position(options, rules)
-    if not position.dice:
-        raise InputError("Advice needs the dice in your hand.")
+    """What `yahtzee advise --json` prints.
+
+    Moves are ranked by points, by the chance to reach `target`, or by the chance to win `against`
+    the rivals' cards. The saved `game` gives the rules, the cards and any dice on its table.
+    """
+    hand: Any = None if dice is SavedDice else dice
+    left = None if rolls_left is FIRST_ROLL else rolls_left
+    names: Sequence[str | None]
+    if game is None:
+        rules = resolve_rules(rules)
+        hand = parse_dice(hand, rules) if isinstance(hand, str) else hand
+        position = own_position(hand, left, card, yahtzee_bonuses, rules)
+        if not position.dice:
+            raise InputError("Advice needs the dice in your hand, or a saved game.")
+        rivals = [] if against is None else rivals_of(position, against)
+        if rivals and target is not None:
+            raise InputError("Give --target or --against, not both: moves are ranked for one goal.")
+        names = [None] * (1 + len(rivals))
+    else:
+        _refuse_what_a_game_has(card, yahtzee_bonuses, rules, against)
+        names, (position, *rivals) = saved_table(user_path(game, "game"), hand, left)
+
+    target = None if target is None else check_target(target)
+    check_solvable(position.rules)
+    goal, chance = _goal(position, rivals, target, rivals_asked_for=game is None)
+    best, *_ = options = rank_moves(position, chance=chance)
     return {
-        "rules": str(rules),
+        "rules": str(position.rules),
         "dice": list(position.dice),
         "rolls_left": position.rolls_left,
         "score": position.score,
-        "options": rank_moves(position),
+        "options": options,
+        "expected_score": position.score + best["value"],
+        "aims": aims(position, best["action"], chance=chance),
+        "goal": goal,
+        "exact": goal != "win" or winning.is_last_turn(position, rivals),
+        "target": target,
+        "verdict": None if target is None else reaching.verdict(position, target, best["chance"]),
+        "player": names[0],
+        "rivals": [
+            {"name": name, "score": rival.score, "turns_left": winning.turns_left(rival)}
+            for name, rival in zip(names[1:], rivals, strict=True)
+        ],
     }
+
+
+def _refuse_what_a_game_has(card: Any, yahtzee_bonuses: Any, rules: Any, against: Any) -> None:
+    given = {
+        "--card": not isinstance(card, str) or card != "",
+        "--yahtzee-bonuses": str(yahtzee_bonuses) != "0",
+        "--rules": rules is not USUAL_RULES,
+        "--against": against is not None,
+    }
+    if flags := [flag for flag, is_given in given.items() if is_given]:
+        raise InputError(
+            f"--game reads the rules and every card from its file. Leave out {' and '.join(flags)}."
+        )
+
+
+def _goal(
+    position: Position, rivals: Sequence[Position], target: int | None, rivals_asked_for: bool
+) -> tuple[str, Valuer | None]:
+    if target is not None:
+        return "target", reaching.chance_to_reach(position, target)
+    if rivals:
+        try:
+            return "win", winning.chance_to_win(position, rivals)
+        except TooLargeError as error:
+            if rivals_asked_for:
+                raise
+            warnings.warn(f"The moves are ranked by points, not for the win. {error}", stacklevel=3)
+    return "points", None

@@ -47,3 +47,21 @@ from yahtzee_agents.cli import main
 atexit.register(lambda: print("torch" in sys.modules))
 main(["advise", "44456"])"""
     assert python(code).stdout.split()[-1] == "False"
+
+
+def test_the_best_few_moves_are_shown_with_the_aim_and_the_final_score():
+    position = "advise", "12346", "--card", "chance=20"
+    advice, few = json.loads(yahtzee(*position, "--json").out), yahtzee(*position).out
+
+    def shown(out):
+        return [one for one in advice["options"] if f"\n{one['move']}  " in out]
+
+    assert shown(few) == advice["options"][:5]
+    assert shown(yahtzee(*position, "--all").out) == advice["options"]
+    assert f"--all shows {len(advice['options']) - 5} more moves" in few
+    assert f"Expected final score: {20 + advice['options'][0]['value']:.1f}" in few
+    assert "aims for large straight: 31%" in few
+
+
+def test_advice_needs_dice_or_a_game():
+    assert "the dice in your hand, or a saved game" in refusal("advise")

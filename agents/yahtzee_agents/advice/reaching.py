@@ -1,0 +1,48 @@
+"""The exact chance to reach a target after each move."""
+
+import numpy as np
+
+from yahtzee_agents.advice.ranking import Valuer
+from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.game.scoring import score_box, with_box
+from yahtzee_env.game.targets import points_within_reach
+from yahtzee_env.observation.decoding import legal_moves, situations_of
+from yahtzee_env.observation.layout import layout_of
+from yahtzee_env.observation.situations import situation_of
+from yahtzee_env.solver.targets import target_values
+from yahtzee_env.support.arrays import Floats
+from yahtzee_env.text.position import Position
+
+
+def chance_to_reach(position: Position, target: int) -> Valuer:
+    rules, layout, needed = position.rules, layout_of(position.rules), target - position.score
+    card = situation_of(position, rules)[:, 2:]
+    (fewest,), (most,) = points_within_reach(layout.rulebook, card)
+
+    def chance(observations: Floats) -> Floats:
+        if not fewest < needed <= most:  # no move matters, so spare the wait for a table
+            return np.where(legal_moves(observations, layout), float(needed <= fewest), -np.inf)
+        situations = situations_of(observations, layout)
+        return target_values(rules, situations, np.full(len(situations), needed))
+
+    return chance
+
+
+def _sure_points(position: Position) -> int:
+    """Points that no bad luck can prevent: these dice in a box, and the least in each other."""
+    book, sure = rulebook_of(position.rules), 0
+    roll, _, filled, upper, bonuses = situation_of(position, book.rules)[0].tolist()
+    for box in map(book.names.index, position.offers()):
+        _, earned, *rest = score_box(book.book, roll, box, filled, upper, bonuses)
+        (fewest,), _ = points_within_reach(book, np.array([[with_box(filled, box), *rest]]))
+        sure = max(sure, earned + fewest)
+    return sure
+
+
+def verdict(position: Position, target: int, best_chance: float) -> str | None:
+    """What is settled about the target. A chance of 1 may be rounded, so it proves nothing."""
+    if position.score >= target:
+        return "reached"
+    if position.score + _sure_points(position) >= target:
+        return "certain"
+    return None if best_chance else "out_of_reach"

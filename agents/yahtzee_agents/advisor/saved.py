@@ -1,0 +1,63 @@
+"""The position in a saved game. Its agents are never loaded, and the file is only read."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from yahtzee_agents.play.match import Match
+from yahtzee_agents.play.saved import read_game
+from yahtzee_env.game import presets
+from yahtzee_env.support.documents import read_json, user_path
+from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env.text.notation import dice_words, parse_dice
+from yahtzee_env.text.position import Position, check_dice
+
+
+def _check_holds_its_rules(path: Path) -> None:
+    """`play` writes the rules out. A file must not send us to read another."""
+    content = read_json(path).content
+    rules = content.get("rules") if isinstance(content, dict) else None
+    is_text = isinstance(rules, str) and rules.strip().lower() not in presets.NAMES
+    if is_text and os.path.isfile(user_path(str(rules))):  # noqa: PTH113 - Path's fails on long text
+        raise InputError(f"{path} must hold its rules, not name the file {quoted(rules)}.")
+
+
+def _roll(match: Match, dice: Any, rolls_left: Any) -> None:
+    """Put the typed dice on the table. The game's own next roll stays unseen."""
+    seat, held = match.seats[match.seat], match.held
+    if seat.agent is not None:
+        raise InputError(
+            f"It is the turn of the agent {quoted(seat.name)}, which has not rolled. "
+            "Go on with the game until it is yours."
+        )
+    if dice is None:
+        kept = f"kept {dice_words(held)} and " if held else ""
+        remedy = "Type the dice too." if match.rolls_own_dice else "Roll, or type dice to suppose."
+        raise InputError(f"{quoted(seat.name)} {kept}has yet to roll. {remedy}")
+    if isinstance(dice, Sequence) and held and len(dice) + len(held) == match.rules.dice:
+        dice = [*dice, *held]
+    typed = Position(check_dice(dice, match.rules), rolls_left, rules=match.rules)
+    match.show_dice(typed.dice, None if rolls_left is None else typed.rolls_left)
+
+
+def saved_table(path: Path, dice: Any, rolls_left: Any) -> tuple[list[str], list[Position]]:
+    """Each player's name and position, going round from the one whose move it is."""
+    _check_holds_its_rules(path)
+    saved = read_game(path)
+    try:
+        match = Match(saved)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if match.is_over:
+        raise InputError(f"The game in {path} is over, so there is no move left to make.")
+    seat = match.seat
+    if match.awaits_dice:
+        _roll(match, parse_dice(dice, match.rules) if isinstance(dice, str) else dice, rolls_left)
+    elif dice is not None or rolls_left is not None:
+        raise InputError(
+            f"The game has the dice {dice_words(match.positions()[seat].dice)} on the table, "
+            "so give neither dice nor the rolls left."
+        )
+    names, positions = [one.name for one in match.seats], match.positions()
+    return names[seat:] + names[:seat], positions[seat:] + positions[:seat]
