@@ -16,7 +16,7 @@ from yahtzee_agents.ppo.learner import PPOLearner, build_model
 from yahtzee_agents.ppo.policy import YahtzeePolicy
 from yahtzee_agents.ppo.recipe import PPORecipe
 from yahtzee_agents.ppo.versus_network import build_network
-from yahtzee_agents.training.recipe import load_recipe
+from yahtzee_agents.training.recipe_files import load_recipe
 from yahtzee_env.adapters.games import Games
 
 PUBLISHED_BEST = 241.78

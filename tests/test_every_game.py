@@ -34,7 +34,7 @@ from yahtzee_agents import (
 )
 from yahtzee_agents.play.match import Match
 from yahtzee_agents.play.saved import read_game
-from yahtzee_agents.training.recipe import load_recipe, parse_settings
+from yahtzee_agents.training.recipe_files import load_recipe, parse_settings
 from yahtzee_env.game.presets import ENV_IDS
 from yahtzee_env.game.rules import Rules, resolve_rules
 from yahtzee_env.solver import RecordRegretVector, Solver, stored

@@ -20,7 +20,7 @@ from yahtzee_agents.play.saved import read_game
 from yahtzee_agents.players.loading import BUILT_IN
 from yahtzee_agents.ppo.recipe import PPORecipe
 from yahtzee_agents.sweeps.plan import SweepFile
-from yahtzee_agents.training.recipe import load_recipe
+from yahtzee_agents.training.recipe_files import load_recipe
 from yahtzee_env import BOXES, OBSERVATION_SLICES, SEAT_SLICES
 from yahtzee_env.observation.decoding import DecodedObservation
 from yahtzee_env.solver import Solver

@@ -23,7 +23,7 @@ from yahtzee_agents.run_folder import (
 from yahtzee_agents.schema import Schema, validate
 from yahtzee_agents.sweeps.local import Tell
 from yahtzee_agents.sweeps.outcomes import read_result, setting_of
-from yahtzee_agents.training.recipe import load_recipe
+from yahtzee_agents.training.recipe_files import load_recipe
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.documents import read_json
 from yahtzee_env.support.errors import InputError

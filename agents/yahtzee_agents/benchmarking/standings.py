@@ -11,7 +11,7 @@ from yahtzee_agents.curves.curve import HEURISTIC, KINDS, Curve, Point, grouped
 from yahtzee_agents.evaluation.statistics import mean_of
 from yahtzee_agents.schema import validate
 from yahtzee_agents.sweeps.plan import SweepFile
-from yahtzee_agents.training.recipe import shipped_folder
+from yahtzee_agents.training.recipe_files import shipped_folder
 from yahtzee_env.game.rules import Rules, resolve_rules, title
 from yahtzee_env.support.documents import read_yaml
 from yahtzee_env.support.errors import quoted

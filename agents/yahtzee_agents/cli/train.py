@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def _new_run(config: str, out: Path | None, seed: int | None, settings: list[str]) -> Path:
-    from yahtzee_agents.training.recipe import load_recipe, parse_settings
+    from yahtzee_agents.training.recipe_files import load_recipe, parse_settings
 
     overrides = parse_settings(settings + ([] if seed is None else [f"seed={seed}"]))
     recipe = load_recipe(config, overrides)  # before torch loads, so that a slip is told at once

@@ -16,7 +16,7 @@ from yahtzee_agents.learning.recipe import Recipe
 from yahtzee_agents.players.loading import BUILT_IN
 from yahtzee_agents.run_folder import is_run
 from yahtzee_agents.schema import Schema, Whole, validate
-from yahtzee_agents.training.recipe import (
+from yahtzee_agents.training.recipe_files import (
     base_for,
     changed,
     check_recipe,

@@ -38,7 +38,7 @@ from yahtzee_agents.training.isolation import (
 )
 from yahtzee_agents.training.loop import Trainer, first_network
 from yahtzee_agents.training.progress import Progress, notebook_bar
-from yahtzee_agents.training.recipe import load_recipe
+from yahtzee_agents.training.recipe_files import load_recipe
 from yahtzee_agents.training.tensorboard.charts import RunCharts
 from yahtzee_env.support.documents import read_json, user_path
 from yahtzee_env.support.errors import InputError, check_callable, check_type

@@ -17,7 +17,7 @@ from yahtzee_agents.ppo.learner import build_model
 from yahtzee_agents.ppo.recipe import PPORecipe
 from yahtzee_agents.ppo.versus_network import VersusNetwork, build_network
 from yahtzee_agents.run_folder import RECIPE_FILE
-from yahtzee_agents.training.recipe import load_recipe
+from yahtzee_agents.training.recipe_files import load_recipe
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
 from yahtzee_env.support.errors import InputError, check_type, quoted

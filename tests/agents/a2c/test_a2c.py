@@ -6,7 +6,7 @@ from stable_baselines3 import A2C
 from helpers import scalars
 from yahtzee_agents import evaluate, export_policy, train
 from yahtzee_agents.a2c.learner import A2CLearner
-from yahtzee_agents.training.recipe import load_recipe
+from yahtzee_agents.training.recipe_files import load_recipe
 
 SMALL = {
     "rules": "tiny",

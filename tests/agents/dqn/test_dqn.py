@@ -11,7 +11,7 @@ from yahtzee_agents import evaluate, export_policy, make_vec_env, resume, train
 from yahtzee_agents.dqn.advantages import Choices, advantages, dense_advantages
 from yahtzee_agents.dqn.learner import DQNLearner
 from yahtzee_agents.dqn.replay import PositionBuffer
-from yahtzee_agents.training.recipe import load_recipe
+from yahtzee_agents.training.recipe_files import load_recipe
 from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.observation.decoding import legal_moves
 

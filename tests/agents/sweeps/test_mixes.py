@@ -13,7 +13,7 @@ from helpers import refusal, yahtzee
 from yahtzee_agents import algorithms
 from yahtzee_agents.learning.recipe import Recipe
 from yahtzee_agents.sweeps.plan import plan_runs
-from yahtzee_agents.training.recipe import load_recipe
+from yahtzee_agents.training.recipe_files import load_recipe
 from yahtzee_agents.training.tensorboard import summaries
 from yahtzee_agents.training.tensorboard.charts import RunCharts
 

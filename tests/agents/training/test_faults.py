@@ -14,7 +14,7 @@ from yahtzee_agents import resume, train
 from yahtzee_agents.ppo.versus_network import build_network
 from yahtzee_agents.training.lifecycle import create_run
 from yahtzee_agents.training.loop import first_network
-from yahtzee_agents.training.recipe import load_recipe
+from yahtzee_agents.training.recipe_files import load_recipe
 
 
 def weights(folder):

@@ -14,7 +14,7 @@ from helpers import ROOT, YAHTZEE, python, refusal, scalars, sets, stop_at, yaht
 from yahtzee_agents import evaluate, load_model, resume, train
 from yahtzee_agents.algorithms import ALGORITHMS, algorithm_of
 from yahtzee_agents.training.lifecycle import create_run
-from yahtzee_agents.training.recipe import load_recipe
+from yahtzee_agents.training.recipe_files import load_recipe
 
 SMALL = {
     "rules": "tiny",

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from helpers import ROOT, refusal
 from yahtzee_agents.ppo.recipe import PPORecipe
-from yahtzee_agents.training.recipe import load_recipe, parse_settings
+from yahtzee_agents.training.recipe_files import load_recipe, parse_settings
 from yahtzee_env import Rules
 from yahtzee_env.support.documents import parse_yaml, read_json
 from yahtzee_env.support.errors import InputError
