@@ -12,6 +12,7 @@ from yahtzee_agents.players.networks.shipped import trained_folder
 from yahtzee_agents.players.networks.weights import load_weights
 from yahtzee_agents.players.opponents import VersusGames
 from yahtzee_agents.players.protocol import Player, check_card
+from yahtzee_agents.players.sb3.live import env_rules
 from yahtzee_agents.ppo.algorithm import YahtzeePPO
 from yahtzee_agents.ppo.learner import build_model
 from yahtzee_agents.ppo.recipe import PPORecipe
@@ -26,14 +27,6 @@ from yahtzee_env.support.errors import InputError, check_type, quoted
 _GENTLE = 0.02
 
 
-def _rules_of(env: GymEnv | None) -> Rules | None:
-    if isinstance(env, VecEnv):
-        rules = env.get_attr("rules", 0)[0] if env.has_attr("rules") else None
-    else:
-        rules = env and getattr(env.unwrapped, "rules", None)
-    return rules if isinstance(rules, Rules) else None
-
-
 def load_model(
     spec: str | Path = "ppo", rules: RulesLike | None = None, env: GymEnv | None = None
 ) -> YahtzeePPO:
@@ -43,7 +36,7 @@ def load_model(
     and entropy bonus are a fiftieth of the recipe's, as the full ones would undo its learning.
     """
     check_type("env", env, gym.Env | VecEnv | None, "an environment")
-    chosen = _rules_of(env) if rules is None else resolve_rules(rules)
+    chosen = env_rules(env) if rules is None else resolve_rules(rules)
     folder = trained_folder(spec, chosen or Rules())
     weights, description = load_weights(folder)
     recipe, architecture = load_recipe(folder / RECIPE_FILE), description.architecture
@@ -55,7 +48,7 @@ def load_model(
     chosen = chosen or description.rules
     check_card(str(spec), description.rules, chosen)
     if env is not None:
-        check_card(str(spec), description.rules, _rules_of(env) or chosen)
+        check_card(str(spec), description.rules, env_rules(env) or chosen)
     network = build_network(architecture, chosen)
     network.load_weights(weights)
     gentle = {

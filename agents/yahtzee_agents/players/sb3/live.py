@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 import numpy as np
+from gymnasium import Env
 from gymnasium.spaces import Box, Dict, Discrete
 
 from yahtzee_agents.players.protocol import CannotPlayError
@@ -32,15 +33,21 @@ def _our_network(model: Any) -> Any:
     return network if hasattr(network, "as_agent") else None
 
 
+def env_rules(env: Any) -> Rules | None:
+    """The rules of a Gymnasium environment or of an SB3 batch, if it plays one of our games."""
+    rules = None
+    if isinstance(env, Env):
+        rules = getattr(env.unwrapped, "rules", None)
+    elif env is not None:
+        with contextlib.suppress(OSError, EOFError):  # its processes may have been closed
+            rules = env.get_attr("rules", 0)[0] if env.has_attr("rules") else None
+    return rules if isinstance(rules, Rules) else None
+
+
 def model_rules(model: Any) -> Rules | None:
     """The rules of the model's environment, or of its network if that is one of ours."""
-    env, rules = getattr(model, "env", None), None
-    with contextlib.suppress(OSError, EOFError):  # its processes may have been closed
-        if env is not None and env.has_attr("rules"):
-            rules = env.get_attr("rules", 0)[0]
-    if not isinstance(rules, Rules) and (network := _our_network(model)):
-        rules = network.layout.rulebook.rules
-    return rules if isinstance(rules, Rules) else None
+    network = _our_network(model)
+    return env_rules(getattr(model, "env", None)) or (network and network.layout.rulebook.rules)
 
 
 def _dict_keys(space: object) -> tuple[str, str] | None:
