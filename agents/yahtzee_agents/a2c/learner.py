@@ -4,6 +4,7 @@ from yahtzee_agents.a2c.recipe import A2CRecipe
 from yahtzee_agents.learning.learner import Learner
 from yahtzee_agents.players.networks.actor_critic import ActorCritic
 from yahtzee_agents.players.networks.mlp import Weights
+from yahtzee_agents.ppo.building import begin_network
 from yahtzee_agents.ppo.learner import PPOLearner
 from yahtzee_env.support.arrays import Array
 
@@ -19,7 +20,7 @@ class A2CLearner(Learner[A2CRecipe, ActorCritic]):
 
     @classmethod
     def begin(cls, recipe: A2CRecipe) -> tuple[ActorCritic, Weights]:
-        return PPOLearner.begin(recipe.as_ppo())
+        return begin_network(recipe, recipe.merge_duplicate_keeps)
 
     def learn(self, rollout: int) -> dict[str, float]:
         figures = self._ppo.learn(rollout)

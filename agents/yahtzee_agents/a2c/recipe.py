@@ -1,10 +1,7 @@
 """A2C's settings."""
 
 from yahtzee_agents.algorithms import AlgorithmName
-from yahtzee_agents.learning.recipe import (
-    Count,
-    Steps,
-)
+from yahtzee_agents.learning.recipe import Count, Steps
 from yahtzee_agents.players.networks.weights import Widths
 from yahtzee_agents.ppo.recipe import PolicyGradientRecipe, PPORecipe
 

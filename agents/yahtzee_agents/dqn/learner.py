@@ -7,12 +7,11 @@ from yahtzee_agents.dqn.policy import MaskedDQNPolicy
 from yahtzee_agents.dqn.recipe import DQNRecipe
 from yahtzee_agents.dqn.replay import PositionBuffer
 from yahtzee_agents.learning.games import TrainingGames
-from yahtzee_agents.learning.learner import load_start, misfit
 from yahtzee_agents.learning.sb3_learner import SB3Learner
 from yahtzee_agents.learning.vec_env import GameVecEnv
 from yahtzee_agents.players.networks.actor_critic import ActorCritic
 from yahtzee_agents.players.networks.mlp import Weights
-from yahtzee_agents.ppo.versus_network import build_network
+from yahtzee_agents.ppo.building import begin_network
 from yahtzee_env.support.arrays import Array
 
 
@@ -56,15 +55,7 @@ class DQNLearner(SB3Learner[DQNRecipe, ActorCritic]):
 
     @classmethod
     def begin(cls, recipe: DQNRecipe) -> tuple[ActorCritic, Weights]:
-        own = ActorCritic(
-            net_arch=recipe.net_arch, merge_duplicate_keeps=recipe.merge_duplicate_keeps
-        )
-        if recipe.start_from is None:
-            return own, build_network(own, recipe.rules).weights()
-        theirs, earlier = load_start(recipe, ActorCritic)
-        if (theirs.net_arch, theirs.base_net_arch) != (own.net_arch, None):
-            raise misfit(recipe, theirs)
-        return own, earlier
+        return begin_network(recipe, recipe.merge_duplicate_keeps)
 
     def learn(self, rollout: int) -> dict[str, float]:
         recipe, model = self.recipe, self.model

@@ -68,6 +68,11 @@ def load_start(recipe: Recipe, kind: type[A]) -> tuple[A, Weights]:
 
 def misfit(recipe: Recipe, theirs: Architecture, more: str = "") -> InputError:
     """For a `start_from` whose sizes are not the recipe's."""
+    if theirs.base_net_arch and not recipe.plays_versus:
+        return InputError(
+            f"start_from {recipe.start_from} learned to win at a table, "
+            f"and {recipe.algorithm} plays alone. Start from a solitaire player."
+        )
     game = "versus" if theirs.base_net_arch else "solitaire"
     return InputError(
         f"start_from {recipe.start_from} needs game: {game} and net_arch: {theirs.net_arch}{more}."

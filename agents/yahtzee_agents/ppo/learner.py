@@ -3,17 +3,17 @@
 from stable_baselines3.common.type_aliases import GymEnv
 
 from yahtzee_agents.learning.games import TrainingGames
-from yahtzee_agents.learning.learner import load_start, misfit
 from yahtzee_agents.learning.sb3_learner import SB3Learner
 from yahtzee_agents.learning.vec_env import GameVecEnv
 from yahtzee_agents.players.networks.actor_critic import ActorCritic
 from yahtzee_agents.players.networks.mlp import Weights
 from yahtzee_agents.ppo.algorithm import YahtzeePPO
+from yahtzee_agents.ppo.building import begin_network, build_network
 from yahtzee_agents.ppo.network import Network
 from yahtzee_agents.ppo.policy import YahtzeePolicy
 from yahtzee_agents.ppo.recipe import PPORecipe
 from yahtzee_agents.ppo.self_play import SelfPlayGames
-from yahtzee_agents.ppo.versus_network import VersusNetwork, build_network
+from yahtzee_agents.ppo.versus_network import VersusNetwork
 
 
 def build_model(
@@ -64,22 +64,7 @@ class PPOLearner(SB3Learner[PPORecipe, ActorCritic]):
 
     @classmethod
     def begin(cls, recipe: PPORecipe) -> tuple[ActorCritic, Weights]:
-        own = ActorCritic(
-            net_arch=recipe.net_arch, merge_duplicate_keeps=recipe.merge_duplicate_keeps
-        )
-        if recipe.start_from is None:
-            return own, build_network(own, recipe.rules).weights()
-        theirs, earlier = load_start(recipe, ActorCritic)
-        if recipe.game == "versus":
-            base = theirs.base_net_arch or theirs.net_arch
-            own = own.model_copy(update={"base_net_arch": base, "last_turns": recipe.last_turns})
-        network = build_network(own, recipe.rules)
-        if isinstance(network, VersusNetwork) and theirs.base_net_arch is None:
-            network.base.load_weights(earlier)
-            return own, network.weights()
-        if (theirs.net_arch, theirs.base_net_arch) != (own.net_arch, own.base_net_arch):
-            raise misfit(recipe, theirs)
-        return own, earlier
+        return begin_network(recipe, recipe.merge_duplicate_keeps, recipe.last_turns)
 
     def learn(self, rollout: int) -> dict[str, float]:
         recipe, model = self.recipe, self.model

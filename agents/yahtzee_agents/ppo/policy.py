@@ -9,8 +9,8 @@ from torch import nn
 
 from yahtzee_agents.learning.muon import build_optimizer
 from yahtzee_agents.players.networks.actor_critic import ActorCritic
+from yahtzee_agents.ppo.building import build_network
 from yahtzee_agents.ppo.network import Network
-from yahtzee_agents.ppo.versus_network import build_network
 from yahtzee_env.game import presets
 from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.observation.decoding import legal_moves
@@ -30,8 +30,8 @@ class YahtzeePolicy(MaskableActorCriticPolicy):
             "architecture": architecture,
             "muon": muon,
             "weight_decay": weight_decay,
+            "rules": rules,
         }
-        self._settings["rules"] = rules
         super().__init__(*args, **kwargs)
 
     @property

@@ -10,11 +10,9 @@ import torch
 from torch import Tensor
 
 from yahtzee_agents.players.networks.acting import CorrectedAgent
-from yahtzee_agents.players.networks.actor_critic import ActorCritic
 from yahtzee_agents.players.networks.mlp import one_thread
 from yahtzee_agents.players.networks.table_reading import count_inputs, read_table
 from yahtzee_agents.ppo.network import Network, Reading
-from yahtzee_env.game.rules import Rules
 
 
 class VersusNetwork(Network):
@@ -44,11 +42,3 @@ class VersusNetwork(Network):
 
     def values(self, hidden: Tensor, prior_values: Tensor) -> Tensor:
         return torch.sigmoid(prior_values + self.critic(hidden)[:, 0])
-
-
-def build_network(architecture: ActorCritic, rules: Rules) -> Network:
-    merges = architecture.merge_duplicate_keeps
-    if architecture.base_net_arch is None:
-        return Network(rules, architecture.net_arch, merges)
-    base = Network(rules, architecture.base_net_arch, merges)
-    return VersusNetwork(architecture.net_arch, base, architecture.last_turns)

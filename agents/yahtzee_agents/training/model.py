@@ -14,9 +14,10 @@ from yahtzee_agents.players.opponents import VersusGames
 from yahtzee_agents.players.protocol import Player, check_card
 from yahtzee_agents.players.sb3.live import env_rules
 from yahtzee_agents.ppo.algorithm import YahtzeePPO
+from yahtzee_agents.ppo.building import build_network
 from yahtzee_agents.ppo.learner import build_model
 from yahtzee_agents.ppo.recipe import PPORecipe
-from yahtzee_agents.ppo.versus_network import VersusNetwork, build_network
+from yahtzee_agents.ppo.versus_network import VersusNetwork
 from yahtzee_agents.run_folder import RECIPE_FILE
 from yahtzee_agents.training.recipe_files import load_recipe
 from yahtzee_env.adapters.games import Games

@@ -125,6 +125,11 @@ def test_a_run_keeps_to_its_learner():
     assert "began with td" in refusal("train", "--resume", folder)
 
 
+@pytest.mark.parametrize("name", ["a2c", "dqn"])
+def test_a_learner_that_plays_alone_says_so_of_a_table_players_weights(name):
+    assert f"{name} plays alone" in refusal("train", name, "--set", "start_from=ppo-versus")
+
+
 def test_a_new_learner_takes_one_folder_and_one_line(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
     monkeypatch.setitem(ALGORITHMS, "sarsa", "sarsa")
