@@ -13,6 +13,7 @@ from yahtzee_env.support.records import Packed
 from yahtzee_env.support.vectors import LANES
 
 AS_PLANNED = NOT_ALLOWED
+CARD = slice(2, None)  # of a situation
 
 
 @part
@@ -48,10 +49,8 @@ def _play_as_planned(
                 if detours[i] == AS_PLANNED:
                     action = _best_move(lattice, turns, i - start, state, moves)
                 else:
-                    state[engine.ROLL], action = (
-                        lattice.ending_roll[detours[i]],
-                        book.n_keep_actions,
-                    )
+                    state[engine.ROLL] = lattice.ending_roll[detours[i]]
+                    action = book.n_keep_actions
                     while lattice.first_ending[action - book.n_keep_actions + 1] <= detours[i]:
                         action += 1
                 engine.move(book, games[i], seats[i], action)

@@ -1,0 +1,82 @@
+"""Learning the chance to win, from games between two copies of one player."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from yahtzee_agents.td.chances import Pairs, WinChances, curves_of, pair_up
+from yahtzee_agents.td.network import ValueNetwork
+from yahtzee_agents.td.planners import WIN_PER_POINT, CardPlanner, numpy_network
+from yahtzee_agents.td.playing import CARD, play_as_planned, random_endings
+from yahtzee_agents.td.recipe import TDRecipe
+from yahtzee_env.adapters.games import Games
+from yahtzee_env.game import engine
+from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.observation.cards import known_cards
+from yahtzee_env.planning.endings import cards_at, plan_endings
+from yahtzee_env.planning.guesses import BLOCK, LARGEST_TABLE, Worth, value_by_points
+from yahtzee_env.planning.lattice import BARRED, new_turns
+from yahtzee_env.planning.planner import future_shape
+from yahtzee_env.support.arrays import Floats, Ints
+
+
+def _ask_everything(book: Rulebook, worth: Worth) -> None:
+    """Fill the table of a worth that keeps one. A network's last digits depend on the batch that a
+    card comes in, so a table filled as cards are met would differ in a resumed run."""
+    if (size := math.prod(future_shape(book))) <= LARGEST_TABLE:
+        for start in range(0, size, BLOCK):
+            worth(cards_at(book, np.arange(start, min(start + BLOCK, size))))
+
+
+def _errors(network: ValueNetwork, pairs: Pairs, leads: Ints, lost: Floats) -> Tensor:
+    """[lead, pair]: the cross-entropy of the waiting player's chance to have `lost`."""
+    spreads = network.tensor(pairs.spreads)
+    logits, centres, widths = curves_of(network(pairs.features), spreads, torch)
+    heights = (network.tensor(pairs.edges - leads)[..., None] - centres) / widths
+    shares, log_sigmoid = logits.log_softmax(dim=1), torch.nn.functional.logsigmoid
+    log_won = (shares + log_sigmoid(heights)).logsumexp(dim=2)
+    log_lost = (shares + log_sigmoid(-heights)).logsumexp(dim=2)
+    target = network.tensor(lost).clamp(0, 1)
+    # Less the target's own entropy, so that a perfect fit shows as 0.
+    entropy = torch.special.entr(target) + torch.special.entr(1 - target)
+    errors: Tensor = -(target * log_lost + (1 - target) * log_won) - entropy
+    return errors
+
+
+class SelfPlay:
+    def __init__(self, recipe: TDRecipe, network: ValueNetwork, games: Games) -> None:
+        self._recipe, self._network, self._games = recipe, network, games
+        self._turns = new_turns(games.book)
+        self._worth = CardPlanner(recipe.rules, numpy_network(network.base.weights())).worth
+        _ask_everything(games.book, self._worth)
+        self._chances = WinChances(recipe.rules, self._worth, network.outputs)
+
+    def play_turn(self) -> Tensor:
+        """Play a turn in every game, and return the loss.
+
+        A lead costs no pass of the network, so the turn is also planned at some made-up close ones.
+        """
+        games, book, slots = self._games, self._games.book, np.arange(self._games.count)
+        seats = games.holds_dice().argmax(axis=1)
+        mover, waiter = games.states[slots, seats], games.states[slots, 1 - seats]
+        situations, rivals = mover[:, engine.SITUATION], waiter[:, engine.SITUATION[CARD]]
+        waiting = known_cards(book, *rivals.T)
+        moving = known_cards(book, *situations[:, CARD].T)
+        pairs = pair_up(self._worth, waiting, moving, slots)
+        margins = pairs.spreads * np.random.standard_normal((self._recipe.leads, games.count))
+        leads = np.rint(pairs.edges + margins).astype(np.int64)
+        leads[0] = mover[:, engine.SCORE] - waiter[:, engine.SCORE]
+
+        endings, points = value_by_points(book, self._worth, situations)
+        wins = self._chances.after(endings, rivals, leads)
+        values = np.where(points > BARRED, wins, BARRED).reshape(leads.size, -1)
+        every = np.tile(situations, (len(leads), 1))
+        lost = plan_endings(book, every, values, self._turns)[1].reshape(leads.shape)
+        detours = random_endings(endings, self._recipe.random_endings)
+        play_as_planned(games, seats, wins[0] + WIN_PER_POINT * points, detours, self._turns)
+
+        # The chance against a last turn is planned, and never asked of the network.
+        is_asked = self._network.tensor(waiting.turns_left > 0)
+        return (_errors(self._network, pairs, leads, lost) * is_asked).mean()
