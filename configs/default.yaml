@@ -31,6 +31,7 @@ max_grad_norm: 1.0
 
 validations: 20
 validation_games: 2000
+chart_points: 40
 checkpoint_seconds: 30
 device: cpu
 threads: 1

@@ -2,7 +2,7 @@
 # A learner takes its own defaults, but for the recipe and the keys in its variant.
 recipe: default
 seeds: [0, 1, 2]
-set: {validations: 20, validation_games: 200}
+set: {validations: 20, validation_games: 200, chart_points: 0}
 variants:
   ppo on tiny:
     <<: &tiny {rules: tiny, total_timesteps: 250_000}

@@ -32,7 +32,7 @@ from yahtzee_env.support.storage import write_atomically
 FINAL_FILE = "final.json"
 _KEPT = ("steps", "cpu_seconds", "regret", "score")
 # Runs that differ in no more than these are seeds of one learner.
-_INCIDENTAL = {"seed", "device", "threads", "checkpoint_seconds"}
+_INCIDENTAL = {"seed", "device", "threads", "checkpoint_seconds", "chart_points"}
 
 
 class _Graded(Schema):

@@ -77,6 +77,7 @@ class Recipe(Schema):
 
     validations: Annotated[Whole, Field(ge=1, le=200)] = 20
     validation_games: Annotated[Whole, Field(ge=2, le=10**7)] = 2000
+    chart_points: Annotated[Whole, Field(ge=0, le=200)] = 40
     checkpoint_seconds: NotNegative = 30.0
     device: Annotated[str, AnyCase] = "cpu"
     threads: Annotated[Whole, Field(ge=1, le=256)] = 1

@@ -18,15 +18,12 @@ from yahtzee_agents.players.protocol import Agent
 from yahtzee_agents.run_folder import CHECKPOINT_FILE, RECIPE_FILE, START_FOLDER, WEIGHTS_FILE
 from yahtzee_agents.training.checkpoint import Checkpoint, Notes, save_checkpoint
 from yahtzee_agents.training.isolation import own_generators
-from yahtzee_agents.training.progress import Progress as Progress
+from yahtzee_agents.training.progress import Progress
 from yahtzee_agents.training.tensorboard import summaries
 from yahtzee_agents.training.tensorboard.charts import RunCharts
 from yahtzee_env.support.errors import InputError
 
-_POINTS_ON_A_CURVE = 200
-# TensorBoard's smoothing lags by a point or two, so the validations alone would be drawn far from
-# their values. Small samples fill in between them.
-_GLANCES = 40
+_TRAINING_POINTS = 200  # on each chart of the learner's own figures
 _STEPS_FOR_A_GLANCED_GAME = 400
 _FEWEST_GLANCED_GAMES = 32
 
@@ -100,11 +97,11 @@ class Trainer:
             if self.rollouts == total or stop.is_set():
                 break
             self._train_one_rollout()
-            if _is_due(self.rollouts, total, _POINTS_ON_A_CURVE):
+            if _is_due(self.rollouts, total, _TRAINING_POINTS):
                 self._log_training()
             if _is_due(self.rollouts, total, recipe.validations):
                 self._validate()
-            elif _is_due(self.rollouts, total, _GLANCES):
+            elif _is_due(self.rollouts, total, recipe.chart_points):
                 self._glance()
             if time.monotonic() - saved_at >= recipe.checkpoint_seconds:
                 self._save()
@@ -168,7 +165,9 @@ class Trainer:
         self.validations.append(spent | self.charts.record(self._agent(), self.steps))
 
     def _glance(self) -> None:
-        affordable = self.recipe.steps // (_GLANCES * _STEPS_FOR_A_GLANCED_GAME)
+        """TensorBoard's smoothing lags by a point or two, so the validations alone would be drawn
+        far from their values. Small samples fill in between them."""
+        affordable = self.recipe.steps // (self.recipe.chart_points * _STEPS_FOR_A_GLANCED_GAME)
         games = min(max(affordable, _FEWEST_GLANCED_GAMES), self.recipe.validation_games)
         self.charts.glance(self._agent(), self.steps, games)
 

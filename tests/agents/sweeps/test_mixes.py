@@ -101,12 +101,3 @@ def test_a_mix_is_trained_longest_first_and_each_game_is_reported_apart(monkeypa
         first = next(csv.DictReader(file))
     assert (first["algorithm"], first["kind"], first["rules"]) == ("planner", "model-based", "tiny")
     assert [shown["kind"] for shown in hparams] == ["model-based"] * 2 + ["model-free"] * 2
-
-
-def test_a_run_with_many_small_validations_plays_no_games_between_them():
-    asked = []
-    for games in (2000, 200):
-        recipe = load_recipe("tiny", {"validations": 20, "validation_games": games})
-        agent = SimpleNamespace(act=lambda _, masks, n=games: asked.append(n) or masks.argmax(1))
-        RunCharts(Path("run"), recipe).glance(agent, 1, 2)
-    assert set(asked) == {2000}

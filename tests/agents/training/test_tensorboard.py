@@ -91,6 +91,13 @@ def test_runs_have_a_row_each_and_share_the_baselines_of_their_rules(monkeypatch
         assert len(line) > 40
 
 
+@pytest.mark.parametrize(("points", "drawn"), [(0, [2048, 4096]), (4, [1024, 2048, 3072, 4096])])
+def test_chart_points_fill_in_between_validations_and_change_no_weight(tiny_run, points, drawn):
+    run = train("quick", "run", TINY | {"chart_points": points})
+    assert steps(run) == drawn
+    assert len({(one / "weights.safetensors").read_bytes() for one in (run, tiny_run)}) == 1
+
+
 def test_runs_that_start_at_once_draw_each_level_once():
     ends = [3000, 1000, 8000, 8000, 5000, 2000] * 2
     rollout = {"n_envs": 100, "n_steps": 10, "batch_size": 100, "validations": 1}

@@ -33,8 +33,6 @@ if TYPE_CHECKING:
     from yahtzee_agents.learning.recipe import Recipe
 
 MAX_STEP = 10**14
-# A run with this many validations, this small, has chosen cheap curves that need no filling in.
-_MANY_VALIDATIONS, _FEW_GAMES = 20, 250
 
 
 def _label(name: str) -> str:
@@ -176,7 +174,6 @@ class RunCharts(Charts):
         self._group = rules_label(recipe.rules) + ("-versus" if self._versus else "")
         self._baselines_end = recipe.steps
         self._curve = None  # the run's checkpoint and result hold its curve
-        self._glances = recipe.validations < _MANY_VALIDATIONS or self._games > _FEW_GAMES
         self.events, self.draw_figures = self._events, self._draw_figures
 
     def draw_baselines(self) -> None:
@@ -185,7 +182,5 @@ class RunCharts(Charts):
 
     def glance(self, agent: Agent, step: int, games: int) -> None:
         """Add a point to each curve. Its dice are new, so that smoothing evens out their luck."""
-        if not self._glances:
-            return
         player, seed = Player("validation", agent), VALIDATION_SEED + 1 + step
         self._draw(step, measure(player, self._rival, self._rules, games, seed, self._games))
