@@ -31,7 +31,7 @@ from yahtzee_env.support.errors import InputError, check_type, quoted
 
 MAX_RUNS = 1000
 # The sweep's own files, and the names that Windows keeps for devices.
-_RESERVED = r"hparams|results\.json|curves\.png|con|prn|aux|nul|com\d|lpt\d"
+_RESERVED = r"hparams|results\.json|curves\.(png|csv)|con|prn|aux|nul|com\d|lpt\d"
 Settings = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
 Parts = list[tuple[Keys, dict[str, Any]]]  # settings, each with its place in the sweep file
 AsList = BeforeValidator(lambda value: value if isinstance(value, list) else [value])

@@ -125,9 +125,10 @@ def test_a_cluster_finishes_the_sweep_though_a_worker_is_killed(tiny_run):
     assert [path.parent.name for path in Path("sweeps").rglob("~baselines")] == ["s"]
 
 
-def test_no_setting_takes_the_place_of_the_sweeps_own_files():
-    (run,) = plan_runs(write(variants={"hparams": {}}))
-    assert run.folder.parts[0].startswith("hparams-")
+@pytest.mark.parametrize("name", ["hparams", "results.json", "curves.png", "curves.csv"])
+def test_no_setting_takes_the_place_of_the_sweeps_own_files(name):
+    (run,) = plan_runs(write(variants={name: {}}))
+    assert run.folder.parts[0].startswith(f"{name}-")
 
 
 @pytest.fixture
