@@ -43,8 +43,9 @@ class CurveLog:
         """A loop that has gone back, as to a checkpoint, replaces the points that came later."""
         now = _clock()
         with off_the_clock():
-            is_new = self._curves is None
-            if is_new:
+            is_new, points = self._curves is None, self._curve.points
+            # Before it is written anew, the file may have gained the points of another game.
+            if is_new or self._curve.final or (points and points[-1]["steps"] >= step):
                 self._curves = self._take_up()
             if not self._curves:
                 return

@@ -64,6 +64,13 @@ def test_the_final_grading_is_that_of_evaluate_and_lapses_if_training_goes_on():
     assert read_curves(Path("mine/curve.csv"))[0].final is None
 
 
+def test_a_point_that_is_replaced_costs_another_game_in_the_folder_none_of_its_own():
+    tiny, other = (Charts("mine", rules, games=2) for rules in ("tiny", "base=tiny, rolls=1"))
+    for charts, step in [(tiny, 1), (other, 1), (other, 2), (tiny, 1)]:
+        charts.record(first_legal, step)
+    assert [len(curve.points) for curve in read_curves(Path("mine/curve.csv"))] == [1, 2]
+
+
 def test_a_users_own_curve_file_is_left_alone():
     charts, own = Charts("mine", "tiny", games=2), "game,steps,regret,loss\ntiny,1,2,3\n"
     Path("mine/curve.csv").write_text(own)
