@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from yahtzee_agents.benchmarking.sources import find_curves
 from yahtzee_agents.benchmarking.standings import budgets, measure_of, standings
 from yahtzee_agents.benchmarking.tables import benchmark_blocks
@@ -115,8 +117,7 @@ def benchmark(
     paths = [user_path(source, "A source") for source in listed]
     check_type("name", name, str | None, "text")
     check_type("tell", tell, Callable, "a function")  # type: ignore[arg-type]
-    if not (isinstance(alone, bool) or getattr(alone, "shape", None) == ()):
-        raise InputError(f"alone must be True or False, not {quoted(alone)}.")
+    check_type("alone", alone, bool | np.bool_, "True or False")
     if not paths and (alone or name or kind):
         raise InputError("alone, name and kind are for curves of your own. Name a folder or a CSV.")
     if kind is not None:

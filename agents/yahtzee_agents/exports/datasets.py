@@ -1,4 +1,4 @@
-"""From an agent's spec to a data set of its games."""
+"""From an agent to a data set of its games."""
 
 import numbers
 import os
@@ -13,6 +13,7 @@ from yahtzee_agents.exports.extras import require
 from yahtzee_agents.exports.npz import write_npz
 from yahtzee_agents.exports.recording import Recording, record_games
 from yahtzee_agents.exports.source import load_source
+from yahtzee_agents.players.loading import AgentLike
 from yahtzee_env.game.chance import MAX_SEED
 from yahtzee_env.game.rules import Rules, RulesLike, title
 from yahtzee_env.solver.stored import TooLargeError
@@ -35,7 +36,7 @@ def _default_id(name: str, rules: Rules) -> str:
 
 
 def write_dataset(
-    agent: str | Path,
+    agent: AgentLike,
     out: str | Path | None = None,
     games: int = 1000,
     seed: int = 0,

@@ -10,7 +10,7 @@ from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.storage import PARTIAL_SUFFIX
 
 
-def check_new(target: Path) -> None:
+def _check_new(target: Path) -> None:
     if os.path.lexists(target):
         raise InputError(f"{target} exists already. Choose another name, or delete it.")
 
@@ -23,14 +23,14 @@ def _publish(draft: Path, target: Path) -> None:
     try:
         target.hardlink_to(draft)  # unlike a rename, this fails if the name has just been taken
     except OSError:  # it has; or this is a folder, or a file system without links
-        check_new(target)
+        _check_new(target)
         draft.rename(target)
 
 
 @contextlib.contextmanager
 def drafting(target: Path) -> Iterator[Path]:
     """Where to write what becomes `target`. Whatever is put beside it is deleted."""
-    check_new(target)
+    _check_new(target)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         scratch = tempfile.TemporaryDirectory(PARTIAL_SUFFIX, ".", target.parent)

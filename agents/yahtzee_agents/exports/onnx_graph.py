@@ -31,12 +31,12 @@ class _Graph:
 
 def _outputs(graph: _Graph, network: Mlp) -> str:
     hidden = "observations"
-    for depth, (weight, bias) in enumerate(network._trunk):
+    for depth, (weight, bias) in enumerate(network.layers):
         linear = graph.add("Gemm", hidden, weight, bias)
         output = graph.add("Mul", linear, graph.add("Sigmoid", linear))
         is_residual = depth and weight.shape[0] == weight.shape[1]
         hidden = graph.add("Add", output, hidden) if is_residual else output
-    return graph.add("Gemm", hidden, *network._actor)
+    return graph.add("Gemm", hidden, *network.actor)
 
 
 def _rolls(graph: _Graph, network: Mlp) -> str:

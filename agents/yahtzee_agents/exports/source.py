@@ -1,10 +1,6 @@
 """The one agent that an export comes from."""
 
-from yahtzee_agents.players.loading import (
-    AgentLike,
-    as_player,
-    shared_rules,
-)
+from yahtzee_agents.players.loading import AgentLike, as_player, shared_rules
 from yahtzee_agents.players.protocol import Player, check_rules
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
 

@@ -3,6 +3,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
@@ -176,7 +177,7 @@ def test_bad_arguments_are_refused_before_anything_is_written(arguments, message
 
 @pytest.mark.parametrize("name", ["sources", "plot", "csv", "name", "kind", "alone", "tell"])
 def test_an_argument_of_the_wrong_type_is_refused(name):
-    for junk in (object(), {1: 2}, 1.5, b"x"):
+    for junk in (object(), {1: 2}, 1.5, np.float32(1.5), b"x"):
         with pytest.raises(InputError):
             benchmark(**{"sources": write("x.csv"), name: junk})
 

@@ -46,11 +46,11 @@ class Trunk:
 
     def __init__(self, weights: Weights, prefix: str = "") -> None:
         depths = takewhile(lambda depth: f"{prefix}trunk.{depth}.bias" in weights, count())
-        self._trunk = [layer_of(weights, f"{prefix}trunk.{depth}") for depth in depths]
+        self.layers = [layer_of(weights, f"{prefix}trunk.{depth}") for depth in depths]
 
     def hidden(self, inputs: Floats) -> Floats:
         hidden = inputs
-        for depth, (weight, bias) in enumerate(self._trunk):
+        for depth, (weight, bias) in enumerate(self.layers):
             half = hidden @ weight
             half += bias
             half *= 0.5
@@ -69,11 +69,11 @@ class Mlp(Trunk):
     def __init__(self, weights: Weights, layout: Layout, prefix: str = "") -> None:
         super().__init__(weights, prefix)
         self.layout = layout
-        self._actor = layer_of(weights, f"{prefix}actor")
+        self.actor = layer_of(weights, f"{prefix}actor")
         self._critic = layer_of(weights, f"{prefix}critic")
 
     def logits(self, hidden: Floats, rolls: Ints) -> Floats:
-        weight, bias = self._actor
+        weight, bias = self.actor
         return np.take_along_axis(
             hidden @ weight + bias, outputs_of(self.layout.rulebook)[rolls], axis=1
         )
