@@ -34,7 +34,7 @@ def folder_of(dataset_id: str) -> Path:
         )
     if "data" in dataset_id.lower().split("/"):
         raise InputError("Minari takes a folder called data for a data set: choose another id.")
-    return Path(get_dataset_path(dataset_id))
+    return Path(get_dataset_path(dataset_id)).absolute()  # its storage fails on a relative path
 
 
 def _episodes(recording: Recording) -> Iterator[EpisodeBuffer]:

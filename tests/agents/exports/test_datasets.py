@@ -190,3 +190,9 @@ def test_without_minari_the_extra_is_named_and_archives_still_work(monkeypatch):
     monkeypatch.setitem(sys.modules, "minari", None)
     assert 'pip install ".[minari]"' in refusal("dataset", "random")
     assert arrays(games=1)["terminations"].sum() == 1
+
+
+def test_minaris_folder_may_be_given_as_a_relative_path(monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", "here")
+    write_dataset("greedy", "own/games-v0", games=2, rules="tiny")
+    assert minari.load_dataset("own/games-v0").total_episodes == 2
