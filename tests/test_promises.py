@@ -1,88 +1,38 @@
 """What a release offered keeps working, and what it stored keeps opening."""
 
-import importlib
-import inspect
 import json
 import shutil
 from pathlib import Path
 
 import gymnasium as gym
-import pettingzoo
 import pytest
-import typer.main
-from gymnasium.envs.registration import load_env_creator
+from gymnasium.envs.registration import EnvSpec
+from safetensors.numpy import load_file
 
-from helpers import ROOT, yahtzee
-from yahtzee_agents import advise, duel, evaluate, load_model, resume, sweep
-from yahtzee_agents.cli import app
+from helpers import scalars, yahtzee
+from surface import COMMANDS, JSON_COMMANDS, RELEASED, promised, public_surface
+from yahtzee_agents import Charts, benchmark, duel, evaluate, load_model, resume, sweep
+from yahtzee_agents.curves.files import read_curves
 from yahtzee_agents.play.match import Match
 from yahtzee_agents.play.saved import read_game
-from yahtzee_agents.players.loading import BUILT_IN
-from yahtzee_agents.ppo.recipe import PPORecipe
-from yahtzee_agents.sweeps.plan import SweepFile
 from yahtzee_agents.training.recipe_files import load_recipe
-from yahtzee_env import BOXES, OBSERVATION_SLICES, SEAT_SLICES
-from yahtzee_env.observation.decoding import DecodedObservation
 from yahtzee_env.solver import Solver
-from yahtzee_env.table import TableEnv
 
-RELEASED = ROOT / "tests/released"
-
-
-def arguments(name, function):
-    for place, parameter in enumerate(inspect.signature(function).parameters.values()):
-        default = "" if callable(parameter.default) else f"={parameter.default!r}"  # `empty` too
-        yield f"{name} argument {place} {parameter.name}{default}"
-
-
-def keys(name, document):
-    if isinstance(document, list) and document:
-        yield from keys(f"{name}[]", document[0])
-    elif isinstance(document, dict):
-        for key, value in document.items():
-            if key not in BOXES:
-                yield f"{name}.{key}"
-                yield from keys(f"{name}.{key}", value)
-
-
-def public_surface():
-    for package in ("yahtzee_env", "yahtzee_env.solver", "yahtzee_env.wrappers", "yahtzee_agents"):
-        module = importlib.import_module(package)
-        for name in module.__all__:
-            yield f"{package}.{name}"
-            if callable(thing := getattr(module, name)) and name != "Agent":
-                yield from arguments(name, thing)
-            for member, value in vars(thing).items() if inspect.isclass(thing) else ():
-                if not member.startswith("_"):
-                    yield f"{name}.{member}"
-                    yield from arguments(f"{name}.{member}", value) if callable(value) else ()
-    yield from arguments("DecodedObservation", DecodedObservation)
-    for env_id in ("Yahtzee-v0", "YahtzeeVersus-v0"):
-        spec = gym.spec(env_id)
-        yield from arguments(env_id, load_env_creator(spec.entry_point))
-        yield from arguments(f"{env_id} batch", load_env_creator(spec.vector_entry_point))
-    yield from arguments(pettingzoo.spec("aec", "yahtzee/table-v0").id, TableEnv)
-    env = gym.make("Yahtzee-v0")
-    env.reset()
-    yield from keys("info", [env.step(action)[4] for action in range(31, 44)][-1])
-    yield from (f"observation {name} {where}" for name, where in OBSERVATION_SLICES.items())
-    yield from (f"seat {name} {where}" for name, where in SEAT_SLICES.items())
-    for name, command in typer.main.get_command(app).commands.items():
-        yield from (f"yahtzee {name} {flag}" for option in command.params for flag in option.opts)
-    yield from (f"agent {name}" for name in BUILT_IN)
-    yield from (f"recipe {path.stem}" for path in sorted(ROOT.glob("configs/**/*.yaml")))
-    yield from (f"recipe key {key}={value!r}" for key, value in PPORecipe())
-    yield from (f"sweep key {key}={value!r}" for key, value in SweepFile())
-    yield from keys("evaluate", evaluate(["random", "greedy"], 2))
-    yield from keys("duel", duel(["random", "greedy"], 2))
-    yield from keys("advise", advise("12345"))
-    shutil.copytree(RELEASED / "run", "surface/old/seed-3")
-    yield from keys("sweep", sweep(RELEASED / "sweep.yaml", "surface"))
+LEARNERS = RELEASED / "learners"
+SCORES = json.loads((LEARNERS / "scores.json").read_text())
 
 
 def test_nothing_public_has_gone():
-    promised = (RELEASED / "surface.txt").read_text().splitlines()
-    assert sorted(set(promised) - set(public_surface())) == []
+    assert sorted(promised() - set(public_surface())) == []
+
+
+def test_the_surface_has_the_keys_of_every_command_that_prints_json():
+    printing = {
+        name
+        for name, command in COMMANDS.items()
+        if any("--json" in option.opts for option in command.params)
+    }
+    assert {line.split()[0] for line in JSON_COMMANDS.values()} == printing
 
 
 def test_a_released_recipe_means_what_it_did():
@@ -130,3 +80,89 @@ def test_a_released_house_game_and_its_run_and_saved_game_go_on():
     assert json.loads((resume(folder / "stopped-run") / "result.json").read_text())["steps"] == 4096
     match = Match(read_game(folder / "game.json"))
     assert (match.rules, [one.card for one in match.positions()]) == (rules, recorded["game"])
+
+
+def stop_at_once(progress):
+    raise StopIteration
+
+
+def contents(run):
+    """A checkpoint's arrays, and its notes but for the sizes of the charts' files."""
+    arrays = {name: a.tobytes() for name, a in load_file(run / "checkpoint.safetensors").items()}
+    notes = json.loads(arrays.pop("notes"))
+    del arrays["digest"], notes["event_sizes"]
+    return arrays | notes.pop("recipe") | notes
+
+
+@pytest.mark.parametrize("name", ["a2c", "dqn", "td", "td-versus"])
+def test_a_released_run_of_each_learner_plays_opens_whole_and_goes_on(name):
+    released = LEARNERS / f"stopped-{name}"
+    mean = duel([released, "greedy"], 200, adjust=False)["agents"][0]["mean"]
+    assert mean == pytest.approx(SCORES[released.name], abs=0.1)
+    before, run = contents(released), resume(shutil.copytree(released, "run"), stop_at_once)
+    saved_again = contents(run)
+    assert [key for key in before if before[key] != saved_again.get(key)] == []
+    first, last = json.loads((resume(run) / "result.json").read_text())["validations"]
+    assert (first, last["steps"]) == (before["validations"][0], 2048)
+    curve = next(points for tag, points in scalars(run).items() if tag.startswith("agents/"))
+    assert [step for step, _ in curve] == [1024, 2048]
+
+
+def test_a_released_sweep_of_several_recipes_goes_on_though_its_start_has_gone():
+    root, told = Path(shutil.copytree(LEARNERS / "sweep", "sweep")), []
+    before = json.loads((root / "results.json").read_text())["settings"]
+    assert not (resume(root / "warm/seed-3") / "~baselines").exists()
+    *finished, warm = sweep(LEARNERS / "sweep.yaml", root, tell=told.append)["settings"]
+    assert (told, warm["name"]) == (["0 of 4 runs to train, in sweep"], "warm")
+    assert [{key: row[key] for key in before[0]} for row in finished] == before
+
+
+def learners(*source, **options):
+    (game,) = benchmark(*source, alone=True, **options)["games"]
+    return {row["name"]: row for row in game["learners"] if row["kind"] != "heuristic"}
+
+
+@pytest.mark.filterwarnings("ignore:.*began from trained weights")
+def test_released_runs_keep_their_names_and_final_grades_in_the_benchmark():
+    told = []
+    rows = learners(shutil.copytree(LEARNERS / "sweep", "sweep"), tell=told.append)
+    assert ({name: row["regret"] for name, row in rows.items()}, told) == (SCORES["sweep"], [])
+
+
+def test_a_released_folder_of_charts_is_read_and_goes_on():
+    folder, (*recorded, final) = shutil.copytree(LEARNERS / "charts", "mine"), SCORES["charts"]
+    assert learners(folder)["mine"]["regret"] == pytest.approx(final, rel=1e-5)
+    recorded.append(Charts(folder, "tiny", games=4).record("expert", 300)["regret"])
+    (curve,) = read_curves(Path(folder, "curve.csv"))
+    assert [point["regret"] for point in curve.points] == pytest.approx(recorded, rel=1e-5)
+    assert [v for _, v in scalars(folder)["agents/tiny/regret"]] == pytest.approx(recorded)
+    level = [step for step, _ in scalars("mine/~baselines/tiny/expert")["agents/tiny/regret"]]
+    assert (level, level[-1] >= 300) == (sorted(set(level)), True)
+
+
+@pytest.mark.parametrize("file", ["users-curves.csv", "benchmark.csv"])
+def test_a_released_file_of_curves_means_what_it_did(file):
+    row = learners(LEARNERS / file)["mine"]
+    told = [row[key] for key in ("kind", "runs", "final", "steps", "cpu_seconds", "regret")]
+    assert told == ["model-free", 2, True, 250_000, pytest.approx(8.4), 1]
+    assert [len(curve.points) for curve in read_curves(LEARNERS / file)[:2]] == [2, 0]
+
+
+def test_a_released_zip_plays_its_own_game_as_it_did():
+    result = evaluate(LEARNERS / "ppo.zip", 200)
+    assert result["rules"] == "tiny"
+    assert result["agents"][0]["mean"] == pytest.approx(SCORES["ppo.zip"], abs=0.1)
+
+
+def test_a_released_spec_gives_back_its_rules_and_its_wrappers():
+    env = gym.make(EnvSpec.from_json((LEARNERS / "spec.json").read_text()))
+    observation, info = env.reset(seed=0)
+    assert str(env.unwrapped.rules) == "base=tiny, rolls=3"
+    assert (observation.keys(), "game_regret" in info) == ({"obs", "mask"}, True)
+
+
+def test_a_released_data_set_gives_back_its_game():
+    metadata = json.loads((LEARNERS / "minari-metadata.json").read_text())
+    rules = gym.make(EnvSpec.from_json(metadata["env_spec"])).unwrapped.rules
+    assert rules == Solver(metadata["yahtzee"]["rules"]).rules
+    assert (rules.dice, rules.faces, list(rules.boxes)) == (2, 3, ["pair", "any"])
