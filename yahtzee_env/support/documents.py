@@ -50,14 +50,15 @@ def user_path(path: str | Path, name: str = "A path") -> Path:
         return Path(path)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     """UTF-8, UTF-16 or UTF-32, with or without a mark, or failing those Windows-1252."""
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a file.")
     with path.open("rb") as file:
-        raw = file.read(MAX_BYTES + 1)
-    if len(raw) > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 1024} KiB.")
+        raw = file.read(limit + 1)
+    if len(raw) > limit:
+        size = f"{limit >> 20} MiB" if limit >> 20 else f"{limit >> 10} KiB"
+        raise InputError(f"{path} is larger than the limit of {size}.")
     encodings = [name for mark, name in _MARKS.items() if raw.startswith(mark)][:1]
     if not encodings and b"\0" in raw[:2]:
         encodings = ["utf-16-be" if raw[0] == 0 else "utf-16-le"]

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import math
 import re
 import unicodedata
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from yahtzee_agents.evaluation.spreadsheets import as_cell
+from yahtzee_env.support.documents import read_text
 from yahtzee_env.support.errors import InputError, quoted
 from yahtzee_env.support.strings import bare, plain
 
@@ -35,18 +35,10 @@ class Row(NamedTuple):
 
 def _text(path: Path) -> str:
     with path.open("rb") as file:
-        raw = file.read(MAX_BYTES + 1)
-    if len(raw) > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB.")
-    if raw.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{path} is a workbook or an archive. Save the sheet as CSV.")
-    try:
-        text = raw.decode(json.detect_encoding(raw))
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", "replace")
+        if file.read(4) in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
+            raise InputError(f"{path} is a workbook or an archive. Save the sheet as CSV.")
     # Names that look the same must be the same, or one run would be read as two.
-    text = unicodedata.normalize("NFC", text).replace("\xa0", " ")
-    return re.sub(r"\r+\n?", "\n", text.rstrip("\x1a"))
+    return unicodedata.normalize("NFC", read_text(path, MAX_BYTES)).replace("\xa0", " ")
 
 
 def _lines(path: Path, text: str, separator: str) -> Iterator[tuple[str, list[str]]]:
