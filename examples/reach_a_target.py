@@ -1,6 +1,8 @@
-"""Stock MaskablePPO learns to reach a score in `mini`: `python examples/reach_a_target.py [STEPS]`.
+"""Stock MaskablePPO learns to reach a score in `mini`.
 
 A beginner never reaches a high target, and so is never rewarded. Here the target rises in stages.
+
+    python examples/reach_a_target.py [STEPS_A_STAGE] [GAMES]
 """
 
 import sys
@@ -11,6 +13,7 @@ from yahtzee_agents import evaluate, make_vec_env
 
 STAGES = (50, 80, 100, 120)
 steps_a_stage = int(sys.argv[1]) if sys.argv[1:] else 500_000
+graded_games = int(sys.argv[2]) if sys.argv[2:] else 10_000
 
 model = MaskablePPO(
     "MlpPolicy",
@@ -29,7 +32,7 @@ for stage, target in enumerate(STAGES):
     games.seed(stage)
     model.set_env(games)
     model.learn(steps_a_stage)
-    result = evaluate(model, seed=1, target=target)
+    result = evaluate(model, graded_games, seed=1, target=target)
     (agent,) = result["agents"]
     low, high = agent["target_ci95"]
     print(

@@ -56,6 +56,8 @@ JSON_COMMANDS = {
     "evaluate --target": "evaluate greedy --games 2 --rules tiny --target 30 --csv target.csv",
     "duel": "duel random greedy --games 2 --csv duel.csv",
     "advise": "advise 12345",
+    "advise --target": "advise 113 --rules tiny --target 45",
+    "advise --against": "advise 113 --rules tiny --against empty",
     "rules": "rules",
     "rules NAME": "rules tiny",
     "dataset": "dataset greedy --rules tiny --games 1 --out games.npz",
@@ -210,6 +212,9 @@ def _training():
     yield from columns("Charts", "charts/curve.csv")
     against = Charts("against", "tiny", games=2, rival="random", illegal_action="fallback")
     yield from keys("Charts.record() with a rival", against.record("greedy", 1))
+    yield from keys(
+        "Charts.record() with a target", Charts("aim", "tiny", 2, target=9).record("greedy", 1)
+    )
     short = {"rules": "tiny", "total_timesteps": 64, "net_arch": [8], "n_envs": 2}
     run = train("td", "run", short | {"validations": 1, "validation_games": 2}, told.append)
     yield from arguments("Progress", type(told[-1]))

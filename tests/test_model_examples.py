@@ -73,3 +73,9 @@ def test_the_course_is_stored_without_outputs_and_runs_to_a_graded_agent(tmp_pat
     assert graded["q-learning"] < graded["greedy"]
     assert graded["myopic"] > graded["pars"] > graded["mine"] > graded["expert"]
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 2
+
+
+def test_the_example_of_a_target_goes_through_its_stages(run):
+    out = run("reach_a_target.py", 1, 50)
+    assert re.findall(r"Target (\d+): reached in", out) == ["50", "80", "100", "120"]
+    assert "perfect play has 64.2%" in out

@@ -91,7 +91,9 @@ def _wholes(name: str, value: Any, high: int, falling: bool) -> tuple[int, ...]:
 def _truth(name: str, value: Any) -> bool:
     if isinstance(value, bool | np.bool_):
         return bool(value)
-    return _TRUTHS[one_of(name, value, _TRUTHS)]
+    if not isinstance(value, str) or value.strip().lower() not in _TRUTHS:
+        raise InputError(f"{name} must be true or false, not {quoted(value)}.")
+    return _TRUTHS[value.strip().lower()]
 
 
 def _pays(name: str, value: Any) -> str | int:
@@ -141,7 +143,12 @@ def _known_keys(
     seen = set()
     for written in given:
         key = str(written).strip().lower()
-        if key not in known:
+        if key.isdecimal() and given[written] is None:  # YAML ends a value in braces at its comma
+            cause = (
+                f"{quoted(written)} stands alone. Write 1000 with no comma, and a list as [3, 2]."
+            )
+            faults.add((*outer, written), cause)
+        elif key not in known:
             faults.add(
                 (*outer, written), f"unknown key {quoted(written)}. {suggestion(key, known)}"
             )

@@ -25,6 +25,7 @@ class FunctionAgent:
         self.rules = getattr(function, "rules", None)
         self.sees_table = getattr(function, "sees_table", False)
         self.sees_target = getattr(function, "sees_target", True)
+        self.model_based = getattr(function, "model_based", False)
         self.ignores_masks = getattr(function, "ignores_masks", False)
 
     def act(self, observations: Floats, masks: Bools) -> Array:

@@ -9,7 +9,6 @@ from yahtzee_agents.players.heuristics import baselines_for
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env.game.chance import Purpose
 from yahtzee_env.game.rules import Rules
-from yahtzee_env.solver.values import is_solvable
 from yahtzee_env.support.arrays import Array
 
 VALIDATION_SEED = 0  # the same games for every run, so that runs can be compared
@@ -27,7 +26,13 @@ def _slips(player: Player) -> dict[str, float]:
 
 
 def measure(
-    player: Player, rival: Player | None, rules: Rules, games: int, seed: int, like_games: int = 0
+    player: Player,
+    rival: Player | None,
+    rules: Rules,
+    games: int,
+    seed: int,
+    like_games: int = 0,
+    target: int | None = None,
 ) -> Validation:
     """How `player` does against `rival`, or alone. `like_games` is as in `play_duel`."""
     dice = rules, games, seed, Purpose.VALIDATION
@@ -36,9 +41,11 @@ def measure(
         wins = {key: result[key] for key in ("win_rate", "adjusted_win_rate")}
         return Validation({"score": result["mean"]} | wins | _slips(player), {}, None)
 
-    record = play_solitaire(player, *dice)
+    record = play_solitaire(player, *dice, target=target)
     result = record.summary()
     figures = {"score": result["mean"], "score_std": result["std"]} | record.rates | _slips(player)
+    if target is not None:
+        figures["target_rate"] = result["target_rate"]
     if result["regret"] is not None:
         figures |= {key: result[key] for key in ("regret", "best_move_rate")}
         figures |= {f"regret_{kind}": lost for kind, lost in result["regret_by_decision"].items()}
@@ -46,9 +53,11 @@ def measure(
 
 
 @functools.cache
-def baseline_figures(rules: Rules) -> dict[str, dict[str, float]]:
+def baseline_figures(rules: Rules, target: int | None = None) -> dict[str, dict[str, float]]:
+    dice = rules, BASELINE_GAMES, VALIDATION_SEED
     figures = {
-        name: measure(Player(name, agent), None, rules, BASELINE_GAMES, VALIDATION_SEED).figures
+        name: measure(Player(name, agent), None, *dice, target=target).figures
         for name, agent in baselines_for(rules, VALIDATION_SEED).items()
     }
-    return figures | ({"optimum": {"regret": 0}} if is_solvable(rules) else {})
+    is_graded = any("regret" in one for one in figures.values())
+    return figures | ({"optimum": {"regret": 0}} if is_graded else {})

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from sb3_contrib import MaskablePPO
 
-from helpers import refusal, within, yahtzee
-from yahtzee_agents import duel, evaluate, load_agent, make_vec_env
+from helpers import refusal, scalars, within, yahtzee
+from yahtzee_agents import Charts, ChartsCallback, duel, evaluate, load_agent, make_vec_env
 from yahtzee_env import observation_slices
 from yahtzee_env.solver import Solver
 
@@ -99,12 +99,16 @@ def test_stock_maskable_ppo_learns_to_reach_a_target_on_mini():
     settings = {"n_steps": 32, "batch_size": 1024, "n_epochs": 4, "gamma": 1, "gae_lambda": 0.9}
     model = MaskablePPO("MlpPolicy", env, 3e-3, ent_coef=0.01, seed=0, **settings)
     before = evaluate(model, 500, **game)["agents"][0]
-    model.learn(80_000).save("aimed.zip")
+    model.learn(80_000, ChartsCallback("charts", games=100, points=2)).save("aimed.zip")
     after, saved = evaluate([model, "aimed.zip"], 500, **game)["agents"]
     assert after["target_rate"] == saved["target_rate"] > before["target_rate"] + 0.3
+    curve = scalars("charts")["agents/mini-target-50/target_rate_without_luck"]
+    assert curve[-1][1] == pytest.approx(after["target_rate"], abs=0.15)
     assert all(0 <= game["r"] <= 1 and "regret" in game for game in model.ep_info_buffer)
     for play in (lambda: evaluate("aimed.zip", 2), lambda: duel([model, "greedy"], 2)):
         with pytest.raises(ValueError, match="learned to play for a target"):
             play()
     with pytest.raises(ValueError, match="not both"):
         make_vec_env(opponents="greedy", **game)
+    with pytest.raises(ValueError, match="not both"):
+        Charts("charts", rival="greedy", **game)

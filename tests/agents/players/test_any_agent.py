@@ -67,6 +67,15 @@ def test_a_class_or_a_function_of_one_game_is_told_what_to_give():
         evaluate(lambda observation, mask: mask.argmax(), 5, rules="tiny")
 
 
+def test_a_function_can_say_that_it_is_model_based():
+    def planner(observations, masks):
+        return last_legal(observations, masks)
+
+    planner.model_based = True
+    agents = evaluate([planner, last_legal], 2, rules="tiny")["agents"]
+    assert [agent["model_based"] for agent in agents] == [True, False]
+
+
 def test_opponents_are_of_any_kind():
     model = stock()
     model.save("model.zip")

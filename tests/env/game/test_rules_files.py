@@ -89,6 +89,8 @@ def test_a_rules_file_as_people_save_it_equals_the_clean_one(content):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
+        ("pays: 15", "pays: 1,000", "line 9: '000' stands alone. Write 1000 with no comma"),
+        ("dice: 4", "in_order:", "line 1: in_order must be true or false, not None"),
         ("faces", "sides", "g.yaml, line 2: unknown key 'sides'"),
         ("{run: 3,", "{rum: 3,", "line 9: unknown key 'rum'. Did you mean 'run'"),
         ("run: 3", "run: 5", "line 9: no roll can fit the box 'run': it needs 5 dice"),

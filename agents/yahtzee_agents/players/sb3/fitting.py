@@ -48,7 +48,9 @@ class SizedAgent:
 
     def _check_table(self, observations: Floats) -> None:
         if self.sees_target and observations.shape[-1] != self._sizes.inputs:
-            raise CannotPlayError("It learned to play for a target, so give it one: --target N.")
+            raise CannotPlayError(
+                "It learned to play for a target, so give one: --target, or target=."
+            )
         if self.sees_table and observations.shape[-1] != self._sizes.inputs:
             raise CannotPlayError(
                 f"It learned at a table of {self._seats}, so it plays only at a table of that size."

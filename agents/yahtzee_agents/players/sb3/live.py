@@ -33,15 +33,25 @@ def _our_network(model: Any) -> Any:
     return network if hasattr(network, "as_agent") else None
 
 
-def env_rules(env: Any) -> Rules | None:
-    """The rules of a Gymnasium environment or of an SB3 batch, if it plays one of our games."""
-    rules = None
+def _of_env(env: Any, name: str) -> Any:
+    """An attribute of a Gymnasium environment or of an SB3 batch, or None."""
     if isinstance(env, Env):
-        rules = getattr(env.unwrapped, "rules", None)
-    elif env is not None:
-        with contextlib.suppress(OSError, EOFError):  # its processes may have been closed
-            rules = env.get_attr("rules", 0)[0] if env.has_attr("rules") else None
+        return getattr(env.unwrapped, name, None)
+    with contextlib.suppress(OSError, EOFError):  # its processes may have been closed
+        if env is not None and env.has_attr(name):
+            return env.get_attr(name, 0)[0]
+    return None
+
+
+def env_rules(env: Any) -> Rules | None:
+    """The environment's rules, if it plays one of our games."""
+    rules = _of_env(env, "rules")
     return rules if isinstance(rules, Rules) else None
+
+
+def env_target(env: Any) -> int | None:
+    target = _of_env(env, "target")
+    return target if isinstance(target, int) and env_rules(env) else None
 
 
 def model_rules(model: Any) -> Rules | None:

@@ -8,6 +8,7 @@ import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
 from yahtzee_agents.players.loading import AgentLike, shared_rules
+from yahtzee_agents.players.sb3.live import env_target
 from yahtzee_agents.training.tensorboard.charts import Charts
 from yahtzee_env.game.rules import RulesLike
 from yahtzee_env.support.errors import whole_number
@@ -19,8 +20,8 @@ _EPISODE_TAGS = {"r": "ep_rew_mean", "l": "ep_len_mean", "regret": "ep_regret_me
 class ChartsCallback(BaseCallback):
     """Charts the model before `learn`, and then `points` times, the last with its final weights.
 
-    `figures` holds the latest. `rules` default to those of the model's environment, and the other
-    arguments are those of `Charts`.
+    `figures` holds the latest. `rules` default to those of the model's environment, which also
+    gives any target. The other arguments are those of `Charts`.
     """
 
     def __init__(
@@ -41,7 +42,9 @@ class ChartsCallback(BaseCallback):
     def _on_training_start(self) -> None:
         self._first, self._total = self.model.num_timesteps, int(self.locals["total_timesteps"])
         rules = shared_rules([self.model]) if self._rules is None else self._rules
-        self._charts = self._new_charts(rules, self._games, self._total)
+        self._charts = self._new_charts(
+            rules, self._games, self._total, target=env_target(self.model.env)
+        )
         # A `learn` that goes on from the last has its first point already.
         self._drawn = 0 if self.figures and self._first else -1
 

@@ -23,6 +23,7 @@ from yahtzee_agents.training.validation import (
     measure,
 )
 from yahtzee_env.game.rules import RulesLike, resolve_rules
+from yahtzee_env.game.targets import check_target
 from yahtzee_env.solver import Solver
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import InputError, check_type, quoted, whole_number
@@ -47,10 +48,10 @@ class Charts:
 
     `folder` is a row in TensorBoard, and those under `runs/` share their baselines. Each point
     comes from the same `games` games, played alone or against `rival`. The baselines reach
-    `total_steps`, or grow with the curve. `illegal_action` is as in `evaluate`.
+    `total_steps`, or grow with the curve. `illegal_action` and `target` are as in `evaluate`.
 
-    Without a rival, the folder also keeps the curve for `benchmark`, with the CPU time that the
-    process has used since this object was made, less that of charting.
+    With no rival or target, the folder also keeps the curve for `benchmark`, with the CPU time that
+    the process has used since this object was made, less that of charting.
     """
 
     def __init__(
@@ -61,6 +62,7 @@ class Charts:
         total_steps: int | None = None,
         rival: AgentLike | None = None,
         illegal_action: str | None = None,
+        target: int | None = None,
     ) -> None:
         self._folder, self._rules = user_path(folder, "folder"), resolve_rules(rules)
         self._games = whole_number("games", games, 2, MAX_GAMES)
@@ -68,17 +70,23 @@ class Charts:
             None if total_steps is None else whole_number("total_steps", total_steps, 0, MAX_STEP)
         )
         self._illegal_action = check_illegal_action(illegal_action)
+        self._target = None if target is None else check_target(target)
+        if rival is not None and target is not None:
+            raise InputError("A target is played for alone. Give target or rival, not both.")
         self._rival = None if rival is None else as_player(rival, self._rules, VALIDATION_SEED)
-        # Each tag names the rules and the rival, so only runs that compare share a chart.
+        # Each tag names the rules and any rival or target, so only runs that compare share a chart.
         self._group, self._versus = rules_label(self._rules), rival is not None
         if self._rival:
             check_rules([self._rival], self._rules)
             self._group += f"-versus-{_label(self._rival.name)}"
+        if target is not None:
+            self._group += f"-target-{self._target}"
         if not is_writable(self._folder):
             raise InputError(f"The charts cannot be written in {folder}. Choose another folder.")
         self._events = EventLog(self._folder)
         self._baselines_end = -1
-        self._curve = None if self._rival else CurveLog(self._folder / CURVE_FILE, self._rules)
+        is_plain = rival is None and target is None
+        self._curve = CurveLog(self._folder / CURVE_FILE, self._rules) if is_plain else None
 
     def record(self, agent: AgentLike, step: int) -> dict[str, float]:
         """Grade an agent of any kind, add a point to every chart, and return the figures."""
@@ -93,7 +101,7 @@ class Charts:
         """Give the trained agent the benchmark's final grading, and return the figures."""
         step = whole_number("step", step, 0, MAX_STEP)
         if not self._curve:
-            raise InputError("The benchmark is played alone. To grade against a rival, use duel.")
+            raise InputError("The benchmark is played alone, for points. Use duel or evaluate.")
         with off_the_clock():
             figures = grade_finally(self._player(agent, FINAL_SEED), self._rules)
         self._curve.add(step, figures, final=True)
@@ -105,12 +113,14 @@ class Charts:
         return player
 
     def _record(self, player: Player, step: int) -> dict[str, float]:
-        validation = measure(player, self._rival, self._rules, self._games, VALIDATION_SEED)
+        validation = measure(
+            player, self._rival, self._rules, self._games, VALIDATION_SEED, target=self._target
+        )
         self._reach(step)
         self._draw(step, validation)
         if validation.scores is not None:
             scores = summaries.histogram(f"validation/{self._group}/scores", validation.scores)
-            game = summaries.sample_game(player, self._rules, VALIDATION_SEED)
+            game = summaries.sample_game(player, self._rules, VALIDATION_SEED, self._target)
             self._events.write(step, [scores, *game])
         return validation.figures
 
@@ -136,7 +146,11 @@ class Charts:
             self._draw_baselines(total if total and step <= total else step + step // 10)
 
     def _draw_baselines(self, end: int) -> None:
-        lines = {"even": {"win_rate": 0.5}} if self._versus else baseline_figures(self._rules)
+        lines = (
+            {"even": {"win_rate": 0.5}}
+            if self._versus
+            else baseline_figures(self._rules, self._target)
+        )
         heights = {name: self._first_charts(figures) for name, figures in lines.items()}
         draw_levels(levels_home(self._folder), self._group, heights, end)
         self._baselines_end = end
@@ -156,12 +170,15 @@ class Charts:
     def _first_charts(self, figures: Mapping[str, float]) -> dict[str, float]:
         """What compares runs. `agents` sorts first, so these head the page."""
         first = {name: figures[name] for name in ("regret", "win_rate") if name in figures}
+        aim = "score" if self._target is None else "target_rate"
         if "adjusted_win_rate" in figures:  # under the same tag, where older runs' curves go on
             first["win_rate"] = figures["adjusted_win_rate"]
         elif "regret" in figures:
-            first["score_without_luck"] = Solver(self._rules).optimum - figures["regret"]
+            first[f"{aim}_without_luck"] = (
+                Solver(self._rules, self._target).optimum - figures["regret"]
+            )
         elif not first:  # the game is too large to solve
-            first["score"] = figures["score"]
+            first[aim] = figures[aim]
         return {f"agents/{self._group}/{name}": value for name, value in first.items()}
 
 

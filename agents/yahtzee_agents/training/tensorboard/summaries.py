@@ -83,9 +83,9 @@ def table(tag: str, heads: list[str], rows: list[list[object]]) -> Any:
     )
 
 
-def sample_game(player: Player, rules: Rules, seed: int) -> list[Any]:
+def sample_game(player: Player, rules: Rules, seed: int, target: int | None) -> list[Any]:
     """The first validation game, move by move, and a picture of its card."""
-    _, games = next(deal_batches(1, rules, seed, Purpose.VALIDATION))
+    _, games = next(deal_batches(1, rules, seed, Purpose.VALIDATION, target=target))
     rows: list[list[object]] = []
     while not games.finished()[0]:
         before, actions = games.positions()[0], player.choose(games)
