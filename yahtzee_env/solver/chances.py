@@ -14,13 +14,15 @@ from yahtzee_env.game.dice import EMPTY_HAND
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.scoring import has_box
 from yahtzee_env.game.targets import points_in_hand, points_within_reach
-from yahtzee_env.planning.endings import NOT_ALLOWED, follow
+from yahtzee_env.planning.endings import NOT_ALLOWED, follow, read_moves
 from yahtzee_env.planning.lattice import (
+    BARRED,
     Lattice,
     Turns,
     bar_endings,
     new_turns,
     packed_lattice,
+    plan_turns,
     value_whole_turns,
 )
 from yahtzee_env.planning.planner import future_shape
@@ -98,6 +100,56 @@ def copy_chances(chances: Chances, row: int, needed: int, out: Floats) -> None:
         out[lane] = 0
 
 
+@part
+def _value_endings(
+    lattice: Lattice,
+    chances: Chances,
+    situation: Ints,
+    needed: int,
+    turns: Turns,
+    first_lane: int,
+    end_lane: int,
+) -> None:
+    """Fill lanes, which start all BARRED, for `needed` points and each number after it."""
+    for box in range(lattice.book.n_boxes):
+        if has_box(situation[2], box):
+            continue
+        for ending in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
+            earned, place = follow(lattice, situation, ending, box)
+            if place != NOT_ALLOWED:
+                lanes = turns.endings[ending][first_lane:end_lane]
+                copy_chances(chances, chances.row_of[place], needed - earned, lanes)
+
+
+@jit
+def _value_moves(
+    lattices: Packed[Lattice],
+    chances: Chances,
+    situations: Ints,
+    needed: Ints,
+    turns: Turns,
+    out: Floats,
+) -> None:
+    lattice = lattices[0]
+    for start in range(0, len(situations), LANES):
+        count = min(LANES, len(situations) - start)
+        bar_endings(turns.endings)
+        for lane in range(count):
+            i = start + lane
+            _value_endings(lattice, chances, situations[i], needed[i], turns, lane, lane + 1)
+        plan_turns(lattice, turns, lattice.book.rerolls)
+        for lane in range(count):
+            read_moves(lattice, turns, lane, situations[start + lane], out[start + lane])
+
+
+def move_chances(book: Rulebook, chances: Chances, situations: Ints, needed: Ints) -> Floats:
+    """[situation, action]: the best chance of at least `needed` more points; -inf if illegal."""
+    out = np.full((len(situations), book.n_actions), BARRED, np.float32)
+    given = np.ascontiguousarray(situations), np.ascontiguousarray(needed, np.int64)
+    _value_moves(packed_lattice(book), chances, *given, new_turns(book), out)
+    return out
+
+
 @jit
 def _solve_entries(
     lattices: Packed[Lattice],
@@ -117,14 +169,7 @@ def _solve_entries(
                 row += 1
             situation, stop = situations[row - first_row], min(block_end, starts[row + 1])
             needed = chances.certain[row] + 1 + at - starts[row]
-            for box in range(lattice.book.n_boxes):
-                if has_box(situation[2], box):
-                    continue
-                for ending in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
-                    earned, place = follow(lattice, situation, ending, box)
-                    if place != NOT_ALLOWED:
-                        lanes = turns.endings[ending][at - block : stop - block]
-                        copy_chances(chances, chances.row_of[place], needed - earned, lanes)
+            _value_endings(lattice, chances, situation, needed, turns, at - block, stop - block)
             at, filled = stop, filled & situation[2]
         value_whole_turns(lattice, turns, lattice.book.all_boxes - filled)
         for lane in range(block_end - block):

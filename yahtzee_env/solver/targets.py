@@ -2,14 +2,10 @@
 
 import contextlib
 
-import numpy as np
-
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.game.targets import points_in_hand, top_score
-from yahtzee_env.planning.endings import NOT_ALLOWED, list_endings, plan_endings
-from yahtzee_env.planning.lattice import BARRED, new_turns
-from yahtzee_env.solver.chances import Chances, chances_memory, lay_out, solve_chances
+from yahtzee_env.solver.chances import Chances, chances_memory, lay_out, move_chances, solve_chances
 from yahtzee_env.solver.solve import OnShare
 from yahtzee_env.solver.stored import cached_table, check_memory, stored_tables
 from yahtzee_env.solver.values import check_solvable
@@ -18,7 +14,6 @@ from yahtzee_env.support.arrays import Floats, Ints
 BEST_CHANCE_WITHIN = 1e-6  # a move this close to the best counts as best
 TARGET_MEGABYTES = 1000  # the default limit, which is enough for any target under each preset
 _STEP = 50  # tables end at a round number, so that trying 260 and then 270 solves the game once
-_SITUATIONS_AT_ONCE = 2048
 _held: dict[Rules, Chances] = {}
 
 
@@ -55,17 +50,7 @@ def exact_chances(rules: Rules, target: int) -> Chances:
 
 
 def target_values(rules: Rules, situations: Ints, needed: Ints) -> Floats:
-    """[situation, action]: the best chance of at least `needed` more points; -inf if illegal."""
-    book, needed = rulebook_of(rules), np.asarray(needed)
+    """`move_chances`, from a table that is long enough for them all."""
+    book = rulebook_of(rules)
     targets = (needed > 0) * (needed + points_in_hand(book, situations[:, 2:]))
-    chances, turns = exact_chances(rules, int(targets.max(initial=0))), new_turns(book)
-    moves = np.empty((len(situations), book.n_actions), np.float32)
-    for first in range(0, len(situations), _SITUATIONS_AT_ONCE):
-        some = slice(first, first + _SITUATIONS_AT_ONCE)
-        endings = list_endings(book, situations[some])
-        allowed = endings.leaves != NOT_ALLOWED
-        left = needed[some, None] - endings.earned.astype(np.int64)
-        values = np.full(allowed.shape, BARRED)
-        values[allowed] = chances.of(endings.places[endings.leaves[allowed]], left[allowed])
-        moves[some] = plan_endings(book, situations[some], values, turns)[0]
-    return moves
+    return move_chances(book, exact_chances(rules, int(targets.max(initial=0))), situations, needed)
