@@ -1,10 +1,13 @@
-"""What people call the boxes."""
+"""What people call the boxes and the dice."""
 
+import difflib
 import functools
+import re
+from collections.abc import Iterable
 
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.errors import InputError, quoted, suggestion
-from yahtzee_env.support.strings import bare
+from yahtzee_env.support.strings import bare, number_word, plain
 
 # Where a card has a box by one of these names, the others in its group will do too.
 _SYNONYMS = (
@@ -14,8 +17,8 @@ _SYNONYMS = (
     "threeofakind 3ofakind 3kind threekind 3oak 3k",
     "fourofakind 4ofakind 4kind fourkind 4oak 4k",
     "fullhouse house fh",
-    "smallstraight small smstraight ss",
-    "largestraight large lgstraight bigstraight ls",
+    "smallstraight small smstraight ss littlestraight shortstraight lowstraight",
+    "largestraight large lgstraight bigstraight ls big longstraight highstraight",
     "yahtzee yatzee yahtze yatzy fiveofakind 5ofakind",
     "chance choice",
 )
@@ -39,6 +42,23 @@ def spelt_box(name: object, rules: Rules) -> str | None:
     return _spellings(rules).get(bare(name)) if isinstance(name, str) else None
 
 
+def fitting_boxes(words: list[str], rules: Rules) -> list[str]:
+    """The boxes whose names have these words, or their beginnings: `full`, `sm str`."""
+    if box := spelt_box(" ".join(words), rules):
+        return [box]
+    if len(bare("".join(words))) < 3 or len(words) > 4:
+        return []
+    pattern = r"\b" + r".*?\b".join(re.escape(bare(word)) for word in words)
+    return [box for box in rules.boxes if re.search(pattern, plain(box_words(box)))]
+
+
+def misspelt_boxes(words: list[str], rules: Rules) -> list[str]:
+    """The box that these words nearly spell. Slips spare the first letter: `done` is not `ones`."""
+    typed, spellings = bare("".join(words)), _spellings(rules)
+    alike = [spelling for spelling in spellings if spelling[:1] == typed[:1] and len(spelling) > 3]
+    return [spellings[near] for near in difflib.get_close_matches(typed, alike, 1, cutoff=0.76)]
+
+
 def find_box(name: object, rules: Rules) -> str:
     if (box := spelt_box(name, rules)) is None:
         raise InputError(f"There is no box called {quoted(name)}. {suggestion(name, rules.boxes)}")
@@ -47,3 +67,11 @@ def find_box(name: object, rules: Rules) -> str:
 
 def box_words(box: str) -> str:
     return box.replace("_", " ")
+
+
+def dice_words(dice: Iterable[int]) -> str:
+    return " ".join(map(str, dice))
+
+
+def all_dice_words(rules: Rules) -> str:
+    return {1: "the die", 2: "both dice"}.get(rules.dice, f"all {number_word(rules.dice)} dice")

@@ -92,7 +92,7 @@ def test_boxes_are_read_as_people_say_them(text):
         ("keep", "Say which dice"),
         ("keep 7", "Dice show 1 to 6"),
         ("ones", "already filled"),
-        ("ful hous", "Did you mean 'full_house'"),
+        ("fool house", "Did you mean 'score 0 in full house'"),
         ("score 30 in chance", "score 20 in chance, not 30"),
     ],
 )

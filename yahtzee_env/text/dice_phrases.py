@@ -1,0 +1,159 @@
+"""Dice in everyday words: `two sixes and a 4`, `all but the 2`, `keep 4 4 and roll the rest`."""
+
+import re
+from collections import Counter
+from itertools import product
+
+from yahtzee_env.game.boxes import Box, Dice
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.support.errors import InputError
+from yahtzee_env.support.strings import number_word
+from yahtzee_env.text.names import dice_words, fitting_boxes
+from yahtzee_env.text.position import Position
+from yahtzee_env.text.typed import MANNERS, NUMBERS, UnreadableError, number_of
+
+_MOST_WORDS = 24  # the readings can double with each pair of words
+_WORD = r"[0-9]'?s\b|[0-9]|[^\W\d]+(?:'[^\W\d]+)?|[^\s\-/.\[\]()!]"
+_IDLE = MANNERS | {"dice", "die", "number", "again", "also", "too", "away", "out", "on", "onto"}
+_COUNTS = {"a": 1, "an": 1, "both": 2, "pair": 2, "couple": 2, "double": 2, "triple": 3}
+_KEEP = "keep|keeping|hold|save|k"
+_ROLL = "re-? ?roll|roll|rolling|r|re-?throw|throw|toss|shake|get rid of|discard|drop|swap"
+_VERB = rf"(?<![\w'])({_KEEP}|{_ROLL})(?![^\W\d])"
+_REST = r"(?:all )?(?:rest|others?|remaining|everything else)(?: \w+)?"
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in re.findall(_WORD, text) if word not in _IDLE]
+
+
+def _plural(word: str) -> int | None:
+    """The face of `sixes` or `6s`."""
+    match = re.fullmatch(r"(.+?)'?s", word.replace("aces", "ones").replace("sixes", "sixs"))
+    return number_of(match[1]) if match else None
+
+
+def _ways(words: list[str], hand: Dice, is_whole: bool = True) -> list[Dice]:
+    """What a phrase with no `and` in it can mean, the most literal first."""
+    if not words:
+        return [()]
+    word, following = words[0], "".join(words[1:2])
+    number, faces = number_of(word), _plural(following)
+    face = faces or number_of(following)
+    starts: list[tuple[Dice, int]] = []  # some dice, and how many words they take
+    if word in ("a", "an") and following in _COUNTS:
+        starts = [((), 1)]
+    elif word in ("all", "every") and face:
+        starts = [((face,) * max(hand.count(face), 1), 2)]
+    elif word in _COUNTS and face:
+        starts = [((face,) * _COUNTS[word], 2)]
+    elif number and following in ("x", "×", "*") and words[2:]:
+        face = _plural(words[2]) or number_of(words[2])
+        starts = [((face,) * number, 3)] if face else []
+    elif number and faces:  # "2 6s" may also be a 2 and the 6s
+        starts = [((number,), 1)] * word.isdigit() + [((faces,) * number, 2)]
+    elif number is not None:
+        starts = [((number,), 1)]
+        if is_whole and word in NUMBERS and len(words) == 1:  # "six", with several in hand
+            starts.append(((number,) * max(hand.count(number), 1), 1))
+        if is_whole and word in NUMBERS and len(words) == 2 and face:  # "one six"
+            starts.insert(0, ((face,) * number, 2))
+    elif face := _plural(word):
+        starts = [((face,) * max(hand.count(face), 1), 1)]
+    return [some + rest for some, used in starts for rest in _ways(words[used:], hand, False)]
+
+
+def handfuls(text: str, rules: Rules, hand: Dice = ()) -> list[Dice]:
+    """Each set of dice that the text can stand for. `the sixes` are all those in `hand`."""
+    if len(_words(text)) > _MOST_WORDS:
+        return []
+    phrases = [_words(phrase) for phrase in re.split(r"[,;+&]|\b(?:and|plus|with)\b", text)]
+    ways = product(*(_ways(words, hand) for words in phrases))
+    found = list(dict.fromkeys(tuple(sorted(sum(way, ()))) for way in ways))
+    real = [dice for dice in found if all(1 <= die <= rules.faces for die in dice)]
+    if found and not real:
+        wrong = next(die for die in found[0] if not 1 <= die <= rules.faces)
+        raise InputError(f"Dice show 1 to {rules.faces}, so '{wrong}' cannot be one of them.")
+    return real
+
+
+def _without(hand: Dice, some: Dice) -> Dice:
+    return tuple(sorted((Counter(hand) - Counter(some)).elements()))
+
+
+def _patterns(words: list[str], position: Position) -> list[Dice]:
+    """The dice in hand that make `the pair`, or a box such as `the straight`."""
+    rules, name = position.rules, [word for word in words if word != "a"]
+    alike = {"pair": (2,), "pairs": (2, 2), "twopairs": (2, 2), "bothpairs": (2, 2), "triple": (3,)}
+    if sizes := alike.get("".join(name)):
+        boxes = [Box(alike=sizes)]
+    else:
+        boxes = [Box(**rules.boxes[box]) for box in fitting_boxes(name, rules)]
+    found = {tuple(sorted(some)) for box in boxes for some in box.matches(position.dice) if some}
+    if boxes and not found:
+        raise InputError(f"You do not have that. Your dice are {dice_words(position.dice)}.")
+    return sorted(found, reverse=True)
+
+
+def _picked(text: str, position: Position) -> list[Dice]:
+    """Each choice among the dice in hand that the text can stand for."""
+    hand, words = position.dice, _words(text)
+    size = f"(?:{len(hand)}|{number_word(len(hand))})"
+    if re.fullmatch(f"all(?: {size})?|everything|every one|lot|both", " ".join(words)):
+        return [hand] if words != ["both"] or len(hand) == 2 else _patterns(["pair"], position)
+    if words in (["none"], ["nothing"]):
+        return [()]
+    if len(words) == 1 and re.search(rf"{re.escape(words[0])} dice", text) and number_of(words[0]):
+        if re.fullmatch(size, words[0]):
+            return [hand]
+        raise InputError(f"Say which dice, by what they show. Yours are {dice_words(hand)}.")
+    if match := re.fullmatch(r"(.*?)\b(?:but|except(?: for)?|apart from)\b(.+)", text):
+        if _words(match[1]) and _picked(match[1], position) != [hand]:
+            return []
+        return [_without(hand, some) for some in _picked(match[2], position)]
+    found = handfuls(text, position.rules, hand) or _patterns(words, position)
+    held = [dice for dice in found if not _without(dice, hand)]
+    if found and not held:
+        face = _without(found[-1], hand)[0]
+        count = hand.count(face)
+        having = f"only {number_word(count)} {face}{'s' * (count > 1)}" if count else f"no {face}"
+        raise InputError(f"You have {having}. Your dice are {dice_words(hand)}.")
+    return held
+
+
+def has_verb(text: str) -> bool:
+    """Whether the text starts as a keep or a roll does."""
+    before, *rest = re.split(_VERB, text)
+    return (bool(rest) and not _words(before)) or text in ("again", "same", "same again")
+
+
+def keeps(text: str, position: Position, held: Dice = ()) -> list[Dice] | None:
+    """Each set of dice that the text may ask to keep. None if it only says to roll.
+
+    `held` are those kept before the last roll. With no verb, the dice that it names are kept.
+    """
+    _, *parts = re.split(_VERB, text)
+    clauses = list(zip(parts[::2], parts[1::2], strict=True))
+    if not (has_verb(text) and clauses):
+        if not _words(text) and text != "again":
+            raise UnreadableError(text)
+        clauses = [("keep", text)]
+    agreed: list[Dice] | None = None
+    for verb, what in clauses:
+        is_keep, said = bool(re.fullmatch(_KEEP, verb)), " ".join(_words(what)).strip(" ,;")
+        if is_keep and held and said == "same":
+            ways = [held]
+        elif not is_keep and len(position.dice) == 1 and not said:
+            ways = [()]
+        elif said in ("", "same") or re.fullmatch(_REST, said):
+            continue
+        else:
+            ways = [
+                some if is_keep else _without(position.dice, some)
+                for some in _picked(what, position)
+            ]
+        agreed = [way for way in ways if agreed is None or way in agreed]
+        if not agreed:
+            raise UnreadableError(text)
+    if agreed is None and text != "again" and re.fullmatch(_KEEP, clauses[0][0]):
+        raise InputError(f"Say which dice to keep, like: keep {dice_words(position.dice[-2:])}")
+    return agreed

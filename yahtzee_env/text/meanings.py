@@ -1,0 +1,163 @@
+"""The legal moves that some typed words may stand for."""
+
+import re
+from typing import NamedTuple
+
+from yahtzee_env.game.boxes import Dice
+from yahtzee_env.game.dice import keep_action
+from yahtzee_env.support.errors import InputError
+from yahtzee_env.text.box_phrases import BoxPhrase, box_phrase
+from yahtzee_env.text.dice_phrases import has_verb, keeps
+from yahtzee_env.text.moves import box_action
+from yahtzee_env.text.names import all_dice_words, box_words, spelt_box
+from yahtzee_env.text.position import Position
+from yahtzee_env.text.typed import UnreadableError, number_of, tidy
+
+
+class Meanings(NamedTuple):
+    actions: list[int]
+    literal: int | None  # the one that a program means, if any: it cannot be asked
+    needs_asking: bool = False  # even if there is only one
+    remark: str = ""  # why
+
+
+def _keep_actions(ways: list[Dice], position: Position) -> list[int]:
+    if not position.rolls_left:
+        raise InputError("You have no rolls left, so pick a box.")
+    if ways == [position.dice]:
+        raise InputError(f"To keep {all_dice_words(position.rules)}, pick a box to score them in.")
+    return [keep_action(position.dice, kept) for kept in ways if kept != position.dice]
+
+
+def _as_keep(text: str, position: Position, held: Dice) -> Meanings:
+    if has_verb(text):
+        _keep_actions([], position)  # having no roll left is the first thing to hear
+    ways = keeps(text, position, held)
+    if ways is None:
+        actions = _keep_actions(list(dict.fromkeys([held, ()])), position)
+        return Meanings(actions, actions[-1], needs_asking=True)
+    if re.fullmatch("[1-8]", text) and (count := position.dice.count(int(text))) > 1:
+        ways.append((int(text),) * count)  # a lone 6 may be all the sixes
+    actions = _keep_actions(ways, position)
+    is_literal = len(actions) == 1 or bool(re.search("[0-9]", text))
+    return Meanings(actions, actions[0] if is_literal else None)
+
+
+def open_boxes(boxes: list[str], position: Position) -> list[str]:
+    if still_open := [box for box in boxes if box not in position.card]:
+        return still_open
+    if len(boxes) > 1:
+        raise InputError("Those boxes are already filled. Pick an open one.")
+    raise InputError(f"The {box_words(boxes[0])} box is already filled. Pick an open one.")
+
+
+def _allowed_offers(boxes: list[str], position: Position) -> dict[str, int]:
+    offers = position.offers()
+    if allowed := {box: offers[box] for box in open_boxes(boxes, position) if box in offers}:
+        return allowed
+    names = " or ".join(map(box_words, offers))
+    if position.rules.in_order:
+        raise InputError(f"The boxes are filled in order, and {names} is next.")
+    raise InputError(f"These dice are a joker, and the rules say it goes in {names}.")
+
+
+def _boxes_of_number(number: int, position: Position) -> list[str]:
+    """`6` may be the box for sixes, or any that pays 6."""
+    offers, boxes = position.offers(), position.rules.boxes
+    of_face = [box for box in offers if boxes[box].get("face") == number]
+    return list(dict.fromkeys(of_face + [box for box in offers if offers[box] == number]))
+
+
+def _agrees(numbers: list[int], box: str, position: Position) -> bool:
+    """Whether the numbers are the box's points, the count of its face, or the dice in hand."""
+    points, face = position.offers()[box], position.rules.boxes[box].get("face")
+    if numbers in ([], [points]) or (face and numbers == [position.dice.count(face)]):
+        return True
+    lists = [numbers, numbers[:-1]] if numbers[-1] == points else [numbers]
+    return any(tuple(sorted(map(int, "".join(map(str, one))))) == position.dice for one in lists)
+
+
+def as_box(phrase: BoxPhrase, position: Position) -> Meanings:
+    def meanings(boxes: list[str], remark: str = "", is_doubtful: bool = False) -> Meanings:
+        actions = [box_action(box, position.rules) for box in boxes]
+        is_doubtful = is_doubtful or phrase.is_guess or bool(remark)
+        is_sure = len(actions) == 1 and not is_doubtful
+        return Meanings(actions, actions[0] if is_sure else None, is_doubtful, remark)
+
+    if not phrase.boxes:
+        if len(phrase.numbers) != 1 or phrase.numbers == [0]:
+            raise InputError("Say which box, by its name.")
+        boxes = _boxes_of_number(phrase.numbers[0], position)
+        if phrase.is_cross:  # "cross out 1"
+            boxes = [box for box in boxes if not position.offers()[box]]
+        if not boxes:
+            raise InputError(f"No open box fits {phrase.numbers[0]}. Say which, by its name.")
+        return meanings(boxes)
+    offers = _allowed_offers(phrase.boxes, position)
+    first = next(iter(offers))
+    pays = f"These dice score {offers[first]} in {box_words(first)}"
+    boxes = [box for box in offers if _agrees(phrase.numbers, box, position)]
+    if not boxes:
+        raise InputError(f"{pays}, not {' '.join(map(str, phrase.numbers))}.")
+    fitting = [box for box in boxes if (offers[box] == 0) == phrase.is_cross]
+    if phrase.is_cross and not fitting:
+        return meanings(boxes, f"{pays}, so it cannot be crossed out.")
+    # Of the two straights, say, people mean the one that they have.
+    return meanings(fitting or boxes, is_doubtful=len(phrase.boxes) > 1 and not fitting)
+
+
+def _as_number(number: int, position: Position) -> Meanings:
+    offers = position.offers()
+    boxes = _boxes_of_number(number, position)
+    boxes = [box for box in boxes if offers[box] or (number and not position.rolls_left)]
+    return Meanings([box_action(box, position.rules) for box in boxes], None, needs_asking=True)
+
+
+def _either(readings: list[Meanings]) -> Meanings:
+    actions = list(dict.fromkeys(action for one in readings for action in one.actions))
+    return readings[0]._replace(actions=actions)
+
+
+def meanings(text: str, position: Position, held: Dice = ()) -> Meanings:
+    """One move or more, or an error that says why there is none.
+
+    `held` are the dice that were kept before the last roll, which a bare `roll` may keep again.
+    """
+    text, rules = tidy(text).rstrip(".!"), position.rules
+    if not text:
+        raise UnreadableError(text)
+    phrase, is_name = box_phrase(text, rules), bool(spelt_box(text, rules))
+    is_bare = bool(re.fullmatch(r"[0-9][0-9 ,]*", text)) or (has_verb(text) and " " not in text)
+    number = number_of(text)
+
+    def keep() -> Meanings:
+        return _as_keep(text, position, held)
+
+    def box() -> Meanings:
+        assert phrase is not None
+        return as_box(phrase, position)
+
+    # A house box's name, or the start of it, may begin with "roll" or "keep".
+    if phrase is not None and has_verb(text) and not is_name:
+        readers = [keep] if phrase.is_guess or is_bare or not phrase.boxes else [keep, box]
+    elif phrase is None:
+        readers = [keep]
+    elif is_bare:
+        readers = [keep, box]
+    elif has_verb(text) or (phrase.numbers and re.fullmatch(r"\w+ \S+s", text)):
+        readers = [box, keep]  # a box called "keep 6"; "two sixes"
+    else:
+        readers = [box]
+    readings, errors = [], []
+    for read in readers:
+        try:
+            readings.append(read())
+        except InputError as error:
+            errors.append(error)
+    if number is not None:
+        readings += [one for one in [_as_number(number, position)] if one.actions]
+        if number > rules.faces and not readings and not position.rolls_left:
+            raise InputError(f"No open box pays {number}. Say which, by its name.")
+    if not readings:
+        raise errors[0]
+    return _either(readings)
