@@ -94,16 +94,22 @@ def _patterns(words: list[str], position: Position) -> list[Dice]:
     return sorted(found, reverse=True)
 
 
+def _is_box_name(text: str, rules: Rules) -> bool:
+    name = [word for word in _words(text) if word != "a"]
+    return name != ["all"] and bool(fitting_boxes(name, rules)) and not handfuls(text, rules)
+
+
 def _picked(text: str, position: Position) -> list[Dice]:
     """Each choice among the dice in hand that the text can stand for."""
     hand, words = position.dice, _words(text)
     size = f"(?:{len(hand)}|{number_word(len(hand))})"
-    if re.fullmatch(f"all(?: {size})?|everything|every one|lot|both", " ".join(words)):
-        return [hand] if words != ["both"] or len(hand) == 2 else _patterns(["pair"], position)
+    if re.fullmatch(f"all(?: {size})?|everything|every one|lot", " ".join(words)):
+        return [hand]
     if words in (["none"], ["nothing"]):
         return [()]
-    if len(words) == 1 and re.search(rf"{re.escape(words[0])} dice", text) and number_of(words[0]):
-        if re.fullmatch(size, words[0]):
+    count = "two" if words == ["both"] else " ".join(words)
+    if words == ["both"] or (number_of(count) and f"{count} dice" in text):
+        if re.fullmatch(size, count):
             return [hand]
         raise InputError(f"Say which dice, by what they show. Yours are {dice_words(hand)}.")
     if match := re.fullmatch(r"(.*?)\b(?:but|except(?: for)?|apart from)\b(.+)", text):
@@ -114,8 +120,8 @@ def _picked(text: str, position: Position) -> list[Dice]:
     held = [dice for dice in found if not _without(dice, hand)]
     if found and not held:
         face = _without(found[-1], hand)[0]
-        count = hand.count(face)
-        having = f"only {number_word(count)} {face}{'s' * (count > 1)}" if count else f"no {face}"
+        have = hand.count(face)
+        having = f"only {number_word(have)} {face}{'s' * (have > 1)}" if have else f"no {face}"
         raise InputError(f"You have {having}. Your dice are {dice_words(hand)}.")
     return held
 
@@ -146,6 +152,8 @@ def keeps(text: str, position: Position, held: Dice = ()) -> list[Dice] | None:
             ways = [()]
         elif said in ("", "same") or re.fullmatch(_REST, said):
             continue
+        elif not is_keep and _is_box_name(what, position.rules):
+            ways = []  # "roll a straight" is a wish, and must not throw one away
         else:
             ways = [
                 some if is_keep else _without(position.dice, some)

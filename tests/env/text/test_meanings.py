@@ -32,6 +32,7 @@ PHRASES = {
     "|roll everything except the sixes|keep sixes, roll the rest|keep 666 roll 23|keep three sixes",
     "keep 3 6 6": "keep two sixes and a three|keep two 6s and one 3|keep 3, 6, 6",
     "keep 2 3 6": "keep two three six",
+    "keep 2 3": "roll the sixes, keep the rest",
     "keep 6": "keep 6|keep one six|keep a six",
     "roll all five dice": "roll all|roll them all again|reroll all 5|keep nothing|roll five dice",
     "score 23 in chance": "put it in chance|I\u2019ll take chance|chance 23|23 chance|chance=23|cha"
@@ -93,6 +94,8 @@ def test_a_part_of_a_name_means_the_box_that_the_dice_fit():
     position = Position((1, 2, 3, 4, 6))
     assert moves("straight", position) == "score 30 in small straight"
     assert moves("keep the straight", position) == "keep 1 2 3 4"
+    with pytest.raises(UnreadableError):
+        meanings("roll a straight", position)
     assert moves("cross out straight", position) == "score 0 in large straight"
     filled = replace(position, card={"small_straight": 30})
     assert moves("straight", filled) == "score 0 in large straight?"
@@ -113,6 +116,7 @@ def test_what_is_not_understood_is_not_guessed(text):
         ("keep four sixes", "only three 6s"),
         ("keep both 2s", "only one 2"),
         ("roll two dice", "Say which dice"),
+        ("roll both", "Say which dice"),
         ("keep the straight", "do not have that"),
         ("cross out", "Say which box"),
         ("score 40", "No open box"),
