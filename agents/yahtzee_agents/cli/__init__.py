@@ -47,7 +47,7 @@ app = typer.Typer(
 )
 _COMMANDS = train.train, evaluate.evaluate, advise.advise, play.play, sweep.sweep, duel.duel
 for _command in (*_COMMANDS, rules.rules, dataset.dataset, export.export, benchmark.benchmark):
-    app.command()(_command)
+    app.command(cls=play.Command if _command is play.play else None)(_command)
 
 
 def _fail(error: BaseException, *messages: str) -> NoReturn:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from yahtzee_agents.play.saved import USUAL_STEM
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.storage import is_writable, real_path
 
@@ -56,7 +57,7 @@ def new_file(path: Path | None) -> Iterator[Path]:
     with contextlib.ExitStack() as stack:
         if path is None:
             for number in count(1):
-                name = "yahtzee-game.json" if number == 1 else f"yahtzee-game-{number}.json"
+                name = f"{USUAL_STEM}.json" if number == 1 else f"{USUAL_STEM}-{number}.json"
                 if not os.path.lexists(name):
                     with contextlib.suppress(TakenError):
                         path = stack.enter_context(new_file(Path(name)))

@@ -8,7 +8,9 @@ from typing import NamedTuple
 from yahtzee_agents.play.saved import SavedGame, Step
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine
+from yahtzee_env.game.boxes import Dice
 from yahtzee_env.game.dice import kept_dice
+from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.text.notation import dice_words
 from yahtzee_env.text.position import Position, check_dice
@@ -18,6 +20,25 @@ class Move(NamedTuple):
     seat: int
     position: Position
     action: int
+    has_dice: bool = True  # if not, the position's are stand-ins that give the same points
+
+
+def rolls_by_points(position: Position, box: str, held: Dice) -> dict[int, Dice]:
+    """What the box may come to hold, each with a roll that has the `held` dice and pays it.
+
+    Where there is a choice, that roll is not all alike, so it earns no bonus unless it must.
+    """
+    book = rulebook_of(position.rules)
+    plain: dict[int, Dice] = {}
+    alike = []
+    for roll, points in zip(book.hands.rolls, book.points[:, book.names.index(box)], strict=True):
+        if not Counter(held) - Counter(roll):
+            if len(set(roll)) == 1:
+                alike.append(roll)
+            else:
+                plain.setdefault(points, roll)
+    offers = [(replace(position, dice=roll).offers(), roll) for roll in (*alike, *plain.values())]
+    return {offer[box]: roll for offer, roll in offers if box in offer}
 
 
 class Match:
@@ -29,6 +50,7 @@ class Match:
     def __init__(self, saved: SavedGame) -> None:
         self._start = saved
         self.rules, self.seats = saved.rules, saved.players
+        self._whole_turns: set[int] = set()  # the steps whose dice and box were one entry
         self._replay(saved.steps)
 
     @property
@@ -87,6 +109,37 @@ class Match:
         self.moves.append(made)
         self._steps[-1] = self._steps[-1].model_copy(update={"action": action})
 
+    def score_dice(self, dice: Dice, action: int) -> None:
+        """A turn's last roll and its box, as one entry."""
+        self.show_dice(dice, 0)
+        self.move(action)
+        self._whole_turns.add(len(self._steps) - 1)
+
+    def score_points(self, points: int, action: int | None) -> None:
+        """A box whose real dice were never told."""
+        book = self.games.book
+        is_box = action is not None and book.n_keep_actions <= action < book.n_actions
+        if action is None or self.is_over or not (is_box and self.rolls_own_dice):
+            raise InputError("Only a person with real dice gives points, and only for a box.")
+        box = book.names[action - book.n_keep_actions]
+        rolls = rolls_by_points(self.positions()[self.seat], box, self.held)
+        if points not in rolls:
+            raise InputError(f"No roll puts {points} in {box} here.")
+        self.score_dice(rolls[points], action)
+        self.moves[-1] = self.moves[-1]._replace(has_dice=False)
+        self._steps[-1] = Step(dice=[], rolls_left=0, action=action, points=points)
+
+    def may_have_missed_bonus(self) -> bool:
+        """Whether dice all alike would have paid the last box's points, and a bonus too."""
+        move, book = self.moves[-1], self.games.book
+        before, after = move.position, self.positions()[move.seat]
+        box = book.names[move.action - book.n_keep_actions]
+        is_open = book.yahtzee_box is not None and before.card.get(book.names[book.yahtzee_box])
+        if not is_open or not before.yahtzee_bonuses == after.yahtzee_bonuses < book.bonus_limit:
+            return False
+        rolls = ((face,) * self.rules.dice for face in range(1, self.rules.faces + 1))
+        return any(replace(before, dice=r).offers().get(box) == after.card[box] for r in rolls)
+
     def can_undo(self) -> bool:
         return self._without_last_entry() is not None
 
@@ -98,6 +151,7 @@ class Match:
                 if self._start.own_dice
                 else "The dice are rolled, so that stands. Undo works for a box, until you roll."
             )
+        self._whole_turns &= set(range(len(steps)))
         self._replay(steps)
 
     def _without_last_entry(self) -> list[Step] | None:
@@ -110,7 +164,7 @@ class Match:
         last = by_people[-1]
         if not self._start.own_dice and not (last == len(steps) - 1 and self.awaits_dice):
             return None
-        if steps[last].action is None:
+        if steps[last].action is None or last in self._whole_turns:
             return steps[:last]
         return [*steps[:last], steps[last].model_copy(update={"action": None})]
 
@@ -124,6 +178,11 @@ class Match:
         self.moves: list[Move] = []
         for number, step in enumerate(steps, start=1):
             try:
+                if step.points is not None:
+                    if step.dice:
+                        raise InputError("It has both dice and points.")
+                    self.score_points(step.points, step.action)
+                    continue
                 self.show_dice(step.dice, step.rolls_left)
                 if step.dice != sorted(step.dice):
                     raise InputError("Its dice must be in rising order.")

@@ -1,6 +1,6 @@
 """Who sits where, and how a saved game finds its agents again.
 
-A run folder that was typed as a relative path is saved as a path from the game's `home`, the
+A run folder or zip that was typed as a relative path is saved as a path from the game's `home`, the
 folder that holds its file. So the two can move together, and the game opens from any folder.
 """
 
@@ -11,6 +11,7 @@ from itertools import count
 from pathlib import Path
 
 from yahtzee_agents.play.saved import MAX_NAME, SavedGame, Seat
+from yahtzee_agents.play.slips import COMPUTER, COMPUTER_WORDS, check_name
 from yahtzee_agents.players.loading import BUILT_IN, is_factory, load_agent
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.run_folder import is_run, shell_word
@@ -26,9 +27,10 @@ def _names_folder(spec: str) -> bool:
 
 
 def _run_at(spec: str, start: Path = Path()) -> Path | None:
+    """The run folder, or SB3 zip, at that place."""
     folder = start / user_path(spec)
     with contextlib.suppress(OSError):  # such as a name that is too long
-        if is_run(folder):
+        if is_run(folder) or (folder.suffix.lower() == ".zip" and folder.is_file()):
             return real_path(folder)
     return None
 
@@ -38,6 +40,8 @@ def _spec_to_save(word: str, home: Path) -> str | None:
     if word.lower() in BUILT_IN:
         return word
     folder = _run_at(word)
+    if folder is None and word.lower() in COMPUTER_WORDS:
+        return COMPUTER
     if folder is None:
         return word if is_factory(word) else None
     if user_path(word).is_absolute():
@@ -57,9 +61,10 @@ def new_seats(players: Sequence[str], home: Path) -> list[Seat]:
         if not player:
             raise InputError("Each player needs a name.")
         agent = _spec_to_save(player, home)
-        if agent is None and ("/" in player or os.sep in player):
-            raise InputError(f"There is no agent or run folder called {quoted(player)}.")
-        stem = printable(Path(player).name or player)[: MAX_NAME - 2]
+        if agent is None:
+            check_name(player)
+        shown = player if agent is None else Path(player).name or player
+        stem = printable(shown)[: MAX_NAME - 2]
         numbered = (stem if number == 1 else f"{stem} {number}" for number in count(1))
         name = next(name for name in numbered if all(name != seat.name for seat in seats))
         seats.append(Seat(name=name, agent=agent))
@@ -85,7 +90,7 @@ def seats_again(seats: Sequence[Seat], path: Path, named: Sequence[str]) -> list
     moved = {spec: _spec_to_save(spec, home) for spec, run in folders.items() if run is None}
     gone = [spec for spec, place in moved.items() if place is None]
 
-    present = {*specs, *(seat.name for seat in seats if seat.agent is None)}
+    present = {*specs, *(seat.name for seat in seats if seat.agent in (None, COMPUTER))}
     runs = {run or _run_at(spec) for spec, run in folders.items()} - {None}
     for word in dict.fromkeys(named):
         if word not in present and _run_at(word) not in runs:

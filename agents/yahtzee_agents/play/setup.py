@@ -9,10 +9,16 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from yahtzee_agents.play.match import Match
-from yahtzee_agents.play.saved import MAX_GAME_SEED, SavedGame, read_game
+from yahtzee_agents.play.saved import (
+    MAX_GAME_SEED,
+    SavedGame,
+    looks_like_game,
+    newest_game,
+    read_game,
+)
 from yahtzee_agents.play.seats import new_seats, seats_again
-from yahtzee_agents.players.loading import is_factory
-from yahtzee_agents.run_folder import shell_word, trained_rules
+from yahtzee_agents.players.loading import is_factory, shared_rules
+from yahtzee_agents.run_folder import shell_word
 from yahtzee_agents.schema import Real, Schema
 from yahtzee_env.game.rules import Rules, RulesLike, has_default_card, resolve_rules
 from yahtzee_env.support.documents import user_path
@@ -48,10 +54,22 @@ def new_match(
     )
     seats = new_seats(players or ["You"], home)
     if rules is None:  # a run that learned another card can play no other
-        theirs = (trained_rules(home / user_path(seat.agent)) for seat in seats if seat.agent)
-        rules = next((one for one in theirs if one and not has_default_card(one)), Rules())
+        theirs = (shared_rules([home / user_path(seat.agent)]) for seat in seats if seat.agent)
+        rules = next((one for one in theirs if not has_default_card(one)), Rules())
     rules = resolve_rules(rules)
     return Match(SavedGame(rules=rules, seed=seed, own_dice=own_dice, players=seats, steps=[]))
+
+
+def game_to_resume(resume: Path | None, players: list[str]) -> tuple[Path | None, list[str]]:
+    """The saved game that is meant, if any, and the words that are left for players."""
+    if resume is not None:
+        path = user_path(resume)
+        return newest_game(path) if path.is_dir() else path, players
+    for word in players:
+        path = user_path(word)
+        if path.suffix.lower() == ".json" or (path.suffix and looks_like_game(path)):
+            return path, [other for other in players if other != word]
+    return None, players
 
 
 def resumed_match(path: Path, named: Sequence[str]) -> Match:

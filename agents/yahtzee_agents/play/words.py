@@ -1,21 +1,24 @@
-"""What the game says: sums, help, and the verdict at the end."""
+"""What the game says: the welcome, help, sums and news."""
 
-from yahtzee_agents.advice import rank_moves
+from collections.abc import Sequence
+from itertools import takewhile
+from pathlib import Path
+
+from rich.cells import cell_len, set_cell_size
+
+from yahtzee_agents.play.entries import example_roll
 from yahtzee_agents.play.match import Match, Move
-from yahtzee_agents.players.heuristics.expert import ExpertAgent
-from yahtzee_env.game.boxes import Dice
+from yahtzee_agents.play.screen import joined, wrapped
+from yahtzee_agents.play.slips import COMPUTER_WORDS, likely_slips
 from yahtzee_env.game.rulebook import YAHTZEE_BONUS, rulebook_of
-from yahtzee_env.game.rules import Rules
-from yahtzee_env.solver import Solver
-from yahtzee_env.solver.values import is_solvable
-from yahtzee_env.support.strings import number_word
+from yahtzee_env.game.rules import Rules, title
+from yahtzee_env.rendering.ascii import WIDTH
+from yahtzee_env.support.strings import counted, number_word, printable
 from yahtzee_env.text.describing import describe_boxes, describe_game
-from yahtzee_env.text.names import box_words
-from yahtzee_env.text.notation import dice_words
+from yahtzee_env.text.names import box_words, dice_words
 from yahtzee_env.text.position import Position
 
-MISTAKES_SHOWN = 3
-SMALLEST_MISTAKE = 0.05
+_LONGEST_LABEL = 24
 _COMMANDS = {
     "hint": "show the best move",
     "undo": "take back a box, until the next roll",
@@ -25,105 +28,142 @@ _COMMANDS = {
 }
 
 
-def example_roll(rules: Rules) -> Dice:
-    """Some dice alike, and the highest faces after them."""
-    rising = range(rules.faces - rules.dice // 2, rules.faces + 1)
-    return tuple(
-        sorted(max(face, 1) for face in [*[rising[0]] * rules.dice, *rising])[-rules.dice :]
-    )
+def _listed(head: str, heads: str, names: list[str]) -> list[str]:
+    if len(names) < 2:
+        return [f"{head}: {name}." for name in names]
+    return [f"{heads}: {', '.join(names[:-1])} and {names[-1]}."]
+
+
+def welcome_lines(match: Match, names: Sequence[str], path: Path, is_resumed: bool) -> list[str]:
+    seats = list(zip(names, match.seats, strict=True))
+    people = [name for name, seat in seats if seat.agent is None]
+    agents = [
+        f"{name} ({seat.agent})" if name.lower() in COMPUTER_WORDS else name
+        for name, seat in seats
+        if seat.agent
+    ]
+    who = [*_listed("Person", "People", people), *_listed("Computer", "Computers", agents)]
+    if is_resumed:
+        return [f"Going on with {path}. Rules: {title(match.rules)}.", *joined(who)]
+    if len(names) > 1:
+        why = "" if match.saved.own_dice else " rolled highest, and"
+        who.append(f"{names[match.seat]}{why} goes first.")
+    return [
+        f"Yahtzee! Rules: {title(match.rules)}. The game is saved in {path}.",
+        *joined(who),
+        *(f"{names[seat]} is a person here. {fix}" for seat, fix in likely_slips(match.seats)),
+    ]
+
+
+def _two_columns(left: str, right: str, width: int) -> list[str]:
+    """`right` wraps within its column, which a long `left` pushes to the next line."""
+    left, rights = printable(left), wrapped([right], WIDTH - width)
+    lefts = [left, ""] if cell_len(left) >= width else [left]
+    rights = [""] * (len(lefts) - 1) + rights
+    lefts += [""] * (len(rights) - len(lefts))
+    return [a + " " * (width - cell_len(a)) + b for a, b in zip(lefts, rights, strict=True)]
+
+
+def _example_box(rules: Rules) -> tuple[str, int]:
+    """A box for the example roll, and what it pays."""
+    offers = Position(example_roll(rules), rules=rules).offers()
+    box = max(reversed(offers), key=offers.__getitem__)
+    return box_words(box), offers[box]
 
 
 def help_lines(rules: Rules, own_dice: bool) -> list[str]:
-    roll, box = example_roll(rules), box_words(list(rules.boxes)[len(rules.boxes) * 2 // 3])
+    roll, (box, points) = example_roll(rules), _example_box(rules)
     kept, rolled = roll[: (len(roll) + 1) // 2], roll[(len(roll) + 1) // 2 :]
-    moves = {}
-    if rules.rolls > 1 and rolled:
-        moves[f"keep {dice_words(kept)}"] = "keep those dice and roll the others"
-        moves[f"roll {dice_words(rolled)}"] = "roll those dice again (roll all: every one)"
-    elif rules.rolls > 1:
-        moves["roll"] = "roll the die again"
-    moves[box] = "score the box with that name"
-    times = f"up to {number_word(rules.rolls)} times" if rules.rolls > 1 else "once"
-    lines = [f"Roll {times}, then put your dice in one box on your card."]
-    lines += [f"  {typed:13} {meaning}" for typed, meaning in (*moves.items(), *_COMMANDS.items())]
+    ways = {}
     if own_dice:
-        lines.append(
-            f"With real dice, type what you rolled, like {dice_words(roll)}. After a keep, the new "
-            f"dice alone will do. To give only a turn's last roll, type: final {dice_words(roll)}. "
-            "undo takes back any entry."
-        )
-    return lines
-
-
-def boxes_lines(rules: Rules) -> list[str]:
-    boxes = describe_boxes(rules)
+        ways[f"{box} {points}"] = "a whole turn: a box and its points"
+        ways[f"{dice_words(roll)} {box}"] = "a whole turn: the last roll and its box"
+        ways[dice_words(roll)] = "a roll, to see what it pays or to get a hint"
+        if rules.rolls > 1:
+            ways[f"final {dice_words(roll)}"] = "the same, for a turn's last roll"
+    if rules.rolls > 1 and rolled:
+        ways[f"keep {dice_words(kept)}"] = "keep those dice and roll the others"
+        ways[f"roll {dice_words(rolled)}"] = "roll those dice again (roll all: every one)"
+    elif rules.rolls > 1:
+        ways["roll"] = "roll the die again"
+    ways[box] = "score the box with that name"
+    ways[f"cross out {box_words(next(iter(rules.boxes)))}"] = "score 0 there, when nothing fits"
+    ways |= _COMMANDS | ({"undo": "take back any entry"} if own_dice else {})
+    times = f"up to {number_word(rules.rolls)} times" if rules.rolls > 1 else "once"
+    width = min(max(map(cell_len, ways)), _LONGEST_LABEL) + 4
     return [
-        *(f"  {box_words(box):16} {needs}: {pays}" for box, needs, pays in boxes),
-        *describe_game(rules)[1:],
+        f"Roll {times}, then score your dice in one box. You can type:",
+        *(line for typed, does in ways.items() for line in _two_columns(f"  {typed}", does, width)),
+        "Everyday words work too. If they could mean two moves, I ask which.",
     ]
 
 
-def hint_lines(position: Position) -> list[str]:
-    if not is_solvable(position.rules):
-        best, *_ = rank_moves(position, value=ExpertAgent(position.rules).move_values)
-        return ["This game is too large to solve.", f"expert would: {best['move']}"]
-    best, *others = rank_moves(position)
-    return [f"Best for points: {best['move']}"] + [
-        f"Next best: {other['move']}, {other['regret']:.1f} points less on average"
-        for other in others[:1]
-    ]
+def boxes_lines(position: Position) -> list[str]:
+    """Each box's points on this card, or with these dice, beside its rule."""
+    offers, boxes = position.offers(), describe_boxes(position.rules)
+    width = min(max(len("Box"), *map(cell_len, position.rules.boxes)), _LONGEST_LABEL)
+
+    def row(name: str, points: str, rule: str) -> list[str]:
+        name = printable(name)
+        name = set_cell_size(name, max(width, cell_len(name)))
+        return _two_columns(f"{name} {points:>6}", rule, width + 9)
+
+    lines = row("Box", "Points", "Needs: pays")
+    for (box, needs, pays), column in zip(boxes, rulebook_of(position.rules).points.T, strict=True):
+        points = f"({offers[box]})" if box in offers else str(position.card.get(box, "."))
+        most = int(column.max())
+        pays = counted(most, "point") if set(column) <= {0, most} else f"{pays}, {most} at most"
+        lines += row(box_words(box), points, f"{needs}: {pays}")
+    return [*lines, *filter(None, [" ".join(describe_game(position.rules)[1:])])]
+
+
+def move_guide(position: Position) -> str:
+    if not position.rolls_left:
+        return "Name a box. A number in ( ) is what it pays now."
+    face = max(reversed(position.dice), key=position.dice.count)
+    some = [face] * min(position.dice.count(face), len(position.dice) - 1)
+    keep = f"Keep dice, like: keep {dice_words(some)}" if some else "Type roll"
+    return f"{keep}. Or name a box: ( ) is what it pays now."
+
+
+def sheet_guide(rules: Rules) -> str:
+    roll, (box, points) = "".join(map(str, example_roll(rules))), _example_box(rules)
+    return f"Type a whole turn ({box} {points}, or {roll} {box}), or just a roll ({roll})."
+
+
+def _scored(move: Move, after: Position) -> tuple[str, int]:
+    book = rulebook_of(after.rules)
+    box = book.names[move.action - book.n_keep_actions]
+    return box_words(box), after.card[box]
 
 
 def scoring_words(name: str, move: Move, after: Position) -> list[str]:
     """What a box paid, with the sums done."""
     before, book, rules = move.position, rulebook_of(after.rules), after.rules
-    index = move.action - book.n_keep_actions
-    box, points = book.names[index], after.card[book.names[index]]
-    added = book.boxes[index].added_up(before.dice)
-    working = f"{' + '.join(map(str, added))} = " if len(added) > 1 else ""
-    lines, gains = [f"{name}: {working}{points} in {box_words(box)}."], [points]
+    box, points = _scored(move, after)
+    added = book.boxes[move.action - book.n_keep_actions].added_up(before.dice)
+    working = f"{' + '.join(map(str, added))} = " if len(added) > 1 and move.has_dice else ""
+    lines, gains = [f"{name}: {working}{points} in {box}."], [points]
     if after.upper_bonus > before.upper_bonus:
         lines.append(f"The upper boxes reach {rules.upper_target}: a bonus of {rules.upper_bonus}!")
         gains.append(rules.upper_bonus)
     if after.yahtzee_bonuses > before.yahtzee_bonuses:
         lines.append(f"Another Yahtzee: a bonus of {YAHTZEE_BONUS}!")
         gains.append(YAHTZEE_BONUS)
-    return [*lines, f"Total: {' + '.join(map(str, [before.score, *gains]))} = {after.score}."]
+    total = f"Total: {' + '.join(map(str, [before.score, *gains]))} = {after.score}."
+    return joined([*lines, total])
 
 
-def _winner_words(names: list[str], scores: list[int]) -> str:
-    top = max(scores)
-    winners = [name for name, score in zip(names, scores, strict=True) if score == top]
-    if len(names) == 1:
-        return f"Final score: {top} points."
-    if len(winners) == 1:
-        return f"The winner is {winners[0]}, with {top} points!"
-    return f"{' and '.join(winners)} share the win, with {top} points each!"
-
-
-def verdict(match: Match) -> list[str]:
-    """The winner, and each score as the optimum, plus luck, minus mistakes."""
-    names, scores = [seat.name for seat in match.seats], [p.score for p in match.positions()]
-    if not is_solvable(match.rules):
-        return [_winner_words(names, scores)]
-    optimum = round(Solver(match.rules).optimum, 1)
-    lines = [_winner_words(names, scores), "", f"Perfect play scores {optimum} on average."]
-    for seat, (name, score) in enumerate(zip(names, scores, strict=True)):
-        mistakes = [_judge(move) for move in match.moves if move.seat == seat]
-        lost = round(sum(regret for regret, _ in mistakes), 1)
-        luck = score - optimum + lost
-        luck_words = f"+ {luck:.1f} good luck" if luck >= 0 else f"- {-luck:.1f} bad luck"
-        lines += ["", f"{name}: {optimum} {luck_words} - {lost:.1f} mistakes = {score}"]
-        for regret, words in sorted(mistakes, reverse=True)[:MISTAKES_SHOWN]:
-            lines += words * (regret >= SMALLEST_MISTAKE)
-    return lines
-
-
-def _judge(move: Move) -> tuple[float, list[str]]:
-    options = rank_moves(move.position, distinct=False)
-    made = next(option for option in options if option["action"] == move.action)
-    turn, dice = len(move.position.card) + 1, dice_words(move.position.dice)
-    return made["regret"], [
-        f'  Turn {turn}, with {dice}: "{made["move"]}" cost {made["regret"]:.1f} points.',
-        f'    Best was "{options[0]["move"]}".',
-    ]
+def news_lines(match: Match, names: Sequence[str]) -> list[str]:
+    """A line for each agent that has scored since a person last did."""
+    boxes = (m for m in reversed(match.moves) if m.action >= match.games.book.n_keep_actions)
+    positions, lines = match.positions(), []
+    for move in takewhile(lambda move: match.seats[move.seat].agent, boxes):
+        after = positions[move.seat]
+        box, points = _scored(move, after)
+        bonus = after.score - move.position.score - points
+        lines.append(
+            f"{names[move.seat]} rolled {dice_words(move.position.dice)}: {points} in {box}"
+            + (f", and {bonus} in bonuses!" if bonus else ".")
+        )
+    return lines[::-1]

@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from helpers import ROOT, YAHTZEE, refusal, yahtzee
-from yahtzee_agents import play_game
+from yahtzee_agents import load_model, play_game
 from yahtzee_agents.play.match import Match
 from yahtzee_agents.play.saved import read_game
 from yahtzee_agents.play.setup import resumed_match
@@ -104,7 +104,7 @@ def test_a_game_goes_on_unchanged_after_ctrl_c_and_a_crash():
 
 def test_a_slip_costs_nothing_and_the_end_of_input_saves():
     out = play("--seed", 0, typed=["keep 9", "fool house", "", "undo", "help", "boxes", "card"])
-    assert "Did you mean 'full_house'" in out
+    assert "Do you mean: score 0 in full house?" in out
     assert "--resume yahtzee-game.json" in out
     assert (match().moves, match().positions()[0].rolls_left) == ([], 2)
 
@@ -165,7 +165,7 @@ def test_a_game_saved_again_on_windows_is_the_same_game(encoding):
 
 
 def test_a_newer_format_is_refused_and_left_alone():
-    Path("g.json").write_text(text := SAVED.read_text().replace('_version": 1', '_version": 2'))
+    Path("g.json").write_text(text := SAVED.read_text().replace('_version": 1', '_version": 3'))
     assert "Upgrade" in refusal("play", "--resume", "g.json")
     assert Path("g.json").read_text() == text
 
@@ -243,6 +243,13 @@ def test_a_game_finds_its_run_from_any_folder_and_when_they_move_together(monkey
     monkeypatch.chdir(tmp_path)
     Path("old").rename("new")
     assert "a: turn" in play("--resume", "new/games/g.json", typed=["chance", ""])
+
+
+def test_a_zip_takes_a_seat_and_is_found_again():
+    load_model(ROOT / "tests/released/run").save("mine.zip")
+    play("Ann", "mine.zip", "--save", "games/g.json", typed=[])
+    assert agents("games/g.json") == [None, "../mine.zip"]
+    assert "mine.zip: turn" in play("--resume", "games", typed=["chance", ""])
 
 
 def test_a_run_that_has_moved_is_named_once():

@@ -1,0 +1,36 @@
+"""What can be typed at any prompt, however it is put."""
+
+import re
+
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.text.names import spelt_box
+from yahtzee_env.text.typed import tidy
+
+_SHOW = "(?:(?:show|see|list)(?: me)? (?:the |my )?)?"
+_COMMANDS = {
+    "quit": "quit|exit|q|(?:quit|stop|end|leave|save)(?: the)? (?:game|playing)|(?:good)?bye",
+    "stop": "stop",
+    "save": "save",
+    "help": "help|h|help me|how|how (?:do (?:i|you)|to) play|what|huh|commands|instructions",
+    "boxes": f"{_SHOW}(?:boxes|rules)",
+    "card": f"{_SHOW}(?:(?:score ?)?cards?|scores?|sheet|dice)|who(?:'s| is) winning",
+    "hint": "(?:(?:give me )?a )?(?:hint|tip)|advice|what (?:should|do) i do|what now|idk"
+    "|i don'?t know",
+    "undo": "undo|u|(?:go |take it )?back|w?h?oo+ps|undo that",
+    "done": "(?:i'?m )?(?:done|finished)|stay|stick|stand|pass|enough|next|end (?:my )?turn"
+    "|stop rolling|no more",
+    "yes": "y|yes|yeah|yep|ok|okay|sure",
+    "no": "n|no|nope|cancel|neither",
+}
+_FIRM = ("quit", "help", "boxes", "card", "hint", "undo")
+
+
+def command_in(text: str, rules: Rules) -> str | None:
+    """A house box takes any name from the commands, but for the six that `help` lists."""
+    text = tidy(text)
+    said = re.sub(r"^please |,? please$", "", text.rstrip(".!? "))
+    if text.startswith("?") and not said:
+        return "help"
+    if said not in _FIRM and spelt_box(text, rules):
+        return None
+    return next((name for name, ways in _COMMANDS.items() if re.fullmatch(ways, said)), None)
