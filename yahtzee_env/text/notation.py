@@ -12,6 +12,7 @@ from yahtzee_env.text.names import box_words, find_box
 from yahtzee_env.text.names import dice_words as dice_words
 from yahtzee_env.text.position import Position
 from yahtzee_env.text.typed import CROSS, tidy
+from yahtzee_env.text.typed import MAX_TEXT as MAX_TEXT
 
 _SEPARATORS = r"[\s,;\-/+&.\[\]()]|\band\b"
 

@@ -230,6 +230,8 @@ class Conversation:
             self.screen.note(*self._scoring_words())
         elif not match.rolls_own_dice:
             match.show_dice()  # at once, so that a keep cannot be taken back
+            if match.seat not in self._agents:
+                self.screen.note(words.rolling_words(match.held, self._position.dice))
 
     def _scoring_words(self) -> list[str]:
         move = self._match.moves[-1]

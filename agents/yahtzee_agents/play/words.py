@@ -1,5 +1,6 @@
 """What the game says: the welcome, help, sums and news."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
@@ -10,6 +11,7 @@ from yahtzee_agents.play.entries import example_roll
 from yahtzee_agents.play.match import Match, Move
 from yahtzee_agents.play.screen import joined, wrapped
 from yahtzee_agents.play.slips import COMPUTER_WORDS, likely_slips
+from yahtzee_env.game.boxes import Dice
 from yahtzee_env.game.rulebook import YAHTZEE_BONUS, rulebook_of
 from yahtzee_env.game.rules import Rules, title
 from yahtzee_env.rendering.ascii import WIDTH
@@ -121,9 +123,16 @@ def move_guide(position: Position) -> str:
     if not position.rolls_left:
         return "Name a box. A number in ( ) is what it pays now."
     face = max(reversed(position.dice), key=position.dice.count)
-    some = [face] * min(position.dice.count(face), len(position.dice) - 1)
-    keep = f"Keep dice, like: keep {dice_words(some)}" if some else "Type roll"
-    return f"{keep}. Or name a box: ( ) is what it pays now."
+    some = (face,) * position.dice.count(face)
+    if some == position.dice:
+        return "Name a box: ( ) is what it pays now. Or roll again."
+    return f"Keep dice, like: keep {dice_words(some)}. Or name a box: ( ) is what it pays now."
+
+
+def rolling_words(kept: Dice, dice: Dice) -> str:
+    """The dice are shown in order, which hides the new ones among the rest."""
+    rolled = dice_words((Counter(dice) - Counter(kept)).elements())
+    return f"You kept {dice_words(kept)}, and rolled {rolled}." if kept else f"You rolled {rolled}."
 
 
 def sheet_guide(rules: Rules) -> str:

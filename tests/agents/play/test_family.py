@@ -113,6 +113,14 @@ def test_a_move_in_doubt_waits_for_an_answer():
     assert [move.action for move in match().moves] == [0b11100, 0b01110]
 
 
+def test_a_roll_says_which_dice_are_new():
+    play("--seed", 4)
+    first = match().positions()[0].dice[0]
+    out = play("--resume", typed=[f"keep a {first}"])
+    rolled = re.search(rf"You kept {first}, and rolled ([\d ]+)\.", out)[1]
+    assert sorted([first, *map(int, rolled.split())]) == list(match().positions()[0].dice)
+
+
 def test_a_house_box_can_have_the_name_of_a_command():
     Path("r.yaml").write_text("boxes: {help: {}, done: {}, stop: {}, 'no': {}}")
     out = sheet("12345", "help", "score help", "12345", "done", "stop 9", rules="r.yaml")
