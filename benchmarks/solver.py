@@ -12,7 +12,7 @@ import yatzy_solver
 from timing import best_seconds, report
 
 from yahtzee_agents import load_agent
-from yahtzee_agents.advice import rank_moves
+from yahtzee_agents.advice.ranking import rank_moves
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game.dice import kept_dice

@@ -119,8 +119,6 @@ def _check_card(card: Mapping[str, int], book: Rulebook) -> None:
         if points not in possible:
             listed = ", ".join(map(str, possible))
             raise InputError(f"The box {box} cannot hold {points}. It can hold: {listed}.")
-    if len(card) == book.n_boxes:
-        raise InputError("The card is full, so there is no move left to make.")
     skipped = [box for box in book.names[: len(card)] if box not in card]
     if book.rules.in_order and skipped:
         raise InputError(f"These rules fill the boxes in order, and the card skips {skipped[0]}.")
@@ -145,7 +143,7 @@ def _check_bonuses(position: Position) -> None:
         )
 
 
-def check_position(options: PositionLike, rules: Rules) -> Position:
+def check_position(options: PositionLike, rules: Rules, may_be_full: bool = False) -> Position:
     """The position that `reset` options describe, or an error that says why there is none.
 
     A `Position` will do for the options, if it was made for any rules with the same card.
@@ -164,6 +162,8 @@ def check_position(options: PositionLike, rules: Rules) -> Position:
         if "dice" in given:
             check_dice(given["dice"], rules)  # here an empty hand is a mistake
     _check_card(position.card, rulebook_of(position.rules))
+    if len(position.card) == len(rules.boxes) and not may_be_full:
+        raise InputError("The card is full, so there is no move left to make.")
     _check_bonuses(position)
     return position
 

@@ -10,6 +10,7 @@ from yahtzee_agents.advice.aims import aims
 from yahtzee_agents.advice.ranking import Valuer, rank_moves
 from yahtzee_agents.advisor.saved import saved_table
 from yahtzee_agents.advisor.typed import CardLike, own_position, rivals_of
+from yahtzee_agents.players.loading import UNSTATED
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
 from yahtzee_env.game.targets import check_target
 from yahtzee_env.solver.stored import TooLargeError
@@ -25,16 +26,11 @@ class _FirstRoll(int):
     """As many rolls as the game has left after a first roll."""
 
 
-class _UsualRules(str):
-    """The rules where there is no saved game."""
-
-
 class SavedDice:
     """The dice that the saved game has on the table."""
 
 
 FIRST_ROLL = _FirstRoll(Rules().rolls - 1)
-USUAL_RULES = _UsualRules("classic")
 
 
 def advise(
@@ -42,7 +38,7 @@ def advise(
     rolls_left: int = FIRST_ROLL,
     card: CardLike = "",
     yahtzee_bonuses: int = 0,
-    rules: RulesLike = USUAL_RULES,
+    rules: RulesLike = UNSTATED,
     target: int | None = None,
     against: CardLike | Sequence[CardLike] | None = None,
     game: str | Path | None = None,
@@ -97,7 +93,7 @@ def _refuse_what_a_game_has(card: Any, yahtzee_bonuses: Any, rules: Any, against
     given = {
         "--card": not isinstance(card, str) or card != "",
         "--yahtzee-bonuses": str(yahtzee_bonuses) != "0",
-        "--rules": rules is not USUAL_RULES,
+        "--rules": rules is not UNSTATED,
         "--against": against is not None,
     }
     if flags := [flag for flag, is_given in given.items() if is_given]:

@@ -1,26 +1,14 @@
 """The position in a saved game. Its agents are never loaded, and the file is only read."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from yahtzee_agents.play.match import Match
 from yahtzee_agents.play.saved import read_game
-from yahtzee_env.game import presets
-from yahtzee_env.support.documents import read_json, user_path
 from yahtzee_env.support.errors import InputError, quoted
 from yahtzee_env.text.notation import dice_words, parse_dice
 from yahtzee_env.text.position import Position, check_dice
-
-
-def _check_holds_its_rules(path: Path) -> None:
-    """`play` writes the rules out. A file must not send us to read another."""
-    content = read_json(path).content
-    rules = content.get("rules") if isinstance(content, dict) else None
-    is_text = isinstance(rules, str) and rules.strip().lower() not in presets.NAMES
-    if is_text and os.path.isfile(user_path(str(rules))):  # noqa: PTH113 - Path's fails on long text
-        raise InputError(f"{path} must hold its rules, not name the file {quoted(rules)}.")
 
 
 def _roll(match: Match, dice: Any, rolls_left: Any) -> None:
@@ -43,7 +31,6 @@ def _roll(match: Match, dice: Any, rolls_left: Any) -> None:
 
 def saved_table(path: Path, dice: Any, rolls_left: Any) -> tuple[list[str], list[Position]]:
     """Each player's name and position, going round from the one whose move it is."""
-    _check_holds_its_rules(path)
     saved = read_game(path)
     try:
         match = Match(saved)

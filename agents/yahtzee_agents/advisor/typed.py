@@ -4,15 +4,14 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from yahtzee_agents.advice.winning import turns_left
 from yahtzee_env.adapters.games import MAX_PLAYERS
-from yahtzee_env.game.rulebook import YAHTZEE_BONUS, rulebook_of
+from yahtzee_env.game.rulebook import YAHTZEE_BONUS
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.errors import InputError, check_type, whole_number
 from yahtzee_env.support.strings import bare, counted, plain
 from yahtzee_env.text.names import spelt_box
 from yahtzee_env.text.notation import MAX_TEXT, parse_card
-from yahtzee_env.text.position import Position, _check_bonuses, check_position
+from yahtzee_env.text.position import Position, check_position
 
 CardLike = str | Mapping[str, int]
 
@@ -60,14 +59,7 @@ def _rival(card: CardLike, rules: Rules) -> Position:
     check_type("A card", card, str | Mapping, "text or a dict")
     boxes, bonuses = _read_card(card, rules)
     rival = Position(card=boxes, yahtzee_bonuses=0 if bonuses is None else bonuses, rules=rules)
-    if turns_left(rival):
-        return check_position(rival, rules)
-    # A rival who started has a full card in the last turn, which `check_position` would refuse.
-    for box, points in rival.card.items():
-        if points not in (book := rulebook_of(rules)).points[:, book.names.index(box)]:
-            check_position({"card": {box: points}}, rules)  # which says what the box can hold
-    _check_bonuses(rival)
-    return rival
+    return check_position(rival, rules, may_be_full=True)  # as it is if the rival started
 
 
 def _check_turns(own: Position, rivals: Sequence[Position]) -> None:

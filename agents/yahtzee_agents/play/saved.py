@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -9,9 +10,10 @@ from pydantic import Field
 
 from yahtzee_agents.schema import RulesField, Schema, Whole, check_format, validate
 from yahtzee_env.adapters.games import MAX_PLAYERS
+from yahtzee_env.game import presets
 from yahtzee_env.game.settings import MAX_BOXES, MAX_DICE, MAX_POINTS, MAX_ROLLS
-from yahtzee_env.support.documents import read_json, read_text
-from yahtzee_env.support.errors import InputError
+from yahtzee_env.support.documents import Document, read_json, read_text, user_path
+from yahtzee_env.support.errors import InputError, quoted
 from yahtzee_env.support.storage import write_atomically
 
 FORMAT_VERSION = 2  # adds a step's `points`. A game with none is still written as version 1.
@@ -56,9 +58,20 @@ def save_game(path: Path, game: SavedGame) -> None:
     write_atomically(path, f'{head[:-2]},\n  "steps": [\n{steps}\n  ]\n}}\n')
 
 
+def _check_holds_its_rules(document: Document) -> None:
+    """A game is saved with its rules written out, and must not send us to read another file."""
+    rules = document.content.get("rules")
+    is_text = isinstance(rules, str) and rules.strip().lower() not in presets.NAMES
+    if is_text and os.path.isfile(user_path(rules)):  # noqa: PTH113 - Path's fails on long text
+        raise InputError(
+            f"{document.source} must hold its rules, not name the file {quoted(rules)}."
+        )
+
+
 def read_game(path: Path) -> SavedGame:
     document = read_json(path)
     check_format(document, "saved game", FORMAT_VERSION)
+    _check_holds_its_rules(document)
     return validate(SavedGame, document)
 
 
