@@ -68,6 +68,14 @@ def test_a_released_game_goes_on():
     assert "in sixes" in yahtzee("play", "--resume", game, typed="sixes\n").out
 
 
+def test_a_released_score_sheet_keeps_the_points_that_were_entered_without_dice():
+    game = Path(shutil.copy(RELEASED / "score-sheet/game.json", "."))
+    match = Match(read_game(game))
+    assert [one.score for one in match.positions()] == [55, 235]
+    assert match.positions()[0].card["chance"] == 22
+    assert "10 in twos" in yahtzee("play", "--resume", game, typed="twos 10\n").out
+
+
 def test_a_released_house_game_and_its_run_and_saved_game_go_on():
     folder = Path(shutil.copytree(RELEASED / "games", "games"))
     recorded, rules = (

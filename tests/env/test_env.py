@@ -33,7 +33,9 @@ PLAYTHROUGHS = {
 }
 
 
-@pytest.mark.parametrize("name", ["classic", "official", "versus", *ENV_IDS.values(), "house"])
+@pytest.mark.parametrize(
+    "name", ["classic", "official", "versus", *ENV_IDS.values(), "house", "target", "tiny target"]
+)
 def test_a_recorded_playthrough_never_changes(name):
     record = PLAYTHROUGHS[name]
     env = gym.make(record["id"], **record["arguments"])
