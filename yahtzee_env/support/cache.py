@@ -18,10 +18,10 @@ MAX_BYTES = 2 * 10**9
 _DAY = 24 * 60 * 60
 _DIGEST_SIZE = hashlib.sha256().digest_size
 # The user may have chosen a folder that holds other things, so only these names are ever removed.
-_OURS = re.compile(
-    rf"(?:tables|kernels/[0-9a-f]{{16}})/"
-    rf"(?:(?P<thing>[\w-]+)-[0-9a-f]{{16}}\.bin|\.[0-9a-f]{{32}}{re.escape(PARTIAL_SUFFIX)})"
-)
+_HEX = "[0-9a-f]{16}"
+_RULES = rf"(?:{_HEX}|(?:none|free|forced)-\d+)"  # a digest, or as the first release had them
+_OURS = re.compile(rf"(?:tables/[\w-]+-{_RULES}|kernels/{_HEX}/\w+)-{_HEX}\.bin")
+_HALF_WRITTEN = re.compile(rf"(?:tables|kernels/{_HEX})/\.{_HEX * 2}{re.escape(PARTIAL_SUFFIX)}")
 
 
 def cache_folder() -> Path:
@@ -67,18 +67,23 @@ def write_cached(path: Path, content: bytes | memoryview) -> None:
     _prune(path)
 
 
+def _without_version(path: Path) -> str:
+    return str(path).rpartition("-")[0]
+
+
 def _prune(newest: Path) -> None:
     """Remove what has lain unused, and then the least recently used until the rest fits."""
     folder, files = cache_folder(), []
     for path in [*folder.glob("tables/*"), *folder.glob("kernels/*/*")]:
         with contextlib.suppress(OSError):  # another process may be pruning too
-            if name := _OURS.fullmatch(path.relative_to(folder).as_posix()):
-                files.append((path.stat(), path, name["thing"]))
-    size, replaced = 0, (newest.parent, newest.name.rpartition("-")[0])
-    for status, path, thing in sorted(files, key=lambda file: -file[0].st_mtime):
+            name = path.relative_to(folder).as_posix()
+            if (is_whole := bool(_OURS.fullmatch(name))) or _HALF_WRITTEN.fullmatch(name):
+                files.append((path.stat(), path, is_whole))
+    size = 0
+    for status, path, is_whole in sorted(files, key=lambda file: -file[0].st_mtime):
         # Another version's copy, or half a file, gets a day in case it is still in use.
-        days = 1 if thing is None or (path.parent, thing) == replaced else 30
-        is_full = thing is not None and size + status.st_size > MAX_BYTES
+        days = 30 if is_whole and _without_version(path) != _without_version(newest) else 1
+        is_full = is_whole and size + status.st_size > MAX_BYTES
         if path == newest or not (is_full or time.time() - status.st_mtime > days * _DAY):
             size += status.st_size
             continue

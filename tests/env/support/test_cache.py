@@ -33,6 +33,7 @@ def write(folder, size=100):
     [
         (f"tables/target-300-{RULES}-{NEW}.bin", 29, 31),
         (f"kernels/{OLD}/_step-{RULES}.bin", 29, 31),
+        (f"tables/tactician-none-3-{OLD}.bin", 29, 31),
         (f"tables/solver-{RULES}-{OLD}.bin", 0.9, 1.1),
         (f"tables/.{OLD}{NEW}.partial", 0.9, 1.1),
     ],
@@ -65,6 +66,6 @@ def test_a_full_cache_loses_the_least_recently_used(put, tmp_path, monkeypatch):
 def test_the_users_own_files_are_never_pruned(put, tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "MAX_BYTES", 1)
     names = ["notes.bin", "tables/chairs.bin", "tables/a.partial", f"kernels/mine/a-{OLD}.bin"]
-    paths = [put(name, 400) for name in names]
+    paths = [put(name, 400) for name in [*names, f"tables/features-{OLD}.bin"]]
     write(tmp_path)
     assert all(path.exists() for path in paths)
