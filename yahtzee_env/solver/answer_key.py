@@ -12,7 +12,7 @@ from yahtzee_env.observation.cards import Cards, as_cards, card_situations
 from yahtzee_env.observation.decoding import as_batch, needed_of, situations_of
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.planner import future_shape
-from yahtzee_env.solver.targets import exact_chances, target_values
+from yahtzee_env.solver.targets import chances_for, target_values
 from yahtzee_env.solver.values import best_values, exact_future, exact_values, regrets
 from yahtzee_env.support.arrays import Floats, Ints
 from yahtzee_env.support.errors import InputError, as_array
@@ -68,8 +68,8 @@ class Solver:
         places = np.ravel_multi_index((batch.filled, level, batch.upper_total), shape)
         if self.target is None:
             return exact_future(self.rules).take(places)[rows]  # type: ignore[no-any-return]
-        needed = self._needed(cards, card_situations(batch), self.target)
-        return exact_chances(self.rules, self.target).of(places, needed)[rows]  # type: ignore[no-any-return]
+        needed = self._needed(cards, situations := card_situations(batch), self.target)
+        return chances_for(self.rules, situations[:, 2:], needed).of(places, needed)[rows]  # type: ignore[no-any-return]
 
     def regret(self, observations: ArrayLike, actions: ArrayLike) -> Floats:
         """The value that each action loses against the best: `inf` for an illegal one."""

@@ -5,7 +5,7 @@ The rows lie end to end, and each lane of the lattice plans one entry.
 """
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +44,10 @@ class Chances(NamedTuple):
     starts: Ints  # [row], and the end of the last
     entries: Floats
 
+    @property
+    def nbytes(self) -> int:
+        return sum(one.nbytes for one in (self.row_of, self.certain, self.starts, self.entries))
+
     def of(self, places: Array, needed: Array) -> Floats:
         """The best chance, between turns, that these cards gain at least these points."""
         rows = self.row_of[places]
@@ -62,6 +66,7 @@ def _rows(book: Rulebook, cards: Ints, target: int) -> tuple[Ints, Ints]:
     return fewest, np.maximum(most - fewest, 0)
 
 
+@lru_cache(maxsize=32)  # it takes seconds for a large game, and each grader asks
 def chances_memory(book: Rulebook, target: int) -> int:
     """The bytes that solving needs."""
     sets, levels, totals = future_shape(book)
@@ -95,7 +100,7 @@ def copy_chances(chances: Chances, row: int, needed: int, out: Floats) -> None:
     for lane in range(np.uint64(0), np.uint64(certain)):
         out[lane] = 1
     for lane in range(np.uint64(certain), np.uint64(possible)):
-        out[lane] = chances.entries[np.uint64(at) + lane]
+        out[lane] = chances.entries[np.uint64(at + np.int64(lane))]
     for lane in range(np.uint64(possible), np.uint64(len(out))):
         out[lane] = 0
 

@@ -76,7 +76,7 @@ def stored_tables(prefix: str, rules: Rules, build: Build) -> dict[str, Path]:
 def cached_table(name: str, rules: Rules, build: Build) -> Floats:
     """What `build` gives, flattened: from the cache if it is there and sound, and built if not."""
     path = _path(name, rules, build)
-    if content := read_cached(path):
+    if (content := read_cached(path)) is not None:  # a game with no luck has an empty table
         return np.frombuffer(content, np.float32)
     print(f"Building the {name} table for the rules: {title(rules)}.", file=sys.stderr)
     progress = _Progress()

@@ -1,10 +1,11 @@
 """Exact chances of reaching a target. One table serves its own target and all lower ones."""
 
 import contextlib
+from pathlib import Path
 
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules
-from yahtzee_env.game.targets import points_in_hand, top_score
+from yahtzee_env.game.targets import points_in_hand, points_within_reach, top_score
 from yahtzee_env.solver.chances import Chances, chances_memory, lay_out, move_chances, solve_chances
 from yahtzee_env.solver.solve import OnShare
 from yahtzee_env.solver.stored import cached_table, check_memory, stored_tables
@@ -23,15 +24,19 @@ def _load(rules: Rules, target: int) -> Chances:
     def build(rules: Rules, on_share: OnShare) -> Floats:
         return solve_chances(book, own, on_share=on_share).entries
 
+    def list_stored() -> dict[int, Path]:
+        tables = stored_tables("target-", rules, build)
+        return {int(name): path for name, path in tables.items() if name.isdecimal()}
+
     check_solvable(rules)
-    tables = stored_tables("target-", rules, build)
-    stored = {int(name): path for name, path in tables.items() if name.isdecimal()}
+    stored = list_stored()
     own = min((one for one in stored if one >= target), default=-(-target // _STEP) * _STEP)
     if own not in stored:
         size = chances_memory(book, own)
         check_memory("to solve for that target", rules, size, TARGET_MEGABYTES)
     entries = cached_table(f"target-{own}", rules, build)
-    for lower in (one for one in stored if one < own):
+    stored = list_stored()  # on a full disk this one was not kept, and replaces none
+    for lower in (one for one in stored if one < max(stored)):
         with contextlib.suppress(OSError):
             stored[lower].unlink()
     return lay_out(book, own, entries)
@@ -44,13 +49,20 @@ def exact_chances(rules: Rules, target: int) -> Chances:
         _held.pop(rules, None)
         _held[rules] = _load(rules, target)
         for oldest in list(_held)[:-1]:
-            if sum(one.entries.nbytes for one in _held.values()) > TARGET_MEGABYTES * 10**6:
+            if sum(one.nbytes for one in _held.values()) > TARGET_MEGABYTES * 10**6:
                 del _held[oldest]
     return _held[rules]
 
 
-def target_values(rules: Rules, situations: Ints, needed: Ints) -> Floats:
-    """`move_chances`, from a table that is long enough for them all."""
+def chances_for(rules: Rules, cards: Ints, needed: Ints) -> Chances:
+    """A table that is long enough for each of these cards and the points that it needs."""
     book = rulebook_of(rules)
-    targets = (needed > 0) * (needed + points_in_hand(book, situations[:, 2:]))
-    return move_chances(book, exact_chances(rules, int(targets.max(initial=0))), situations, needed)
+    targets = (needed > 0) * (needed + points_in_hand(book, cards))
+    if rules not in _held or _held[rules].target < targets.max(initial=0):
+        targets *= needed <= points_within_reach(book, cards)[1]  # any table knows a hopeless one
+    return exact_chances(rules, int(targets.max(initial=0)))
+
+
+def target_values(rules: Rules, situations: Ints, needed: Ints) -> Floats:
+    chances = chances_for(rules, situations[:, 2:], needed)
+    return move_chances(rulebook_of(rules), chances, situations, needed)

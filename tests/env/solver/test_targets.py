@@ -1,3 +1,4 @@
+import errno
 from functools import partial
 
 import gymnasium as gym
@@ -8,7 +9,7 @@ from helpers import random_moves
 from yahtzee_env import Model
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import preset
-from yahtzee_env.solver import RecordRegret, RecordRegretVector, Solver, targets
+from yahtzee_env.solver import RecordRegret, RecordRegretVector, Solver, stored, targets
 from yahtzee_env.solver.chances import chances_memory, solve_chances
 
 ID = "YahtzeeTarget-v0"
@@ -51,6 +52,32 @@ def test_one_cached_table_serves_all_lower_targets(fresh, capsys):
     assert fresh("mini", 90) == (low, ["150"])
     assert fresh("mini", 100_000) == (0, ["150"])
     assert fresh("tiny", 20)[1] == ["150", "50"]
+
+
+def test_a_hopeless_target_needs_no_longer_table(monkeypatch):
+    rules, short = preset("mini"), solve_chances(rulebook_of(preset("mini")), 30)
+    seen = gym.make(ID, rules=rules, target=30).reset(seed=0)[0]
+    expected = Solver(rules, 30).value(seen)
+    monkeypatch.setattr(targets, "_held", {rules: short})
+    monkeypatch.setattr(targets, "_load", None)
+    solver, hopeless = Solver(rules, 240), [*seen[:-1], 8 * seen[-1]]
+    assert (solver.optimum, *solver.value([hopeless, seen])) == (0, 0, expected)
+
+
+def test_a_table_that_cannot_be_kept_replaces_none(fresh, monkeypatch, capsys):
+    def full_disk(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    fresh("tiny", 50)
+    monkeypatch.setattr(stored, "write_cached", full_disk)
+    assert fresh("tiny", 53)[1] == ["50"]
+    assert "cannot be kept" in capsys.readouterr().err
+
+
+def test_a_game_with_no_luck_is_solved_once(fresh, capsys):
+    rules = {"dice": 1, "faces": 2, "boxes": {"gift": {"pays": 10}}}
+    assert [fresh(rules, target)[0] for target in (10, 11)] == [1, 0]
+    assert capsys.readouterr().err.count("Building") == 1
 
 
 def test_a_damaged_table_is_built_again(fresh, tmp_path):

@@ -9,7 +9,11 @@ pytestmark = pytest.mark.slow
 GAME = """
 import gymnasium as gym, yahtzee_env
 env = gym.make("Yahtzee-v0", rules="official"); env.reset(seed=0)
-print([(env.step(6)[0].tolist(), env.step(action)[1]) for action in range(31, 44)])"""
+print([(env.step(6)[0].tolist(), env.step(action)[1]) for action in range(31, 44)])
+from yahtzee_env.game import rulebook
+from yahtzee_env.solver.chances import solve_chances
+rules = yahtzee_env.game.rules.resolve_rules({"dice": 2, "boxes": {"a": {}, "b": {"face": 2}}})
+print(solve_chances(rulebook.rulebook_of(rules), 12).entries.round(4))"""
 KERNEL = """
 from yahtzee_env import Rules
 from yahtzee_env.game import rulebook, scoring
@@ -17,7 +21,7 @@ offers = scoring.box_offers(rulebook.rulebook_of(Rules()), 0, 0)
 print(offers["ones"], sum(scoring._list_offers.stats.cache_hits.values()))"""
 
 
-def test_the_engine_plays_the_same_game_without_the_jit():
+def test_the_engine_and_the_solver_do_the_same_without_the_jit():
     plain = python(GAME, NUMBA_DISABLE_JIT=1, PYTHONWARNINGS="error::RuntimeWarning")
     assert plain.stdout == python(GAME).stdout
 
