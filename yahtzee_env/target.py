@@ -1,30 +1,25 @@
 """`YahtzeeTarget-v0`: solitaire that pays 1 for a final score of at least the target."""
 
-import warnings
-
 import numpy as np
 from gymnasium import Env
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.env import GameEnv
-from yahtzee_env.game.rules import RulesLike, title
-from yahtzee_env.game.targets import check_target, top_score
+from yahtzee_env.game import presets
+from yahtzee_env.game.rules import RulesLike, resolve_rules
+from yahtzee_env.game.targets import check_target, warn_if_hopeless
 from yahtzee_env.support.arrays import Array, Floats
+from yahtzee_env.support.errors import one_of
 from yahtzee_env.vector import GameVectorEnv
 
 DEFAULT_TARGET = 250
 
 
-def target_games(count: int, target: int, rules: RulesLike) -> Games:
-    games = Games(count, rules, target=(target := check_target(target)))
-    if target > (top := top_score(games.rules)):
-        warnings.warn(
-            f"No game of {title(games.rules)} scores more than {top:,}, so with a target of "
-            f"{target:,} every reward will be 0.",
-            stacklevel=3,
-        )
-    return games
+def target_games(count: int, target: int, rules: RulesLike, base: str = presets.DEFAULT) -> Games:
+    rules, target = resolve_rules(rules, one_of("base", base, presets.NAMES)), check_target(target)
+    warn_if_hopeless(rules, target, stacklevel=3)
+    return Games(count, rules, target=target)
 
 
 class TargetEnv(GameEnv, Env[Floats, np.int64]):  # skrl looks at the direct bases
@@ -34,8 +29,9 @@ class TargetEnv(GameEnv, Env[Floats, np.int64]):  # skrl looks at the direct bas
         rules: RulesLike = "classic",
         illegal_action: str = "fallback",
         render_mode: str | None = None,
+        base: str = presets.DEFAULT,
     ) -> None:
-        super().__init__(target_games(1, target, rules), illegal_action, render_mode)
+        super().__init__(target_games(1, target, rules, base), illegal_action, render_mode)
 
 
 class TargetVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):
@@ -48,6 +44,7 @@ class TargetVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         max_episode_steps: int | None = None,
+        base: str = presets.DEFAULT,
     ) -> None:
-        games = target_games(num_envs, target, rules)
+        games = target_games(num_envs, target, rules, base)
         super().__init__(games, illegal_action, render_mode, autoreset_mode, max_episode_steps)

@@ -80,6 +80,12 @@ def test_the_native_batch_plays_as_single_games_do(mode):
     assert set(paid) == {0, 1}
 
 
+def test_changes_to_the_rules_apply_to_the_base():
+    game = {"base": "tiny", "rules": "rolls=1", "target": 20}
+    for env in gym.make(ID, **game), gym.make_vec(ID, 2, **game):
+        assert str(env.unwrapped.rules) == "base=tiny, rolls=1"
+
+
 def test_copies_keep_the_target():
     env = gym.make(ID, rules="tiny", target=40, render_mode="ansi").unwrapped
     seen, _ = env.reset(seed=0)

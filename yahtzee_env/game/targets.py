@@ -1,12 +1,13 @@
 """Scores to aim for, and which of them are within reach."""
 
 import functools
+import warnings
 
 import numpy as np
 
 from yahtzee_env.game.engine import SCORE
 from yahtzee_env.game.rulebook import YAHTZEE_BONUS, Rulebook, rulebook_of
-from yahtzee_env.game.rules import Rules
+from yahtzee_env.game.rules import Rules, title
 from yahtzee_env.support.arrays import Ints
 from yahtzee_env.support.errors import whole_number
 
@@ -55,3 +56,12 @@ def points_within_reach(book: Rulebook, cards: Ints) -> tuple[Ints, Ints]:
 def top_score(rules: Rules) -> int:
     """No game under these rules scores more."""
     return int(points_within_reach(rulebook_of(rules), np.zeros((1, 3), np.int64))[1][0])
+
+
+def warn_if_hopeless(rules: Rules, target: int, stacklevel: int) -> None:
+    if target > (top := top_score(rules)):
+        warnings.warn(
+            f"No game of {title(rules)} scores more than {top:,}, so none will reach a target of "
+            f"{target:,}.",
+            stacklevel=stacklevel + 1,
+        )

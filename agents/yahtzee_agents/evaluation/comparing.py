@@ -20,7 +20,7 @@ from yahtzee_agents.players.protocol import Player, check_rules
 from yahtzee_agents.run_folder import newest_run, trained_rules
 from yahtzee_env.game.chance import MAX_SEED
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
-from yahtzee_env.game.targets import check_target
+from yahtzee_env.game.targets import check_target, warn_if_hopeless
 from yahtzee_env.solver.stored import TooLargeError
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import InputError, check_callable, check_type, quoted, whole_number
@@ -98,6 +98,8 @@ def evaluate(
         raise InputError(f"games × agents must be at most {10 * MAX_GAMES:,}.")
     if report is not None and not is_writable(user_path(report, "report")):
         raise InputError(f"The report cannot be written in {report}. Choose another folder.")
+    if target is not None:
+        warn_if_hopeless(rules, target, stacklevel=2)
     count = _counter(games * len(players), on_progress)
     with csv_file(csv, game_heads(rules)) as add:
         try:

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from yahtzee_agents.players.protocol import best_legal
+from yahtzee_agents.players.protocol import CannotPlayError, best_legal
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.observation.decoding import as_batch, has_target, needed_of, situations_of
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.planner import move_values
+from yahtzee_env.solver.stored import TooLargeError
 from yahtzee_env.solver.targets import target_values
 from yahtzee_env.solver.values import exact_future
 from yahtzee_env.support.arrays import Array, Bools, Floats
@@ -22,8 +23,11 @@ class OptimalAgent:
         batch = as_batch(observations, layout)
         situations = situations_of(batch, layout)
         if has_target(batch, layout):
+            try:
+                chances = target_values(self.rules, situations, needed_of(batch, layout))
+            except TooLargeError as error:
+                raise CannotPlayError(str(error)) from None
             # Points choose among moves with equal chances, as when the target is won or lost.
-            chances = target_values(self.rules, situations, needed_of(batch, layout))
             chances = np.where(masks, chances, -np.inf)
             masks = np.logical_and(masks, chances == chances.max(axis=1, keepdims=True))
         return best_legal(move_values(layout.rulebook, self._future, situations), masks)

@@ -32,6 +32,13 @@ def test_optimal_gives_up_points_for_the_best_chance():
     assert points["beyond_luck"] is target["beyond_luck"] is False
 
 
+def test_a_target_beyond_the_highest_score_is_pointed_out():
+    with pytest.warns(UserWarning, match="No game of tiny scores more than 53") as caught:
+        evaluate("greedy", 2, rules="tiny", target=250)
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.filterwarnings("ignore:No game of tiny")
 @pytest.mark.parametrize("target", [0, 54])
 def test_optimal_plays_for_points_once_the_target_is_won_or_lost(target):
     plain, aimed = (evaluate("optimal", 200, rules="tiny", target=t) for t in (None, target))
@@ -91,6 +98,14 @@ def test_without_room_for_the_table_the_rate_is_still_measured(monkeypatch):
     assert result["optimum"] is result["agents"][0]["regret"] is None
     assert 0 < result["agents"][0]["target_rate"] < 1
     assert "Reached" in result._repr_html_()
+
+
+def test_optimal_says_plainly_that_the_table_for_a_target_is_too_large(monkeypatch):
+    monkeypatch.setenv("YAHTZEE_SOLVER_MB", "28")
+    game = {"rules": "base=mini, upper_bonus=1000", "target": 1100}
+    refused = r"'optimal' cannot play\. The game .* too large .*SOLVER_MB=\d+\.$"
+    with pytest.warns(UserWarning, match="no regret"), pytest.raises(ValueError, match=refused):
+        evaluate("optimal", 2, **game)
 
 
 def test_stock_maskable_ppo_learns_to_reach_a_target_on_mini():
