@@ -43,7 +43,7 @@ _DEFAULTS = _preset_settings(presets.DEFAULT)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rules:
-    """A game. The defaults are `classic`'s, and docs/rules.md explains each field."""
+    """A game. The defaults are `classic`'s, and docs/games.md explains each field."""
 
     joker: Literal["none", "free", "forced"] = _DEFAULTS["joker"]
     max_yahtzee_bonuses: int | None = _DEFAULTS["max_yahtzee_bonuses"]

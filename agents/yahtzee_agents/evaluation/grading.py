@@ -9,6 +9,7 @@ from yahtzee_env.game import engine
 from yahtzee_env.game.rulebook import Book, Rulebook
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.game.scoring import box_points
+from yahtzee_env.solver.targets import BEST_CHANCE_WITHIN
 from yahtzee_env.solver.values import BEST_WITHIN, regrets
 from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.jit import jit
@@ -100,8 +101,9 @@ class Habit:
 class Grades:
     """Running totals, whose size does not depend on the number of games."""
 
-    def __init__(self, book: Rulebook, best_within: float = BEST_WITHIN) -> None:
-        self._book, self._best_within = book, best_within
+    def __init__(self, book: Rulebook, in_chances: bool = False) -> None:
+        self._book, self._in_chances = book, in_chances
+        self.best_within = BEST_CHANCE_WITHIN if in_chances else BEST_WITHIN
         self.decisions = (*_KEEP_DECISIONS[: book.rerolls], "box")
         self.by_turn = np.zeros(book.n_boxes)
         self.by_decision = np.zeros(len(self.decisions))
@@ -122,8 +124,13 @@ class Grades:
         self.by_decision += np.bincount(decision, regret, len(self.decisions))
         self.by_box += np.bincount(actions[scores] - keeps, regret[scores], boxes)
         self.too_soon += float(regret[scores & (best < keeps)].sum(dtype=np.float64))
-        wrong = regret > self._best_within
-        choices = int((np.isfinite(values).sum(axis=1) > 1).sum())
+        wrong = regret > self.best_within
+        legal = np.isfinite(values)
+        if self._in_chances:  # once the target is won or lost, there is nothing left to choose
+            gaps = values.max(axis=1, keepdims=True) - values
+            choices = int((legal & (gaps > self.best_within)).any(axis=1).sum())
+        else:
+            choices = int((legal.sum(axis=1) > 1).sum())
         self.choices += choices
         self.best_choices += choices - int(wrong.sum())
         self._add_habits(states[wrong], actions[wrong], best[wrong], regret[wrong])

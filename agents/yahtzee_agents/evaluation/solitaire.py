@@ -12,7 +12,7 @@ from yahtzee_agents.evaluation.grading import Grades
 from yahtzee_agents.evaluation.luck import LuckTest
 from yahtzee_agents.evaluation.spreadsheets import AddRows, as_cell, box_heads
 from yahtzee_agents.evaluation.starts import as_options, best_to_come
-from yahtzee_agents.evaluation.statistics import Estimate, mean_of
+from yahtzee_agents.evaluation.statistics import Estimate, mean_of, share_of
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env.game import engine
 from yahtzee_env.game.chance import Purpose
@@ -20,8 +20,6 @@ from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.solver.answer_key import state_values
 from yahtzee_env.solver.stored import TooLargeError
-from yahtzee_env.solver.targets import BEST_CHANCE_WITHIN
-from yahtzee_env.solver.values import BEST_WITHIN
 from yahtzee_env.support.arrays import Ints
 from yahtzee_env.support.errors import whole_number
 from yahtzee_env.text.position import Position
@@ -55,9 +53,8 @@ class Record:
         self.scores = np.zeros(games, np.int16)
         self.regrets = np.zeros(games, np.float32)
         optimum = _optimum(book.rules, start, target)
-        within = BEST_WITHIN if target is None else BEST_CHANCE_WITHIN
-        self.grades = None if optimum is None else Grades(book, within)
-        self._luck = None if optimum is None else LuckTest(optimum, within)
+        self.grades = None if optimum is None else Grades(book, in_chances=target is not None)
+        self._luck = self.grades and LuckTest(optimum or 0, self.grades.best_within)
         self.illegal_move_rate, self.is_model_based = 0.0, False
         self.box_means = np.zeros(book.n_boxes)
         self.yahtzee_bonuses = 0.0  # how many a game
@@ -73,7 +70,7 @@ class Record:
 
     @property
     def target_rate(self) -> Estimate | None:
-        return None if self._target is None else mean_of(self.rewards())
+        return None if self._target is None else share_of(self.rewards())
 
     def rewards(self, numbers: slice = slice(None)) -> Ints:
         """What each game paid: the points that it added, or 1 if it reached the target."""

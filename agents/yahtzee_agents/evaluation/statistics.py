@@ -41,6 +41,17 @@ def mean_of(samples: ArrayLike) -> Estimate:
     return Estimate(mean, (mean - margin, mean + margin))
 
 
+def share_of(hits: ArrayLike) -> Estimate:
+    """The share of 1s, with Wilson's interval, which holds even if there are few or none."""
+    share, count = float(np.mean(hits)), np.size(hits)
+    if count < 2:
+        return Estimate(share, None)
+    prior = _Z**2 / count
+    middle = (share + prior / 2) / (1 + prior)
+    margin = math.sqrt(prior * share * (1 - share) + prior**2 / 4) / (1 + prior)
+    return Estimate(share, (max(middle - margin, 0), min(middle + margin, 1)))
+
+
 def ratio_of(hits: ArrayLike, chances: ArrayLike) -> Estimate | None:
     """The sum of `hits` over the sum of `chances`, where each pair is one independent sample."""
     hits, chances = np.asarray(hits, np.float64), np.asarray(chances, np.float64)

@@ -37,7 +37,7 @@ from helpers import ROOT, YAHTZEE, python, refusal, yahtzee
         ("train quick --resume folder", "give nothing else"),
         ("sweep missing.yaml", "neither a file nor a shipped sweep"),
         ("play --resume missing.json", "missing.json"),
-        ("play --resume folder", "not a file"),
+        ("play --resume folder", "no saved game in"),
         ("play --resume file", "not valid JSON"),
         ("play --save file", "already exists"),
         ("play a b c d e f g h i", "from 1 to 8"),

@@ -9,6 +9,7 @@ from sb3_contrib import MaskablePPO
 
 from helpers import refusal, scalars, within, yahtzee
 from yahtzee_agents import Charts, ChartsCallback, duel, evaluate, load_agent, make_vec_env
+from yahtzee_agents.evaluation.statistics import share_of
 from yahtzee_env import observation_slices
 from yahtzee_env.solver import Solver
 
@@ -67,6 +68,13 @@ def test_a_function_is_shown_the_points_still_needed_unless_it_says_otherwise():
     first_legal.sees_target = False
     evaluate(first_legal, 2, **GAME)
     assert widths == {SIZE + 1, SIZE}
+
+
+def test_a_rate_of_none_has_an_interval_and_moves_that_cannot_matter_are_not_choices():
+    (agent,) = evaluate("random", 100, rules="tiny", target=50)["agents"]
+    assert (agent["target_rate"], agent["target_ci95"]) == (0, pytest.approx([0, 0.037], abs=1e-4))
+    assert agent["best_move_rate"] < 0.3
+    assert share_of([1] * 81 + [0] * 182).ci95 == pytest.approx((0.2553, 0.3662), abs=1e-4)
 
 
 def test_a_start_counts_its_points_towards_the_target():

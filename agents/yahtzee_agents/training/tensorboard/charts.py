@@ -101,7 +101,7 @@ class Charts:
         """Give the trained agent the benchmark's final grading, and return the figures."""
         step = whole_number("step", step, 0, MAX_STEP)
         if not self._curve:
-            raise InputError("The benchmark is played alone, for points. Use duel or evaluate.")
+            raise InputError("The benchmark is played alone, for points: use duel or evaluate.")
         with off_the_clock():
             figures = grade_finally(self._player(agent, FINAL_SEED), self._rules)
         self._curve.add(step, figures, final=True)
