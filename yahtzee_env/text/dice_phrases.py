@@ -12,13 +12,16 @@ from yahtzee_env.text.names import dice_words, fitting_boxes
 from yahtzee_env.text.position import Position
 from yahtzee_env.text.typed import MANNERS, NUMBERS, UnreadableError, number_of
 
-_MOST_WORDS = 24  # the readings can double with each pair of words
+# The readings can double with each pair of words, and with each phrase.
+_MOST_WORDS, _MOST_PHRASES = 24, 8
 _WORD = r"[0-9]'?s\b|[0-9]|[^\W\d]+(?:'[^\W\d]+)?|[^\s\-/.\[\]()!]"
 _IDLE = MANNERS | {"dice", "die", "number", "again", "also", "too", "away", "out", "on", "onto"}
 _COUNTS = {"a": 1, "an": 1, "both": 2, "pair": 2, "couple": 2, "double": 2, "triple": 3}
 _KEEP = "keep|keeping|hold|save|k"
 _ROLL = "re-? ?roll|roll|rolling|r|re-?throw|throw|toss|shake|get rid of|discard|drop|swap"
 _VERB = rf"(?<![\w'])({_KEEP}|{_ROLL})(?![^\W\d])"
+_FACE = "|".join(["[1-8]", *NUMBERS])
+_SPAN = rf"(?<![\w-])(?<!- )({_FACE})( ?- ?| to | through )({_FACE})(?!\w| ?-)"
 _REST = r"(?:all )?(?:rest|others?|remaining|everything else)(?: \w+)?"
 
 
@@ -62,13 +65,31 @@ def _ways(words: list[str], hand: Dice, is_whole: bool = True) -> list[Dice]:
     return [some + rest for some, used in starts for rest in _ways(words[used:], hand, False)]
 
 
+def _spans_filled(text: str) -> list[str]:
+    """`2 to 4` is 2 3 4. So may `2-4` be, unless its dash only parts two dice."""
+
+    def filled(span: re.Match[str]) -> str:
+        low, high = sorted(number_of(end) or 0 for end in (span[1], span[3]))
+        return dice_words(range(low, high + 1)) if low < high else span[0]
+
+    if not (span := re.search(_SPAN, text)):
+        return [text]
+    return [text] * ("-" in span[2]) + [re.sub(_SPAN, filled, text)]
+
+
+def _readings(text: str, hand: Dice) -> list[Dice]:
+    parts = re.split(r"[,;+&]|\b(?:and|plus|with)\b", text)
+    phrases = [words for words in map(_words, parts) if words]
+    if len(phrases) > _MOST_PHRASES or sum(map(len, phrases)) > _MOST_WORDS:
+        return []
+    ways = product(*(_ways(words, hand) for words in phrases))
+    return [tuple(sorted(sum(way, ()))) for way in ways]
+
+
 def handfuls(text: str, rules: Rules, hand: Dice = ()) -> list[Dice]:
     """Each set of dice that the text can stand for. `the sixes` are all those in `hand`."""
-    if len(_words(text)) > _MOST_WORDS:
-        return []
-    phrases = [_words(phrase) for phrase in re.split(r"[,;+&]|\b(?:and|plus|with)\b", text)]
-    ways = product(*(_ways(words, hand) for words in phrases))
-    found = list(dict.fromkeys(tuple(sorted(sum(way, ()))) for way in ways))
+    readings = (dice for one in _spans_filled(text) for dice in _readings(one, hand))
+    found = list(dict.fromkeys(readings))
     real = [dice for dice in found if all(1 <= die <= rules.faces for die in dice)]
     if found and not real:
         wrong = next(die for die in found[0] if not 1 <= die <= rules.faces)
@@ -108,7 +129,7 @@ def _picked(text: str, position: Position) -> list[Dice]:
     if words in (["none"], ["nothing"]):
         return [()]
     count = "two" if words == ["both"] else " ".join(words)
-    if words == ["both"] or (number_of(count) and f"{count} dice" in text):
+    if words == ["both"] or (number_of(count) and re.search(rf"{count} dic?e\b", text)):
         if re.fullmatch(size, count):
             return [hand]
         raise InputError(f"Say which dice, by what they show. Yours are {dice_words(hand)}.")
@@ -130,6 +151,20 @@ def has_verb(text: str) -> bool:
     """Whether the text starts as a keep or a roll does."""
     before, *rest = re.split(_VERB, text)
     return (bool(rest) and not _words(before)) or text in ("again", "same", "same again")
+
+
+def says_roll(text: str) -> bool:
+    """Whether the text starts by naming dice to roll, rather than dice to keep."""
+    verb = re.search(_VERB, text)
+    return bool(verb and has_verb(text) and not re.fullmatch(_KEEP, verb[1]))
+
+
+def may_be_count(text: str, rules: Rules) -> bool:
+    """`roll two` may mean a 2, or two dice. `roll the two` and `roll 2` mean the face."""
+    words = _words(re.sub(_VERB, " ", text))
+    if len(words) != 1 or NUMBERS.get(word := words[0], rules.dice + 1) > rules.dice:
+        return False
+    return not re.search(rf"\b(?:the|my|that|this|number) {word}|{word} dic?e", text)
 
 
 def keeps(text: str, position: Position, held: Dice = ()) -> list[Dice] | None:

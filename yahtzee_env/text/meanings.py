@@ -1,5 +1,6 @@
 """The legal moves that some typed words may stand for."""
 
+import contextlib
 import re
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ from yahtzee_env.game.boxes import Dice
 from yahtzee_env.game.dice import keep_action
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.text.box_phrases import BoxPhrase, box_phrase
-from yahtzee_env.text.dice_phrases import has_verb, keeps
+from yahtzee_env.text.dice_phrases import has_verb, keeps, may_be_count
 from yahtzee_env.text.moves import box_action
 from yahtzee_env.text.names import all_dice_words, box_words, spelt_box
 from yahtzee_env.text.position import Position
@@ -39,8 +40,12 @@ def _as_keep(text: str, position: Position, held: Dice) -> Meanings:
     if re.fullmatch("[1-8]", text) and (count := position.dice.count(int(text))) > 1:
         ways.append((int(text),) * count)  # a lone 6 may be all the sixes
     actions = _keep_actions(ways, position)
+    if has_verb(text) and may_be_count(text, position.rules):
+        return Meanings(actions, None, needs_asking=True)
     is_literal = len(actions) == 1 or bool(re.search("[0-9]", text))
-    return Meanings(actions, actions[0] if is_literal else None)
+    # With no verb, "a pair of sixes" may as well be meant for a box.
+    is_doubtful = not has_verb(text) and any(map(str.isalpha, text))
+    return Meanings(actions, actions[0] if is_literal else None, is_doubtful)
 
 
 def open_boxes(boxes: list[str], position: Position) -> list[str]:
@@ -118,10 +123,11 @@ def _either(readings: list[Meanings]) -> Meanings:
     return readings[0]._replace(actions=actions)
 
 
-def meanings(text: str, position: Position, held: Dice = ()) -> Meanings:
+def meanings(text: str, position: Position, held: Dice = (), after_roll: bool = False) -> Meanings:
     """One move or more, or an error that says why there is none.
 
     `held` are the dice that were kept before the last roll, which a bare `roll` may keep again.
+    `after_roll` says that an earlier entry spoke of rolling, so bare dice may be those to roll.
     """
     text, rules = tidy(text).rstrip(".!"), position.rules
     if not text:
@@ -158,6 +164,10 @@ def meanings(text: str, position: Position, held: Dice = ()) -> Meanings:
         readings += [one for one in [_as_number(number, position)] if one.actions]
         if number > rules.faces and not readings and not position.rolls_left:
             raise InputError(f"No open box pays {number}. Say which, by its name.")
+    if after_roll and keep in readers and not has_verb(text):
+        with contextlib.suppress(InputError):
+            rolling = _as_keep(f"roll {text}", position, held)
+            readings.append(rolling._replace(literal=None, needs_asking=True))
     if not readings:
         raise errors[0]
     return _either(readings)

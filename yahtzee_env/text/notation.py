@@ -6,25 +6,26 @@ from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.errors import InputError, check_type, quoted, whole_number
+from yahtzee_env.support.strings import bare
 from yahtzee_env.text.meanings import meanings
 from yahtzee_env.text.names import all_dice_words as all_dice_words
-from yahtzee_env.text.names import box_words, find_box
+from yahtzee_env.text.names import box_words, find_box, spelt_box
 from yahtzee_env.text.names import dice_words as dice_words
 from yahtzee_env.text.position import Position
 from yahtzee_env.text.typed import CROSS, tidy
-from yahtzee_env.text.typed import MAX_TEXT as MAX_TEXT
 
 _SEPARATORS = r"[\s,;\-/+&.\[\]()]|\band\b"
+_SUMS = r"(?:upper|lower|grand)?(?:bonus|(?:sub)?total|sum)"  # rows of a paper card
 
 
 def parse_dice(text: str, rules: Rules) -> list[int]:
     """Any number of dice, from `44456`, `4 4 4 5 6` or `4,4,4,5,6`."""
-    faces = re.sub(_SEPARATORS, "", tidy(text))
-    if wrong := re.search(f"[^1-{rules.faces}]", faces):
+    faces = re.sub(_SEPARATORS, " ", tidy(text))
+    if wrong := re.search(rf"[^\W\d]+|[^ 1-{rules.faces}]", faces):
         raise InputError(
             f"Dice show 1 to {rules.faces}, so {quoted(wrong[0])} cannot be one of them."
         )
-    return [int(face) for face in faces]
+    return [int(face) for face in faces.replace(" ", "")]
 
 
 def parse_card(text: str, rules: Rules) -> dict[str, int]:
@@ -45,6 +46,8 @@ def parse_card(text: str, rules: Rules) -> dict[str, int]:
                 f"Cannot read {quoted(entry.strip())}. Write each box as name=points, "
                 "or name=x if it is crossed out."
             )
+        if re.fullmatch(_SUMS, bare(match[1])) and not spelt_box(match[1], rules):
+            raise InputError(f"Leave {quoted(match[1])} off the card: it follows from the boxes.")
         box = find_box(match[1], rules)
         if box in card:
             raise InputError(f"The card gives {box} twice.")

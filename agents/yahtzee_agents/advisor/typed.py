@@ -10,8 +10,9 @@ from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.errors import InputError, check_type, whole_number
 from yahtzee_env.support.strings import bare, counted, plain
 from yahtzee_env.text.names import spelt_box
-from yahtzee_env.text.notation import MAX_TEXT, parse_card
+from yahtzee_env.text.notation import parse_card
 from yahtzee_env.text.position import Position, check_position
+from yahtzee_env.text.typed import tidy
 
 CardLike = str | Mapping[str, int]
 
@@ -25,10 +26,9 @@ def _read_card(card: Any, rules: Rules) -> tuple[Any, Any]:
         return {box: points for box, points in card.items() if box != _BONUSES}, card.get(_BONUSES)
     if not isinstance(card, str):
         return card, None
-    if len(card) > MAX_TEXT:
-        raise InputError(f"That is longer than {MAX_TEXT:,} characters.")
-    if (text := plain(card)) in ("empty", "none", "-"):
+    if tidy(card) in ("empty", "none", "-"):
         return {}, None
+    text = plain(card)  # with its line breaks, which end entries
     entries = list(re.finditer(_BONUS_ENTRY, text))
     if not entries or any("yahtzeebonus" in bare(box) for box in rules.boxes):
         return parse_card(card, rules), None

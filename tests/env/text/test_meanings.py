@@ -69,6 +69,10 @@ def test_everyday_phrases_have_one_meaning(text, move):
         ("cross out twos", "score 2 in twos?"),
         ("chanse 23", "score 23 in chance?"),
         ("yatzhee", "score 0 in yahtzee?"),
+        ("roll two", "keep 3 6 6 6?"),
+        ("keep three", "keep 3?"),
+        ("a pair of sixes", "keep 6 6?"),
+        ("none", "roll all five dice?"),
     ],
 )
 def test_what_is_in_doubt_has_each_of_its_meanings(text, choices):
@@ -79,6 +83,21 @@ def test_a_bare_roll_may_keep_what_was_kept_before():
     assert moves("roll", held=(6, 6)) == "keep 6 6 / roll all five dice?"
     assert moves("roll the rest", held=(6, 6)) == "keep 6 6 / roll all five dice?"
     assert moves("keep the same", held=(6, 6)) == "keep 6 6"
+
+
+def test_a_span_of_faces_has_those_between_its_ends():
+    position = Position((1, 2, 3, 4, 6))
+    for text in ("keep 1 to 4", "keep one through four", "keep 4 to 1", "keep 1-2-3-4"):
+        assert moves(text, position) == "keep 1 2 3 4"
+    assert moves("keep 1-4", position) == "keep 1 4 / keep 1 2 3 4?"
+    assert moves("keep 2-6", position) == "keep 2 6"
+    assert moves("keep 1 - 3 - 6", position) == "keep 1 3 6"
+    assert describe_move(parse_move("keep 1-4", position), position) == "keep 1 4"
+
+
+def test_a_long_list_of_doubtful_dice_is_refused_before_its_readings_are_counted():
+    with pytest.raises(UnreadableError):
+        meanings("keep " + "six and " * 12, HAND)
 
 
 def test_a_program_gets_the_literal_meaning_or_an_error():
@@ -117,6 +136,7 @@ def test_what_is_not_understood_is_not_guessed(text):
         ("keep both 2s", "only one 2"),
         ("roll two dice", "Say which dice"),
         ("roll both", "Say which dice"),
+        ("roll 2 die", "Say which dice"),
         ("keep the straight", "do not have that"),
         ("cross out", "Say which box"),
         ("score 40", "No open box"),
