@@ -9,13 +9,13 @@ from yahtzee_agents.advice.ranking import Valuer, rank_moves
 from yahtzee_agents.advice.winning import chance_to_win, is_last_turn
 from yahtzee_agents.advice.words import aim_words, percent, win_words
 from yahtzee_agents.players.heuristics.expert import ExpertAgent
+from yahtzee_env.rendering.ascii import WIDTH
 from yahtzee_env.solver.stored import TooLargeError
 from yahtzee_env.solver.values import is_solvable
 from yahtzee_env.support.strings import printable
 from yahtzee_env.text.position import Position
 
 MOST_LINES = 4
-WIDTH = 80
 
 
 def hint(positions: Sequence[Position], seat: int) -> list[str]:

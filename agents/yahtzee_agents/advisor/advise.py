@@ -16,7 +16,7 @@ from yahtzee_env.game.targets import check_target
 from yahtzee_env.solver.stored import TooLargeError
 from yahtzee_env.solver.values import check_solvable
 from yahtzee_env.support.documents import user_path
-from yahtzee_env.support.errors import InputError
+from yahtzee_env.support.errors import InputError, quoted
 from yahtzee_env.text.notation import parse_dice
 from yahtzee_env.text.position import Position
 
@@ -52,6 +52,8 @@ def advise(
     left = None if rolls_left is FIRST_ROLL else rolls_left
     names: Sequence[str | None]
     if game is None:
+        if isinstance(hand, str) and hand.lower().endswith(".json"):
+            raise InputError(f"{quoted(hand)} is not dice. For a saved game, put --game before it.")
         rules = resolve_rules(rules)
         hand = parse_dice(hand, rules) if isinstance(hand, str) else hand
         position = own_position(hand, left, card, yahtzee_bonuses, rules)

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from yahtzee_agents.play.match import Match
+import numpy as np
+
+from yahtzee_agents.play.match import Match, replayed
 from yahtzee_agents.play.saved import read_game
 from yahtzee_env.support.errors import InputError, quoted
-from yahtzee_env.text.notation import dice_words, parse_dice
+from yahtzee_env.text.names import dice_words
+from yahtzee_env.text.notation import parse_dice
 from yahtzee_env.text.position import Position, check_dice
 
 
@@ -23,6 +26,8 @@ def _roll(match: Match, dice: Any, rolls_left: Any) -> None:
         kept = f"kept {dice_words(held)} and " if held else ""
         remedy = "Type the dice too." if match.rolls_own_dice else "Roll, or type dice to suppose."
         raise InputError(f"{quoted(seat.name)} {kept}has yet to roll. {remedy}")
+    if isinstance(dice, np.ndarray):
+        dice = dice.tolist()
     if isinstance(dice, Sequence) and held and len(dice) + len(held) == match.rules.dice:
         dice = [*dice, *held]
     typed = Position(check_dice(dice, match.rules), rolls_left, rules=match.rules)
@@ -31,11 +36,7 @@ def _roll(match: Match, dice: Any, rolls_left: Any) -> None:
 
 def saved_table(path: Path, dice: Any, rolls_left: Any) -> tuple[list[str], list[Position]]:
     """Each player's name and position, going round from the one whose move it is."""
-    saved = read_game(path)
-    try:
-        match = Match(saved)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    match = replayed(read_game(path), path)
     if match.is_over:
         raise InputError(f"The game in {path} is over, so there is no move left to make.")
     seat = match.seat

@@ -5,7 +5,7 @@ from typing import Any
 from yahtzee_agents.advice.words import aim_words, percent, win_words
 from yahtzee_agents.evaluation.tables import Blocks, Table, rules_title
 from yahtzee_env.support.strings import counted
-from yahtzee_env.text.notation import dice_words
+from yahtzee_env.text.names import dice_words
 
 MOVES_SHOWN = 5
 _VERDICTS = {

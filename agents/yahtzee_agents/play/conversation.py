@@ -20,11 +20,12 @@ from yahtzee_env.rendering.sheet import rolls_words
 from yahtzee_env.support.errors import InputError, quoted
 from yahtzee_env.support.storage import real_path
 from yahtzee_env.support.strings import bare, printable
+from yahtzee_env.text.dice_phrases import says_roll
 from yahtzee_env.text.meanings import meanings
 from yahtzee_env.text.names import box_words, dice_words, spelt_box
 from yahtzee_env.text.notation import describe_move
 from yahtzee_env.text.position import Position
-from yahtzee_env.text.typed import UnreadableError
+from yahtzee_env.text.typed import UnreadableError, tidy
 
 NAME_WIDTH = 20
 MOST_CHOICES = 5
@@ -41,6 +42,7 @@ class Conversation:
         self._welcome: list[str] = []  # until a prompt has shown it
         self._choices: Choices = {}  # those of the question that was just asked
         self._may_roll = False
+        self._spoke_of_rolling: Position | None = None  # where an entry last began with "roll"
 
     def run(self, is_resumed: bool) -> None:
         """Play to the end. Raises EOFError when someone quits."""
@@ -217,11 +219,18 @@ class Conversation:
             elif match.rolls_own_dice and gives_whole_roll(typed, match.rules):
                 self._offer_entries(typed, self._enter_in_place_of_a_keep)
             else:
-                found = meanings(typed, position, match.held)
-                moves = {describe_move(a, position): partial(self._make, a) for a in found.actions}
-                self._choose(dict(moves), found.needs_asking, found.remark)
+                self._offer_moves(typed, position)
 
         self._ask(self._names[match.seat], words.move_guide(position), take)
+
+    def _offer_moves(self, typed: str, position: Position) -> None:
+        if says_roll(tidy(typed)):
+            self._spoke_of_rolling = position
+        after_roll = self._spoke_of_rolling == position
+        found = meanings(typed, position, self._match.held, after_roll)
+        describe = words.both_ways if after_roll else describe_move
+        moves: Choices = {describe(a, position): partial(self._make, a) for a in found.actions}
+        self._choose(moves, found.needs_asking, found.remark)
 
     def _make(self, action: int) -> None:
         match = self._match

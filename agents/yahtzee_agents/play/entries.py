@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 from yahtzee_agents.play.match import rolls_by_points
@@ -87,6 +88,24 @@ def _meant_points(text: str, phrase: BoxPhrase, face: int | None, possible: list
     return phrase.numbers
 
 
+def _in_runs(numbers: list[int]) -> str:
+    """Such as `0, 5 to 30`."""
+    groups = groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0])
+    runs = ([str(number) for _, number in group] for _, group in groups)
+    return ", ".join(f"{run[0]} to {run[-1]}" if run[2:] else ", ".join(run) for run in runs)
+
+
+def _check_is_no_extra_yahtzee(phrase: BoxPhrase, position: Position) -> None:
+    book = rulebook_of(position.rules)
+    if book.yahtzee_box is not None and position.yahtzee_bonuses < book.bonus_limit:
+        box = book.names[book.yahtzee_box]
+        if phrase.boxes == [box] and position.card.get(box) and not phrase.is_cross:
+            raise InputError(
+                f"The {box_words(box)} box is already filled. For another one, type its dice "
+                "and an open box, and the bonus is added."
+            )
+
+
 def _points_only(text: str, phrase: BoxPhrase, position: Position, held: Dice) -> Entries:
     rules, choices, faults = position.rules, [], []
     for box in open_boxes(phrase.boxes, position):
@@ -99,8 +118,7 @@ def _points_only(text: str, phrase: BoxPhrase, position: Position, held: Dice) -
         elif not meant:
             faults.append(f"Add the points or the dice, like: {name} {possible[-1]}")
         else:
-            listed = ", ".join(map(str, possible))
-            listed = listed if len(listed) < 40 else f"{possible[0]} to {possible[-1]}"
+            listed = _in_runs(possible)
             kept = f"With {dice_words(held)} kept, the" if held else "The"
             faults.append(f"{kept} {name} box cannot hold {meant[0]}. It can hold {listed}.")
     if not choices:
@@ -128,6 +146,7 @@ def read_entry(text: str, position: Position, held: Dice = ()) -> Entries:
             f"{unread}Type {all_dice_words(rules)}{fewer}, like: "
             f"{dice_words(example_roll(rules))}. Or give a box and its points, or type help."
         )
+    _check_is_no_extra_yahtzee(phrase, position)
     with_dice = _with_dice(phrase, position, held)
     most = max(rulebook_of(rules).most_points.max(), 99)
     if len(phrase.numbers) > 1 or sum(phrase.numbers) > most:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from yahtzee_agents.play.saved import SavedGame, Step
@@ -12,7 +13,7 @@ from yahtzee_env.game.boxes import Dice
 from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.support.errors import InputError
-from yahtzee_env.text.notation import dice_words
+from yahtzee_env.text.names import dice_words
 from yahtzee_env.text.position import Position, check_dice
 
 
@@ -190,3 +191,11 @@ class Match:
                     self.move(step.action)
             except InputError as error:
                 raise InputError(f"step {number} cannot have happened. {error}") from None
+
+
+def replayed(saved: SavedGame, path: Path) -> Match:
+    """The match of a game that was read from `path`, which any fault names."""
+    try:
+        return Match(saved)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from yahtzee_agents.play.match import Match
+from yahtzee_agents.play.match import Match, replayed
 from yahtzee_agents.play.saved import (
     MAX_GAME_SEED,
     SavedGame,
@@ -22,7 +22,7 @@ from yahtzee_agents.run_folder import shell_word
 from yahtzee_agents.schema import Real, Schema
 from yahtzee_env.game.rules import Rules, RulesLike, has_default_card, resolve_rules
 from yahtzee_env.support.documents import user_path
-from yahtzee_env.support.errors import InputError, whole_number
+from yahtzee_env.support.errors import whole_number
 
 
 def _as_list(players: Any) -> Any:
@@ -75,10 +75,7 @@ def game_to_resume(resume: Path | None, players: list[str]) -> tuple[Path | None
 def resumed_match(path: Path, named: Sequence[str]) -> Match:
     saved = read_game(path)
     seats = seats_again(saved.players, path, named)
-    try:
-        return Match(saved.model_copy(update={"players": seats}))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    return replayed(saved.model_copy(update={"players": seats}), path)
 
 
 def resume_command(path: Path, match: Match) -> str:

@@ -17,7 +17,9 @@ from yahtzee_env.game.rules import Rules, title
 from yahtzee_env.rendering.ascii import WIDTH
 from yahtzee_env.support.strings import counted, number_word, printable
 from yahtzee_env.text.describing import describe_boxes, describe_game
+from yahtzee_env.text.moves import decode_action
 from yahtzee_env.text.names import box_words, dice_words
+from yahtzee_env.text.notation import describe_move
 from yahtzee_env.text.position import Position
 
 _LONGEST_LABEL = 24
@@ -129,9 +131,24 @@ def move_guide(position: Position) -> str:
     return f"Keep dice, like: keep {dice_words(some)}. Or name a box: ( ) is what it pays now."
 
 
+def both_ways(action: int, position: Position) -> str:
+    """A move, for someone who is thinking of the dice to roll rather than those to keep."""
+    move, kept = (
+        describe_move(action, position),
+        decode_action(action, position.dice, position.rules),
+    )
+    if isinstance(kept, str) or not kept:
+        return move
+    return f"{move} and roll {_others(position.dice, kept)}"
+
+
+def _others(dice: Dice, kept: Dice) -> str:
+    return dice_words((Counter(dice) - Counter(kept)).elements())
+
+
 def rolling_words(kept: Dice, dice: Dice) -> str:
     """The dice are shown in order, which hides the new ones among the rest."""
-    rolled = dice_words((Counter(dice) - Counter(kept)).elements())
+    rolled = _others(dice, kept)
     return f"You kept {dice_words(kept)}, and rolled {rolled}." if kept else f"You rolled {rolled}."
 
 

@@ -2,6 +2,7 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from helpers import ROOT, refusal, yahtzee
@@ -37,6 +38,10 @@ def test_a_saved_game_gives_what_its_cards_would_if_they_were_typed():
 def test_a_game_played_alone_is_ranked_by_points():
     advice = advise(game=saved(STRAIGHT, ROLLED, players=["Ann"]))
     assert advice == advise("133", card="straight=10", rules="tiny") | {"player": "Ann"}
+
+
+def test_the_new_dice_after_a_keep_may_be_an_array():
+    assert advise(np.array([2]), game=saved(KEEP_THREES))["dice"] == [2, 3, 3]
 
 
 def test_a_released_game_is_read():

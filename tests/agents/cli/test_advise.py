@@ -65,3 +65,15 @@ def test_the_best_few_moves_are_shown_with_the_aim_and_the_final_score():
 
 def test_advice_needs_dice_or_a_game():
     assert "the dice in your hand, or a saved game" in refusal("advise")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["game.json"], "put --game before it"),
+        (["12346", "--card", "ones=3", "twos=4"], "'twos' cannot be one of them"),
+        (["12346", "--card", "ones=3, Upper bonus=35"], "Leave 'upper bonus' off the card"),
+    ],
+)
+def test_a_word_in_the_wrong_place_is_named(arguments, cause):
+    assert cause in refusal("advise", *arguments)

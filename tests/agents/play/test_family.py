@@ -113,6 +113,20 @@ def test_a_move_in_doubt_waits_for_an_answer():
     assert [move.action for move in match().moves] == [0b11100, 0b01110]
 
 
+@pytest.mark.parametrize("first", ["roll", "roll two dice", "roll 5"])
+def test_dice_named_after_talk_of_rolling_are_not_simply_kept(first):
+    out = sheet("23666", first, "2 3")
+    assert "a) keep 2 3 and roll 6 6 6   b) keep 6 6 6 and roll 2 3" in out
+    assert match().moves == []
+    play("--resume", typed=[first, "2 3", "b", "1 2", "666"])
+    assert [move.action for move in match().moves] == [0b11100, 0b11100]
+
+
+def test_a_second_yahtzee_is_told_how_to_get_its_bonus():
+    assert sheet("yahtzee", "yahtzee", "yahtzee 100").count("For another one, type its dice") == 2
+    assert "For another one" not in sheet("yahtzee x", "yahtzee")
+
+
 def test_a_roll_says_which_dice_are_new():
     play("--seed", 4)
     first = match().positions()[0].dice[0]
@@ -153,6 +167,7 @@ def test_a_score_sheet_takes_a_turn_in_one_entry_and_undoes_it_in_one(entries, s
     ("typed", "said"),
     [
         (["chance 31"], "It can hold 5 to 30."),
+        (["four of a kind 4"], "It can hold 0, 5 to 30."),
         (["fours 10"], "It can hold 0, 4, 8, 12, 16, 20."),
         (["sixes"], "Add the points or the dice"),
         (["4 fours"], "a) 16 in fours   b) 4 in fours"),
