@@ -19,7 +19,7 @@ from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules, preset
 from yahtzee_env.solver.solve import solve
-from yahtzee_env.text.notation import dice_words
+from yahtzee_env.text.names import dice_words
 from yahtzee_env.text.position import Position
 
 PEERS_VARIANTS = {"official": "american+forced-joker", "yatzy": "yatzy-scandinavian"}

@@ -58,6 +58,7 @@ JSON_COMMANDS = {
     "advise": "advise 12345",
     "advise --target": "advise 113 --rules tiny --target 45",
     "advise --against": "advise 113 --rules tiny --against empty",
+    "advise --game": "advise 113 --game game.json",
     "rules": "rules",
     "rules NAME": "rules tiny",
     "dataset": "dataset greedy --rules tiny --games 1 --out games.npz",
@@ -229,6 +230,7 @@ def _training():
 
 def _outputs():
     """This needs the folder of charts that `_training` leaves."""
+    yahtzee("play", "Ann", "Ben", "--rules", "tiny", "--own-dice", "--save", "game.json")
     for name, line in JSON_COMMANDS.items():
         status, out, err = yahtzee(*line.split(), "--json")
         assert status == 0, err

@@ -8,9 +8,7 @@ from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.errors import InputError, check_type, quoted, whole_number
 from yahtzee_env.support.strings import bare
 from yahtzee_env.text.meanings import meanings
-from yahtzee_env.text.names import all_dice_words as all_dice_words
-from yahtzee_env.text.names import box_words, find_box, spelt_box
-from yahtzee_env.text.names import dice_words as dice_words
+from yahtzee_env.text.names import all_dice_words, box_words, dice_words, find_box, spelt_box
 from yahtzee_env.text.position import Position
 from yahtzee_env.text.typed import CROSS, tidy
 

@@ -15,8 +15,7 @@ from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.jit import jit
 from yahtzee_env.support.records import Packed
 from yahtzee_env.support.strings import number_word
-from yahtzee_env.text.names import box_words
-from yahtzee_env.text.notation import all_dice_words
+from yahtzee_env.text.names import all_dice_words, box_words
 from yahtzee_env.text.position import Position, position_of
 
 _KEEP_DECISIONS = ("first_keep", "second_keep", "third_keep")

@@ -43,7 +43,7 @@ def mean_of(samples: ArrayLike) -> Estimate:
 
 def share_of(hits: ArrayLike) -> Estimate:
     """The share of 1s, with Wilson's interval, which holds even if there are few or none."""
-    share, count = float(np.mean(hits)), np.size(hits)
+    share, count = float(np.asarray(hits).mean()), np.size(hits)
     if count < 2:
         return Estimate(share, None)
     prior = _Z**2 / count

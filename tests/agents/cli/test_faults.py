@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -5,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from any_game import HUGE
 from helpers import ROOT, YAHTZEE, python, refusal, yahtzee
 
 
@@ -132,10 +134,14 @@ def test_what_is_past_the_limits_is_refused_under_a_cap_on_memory_and_time():
     Path("grid.yaml").write_text(f"grid: {{gamma: {[1] * 3000}, seed: {[1] * 3000}}}")
     with Path("huge.yaml").open("wb") as file:
         file.truncate(2**31)
+    Path("big.json").write_text(json.dumps(HUGE))
     commands = [
         *("train aliases.yaml", "train huge.yaml", "play --resume deep.json", "sweep grid.yaml"),
         *("train --set net_arch=[1e9]", "train --set n_envs=1e9", "train --set batch_size=1e12"),
         *("evaluate --games 10000000000", "duel random random --games 10000000000"),
+        *("evaluate --target 100001", "advise 12345 --target 100001", "advise --game deep.json"),
+        *("advise --game huge.yaml", "advise 123456 --rules big.json --target 200"),
+        *("advise 12345" + " --against empty" * 8, "advise 12345 --against " + "x" * 1001),
     ]
     code = f"""
 import resource
@@ -149,4 +155,4 @@ for command in {commands}:
         print(stop.code)"""
     done = python(code, OPENBLAS_NUM_THREADS=1)
     assert done.stdout.split() == ["2"] * len(commands)
-    assert "memory" not in done.stderr
+    assert done.stderr.count("memory") == done.stderr.count("too large to solve") == 1

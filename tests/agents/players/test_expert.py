@@ -7,7 +7,7 @@ import pytest
 import yahtzee_env
 from helpers import start
 from yahtzee_agents import evaluate, load_agent
-from yahtzee_agents.play.words import hint_lines
+from yahtzee_agents.advice.hints import hint
 from yahtzee_agents.players.heuristics import expert
 from yahtzee_env import Position, box_action
 
@@ -55,7 +55,7 @@ def test_expert_obeys_the_jokers_of_rules_that_it_was_not_made_for():
 
 def test_expert_gives_the_hint_in_a_game_too_large_to_solve(monkeypatch):
     monkeypatch.setenv("YAHTZEE_SOLVER_MB", "1")
-    assert hint_lines(Position([1, 2, 3], rules="tiny")) == [
+    assert hint([Position([1, 2, 3], rules="tiny")], 0) == [
         "This game is too large to solve.",
         "expert would: score 10 in straight",
     ]

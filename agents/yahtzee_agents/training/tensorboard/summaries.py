@@ -19,7 +19,8 @@ from yahtzee_env.game.rules import Rules
 from yahtzee_env.rendering.picture import paint_table
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.strings import printable
-from yahtzee_env.text.notation import describe_move, dice_words
+from yahtzee_env.text.names import dice_words
+from yahtzee_env.text.notation import describe_move
 
 
 def _summary(tag: str, **content: Any) -> Any:
