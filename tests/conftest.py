@@ -1,9 +1,10 @@
 import os
 import random
+import secrets
+import sys
 
 import numpy as np
 import pytest
-from gymnasium.utils import seeding
 from hypothesis import settings
 
 settings.register_profile(
@@ -21,13 +22,13 @@ def _work_in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _seed_what_a_test_leaves_unseeded(monkeypatch):
-    """Environments and spaces still differ from each other, but not from run to run."""
-    seeds, np_random = random.Random(0), seeding.np_random
-    monkeypatch.setattr(
-        seeding,
-        "np_random",
-        lambda seed=None: np_random(seeds.getrandbits(63) if seed is None else seed),
-    )
+    """Generators still differ from each other, but not from run to run."""
+    entropy = random.Random(0)
+    monkeypatch.setattr(np.random.bit_generator, "randbits", entropy.getrandbits)
+    monkeypatch.setattr(secrets, "randbits", entropy.getrandbits)
+    monkeypatch.setattr(secrets, "randbelow", entropy.randrange)
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(0)
     random.seed(0)
     np.random.seed(0)
 
