@@ -104,11 +104,6 @@ class Games:
     def has_starts(self) -> bool:
         return self._starts is not None
 
-    def place(self, game: int, position: Position) -> None:
-        """Set the game's first player to `position`, rolling dice if it has none."""
-        start = starts_at(self.book, [position], repeat=False)
-        start.apply(self.book, self.states[game : game + 1], np.ones(1, bool))
-
     def clone(self, seed: int) -> Self:
         """The same positions, with dice to come that owe nothing to these games'."""
         twin = copy.copy(self)

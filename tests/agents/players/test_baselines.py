@@ -9,7 +9,7 @@ from yahtzee_agents.training.recipe_files import load_recipe
 from yahtzee_env import Rules
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.text.notation import describe_move
-from yahtzee_env.text.position import Position
+from yahtzee_env.text.position import Position, place
 
 HEURISTIC = ["random", "greedy", "casual", "expert"]
 
@@ -29,9 +29,8 @@ def test_agents_play_legally_under_every_rules_jokers_included(name, rules):
     games.restart()
     for game in range(60):
         card = card_without("ones", "fours", "full_house") if game % 5 else {}
-        games.place(
-            game, Position((game % 6 + 1,) * 5, game % 3, card | {"yahtzee": game // 30 * 50})
-        )
+        position = Position((game % 6 + 1,) * 5, game % 3, card | {"yahtzee": game // 30 * 50})
+        place(position, games.book, games.states[game, 0])
     for _ in range(39):
         games.move(player.choose(games))
     assert games.finished().all()

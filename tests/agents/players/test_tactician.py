@@ -20,7 +20,7 @@ RULES = Rules()
 def table(own, *rivals):
     """What the first player sees. A rival is a card, with its total moved to the number given."""
     games = Games(1, RULES, 1 + len(rivals))
-    games.place(0, own)
+    place(own, games.book, games.states[0, 0])
     for seat, (card, total) in enumerate(rivals, start=1):
         place(Position(card=card), games.book, games.states[0, seat])
         games.states[0, seat, [engine.ROLL, engine.SCORE]] = engine.NO_DICE, total

@@ -8,7 +8,7 @@ from helpers import EVERY_RULES, box, card_without, random_moves, start
 from yahtzee_env import BOXES, Rules, decode_observation
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game.rules import resolve_rules
-from yahtzee_env.text.position import Position
+from yahtzee_env.text.position import Position, place
 
 ROLLS = list(combinations_with_replacement(range(1, 7), 5))
 UPPER_AT_PAR = {name: 3 * face for face, name in enumerate(reference.UPPER, start=1)}
@@ -34,7 +34,7 @@ def test_every_roll_scores_as_the_reference_does_on_every_kind_of_card(rules):
         if rules.max_yahtzee_bonuses is not None and bonuses > rules.max_yahtzee_bonuses:
             continue
         for game, dice in enumerate(ROLLS):
-            games.place(game, Position(dice, 0, card, bonuses, rules))
+            place(Position(dice, 0, card, bonuses, rules), games.book, games.states[game, 0])
         before, (observations, masks) = games.states.copy(), games.observe()
         offers = [reference.offers(dice, card, rules) for dice in ROLLS]
         assert [decode_observation(one).points for one in observations] == offers
@@ -73,7 +73,9 @@ def test_the_upper_bonus_is_paid_once_on_exactly_63_in_any_order():
     for order in list(permutations(range(1, 7)))[::7]:
         card, rewards = {}, []
         for face in order:
-            games.place(0, Position((face,) * 3 + (face % 6 + 1,) * 2, 0, card))
+            place(
+                Position((face,) * 3 + (face % 6 + 1,) * 2, 0, card), games.book, games.states[0, 0]
+            )
             rewards.append(games.move([30 + face])[0][0] - 3 * face)
             card = games.positions()[0].card
         assert rewards == [0, 0, 0, 0, 0, 35]
@@ -143,7 +145,11 @@ def test_a_game_of_nothing_but_yahtzees_stays_within_the_bounds(rules, total):
     space = games.spaces()[0]
     for name in ("yahtzee", *BOXES[:11], "chance"):
         face = min(BOXES.index(name) + 1, 6)
-        games.place(0, Position((face,) * 5, 0, position.card, position.yahtzee_bonuses))
+        place(
+            Position((face,) * 5, 0, position.card, position.yahtzee_bonuses),
+            games.book,
+            games.states[0, 0],
+        )
         assert games.observe()[0][0] in space
         games.move([box(name)])
         position = games.positions()[0]
