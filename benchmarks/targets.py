@@ -68,14 +68,13 @@ def _follow_points(
 
 
 def chances_for_points(rules: Rules, targets: list[int]) -> list[float]:
-    book, row = rulebook_of(rules), 1
+    book = rulebook_of(rules)
     table, turns = lay_out(book, max(targets)), new_turns(book)
     table.entries.fill(0)
     memory = turns, new_flows(book), np.zeros_like(turns.endings), np.zeros(table.target, "f")
     for layer in layers(book):
-        situations = np.pad(layer.cards, ((0, 0), (2, 0)))
+        situations, row = np.pad(layer.cards, ((0, 0), (2, 0))), layer.first_row
         _follow_points(packed_lattice(book), exact_future(rules), table, situations, row, *memory)
-        row += len(situations)
     return list(table.of(np.zeros(len(targets), int), np.array(targets)))
 
 

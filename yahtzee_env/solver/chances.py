@@ -77,12 +77,11 @@ def chances_memory(book: Rulebook, target: int) -> int:
 
 def lay_out(book: Rulebook, target: int, entries: Floats | None = None) -> Chances:
     """Without `entries`, the table is ready to be filled in."""
-    row_of, count = np.zeros(future_shape(book), np.int32), 1
+    row_of = np.zeros(future_shape(book), np.int32)
     rows = [np.zeros((2, 1), np.int32)]
     for layer in layers(book):
-        row_of[layer.filled] = count + layer.card_of
+        row_of[layer.filled] = layer.first_row + layer.card_of
         rows.append(np.array(_rows(book, layer.cards, target), np.int32))
-        count += len(layer.cards)
     certain, lengths = np.hstack(rows)
     starts = np.append(0, lengths.cumsum(dtype=np.int64))
     entries = np.empty(starts[-1], np.float32) if entries is None else entries
@@ -184,7 +183,7 @@ def _solve_entries(
 def solve_chances(
     book: Rulebook, target: int, threads: int | None = None, on_share: OnShare | None = None
 ) -> Chances:
-    chances, lattices, first_row = lay_out(book, target), packed_lattice(book), 1
+    chances, lattices = lay_out(book, target), packed_lattice(book)
 
     def job(situations: Ints, first_row: int, last: int, begin: int) -> int:
         end = min(begin + _JOB_SIZE, last)
@@ -194,10 +193,9 @@ def solve_chances(
     with ThreadPoolExecutor(threads or solver_threads()) as pool:
         for layer in layers(book):
             situations = np.pad(layer.cards, ((0, 0), (2, 0)))
-            first, last = chances.starts[[first_row, first_row + len(situations)]].tolist()
-            jobs = partial(job, situations, first_row, last)
+            first, last = chances.starts[[layer.first_row, layer.end_row]].tolist()
+            jobs = partial(job, situations, layer.first_row, last)
             for done in pool.map(jobs, range(first, last, _JOB_SIZE)):
                 if on_share:
                     on_share(done / len(chances.entries))
-            first_row += len(situations)
     return chances

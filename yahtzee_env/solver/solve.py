@@ -35,7 +35,12 @@ class Layer(NamedTuple):
     filled: Ints  # the layer's sets of filled boxes
     cards: Ints  # [card]: filled, upper and bonuses left, for each state that needs solving
     card_of: Ints  # [set, bonus level, upper]: the card that has the same future
+    first_row: int  # of its cards, in a table with a row for each. Row 0 is the full card's.
     share_done: float  # of the game's sets, once this layer is
+
+    @property
+    def end_row(self) -> int:
+        return self.first_row + len(self.cards)
 
 
 def working_memory(book: Rulebook) -> int:
@@ -87,12 +92,15 @@ def _layer(book: Rulebook, sets: Ints, turns_left: int, at_stake: Array) -> tupl
 def layers(book: Rulebook) -> Iterator[Layer]:
     """The layers, from one open box to all."""
     shape, at_stake, done = future_shape(book), totals_at_stake(book), 1
+    first_row = 1
     open_boxes = book.n_boxes - np.bitwise_count(np.arange(shape[0]))
     for turns_left in range(1, book.n_boxes + 1):
         sets = np.flatnonzero(open_boxes == turns_left)
         for some in np.array_split(sets, math.ceil(len(sets) * math.prod(shape[1:]) / _LAYER_SIZE)):
             done += len(some)
-            yield Layer(some, *_layer(book, some, turns_left, at_stake), done / shape[0])
+            cards, card_of = _layer(book, some, turns_left, at_stake)
+            yield Layer(some, cards, card_of, first_row, done / shape[0])
+            first_row += len(cards)
 
 
 @part

@@ -9,7 +9,7 @@ from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.observation.situations import observations_of, situation_of, states_in
-from yahtzee_env.solver import Solver
+from yahtzee_env.solver.values import exact_values
 from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.text.notation import describe_move
 from yahtzee_env.text.position import Position
@@ -24,7 +24,7 @@ def weigh(
 ) -> tuple[Floats, Floats]:
     """Each move's points to come, and its chance, which is 1 if there is nothing to reach."""
     observations, _ = observations_of(states_in(situations, rulebook_of(rules)), layout_of(rules))
-    points = (value or Solver(rules).move_values)(observations)
+    points = value(observations) if value else exact_values(rules, situations)
     chances = chance(observations) if chance else np.where(np.isfinite(points), 1, points)
     return points, chances
 

@@ -106,10 +106,13 @@ def whole_cards(view: View) -> list[str]:
     return card
 
 
+def turn_words(name: str, position: Position) -> str:
+    return f"{name}: turn {len(position.card) + 1} of {len(position.rules.boxes)}"
+
+
 def _turn(view: View) -> str:
     position = view.positions[view.seat]
-    turn = f"turn {len(position.card) + 1} of {len(position.rules.boxes)}"
-    return f"{view.names[view.seat]}: {turn}, {rolls_words(position.rolls_left)}"
+    return f"{turn_words(view.names[view.seat], position)}, {rolls_words(position.rolls_left)}"
 
 
 def small_dice(view: View) -> list[str]:

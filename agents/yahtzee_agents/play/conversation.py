@@ -250,8 +250,7 @@ class Conversation:
         match, position = self._match, self._position
         action = self._agents[match.seat].choose(match.games, match.seat).item()
         if position.rolls_left == match.games.book.rerolls:
-            turn = f"turn {len(position.card) + 1} of {len(match.rules.boxes)}"
-            self.screen.say("", f"{self._names[match.seat]}: {turn}")
+            self.screen.say("", board.turn_words(self._names[match.seat], position))
         dice, move = dice_words(position.dice), describe_move(action, position)
         self.screen.say(f"  rolls {dice} ({rolls_words(position.rolls_left)}): {move}")
         self._make(action)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from yahtzee_agents.play.saved import MAX_NAME, SavedGame, Seat
 from yahtzee_agents.play.slips import COMPUTER, COMPUTER_WORDS, check_name
-from yahtzee_agents.players.loading import BUILT_IN, is_factory, load_agent
+from yahtzee_agents.players.loading import BUILT_IN, is_factory, is_zip, load_agent
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.run_folder import is_run, shell_word
 from yahtzee_env.adapters.games import MAX_PLAYERS
@@ -30,7 +30,7 @@ def _run_at(spec: str, start: Path = Path()) -> Path | None:
     """The run folder, or SB3 zip, at that place."""
     folder = start / user_path(spec)
     with contextlib.suppress(OSError):  # such as a name that is too long
-        if is_run(folder) or (folder.suffix.lower() == ".zip" and folder.is_file()):
+        if is_run(folder) or is_zip(folder):
             return real_path(folder)
     return None
 

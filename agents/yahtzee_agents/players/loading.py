@@ -50,7 +50,7 @@ def _is_built_in(spec: object) -> bool:
     return isinstance(spec, str) and spec.strip().lower() in BUILT_IN
 
 
-def _is_zip(path: Path) -> bool:
+def is_zip(path: Path) -> bool:
     return path.suffix.lower() == ".zip" and os.path.isfile(path)  # noqa: PTH113 - if too long
 
 
@@ -124,7 +124,7 @@ def load_agent(spec: str | Path, rules: RulesLike = UNSTATED, seed: int | None =
     seed = None if seed is None else whole_number("seed", seed, 0, 2 * MAX_SEED)
     if _is_built_in(spec):
         return _built_in_agent(str(spec).strip().lower(), rules, seed)
-    if _is_zip(user_path(spec)):
+    if is_zip(user_path(spec)):
         from yahtzee_agents.players.sb3.zips import load_zip
 
         return load_zip(user_path(spec), rules if stated else shared_rules([spec]))
@@ -175,7 +175,7 @@ def _made_for(given: AgentLike) -> Rules | Sizes | None:
     if _is_built_in(given):
         return None
     if isinstance(given, str | Path):
-        if not _is_zip(user_path(given)):
+        if not is_zip(user_path(given)):
             return trained_rules(user_path(given))
         from yahtzee_agents.players.sb3.zips import zip_made_for
 

@@ -46,7 +46,7 @@ class SizedAgent:
         self._sizes, self._seats, self.sees_table = sizes, seats, seats > 0
         self.sees_target = sizes.reads_target(rules)
 
-    def _check_table(self, observations: Floats) -> None:
+    def _check_width(self, observations: Floats) -> None:
         if self.sees_target and observations.shape[-1] != self._sizes.inputs:
             raise CannotPlayError(
                 "It learned to play for a target, so give one: --target, or target=."

@@ -96,7 +96,7 @@ class LiveModel(SizedAgent):
         normaliser = getattr(model, "get_vec_normalize_env", lambda: None)()
         if normaliser is None and (network := _our_network(model)):  # it plays at any table
             return network.as_agent().act(observations, masks)  # type: ignore[no-any-return]
-        self._check_table(observations)
+        self._check_width(observations)
         seen: Any = observations
         if keys := _dict_keys(space := model.observation_space):
             seen = {keys[0]: seen, keys[1]: masks.astype(space[keys[1]].dtype)}

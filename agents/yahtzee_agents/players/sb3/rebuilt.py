@@ -61,7 +61,7 @@ class RebuiltModel(SizedAgent):
 
     def act(self, observations: Floats, masks: Bools) -> Array:
         seen = np.asarray(observations)
-        self._check_table(seen)
+        self._check_width(seen)
         # torch's thread pool hangs in a forked child, and stalls when another process has a core.
         threads = torch.get_num_threads()
         torch.set_num_threads(1)

@@ -116,10 +116,10 @@ def _check_size(book: Rulebook) -> None:
 
 def _outlook(book: Rulebook, spreads: Floats | None) -> Outlook:
     """With `spreads` of None, the table is all zero, ready to be filled in."""
-    row_of, rows = np.zeros(future_shape(book), np.int32), 1
+    row_of = np.zeros(future_shape(book), np.int32)
     for layer in layers(book):
-        row_of[layer.filled] = rows + layer.card_of
-        rows += len(layer.cards)
+        row_of[layer.filled] = layer.first_row + layer.card_of
+    rows = layer.end_row
     table = np.zeros(rows * N_BANDS, np.float32) if spreads is None else spreads
     return Outlook(exact_future(book.rules), table.reshape(rows, N_BANDS), row_of)
 
@@ -127,14 +127,13 @@ def _outlook(book: Rulebook, spreads: Floats | None) -> Outlook:
 def _build_spreads(rules: Rules, on_share: OnShare) -> Floats:
     print("It gives the chances to win, and is built only once. Please wait.", file=sys.stderr)
     book = rulebook_of(rules)
-    outlook, turns, flows, row = _outlook(book, None), new_turns(book), new_flows(book), 1
+    outlook, turns, flows = _outlook(book, None), new_turns(book), new_flows(book)
     chances, scores = np.zeros_like(turns.endings), np.zeros(count_scores(book), np.float32)
     for layer in layers(book):
-        out = outlook.spreads[row : row + len(layer.cards)]
+        out = outlook.spreads[layer.first_row : layer.end_row]
         _spread_cards(
             packed_lattice(book), outlook, layer.cards, turns, flows, chances, scores, out
         )
-        row += len(layer.cards)
         on_share(layer.share_done)
     return outlook.spreads
 
