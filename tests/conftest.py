@@ -40,3 +40,8 @@ def tiny_run(tmp_path_factory):
     from yahtzee_agents import train
 
     return train("quick", tmp_path_factory.mktemp("runs") / "tiny", TINY)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("needs a CUDA device")

@@ -12,7 +12,9 @@ from yahtzee_env.game.rules import Rules
 from yahtzee_env.observation.layout import layout_of, observation_slices, seat_slices
 
 if TYPE_CHECKING:
+    from yahtzee_env.game.arrays import ArrayState
     from yahtzee_env.model import Model
+    from yahtzee_env.observation.arrays import ArrayGame
     from yahtzee_env.observation.cards import Cards
     from yahtzee_env.observation.decoding import decode_observation
     from yahtzee_env.text.moves import box_action, decode_action, keep_action
@@ -26,6 +28,8 @@ __all__ = [
     "SEAT_SIZE",
     "SEAT_SLICES",
     "YAHTZEE_BONUS",
+    "ArrayGame",
+    "ArrayState",
     "Cards",
     "Model",
     "Position",
@@ -67,6 +71,8 @@ pettingzoo.register("aec", "yahtzee/table-v0", entry_point="yahtzee_env.table:ma
 
 # These need Numba, so each is imported on first use.
 _HOMES = {
+    "ArrayGame": "observation.arrays",
+    "ArrayState": "game.arrays",
     "Cards": "observation.cards",
     "Model": "model",
     "Position": "text.position",

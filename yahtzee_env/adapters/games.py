@@ -23,7 +23,7 @@ from yahtzee_env.text.notation import describe_move, describe_position
 from yahtzee_env.text.position import Position, check_position, position_of
 
 MAX_GAMES = 1_000_000
-MAX_PLAYERS = 8
+MAX_PLAYERS = engine.MAX_PLAYERS
 
 
 class Games:
