@@ -14,9 +14,12 @@ from yahtzee_env.game.settings import JOKERS
 from yahtzee_env.game.targets import MAX_TARGET
 from yahtzee_env.observation.layout import Layout, layout_of
 from yahtzee_env.observation.reading import ALL_TRUE, read_rolls, read_seats, read_states
+from yahtzee_env.observation.situations import observations_of
 from yahtzee_env.observation.view import packed_view
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
-from yahtzee_env.support.errors import InputError, as_array
+from yahtzee_env.support.errors import TOO_COARSE, InputError, as_array
+
+_PAST_BFLOAT16 = 0xFFFF  # the bits of a float32 that bfloat16 lacks
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ def states_of(observations: ArrayLike, layout: Layout, strict: bool = False) -> 
             return states
     raise InputError(
         f"Observation {untrue} is not one that the game gives, under the rules {title(rules)}. "
-        "It may have been scaled or normalised: use the environment's own."
+        "It may have been scaled or normalised, or rounded to bfloat16: use the environment's own."
     )
 
 
@@ -116,6 +119,11 @@ def needed_of(batch: Floats, layout: Layout) -> Ints:
     needed = np.rint(batch[:, -1].astype(np.float64) * layout.total_scale)
     if (untrue := ~((needed >= 0) & (needed <= MAX_TARGET))).any():
         raise InputError(f"Observation {untrue.argmax()} does not end in the points still needed.")
+    # No other entry repeats this one, so only the digits of the rest can show that it was rounded.
+    if not (batch.view(np.uint32) & _PAST_BFLOAT16).any():
+        exact = observations_of(states_of(batch, layout), layout)[0]
+        if (np.column_stack([exact, needed / layout.total_scale]).astype("f4") != batch).any():
+            raise InputError(f"These observations were rounded to {TOO_COARSE}")
     return needed.astype(np.int64)
 
 

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+TOO_COARSE = "bfloat16, which has too few digits to tell all totals apart. Keep it in float32."
+
 
 class InputError(ValueError):
     """Input that cannot be used. The message names the cause."""
@@ -64,12 +66,14 @@ def check_type(name: str, value: object, kind: type | UnionType, words: str) -> 
 
 def as_array(name: str, value: Any) -> NDArray[Any]:
     """`value` as an array of real numbers."""
+    if "bfloat16" in str(getattr(value, "dtype", "")):
+        raise InputError(f"{name} is in {TOO_COARSE}")
     try:
-        array = np.asarray(value)
-    except (TypeError, ValueError, RuntimeError):  # ragged, or a tensor that needs detaching
-        array = np.asarray(None)
+        array, cause = np.asarray(value), ""
+    except (TypeError, ValueError, RuntimeError) as error:  # ragged, or a tensor on a device
+        array, cause = np.asarray(None), f" ({error})"
     if array.dtype.kind not in "biuf":
-        raise InputError(f"{name} must be an array of numbers, not {quoted(value)}.")
+        raise InputError(f"{name} must be an array of numbers, not {quoted(value)}{cause}.")
     return array
 
 

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from yahtzee_agents.players.protocol import may_be_jitted
 from yahtzee_env.support.arrays import Array, Bools, Floats
 
 
@@ -27,6 +28,7 @@ class FunctionAgent:
         self.sees_target = getattr(function, "sees_target", True)
         self.model_based = getattr(function, "model_based", False)
         self.ignores_masks = getattr(function, "ignores_masks", False)
+        self.fixed_batch = getattr(function, "fixed_batch", may_be_jitted())
 
     def act(self, observations: Floats, masks: Bools) -> Array:
         arguments = (observations, masks) if self._takes_masks else (observations,)

@@ -1,5 +1,6 @@
 """What an agent is, and how one is asked for its moves."""
 
+import sys
 import warnings
 from collections.abc import Sequence
 from typing import Protocol
@@ -31,12 +32,22 @@ class Agent(Protocol):
     with a target, is shown the points still needed, unless it has `sees_target = False`. One that
     has `rules` is evaluated under those by default. One that has `ignores_masks = True` plays on
     after an illegal move by default, as in the environments. One that has `model_based = True` is
-    a learner that plans with the rules of the dice, and the tables say so.
+    a learner that plans with the rules of the dice, and the tables say so. One that has
+    `fixed_batch = True` always gets the same number of rows, some of them repeated, so that it is
+    compiled only once. That is the default for your own agents in a program that has imported JAX.
     """
 
     def act(self, observations: Floats, masks: Bools) -> Array:
-        """One action for each row. A finished game, whose mask is all zero, may get any."""
+        """One action for each row, as any library's array, on any device.
+
+        A finished game, whose mask is all zero, may get any.
+        """
         ...
+
+
+def may_be_jitted() -> bool:
+    """JAX compiles a function again for each size of batch, and any function may call it."""
+    return "jax" in sys.modules
 
 
 class Player:
@@ -55,7 +66,9 @@ class Player:
         if illegal_action is None:
             illegal_action = "fallback" if getattr(agent, "ignores_masks", False) else "raise"
         self.falls_back = check_illegal_action(illegal_action) == "fallback"
-        self._moves = self._illegal_moves = 0
+        self._moves = self._illegal_moves = self._most_games = 0
+        is_ours = type(agent).__module__.startswith("yahtzee_agents.")
+        self._pads = getattr(agent, "fixed_batch", not is_ours and may_be_jitted())
 
     @property
     def illegal_move_rate(self) -> float:
@@ -80,7 +93,9 @@ class Player:
             return actions
         sees_table = bool(getattr(self.agent, "sees_table", False))
         sees_target = bool(getattr(self.agent, "sees_target", True))
-        observations, masks = games.observe(seat, moving, sees_table, sees_target)
+        self._most_games = max(self._most_games, games.count)
+        shown = np.resize(moving, self._most_games) if self._pads else moving
+        observations, masks = games.observe(seat, shown, sees_table, sees_target)
 
         def fault(what: str, row: int = 0, remedy: str = "") -> InputError:
             position = describe_position(games.positions(moving[row])[seat])
@@ -89,14 +104,18 @@ class Player:
             )
 
         try:
-            chosen = np.asarray(self.agent.act(observations, masks.astype(bool)))
+            chosen = self.agent.act(observations, masks.astype(bool))
+            # Every library's arrays have `tolist`, which also reads them from a device.
+            is_foreign = hasattr(chosen, "tolist") and not isinstance(chosen, np.ndarray)
+            chosen = np.asarray(chosen.tolist() if is_foreign else chosen)
         except CannotPlayError as error:
             raise CannotPlayError(f"The agent {quoted(self.name)} cannot play. {error}") from error
         except Exception as error:
             raise fault(f"failed with {type(error).__name__}: {error}") from error
-        if chosen.shape != moving.shape:
-            what = f"returned the shape {chosen.shape} for {len(moving)} games, not one each"
+        if chosen.shape != shown.shape:
+            what = f"returned the shape {chosen.shape} for {len(shown)} games, not one each"
             raise fault(what, remedy="" if chosen.ndim else _FOR_ONE_GAME)
+        chosen = chosen[: len(moving)]
         if chosen.dtype.kind not in "iu":
             raise fault(f"returned actions of type {chosen.dtype}, not whole numbers")
         last = games.book.n_actions - 1
