@@ -34,4 +34,6 @@ validation_games: 2000
 chart_points: 40
 checkpoint_seconds: 30
 device: cpu
+backend: auto
+compile: false
 threads: 1

@@ -47,7 +47,13 @@ from yahtzee_env.solver import RecordRegret, RecordRegretVector, Solver
 from yahtzee_env.table import TableEnv
 
 RELEASED = ROOT / "tests/released"
-PACKAGES = ("yahtzee_env", "yahtzee_env.solver", "yahtzee_env.wrappers", "yahtzee_agents")
+PACKAGES = (
+    "yahtzee_env",
+    "yahtzee_env.jax",
+    "yahtzee_env.solver",
+    "yahtzee_env.wrappers",
+    "yahtzee_agents",
+)
 COMMANDS = typer.main.get_command(app).commands
 # Each is run with --json. One whose keys depend on a flag has a line for that too.
 JSON_COMMANDS = {

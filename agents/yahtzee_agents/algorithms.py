@@ -28,9 +28,11 @@ class Algorithm(NamedTuple):
     architecture: "type[Architecture]"
     learner: str  # as module:class
     model_based: bool = False  # whether it plans with the rules of the dice
+    torch_learner: str | None = None  # in place of `learner`, for the torch backend
 
-    def load_learner(self) -> "type[Learner[Any, Any]]":
-        module, _, name = self.learner.partition(":")
+    def load_learner(self, backend: str = "numba") -> "type[Learner[Any, Any]]":
+        learner = self.torch_learner if backend == "torch" else self.learner
+        module, _, name = str(learner).partition(":")
         return getattr(importlib.import_module(module), name)  # type: ignore[no-any-return]
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from yahtzee_agents.algorithms import algorithm_of
 from yahtzee_agents.curves.curve import Curve, Point, grouped, kind_of
 from yahtzee_agents.curves.final import FINAL_GAMES, FINAL_SEED, grade_finally
-from yahtzee_agents.learning.recipe import Recipe
+from yahtzee_agents.learning.recipe import PLACEMENT_KEYS, Recipe
 from yahtzee_agents.players.loading import as_player
 from yahtzee_agents.run_folder import (
     RECIPE_FILE,
@@ -32,7 +32,7 @@ from yahtzee_env.support.storage import write_atomically
 FINAL_FILE = "final.json"
 _KEPT = ("steps", "cpu_seconds", "regret", "score")
 # Runs that differ in no more than these are seeds of one learner.
-_INCIDENTAL = {"seed", "device", "threads", "checkpoint_seconds", "chart_points"}
+_INCIDENTAL = {"seed", "chart_points", *PLACEMENT_KEYS}
 
 
 class _Graded(Schema):

@@ -76,8 +76,8 @@ def train(
     config: Annotated[
         str | None,
         typer.Argument(
-            help="A YAML recipe, or a shipped one: default, quick, best, versus, tiny, "
-            "mini, a2c, dqn, td or td-versus."
+            help="A YAML recipe, or a shipped one: default, quick, best, gpu, gpu-best, versus, "
+            "tiny, mini, a2c, dqn, td or td-versus."
         ),
     ] = None,
     out: Annotated[
@@ -102,6 +102,7 @@ def train(
     folder = (
         user_path(resume) if resume else _new_run(config or "default", out, seed, settings or [])
     )
+    from yahtzee_agents.training.devices import has_gpu
     from yahtzee_agents.training.lifecycle import SAVED, read_run
     from yahtzee_agents.training.tensorboard.levels import levels_home
 
@@ -110,6 +111,8 @@ def train(
     home = levels_home(folder)
     shown = home.relative_to(Path.cwd()) if home.is_relative_to(Path.cwd()) else home
     output.say(f"  tensorboard --logdir {shell_word(shown)}")
+    if not (config or resume) and recipe.device == "cpu" and has_gpu():
+        output.say("This run uses the CPU. To train on your GPU, run: yahtzee train gpu")
     go_on = f"Go on from the last checkpoint with: {resume_command(folder)}"
     try:
         _train_with_bar(folder)

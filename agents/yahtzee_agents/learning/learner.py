@@ -26,6 +26,7 @@ class Learner(ABC, Generic[R, A]):
 
     network: Module
     optimizer: torch.optim.Optimizer
+    queue = 1  # the calls of `learn` that may come before one of `wait`
 
     def __init__(self, recipe: R, architecture: A, weights: Weights) -> None:
         self.recipe = recipe
@@ -43,6 +44,10 @@ class Learner(ABC, Generic[R, A]):
 
         The optimiser has its learning rate. Returns figures to chart, "train/loss" among them.
         """
+
+    def wait(self) -> dict[str, float]:
+        """Finish any work that `learn` left queued on a device, and return its figures."""
+        return {}
 
     @abstractmethod
     def state(self) -> dict[str, Array]:

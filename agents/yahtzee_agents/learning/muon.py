@@ -15,16 +15,27 @@ _ADAM_SIZE = 0.2  # the usual size of Adam's steps, so that one learning rate se
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:
-    """A matrix with the same singular vectors, and singular values near 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalise(matrix.T).T
+    """A matrix with the same singular vectors, and singular values near 1. Or a stack of them."""
+    if matrix.shape[-2] > matrix.shape[-1]:
+        return orthogonalise(matrix.mT).mT
     linear, cubic, quintic = _NEWTON_SCHULZ
-    matrix = matrix / (matrix.norm() + 1e-7)
+    add_product = torch.addmm if matrix.ndim == 2 else torch.baddbmm
+    matrix = matrix / (matrix.norm(dim=(-2, -1), keepdim=True) + 1e-7)
     for _ in range(_NEWTON_SCHULZ_STEPS):
-        gram = matrix @ matrix.T
-        higher = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
-        matrix = torch.addmm(matrix, higher, matrix, beta=linear)
+        gram = matrix @ matrix.mT
+        higher = add_product(gram, gram, gram, beta=cubic, alpha=quintic)
+        matrix = add_product(matrix, higher, matrix, beta=linear)
     return matrix
+
+
+def orthogonalise_together(matrices: list[Tensor]) -> list[Tensor]:
+    """As one stack, since a GPU's time goes on the number of products. Zeros pad it harmlessly."""
+    shapes = [matrix.shape for matrix in matrices]
+    stack = matrices[0].new_zeros((len(shapes), *map(max, zip(*shapes, strict=True))))
+    for padded, matrix in zip(stack, matrices, strict=True):
+        padded[: len(matrix), : matrix.shape[1]] = matrix
+    results = zip(orthogonalise(stack), shapes, strict=True)
+    return [padded[:rows, :columns] for padded, (rows, columns) in results]
 
 
 class Muon(torch.optim.AdamW):
@@ -35,18 +46,22 @@ class Muon(torch.optim.AdamW):
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         group = self.param_groups[0]
         beta, rate = group["betas"][0], group["lr"]
-        for matrix in group["params"]:
-            if matrix.grad is None:  # frozen
-                continue
+        matrices = [matrix for matrix in group["params"] if matrix.grad is not None]  # not frozen
+        updates = []
+        for matrix in matrices:
             state = self.state[matrix]
             if not state:  # Adam will not load a state that has no `step`
                 state.update(step=torch.zeros(()), momentum=torch.zeros_like(matrix))
             gradient, matrix.grad = matrix.grad, None  # Adam skips what has no gradient
-            direction = orthogonalise(
-                gradient.lerp(state["momentum"].lerp_(gradient, 1 - beta), beta)
-            )
-            matrix.mul_(1 - rate * group["weight_decay"])
-            matrix.add_(direction, alpha=-rate * _ADAM_SIZE * max(matrix.shape) ** 0.5)
+            updates.append(gradient.lerp(state["momentum"].lerp_(gradient, 1 - beta), beta))
+        captured, kept = group["capturable"], 1 - rate * group["weight_decay"]
+        directions = orthogonalise_together(updates) if captured else map(orthogonalise, updates)
+        for matrix, direction in zip(matrices, directions, strict=True):
+            matrix.mul_(kept)
+            if captured:  # `alpha` would read the rate on the host
+                matrix.addcmul_(direction, rate, value=-_ADAM_SIZE * max(matrix.shape) ** 0.5)
+            else:
+                matrix.add_(direction, alpha=-rate * _ADAM_SIZE * max(matrix.shape) ** 0.5)
         super().step()
 
 

@@ -13,7 +13,10 @@ from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.errors import quoted
 
 MAX_ROLLOUT = 2**21
+MAX_CAPTURED = 1024  # each step or update adds some 200 kernels to a CUDA graph
 MAX_BATCH_UNITS = 2**28  # hidden units times rows: 1 GiB for each copy that a pass keeps
+# The keys that say where and how to work, and not what to learn. They may change in mid-run.
+PLACEMENT_KEYS = {"device", "backend", "compile", "threads", "checkpoint_seconds"}
 
 # The keys of SB3 and its Zoo that a recipe lacks, and what to write in their place.
 _ZOO_KEYS = {
@@ -80,6 +83,7 @@ class Recipe(Schema):
     chart_points: Annotated[Whole, Field(ge=0, le=200)] = 40
     checkpoint_seconds: NotNegative = 30.0
     device: Annotated[str, AnyCase] = "cpu"
+    backend: Annotated[Literal["auto", "numba", "torch"], AnyCase] = "auto"
     threads: Annotated[Whole, Field(ge=1, le=256)] = 1
 
     @classmethod
@@ -112,6 +116,11 @@ class Recipe(Schema):
         """The most rows that the network is given at once."""
         return self.n_envs
 
+    @property
+    def updates(self) -> int:
+        """The optimiser's steps for one rollout, on the torch backend."""
+        return 1
+
     def share_left(self, decay: str, rollout: int) -> float:
         """What is left of a setting that decays, after so many rollouts."""
         return 1 - rollout / self.rollouts if decay == "linear" else 1.0
@@ -126,6 +135,19 @@ class Recipe(Schema):
             yield f"total_timesteps is raised to {self.one_rollout()}."
         if self.validations > self.rollouts:
             yield f"validations is cut to {self.rollouts}, one after each rollout."
+
+    def not_on_torch(self) -> str | None:
+        """A sentence that names what keeps this recipe from the torch backend, if anything does."""
+        if algorithm_of(self.algorithm).torch_learner is None:
+            return f"The torch backend does not cover algorithm: {self.algorithm}."
+        if self.game == "versus":
+            return "The torch backend does not cover game: versus."
+        if self.n_steps + self.updates > MAX_CAPTURED:
+            return (
+                f"The torch backend covers {MAX_CAPTURED:,} steps and updates in a rollout, and "
+                f"this has {self.n_steps:,} (n_steps) and {self.updates:,}."
+            )
+        return None
 
     def one_rollout(self) -> str:
         return f"one rollout: a rollout, n_envs × n_steps, has {self.rollout_size:,} steps"
@@ -143,6 +165,8 @@ class Recipe(Schema):
             raise ValueError(f"game: versus is not open to {self.algorithm}, which plays alone.")
         if self.game == "versus" and self.start_from is None:
             raise ValueError("game: versus needs start_from, the solitaire player to build on.")
+        if self.backend == "torch" and (uncovered := self.not_on_torch()):
+            raise ValueError(f"{uncovered} Set backend to numba or auto.")
         return self
 
     def to_yaml(self) -> str:

@@ -11,16 +11,14 @@ from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import explained_variance
 from stable_baselines3.common.vec_env import VecEnv
-from torch import Tensor
 
 from yahtzee_agents.players.networks.mlp import NEVER
+from yahtzee_agents.ppo import loss
 from yahtzee_agents.ppo.actor_kernels import Actor, actor_gradients, new_moves, sample_moves
 from yahtzee_agents.ppo.network import Network, Reading
 from yahtzee_agents.ppo.policy import YahtzeePolicy
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.errors import InputError
-
-_LOSSES = ("policy_gradient_loss", "entropy_loss", "approx_kl", "clip_fraction", "value_loss")
 
 
 def _actor(network: Network) -> Actor:
@@ -135,14 +133,14 @@ class YahtzeePPO(MaskablePPO):
             for rows in torch.randperm(size).split(self.batch_size or size):  # type: ignore[no-untyped-call]
                 batch = [column.index_select(0, rows) for column in columns]
                 optimizer.zero_grad()
-                losses.append(self.backward(Reading(*batch[:-4]), *batch[-4:], clip_range))  # type: ignore[call-arg, arg-type]
+                losses.append(self.backward(*loss.minibatch_of(batch), clip_range))
                 torch.nn.utils.clip_grad_norm_(self.policy.parameters(), self.max_grad_norm)
                 optimizer.step()
             self._n_updates += 1
 
         record = self.logger.record
-        for name in losses[0]:
-            record(f"train/{name}", np.mean([loss[name] for loss in losses]))
+        for tag in losses[0]:
+            record(tag, np.mean([figures[tag] for figures in losses]))
         fit = explained_variance(buffer.values.flatten(), buffer.returns.flatten())
         record("train/explained_variance", fit)
         record("train/n_updates", self._n_updates, exclude="tensorboard")
@@ -150,30 +148,23 @@ class YahtzeePPO(MaskablePPO):
         return None
 
     def backward(
-        self,
-        reading: Reading,
-        actions: Tensor,
-        old_log_probs: Tensor,
-        advantages: Tensor,
-        returns: Tensor,
-        clip_range: float,
+        self, reading: Reading, samples: loss.Samples, clip_range: float
     ) -> dict[str, float]:
         """Set every weight's gradient for one minibatch, and return the losses."""
         assert isinstance(self.policy, YahtzeePolicy)
         network = self.policy.network
-        if self.normalize_advantage and len(advantages) > 1:
-            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        actions, old_log_probs, advantages, returns = samples
+        if self.normalize_advantage:
+            advantages = loss.normalised(advantages)
         hidden = network.hidden(reading.inputs)
         # Cut the graph here, so that the actor's kernel can add to the critic's gradient.
         shared = hidden.detach().requires_grad_()
-        value_loss = torch.nn.functional.mse_loss(
-            network.values(shared, reading.prior_values), returns
-        )
+        value_loss = loss.value_loss(network, shared, reading, returns)
         (self.vf_coef * value_loss).backward()  # type: ignore[no-untyped-call]
         assert shared.grad is not None
         weight, bias = network.actor.weight, network.actor.bias
         weight.grad, bias.grad = torch.zeros_like(weight), torch.zeros_like(bias)
-        policy_loss, entropy, divergence, clipped = actor_gradients(
+        actor_terms = actor_gradients(
             _actor(network),
             shared.detach().numpy(),
             reading.rolls.numpy(),
@@ -186,9 +177,7 @@ class YahtzeePPO(MaskablePPO):
             shared.grad.numpy(),
         )
         hidden.backward(shared.grad)  # type: ignore[no-untyped-call]
-        parts = policy_loss, -entropy, divergence, clipped, value_loss.item()
-        total = policy_loss - self.ent_coef * entropy + self.vf_coef * value_loss.item()
-        return dict(zip(_LOSSES, parts, strict=True)) | {"loss": total}
+        return loss.losses(actor_terms, value_loss.item(), self.ent_coef, self.vf_coef)
 
     def _has_fast_path(self) -> bool:
         if not isinstance(self.policy, YahtzeePolicy):

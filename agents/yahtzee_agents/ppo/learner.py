@@ -9,6 +9,7 @@ from yahtzee_agents.players.networks.actor_critic import ActorCritic
 from yahtzee_agents.players.networks.mlp import Weights
 from yahtzee_agents.ppo.algorithm import YahtzeePPO
 from yahtzee_agents.ppo.building import begin_network, build_network
+from yahtzee_agents.ppo.loss import scaled_vf_coef
 from yahtzee_agents.ppo.network import Network
 from yahtzee_agents.ppo.policy import YahtzeePolicy
 from yahtzee_agents.ppo.recipe import PPORecipe
@@ -31,8 +32,7 @@ def build_model(
         gae_lambda=recipe.gae_lambda,
         clip_range=recipe.clip_range,
         ent_coef=recipe.ent_coef,
-        # The same as dividing the rewards, but it works on any environment that a user brings.
-        vf_coef=recipe.vf_coef / network.value_unit**2,
+        vf_coef=scaled_vf_coef(recipe.vf_coef, network),
         max_grad_norm=recipe.max_grad_norm,
         stats_window_size=10_000,
         policy_kwargs={
@@ -67,8 +67,7 @@ class PPOLearner(SB3Learner[PPORecipe, ActorCritic]):
         return begin_network(recipe, recipe.merge_duplicate_keeps, recipe.last_turns)
 
     def learn(self, rollout: int) -> dict[str, float]:
-        recipe, model = self.recipe, self.model
-        model.ent_coef = recipe.ent_coef * recipe.share_left(recipe.ent_decay, rollout)
-        figures = self.run_model(rollout) | {"train/ent_coef": model.ent_coef}
+        self.model.ent_coef = self.recipe.ent_coef_at(rollout)
+        figures = self.run_model(rollout) | {"train/ent_coef": self.model.ent_coef}
         del figures["train/n_updates"]
         return figures

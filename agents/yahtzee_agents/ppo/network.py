@@ -90,6 +90,11 @@ class Network(Module):
         own = observations[:, : layout.size]
         codes = own[:, layout.slices["dice"]] @ self.die_codes
         rolls = self.roll_of_code[codes.long().clamp(0, len(self.roll_of_code) - 1)]
+        return self.read_with_rolls(own, rolls)
+
+    def read_with_rolls(self, own: Tensor, rolls: Tensor) -> Reading:
+        """`read`, for solitaire observations whose rolls are known."""
+        layout = self.layout
         turns_left = own[:, layout.slices["turns_left"].start] * layout.rulebook.n_boxes
         repeats = self.repeat_logits.index_select(0, rolls)
         return Reading(own, rolls, repeats, FIRST_GUESS * self.value_unit * turns_left)

@@ -1,5 +1,6 @@
 """PPO's settings."""
 
+import math
 from collections.abc import Iterator
 from typing import Annotated, ClassVar
 
@@ -31,6 +32,10 @@ class PolicyGradientRecipe(Recipe):
     ent_coef: NotNegative = 0.2
     ent_decay: Decay = "linear"
     max_grad_norm: Positive = 1.0
+    compile: bool = False
+
+    def ent_coef_at(self, rollout: int) -> float:
+        return self.ent_coef * self.share_left(self.ent_decay, rollout)
 
 
 class PPORecipe(PolicyGradientRecipe):
@@ -45,6 +50,10 @@ class PPORecipe(PolicyGradientRecipe):
     @property
     def largest_batch(self) -> int:
         return max(self.n_envs, min(self.batch_size, self.rollout_size))
+
+    @property
+    def updates(self) -> int:
+        return self.n_epochs * math.ceil(self.rollout_size / self.batch_size)
 
     def remarks(self) -> Iterator[str]:
         if self.game == "solitaire" and self.last_turns != PPORecipe().last_turns:

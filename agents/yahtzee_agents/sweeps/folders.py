@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from yahtzee_agents.learning.recipe import PLACEMENT_KEYS
 from yahtzee_agents.run_folder import CHECKPOINT_FILE, RECIPE_FILE, RUN_FORMAT_VERSION, START_FOLDER
 from yahtzee_agents.schema import Schema, check_format, validate
 from yahtzee_agents.sweeps.plan import Run
@@ -30,9 +31,10 @@ def _is_same_run(run: Run, folder: Path) -> bool:
         check_format(document, "run's plan", RUN_FORMAT_VERSION)
         starts.append(validate(_Planned, document).start_from)
     same_start = run.recipe.start_from in starts or run.start in starts
-    return same_start and run.recipe == recipe.model_copy(
-        update={"start_from": run.recipe.start_from}
+    stored, planned = (
+        one.model_dump_json(exclude={"start_from", *PLACEMENT_KEYS}) for one in (recipe, run.recipe)
     )
+    return same_start and stored == planned
 
 
 def prepare(run: Run, folder: Path, travels: bool) -> None:

@@ -2,24 +2,12 @@
 
 import contextlib
 import random
-import re
 from collections.abc import Iterator
 
 import numpy as np
 import torch
 
-from yahtzee_env.support.errors import InputError, quoted
-
 _CPU = torch.device("cpu")
-_NO_MEMORY = re.compile("can't allocate memory|not enough memory|out of memory|bad_alloc")
-
-
-def check_device(device: str) -> None:
-    try:
-        torch.zeros(1, device=None if device == "auto" else device).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        cause = str(error).partition("\n")[0][:200]
-        raise InputError(f"device {quoted(device)} cannot be used ({cause}). Try cpu.") from None
 
 
 @contextlib.contextmanager
@@ -48,14 +36,3 @@ def torch_settings(threads: int) -> Iterator[None]:
     finally:
         torch.set_flush_denormal(False)
         torch.set_num_threads(before)
-
-
-@contextlib.contextmanager
-def memory_errors() -> Iterator[None]:
-    """Raise MemoryError where torch's allocators raise RuntimeError."""
-    try:
-        yield
-    except RuntimeError as error:
-        if _NO_MEMORY.search(str(error)):
-            raise MemoryError(str(error)) from error
-        raise

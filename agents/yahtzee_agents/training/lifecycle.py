@@ -30,12 +30,9 @@ from yahtzee_agents.run_folder import (
     resume_command,
 )
 from yahtzee_agents.schema import check_format
-from yahtzee_agents.training.isolation import (
-    check_device,
-    memory_errors,
-    own_generators,
-    torch_settings,
-)
+from yahtzee_agents.training.checkpoint import Checkpoint
+from yahtzee_agents.training.devices import check_device, lacks_its_gpu, placed, torch_errors
+from yahtzee_agents.training.isolation import own_generators, torch_settings
 from yahtzee_agents.training.loop import Trainer, first_network
 from yahtzee_agents.training.progress import Progress, notebook_bar
 from yahtzee_agents.training.recipe_files import load_recipe
@@ -61,16 +58,15 @@ def _write_json(path: Path, content: dict[str, Any]) -> None:
     write_atomically(path, json.dumps(document, indent=2) + "\n")
 
 
-@memory_errors()
 def create_run(
     recipe: Recipe, out: str | Path | None, name: str = "run", here: bool = True
 ) -> Path:
     """Make the folder of a run that has yet to take its first step. One that is not to be
     trained `here` may name a device that this machine lacks."""
     if here:
-        check_device(recipe.device)
+        check_device(recipe)
     # A fault in `start_from` should leave no folder behind.
-    with torch_settings(recipe.threads):
+    with torch_settings(recipe.threads), torch_errors(recipe):
         start = None if recipe.start_from is None else first_network(recipe)
     folder = (
         new_run_folder(name, recipe.rules, recipe.seed) if out is None else user_path(out, "out")
@@ -104,7 +100,20 @@ def read_run(folder: Path) -> Recipe:
     require_run(folder, with_recipe=True)
     if (folder / RUN_FILE).exists():
         check_format(read_json(folder / RUN_FILE), "run's record", RUN_FORMAT_VERSION)
-    return load_recipe(folder / RECIPE_FILE)
+    recipe = load_recipe(folder / RECIPE_FILE)
+    if "backend" not in recipe.model_fields_set:  # it was stored before there was a choice
+        return recipe.model_copy(update={"backend": "numba"})
+    return recipe
+
+
+def _recipe_for_this_machine(folder: Path) -> Recipe:
+    """A run that has trained on a GPU goes on with the CPU where there is none."""
+    recipe, checkpoint = read_run(folder), folder / CHECKPOINT_FILE
+    if lacks_its_gpu(recipe) and checkpoint.exists() and Checkpoint(checkpoint).notes.rollouts:
+        warnings.warn(f"torch sees no GPU here, so {folder} goes on with the CPU.", stacklevel=3)
+        recipe = recipe.model_copy(update={"device": "cpu"})
+    check_device(recipe)
+    return placed(recipe)
 
 
 @contextlib.contextmanager
@@ -132,7 +141,6 @@ def _trainer(folder: Path, recipe: Recipe, baselines: bool) -> Trainer:
         return Trainer(folder, recipe, baselines)
 
 
-@memory_errors()
 def resume(folder: str | Path, on_progress: Callable[[Progress], None] | None = None) -> Path:
     """Train the run in `folder` to its end. Ctrl-C saves it and raises KeyboardInterrupt.
 
@@ -141,14 +149,13 @@ def resume(folder: str | Path, on_progress: Callable[[Progress], None] | None = 
     """
     check_callable("on_progress", on_progress)
     folder = user_path(folder, "folder")
-    recipe = read_run(folder)
-    check_device(recipe.device)
+    recipe = _recipe_for_this_machine(folder)
     if (folder / WEIGHTS_FILE).exists() and not (folder / CHECKPOINT_FILE).exists():
         raise InputError(
             f"{folder} has weights but no {CHECKPOINT_FILE}, so it cannot be resumed. "
             "Start a new run from them with --set start_from=FOLDER."
         )
-    with locked(folder), torch_settings(recipe.threads):
+    with locked(folder), torch_settings(recipe.threads), torch_errors(recipe):
         for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
             leftover.unlink()
         trainer = _trainer(folder, recipe, baselines=not (folder / SHARING_FILE).exists())
@@ -175,14 +182,13 @@ def share_baselines(root: Path, folders: Iterable[Path]) -> None:
         write_atomically(folder / SHARING_FILE, "The sweep draws this run's baselines.\n")
 
 
-@memory_errors()
 def save_start(folder: Path) -> None:
     """Give the run a checkpoint without training it, so that it needs nothing outside itself."""
     at_once = threading.Event()
     at_once.set()
     with locked(folder):
-        recipe = read_run(folder).model_copy(update={"device": "cpu"})
-        with torch_settings(recipe.threads):
+        recipe = read_run(folder).model_copy(update={"device": "cpu", "backend": "numba"})
+        with torch_settings(recipe.threads), torch_errors(recipe):
             _trainer(folder, recipe, baselines=False).run(lambda progress: None, at_once)
 
 

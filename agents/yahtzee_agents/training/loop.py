@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from yahtzee_agents.algorithms import algorithm_of
-from yahtzee_agents.learning.recipe import Recipe
+from yahtzee_agents.learning.recipe import PLACEMENT_KEYS, Recipe
 from yahtzee_agents.players.networks.mlp import Weights
 from yahtzee_agents.players.networks.weights import Description, load_weights, save_weights
 from yahtzee_agents.players.protocol import Agent
@@ -25,6 +25,7 @@ from yahtzee_env.support.errors import InputError
 
 _TRAINING_POINTS = 200  # on each chart of the learner's own figures
 _STEPS_FOR_A_GLANCED_GAME = 400
+_GPU_SPEEDUP = 100  # of training, and not of grading, which stays on the CPU
 _FEWEST_GLANCED_GAMES = 32
 
 
@@ -60,10 +61,12 @@ class Trainer:
         architecture = self._description.architecture
         self.charts = RunCharts(folder, recipe, architecture.base_agent(weights, recipe.rules))
         self.events = self.charts.events
-        self.learner = algorithm_of(recipe.algorithm).load_learner()(recipe, architecture, weights)
+        learner = algorithm_of(recipe.algorithm).load_learner(recipe.backend)
+        self.learner = learner(recipe, architecture, weights)
         self.rollouts, self.seconds, self.cpu_seconds = 0, 0.0, 0.0
         self.validations: list[dict[str, float]] = []
         self._latest: dict[str, float] = {}
+        self._queued, self._clocks = 0, (0.0, 0.0)  # the rollouts not waited for, and their start
         if checkpoint:
             checkpoint.restore(self.learner)
             notes = checkpoint.notes
@@ -111,28 +114,40 @@ class Trainer:
 
     def _train_one_rollout(self) -> None:
         recipe, learner = self.recipe, self.learner
-        started, cpu_started = time.monotonic(), time.process_time()
-        weights, rate = list(learner.network.parameters()), recipe.learning_rate_at(self.rollouts)
+        if not self._queued:
+            self._clocks = time.monotonic(), time.process_time()
+        weight, rate = next(learner.network.parameters()), recipe.learning_rate_at(self.rollouts)
         for group in learner.optimizer.param_groups:
             group["lr"] = rate
         seed = np.random.SeedSequence([recipe.seed, self.rollouts]).generate_state(1).item()
         try:
-            with own_generators(seed, weights[0].device), np.errstate(all="ignore"):
+            with own_generators(seed, weight.device), np.errstate(all="ignore"):
                 self._latest = {"train/learning_rate": rate} | learner.learn(self.rollouts)
         except (RuntimeError, OverflowError) as error:
             if "overflow" not in str(error).lower():  # torch refuses a factor beyond float32
                 raise
             raise self._diverged() from error
-        loss = self._latest["train/loss"]
+        self.rollouts += 1
+        self._queued += 1
+        if self._queued == learner.queue:
+            self._wait()
+
+    def _wait(self) -> None:
+        """Let the device finish the queued rollouts. Only finite weights get past this."""
+        if not self._queued:
+            return
+        self._latest |= self.learner.wait()
+        weights, loss = self.learner.network.parameters(), self._latest["train/loss"]
         if not (math.isfinite(loss) and all(weight.isfinite().all() for weight in weights)):
             raise self._diverged()
-        self.rollouts += 1
-        self.seconds += time.monotonic() - started
-        self.cpu_seconds += time.process_time() - cpu_started
+        self._queued = 0
+        self.seconds += time.monotonic() - self._clocks[0]
+        self.cpu_seconds += time.process_time() - self._clocks[1]
 
     def _diverged(self) -> InputError:
+        checked = (self.rollouts - self._queued) * self.recipe.rollout_size
         return InputError(
-            f"The loss or the weights are not finite after step {self.steps:,}. "
+            f"The loss or the weights are not finite after step {checked:,}. "
             f"{self.folder} keeps the last good checkpoint. Try a lower {self.recipe.calming_keys}."
         )
 
@@ -149,6 +164,7 @@ class Trainer:
                 self.charts.draw_figures(int(figures.pop("steps")), figures)
 
     def _log_training(self) -> None:
+        self._wait()
         values = self._latest | {"time/fps": self.steps / self.seconds}
         if games := self.learner.recent_games:
             values["rollout/ep_rew_mean"] = float(np.mean([game["r"] for game in games]))
@@ -157,21 +173,25 @@ class Trainer:
         self.charts.log(values, self.steps)
 
     def _agent(self) -> Agent:
+        self._wait()
         weights = self.learner.network.weights()
         return self._description.architecture.agent(weights, self.recipe.rules)
 
     def _validate(self) -> None:
+        figures = self.charts.record(self._agent(), self.steps)
         spent = {"steps": self.steps, "seconds": self.seconds, "cpu_seconds": self.cpu_seconds}
-        self.validations.append(spent | self.charts.record(self._agent(), self.steps))
+        self.validations.append(spent | figures)
 
     def _glance(self) -> None:
         """TensorBoard's smoothing lags by a point or two, so the validations alone would be drawn
         far from their values. Small samples fill in between them."""
         affordable = self.recipe.steps // (self.recipe.chart_points * _STEPS_FOR_A_GLANCED_GAME)
+        affordable //= _GPU_SPEEDUP if self.learner.queue > 1 else 1
         games = min(max(affordable, _FEWEST_GLANCED_GAMES), self.recipe.validation_games)
         self.charts.glance(self._agent(), self.steps, games)
 
     def _save(self) -> None:
+        self._wait()
         notes = Notes(
             recipe=self.recipe.model_dump(mode="json"),
             architecture=self._description.architecture.model_dump(mode="json"),
@@ -188,8 +208,7 @@ class Trainer:
 
 
 def _check_unchanged(recipe: Recipe, began_with: dict[str, Any], folder: Path) -> None:
-    """Only the keys that say where and how often to work may be edited in mid-run."""
-    now = recipe.model_dump(mode="json", exclude={"device", "threads", "checkpoint_seconds"})
+    now = recipe.model_dump(mode="json", exclude=PLACEMENT_KEYS)
     for key, value in began_with.items():
         if json.dumps(now.get(key, value)) != json.dumps(value):  # which minds the boxes' order
             raise InputError(
