@@ -1,9 +1,10 @@
 """Reading the files that people write and save: YAML and JSON, in whatever form they come."""
 
-import codecs
 import json
+import logging
 import os
 import re
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,15 +18,12 @@ MAX_DEPTH = 20
 MAX_VALUES = 20_000  # counted with aliases written out
 
 Keys = tuple[str | int, ...]
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _NUMBER = re.compile(rf"[-+]?(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]+)?")
+
+# Beautiful Soup logs a decoding failure even for an empty file. `_decode` reports the real ones.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 @dataclass
@@ -43,15 +41,40 @@ class Document:
 
 
 def user_path(path: str | Path, name: str = "A path") -> Path:
+    """`path` with `~` expanded. `name` is what an error calls the argument."""
     check_type(name, path, str | os.PathLike, "text or a Path")
-    try:
-        return Path(path).expanduser()
-    except RuntimeError:  # a name such as ~draft, where there is no user "draft"
-        return Path(path)
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's raises for a name such as ~draft
+
+
+def _count_non_ascii(word: str) -> int:
+    return len(word) - len(word.encode("ascii", "ignore"))
+
+
+def _decode(raw: bytes, path: Path) -> str:
+    from bs4.dammit import UnicodeDammit  # slow to import, and most programs read no user's file
+
+    # `detect_encoding` gives UTF-8, unless zero bytes show UTF-16 that has no byte-order mark.
+    decoded = UnicodeDammit(raw, user_encodings=[json.detect_encoding(raw), "windows-1252"])
+    text = decoded.unicode_markup or ""
+    is_guess = decoded.contains_replacement_characters or decoded.detector.chardet_encoding
+    is_unicode = decoded.original_encoding != "windows-1252"
+    if (text and is_guess) or ("\0" in text and not is_unicode):
+        raise InputError(f"{path} is not a text file. Save it as UTF-8.")
+    if not is_unicode:
+        example = max(text.split(), key=_count_non_ascii, default="")
+        warnings.warn(
+            f"{path} is not Unicode, so it was read as Windows-1252, which gives words such as "
+            f"{quoted(example)}. If any word is wrong, save the file as UTF-8.",
+            stacklevel=1,
+        )
+    return text
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    """UTF-8, UTF-16 or UTF-32, with or without a mark, or failing those Windows-1252."""
+    """The text of a Unicode file, or with a warning that of a Windows-1252 one.
+
+    Raises InputError if `path` is not a text file, or has more than `limit` bytes.
+    """
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a file.")
     with path.open("rb") as file:
@@ -59,16 +82,8 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     if len(raw) > limit:
         size = f"{limit >> 20} MiB" if limit >> 20 else f"{limit >> 10} KiB"
         raise InputError(f"{path} is larger than the limit of {size}.")
-    encodings = [name for mark, name in _MARKS.items() if raw.startswith(mark)][:1]
-    if not encodings and b"\0" in raw[:2]:
-        encodings = ["utf-16-be" if raw[0] == 0 else "utf-16-le"]
-    for encoding in encodings or ["utf-8", "cp1252"]:
-        try:
-            text = raw.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
-    raise InputError(f"{path} is not a text file. Save it as UTF-8.")
+    # Windows tools can leave a second byte-order mark, a final Ctrl-Z, or \r\r\n for a line end.
+    return re.sub(r"\r+\n|\r", "\n", _decode(raw, path).lstrip("\ufeff").rstrip("\x1a"))
 
 
 def read_number(text: str) -> int | float | str:

@@ -16,6 +16,7 @@ def read(content):
     return read_curves(Path("c.csv"))
 
 
+@pytest.mark.filterwarnings("ignore:.*read as Windows-1252")
 @pytest.mark.parametrize(
     "content",
     [

@@ -72,6 +72,7 @@ def test_the_order_of_the_boxes_is_part_of_the_rules_and_they_cannot_change():
         rules.boxes["b"]["run"] = 3
 
 
+@pytest.mark.filterwarnings("ignore:.*read as Windows-1252")
 @pytest.mark.parametrize(
     "content",
     [

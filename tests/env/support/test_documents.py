@@ -1,16 +1,18 @@
+import codecs
 import contextlib
 import json
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import ROOT, refusal
+from helpers import ROOT, python, refusal, yahtzee
 from yahtzee_agents.ppo.recipe import PPORecipe
 from yahtzee_agents.training.recipe_files import load_recipe, parse_settings
 from yahtzee_env import Rules
-from yahtzee_env.support.documents import parse_yaml, read_json
+from yahtzee_env.support.documents import parse_yaml, read_json, read_text
 from yahtzee_env.support.errors import InputError
 
 CLEAN = "# café\nrules: official\ntotal_timesteps: 1000000\nlearning_rate: 0.0003\n"
@@ -23,6 +25,7 @@ def recipe_from(content):
     return load_recipe("r.yaml")
 
 
+@pytest.mark.filterwarnings("ignore:.*read as Windows-1252")
 @pytest.mark.parametrize(
     "content",
     [
@@ -44,6 +47,62 @@ def recipe_from(content):
 def test_a_recipe_as_people_save_it_equals_the_clean_one(content):
     expected = PPORecipe(rules=Rules("forced", None), total_timesteps=10**6, learning_rate=3e-4)
     assert recipe_from(content) == expected
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+)
+@pytest.mark.parametrize("text", ["", "a: 1\n", "boxes: {шанс: {}, 🎲: {}}\n"])
+def test_unicode_is_read_exactly_and_without_a_warning(text, encoding):
+    Path("f").write_text(text, encoding=encoding)
+    assert read_text(Path("f")) == text
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "read_as"),
+    [("två", "cp1252", "två"), ("шанс", "cp1251", "øàíñ"), ("szczęście", "cp1250", "szczêœcie")],
+)
+def test_a_file_that_is_not_unicode_gets_a_warning_that_shows_how_it_was_read(
+    name, encoding, read_as
+):
+    Path("f").write_text(f"the box {name} pays 5 – always", encoding=encoding)
+    with pytest.warns(UserWarning, match=f"f is not Unicode.*Windows-1252.*'{read_as}'.*as UTF-8"):
+        assert read_text(Path("f")) == f"the box {read_as} pays 5 – always"
+
+
+def test_a_command_says_once_that_a_rules_file_was_read_as_windows_1252():
+    Path("g.yaml").write_text("# – mine\nboxes:\n  шанс: {}\n", encoding="cp1251")
+    status, _, err = yahtzee("rules", "g.yaml", "--yaml")
+    assert (status, err.count("Note: g.yaml is not Unicode")) == (0, 1)
+    assert "such as 'øàíñ:'" in err
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["a: 「運」".encode("shift-jis"), "a: 1".encode("utf-16")[:-1], b"\x89PNG\r\n\x1a\n\0\0\0\r"],
+    ids=["shift-jis", "truncated utf-16", "binary"],
+)
+def test_bytes_that_fit_no_supported_encoding_are_refused(content):
+    Path("f").write_bytes(content)
+    with pytest.raises(InputError, match=r"f is not a text file\. Save it as UTF-8"):
+        read_text(Path("f"))
+
+
+def test_what_windows_tools_add_to_a_file_is_dropped():
+    Path("f").write_bytes(codecs.BOM_UTF8 * 2 + b"a\r\r\nb\r\n\x1a")
+    assert read_text(Path("f")) == "a\nb\n"
+
+
+@pytest.mark.slow
+def test_the_decoder_loads_only_for_a_users_file_and_prints_nothing_for_an_empty_one():
+    Path("empty").touch()
+    code = """
+import pathlib, sys
+from yahtzee_env.support.documents import read_text
+print("bs4" in sys.modules, repr(read_text(pathlib.Path("empty"))))"""
+    done = python(code)
+    assert (done.stdout, done.stderr) == ("False ''\n", "")
 
 
 BOMB = "a: &a [1,1,1,1,1,1,1,1,1]\n" + "".join(
@@ -141,6 +200,12 @@ def test_paths_may_hold_spaces_accents_and_a_tilde(tmp_path, monkeypatch):
         monkeypatch.setenv(variable, str(tmp_path))
     (tmp_path / "mi receta é.yaml").write_text("seed: 7")
     assert load_recipe("~/mi receta é.yaml").seed == 7
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows takes any name after ~ for a user")
+def test_a_tilde_that_names_no_user_is_part_of_the_files_name():
+    Path("~draft.yaml").write_text("seed: 8")
+    assert load_recipe("~draft.yaml").seed == 8
 
 
 def test_set_reads_values_as_a_recipe_does():

@@ -4,7 +4,7 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from yahtzee_env.support.documents import read_text, read_yaml
+from yahtzee_env.support.documents import parse_yaml
 
 DEFAULT = "classic"
 NAMES = ("classic", "official", "yatzy", "yacht", "mini", "tiny")
@@ -16,15 +16,16 @@ ENV_IDS = {
 }
 
 
-def _file(name: str) -> Path:
-    return Path(__file__).with_name(f"{name}.yaml")
+def _text(name: str) -> str:
+    return Path(__file__).with_name(f"{name}.yaml").read_text(encoding="utf-8")
 
 
 @functools.cache
 def as_written(name: str) -> dict[str, Any]:
-    return read_yaml(_file(name)).content  # type: ignore[no-any-return]
+    """The preset's settings as its file has them, unchecked."""
+    return parse_yaml(_text(name), name).content  # type: ignore[no-any-return]
 
 
 def summary(name: str) -> str:
     """The comment that heads the preset's file."""
-    return read_text(_file(name)).partition("\n")[0].removeprefix("# ")
+    return _text(name).partition("\n")[0].removeprefix("# ")
