@@ -1,0 +1,17 @@
+from .advisor.advise import advise as advise
+from .benchmarking.benchmark import benchmark as benchmark
+from .catalogue import describe_rules as describe_rules
+from .evaluation.comparing import duel as duel
+from .evaluation.comparing import evaluate as evaluate
+from .exports.datasets import write_dataset as write_dataset
+from .exports.policies import export_policy as export_policy
+from .play.terminal import play_game as play_game
+from .players.loading import load_agent as load_agent
+from .players.protocol import Agent as Agent
+from .sb3 import make_vec_env as make_vec_env
+from .sweeps.sweep import sweep as sweep
+from .training.lifecycle import resume as resume
+from .training.lifecycle import train as train
+from .training.model import load_model as load_model
+from .training.tensorboard.callback import ChartsCallback as ChartsCallback
+from .training.tensorboard.charts import Charts as Charts
