@@ -1,18 +1,8 @@
-"""What this process may use of the machine."""
-
-import contextlib
-import math
-import os
-from pathlib import Path
-
-_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+"""The share of the machine that this process may use."""
 
 
 def usable_cores() -> int:
-    """The cores that `taskset`, Slurm or a container allow. `os.cpu_count` counts them all."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-    with contextlib.suppress(OSError, ValueError):  # no such file, or a quota of "max"
-        quota, period = map(int, _CPU_QUOTA.read_text().split())
-        cores = min(cores, math.ceil(quota / period))
-    return cores
+    """The number of cores that `taskset`, Slurm or a container's quota allow."""
+    import joblib  # slow to import, and needed only to start a solve or a sweep
+
+    return int(joblib.cpu_count())
