@@ -1,4 +1,9 @@
-"""Numbers, tables and pictures as TensorBoard's summaries. Only `hparams` needs torch."""
+"""Numbers, tables and pictures as TensorBoard's summaries.
+
+Charts must work without torch, so only `hparams` uses torch's builders. TensorBoard's own builders
+need TensorFlow for a picture, and store a scalar or a histogram as a tensor, which
+`EventAccumulator.Scalars` and `.Histograms` do not list.
+"""
 
 import html
 import io
@@ -9,7 +14,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.compat.proto.types_pb2 import DT_STRING
+from tensorboard.plugins.text.summary_v2 import text_pb
 
 from yahtzee_agents.evaluation.batches import deal_batches
 from yahtzee_agents.evaluation.statistics import bin_width
@@ -32,6 +37,7 @@ def scalars(values: Mapping[str, float]) -> list[Any]:
 
 
 def histogram(tag: str, scores: Array) -> Any:
+    """The scores in buckets of a round width."""
     values, width = scores.astype(np.float64), bin_width(int(scores.max()))
     counts = np.bincount(scores // width)
     fields = {
@@ -41,7 +47,7 @@ def histogram(tag: str, scores: Array) -> Any:
         "sum": values.sum(),
         "sum_squares": values @ values,
     }
-    # A bucket is given by its right edge, so an empty one comes first to give the left.
+    # Only right edges are stored, so an empty first bucket marks the left edge of the next.
     first = int(scores.min()) // width
     edges = width * np.arange(first, len(counts) + 1)
     buckets = {"bucket_limit": edges.tolist(), "bucket": [0, *counts[first:].tolist()]}
@@ -63,25 +69,20 @@ def hparams(settings: dict[str, Any], finals: dict[str, float]) -> list[Any]:
     return [start, end, *scalars(finals)]
 
 
-def as_text(value: object) -> str:
-    """TensorBoard renders Markdown and HTML, so each character of either becomes an entity."""
+def _escaped(value: object) -> str:
+    """`value` as text, escaped because TensorBoard renders Markdown and HTML."""
     escaped = html.escape(printable(str(value)), quote=False)
     return re.sub(r"[\\`*_\[\]()|!#~]", lambda match: f"&#{ord(match[0])};", escaped)
 
 
 def as_tag(name: str) -> str:
-    """A slash would start a section, and nothing else in a tag is interpreted."""
+    """`name` as part of a tag, in which a slash would start a new section."""
     return printable(name).replace("/", "\N{DIVISION SLASH}")
 
 
 def table(tag: str, heads: list[str], rows: list[list[object]]) -> Any:
-    lines = [heads, ["---"] * len(heads), *([as_text(cell) for cell in row] for row in rows)]
-    text = "\n".join(f"| {' | '.join(line)} |" for line in lines).encode()
-    return _summary(
-        f"{tag}/text_summary",
-        metadata={"plugin_data": {"plugin_name": "text"}},
-        tensor={"dtype": DT_STRING, "string_val": [text], "tensor_shape": {"dim": [{"size": 1}]}},
-    )
+    lines = [heads, ["---"] * len(heads), *([_escaped(cell) for cell in row] for row in rows)]
+    return text_pb(f"{tag}/text_summary", "\n".join(f"| {' | '.join(line)} |" for line in lines))
 
 
 def sample_game(player: Player, rules: Rules, seed: int, target: int | None) -> list[Any]:
