@@ -25,7 +25,7 @@ class Schema(BaseModel):
 
     @classmethod
     def foreign_keys(cls) -> Mapping[str, str]:
-        """Keys that people bring from elsewhere, and what to tell them."""
+        """Keys from other libraries' configs, each with a hint on what to write instead."""
         return {}
 
 
@@ -60,15 +60,15 @@ def _unknown_key(
 
 
 def _faults(model: type[Schema], content: Any, outer: Keys = ()) -> Iterator[tuple[Keys, str]]:
-    """The keys that lead to each fault, and its cause."""
+    """The path of keys to each fault, and its message."""
     try:
         model.model_validate(content)
         return
     except ValidationError as error:
         faults = error.errors()
-    places = {key: place for place, key in enumerate(content if isinstance(content, dict) else ())}
-    faults.sort(key=lambda fault: places.get(next(iter(fault["loc"]), None), len(places)))
-    # A misspelt key also causes a missing one; the misspelling says more, so it comes first.
+    order = {key: index for index, key in enumerate(content)}
+    faults.sort(key=lambda fault: order.get(next(iter(fault["loc"]), None), len(order)))
+    # Unknown keys come first, because a misspelt key is also reported as a missing one.
     for fault in sorted(faults, key=lambda fault: fault["type"] != "extra_forbidden"):
         keys, name = (*outer, *fault["loc"]), ".".join(map(str, fault["loc"]))[:80]
         if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
@@ -88,11 +88,9 @@ def _faults(model: type[Schema], content: Any, outer: Keys = ()) -> Iterator[tup
 
 
 def validate(model: type[Model], document: Document) -> Model:
-    if not isinstance(document.content, dict):
-        found = "nothing" if document.content is None else quoted(document.content)
-        raise InputError(f"{document.source}: expected keys and values, but found {found}.")
+    """The document as a `model`. Raises InputError, which gives each fault with its line."""
     try:
-        return model.model_validate(document.content)
+        return model.model_validate(document.as_dict())
     except ValidationError:
         faults = islice(_faults(model, document.content), MAX_FAULTS + 1)
     lines = [f"{document.where(keys)}: {cause}" for keys, cause in faults]

@@ -162,11 +162,8 @@ def as_file(rules: Rules, unicode: bool = True) -> str:
 
 
 def _from_document(document: Document, base: str = presets.DEFAULT) -> Rules:
-    if not isinstance(document.content, dict):
-        found = "nothing" if document.content is None else quoted(document.content)
-        raise InputError(f"{document.source}: expected keys and values, but found {found}.")
     try:
-        return Rules(**_settings(document.content, base))
+        return Rules(**_settings(document.as_dict(), base))
     except RulesError as error:
         faults = zip(error.places, error.args, strict=True)
         raise FaultsError(*(f"{document.where(keys)}: {cause}" for keys, cause in faults)) from None

@@ -1,4 +1,4 @@
-"""Reading the files that people write and save: YAML and JSON, in whatever form they come."""
+"""Reading users' YAML and JSON files, with limits on size and the line of each key."""
 
 import json
 import logging
@@ -15,10 +15,10 @@ from yahtzee_env.support.errors import InputError, check_type, quoted
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 20
-MAX_VALUES = 20_000  # counted with aliases written out
+MAX_VALUES = 20_000  # with aliases expanded
 
 Keys = tuple[str | int, ...]
-_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _NUMBER = re.compile(rf"[-+]?(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]+)?")
 
@@ -28,16 +28,24 @@ logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 @dataclass
 class Document:
-    """What a file holds, and where each part of it came from."""
+    """A file's content. `origins` maps each path of keys to its file and line."""
 
     source: str
     content: Any = None
     origins: dict[Keys, str] = field(default_factory=dict)
 
     def where(self, keys: Keys) -> str:
+        """The file and line of `keys`, or of the nearest key above them that has one."""
         while keys and keys not in self.origins:
             keys = keys[:-1]
         return self.origins.get(keys, self.source)
+
+    def as_dict(self) -> dict[str, Any]:
+        """The content. Raises InputError unless it is a mapping."""
+        if not isinstance(self.content, dict):
+            found = "nothing" if self.content is None else quoted(self.content)
+            raise InputError(f"{self.source}: expected keys and values, but found {found}.")
+        return self.content
 
 
 def user_path(path: str | Path, name: str = "A path") -> Path:
@@ -93,14 +101,18 @@ def read_number(text: str) -> int | float | str:
     return float(text) if re.search("[.eE]", text) else int(text)
 
 
-def _joined(text: str) -> str:
-    """JSON escapes an emoji as two halves, which PyYAML leaves apart."""
+def _join_surrogates(text: str) -> str:
+    """JSON escapes an emoji as a surrogate pair, which PyYAML does not join."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 
 class _YamlReader:
-    """Builds values from PyYAML's nodes: its own constructor lets a key be given twice, reads
-    `1e6` as text and `010` as eight, and follows aliases without end."""
+    """Builds values from the nodes that PyYAML parses.
+
+    No library's loader will do. PyYAML's allows a repeated key, and reads `1e6` as text and `010`
+    as eight. It and ruamel.yaml's both read a box called `1_2_3` as the number 123 and a variant
+    called `2024-01-01` as a date, and neither limits what aliases expand to.
+    """
 
     def __init__(self, source: str, with_lines: bool) -> None:
         self.document = Document(source)
@@ -110,7 +122,7 @@ class _YamlReader:
     def read(self, text: str) -> Document:
         try:
             depth = 0
-            for event in yaml.parse(text, yaml.SafeLoader):  # `compose` would recurse too deep
+            for event in yaml.parse(text, yaml.SafeLoader):  # `compose` recurses, so check first
                 depth += isinstance(event, yaml.CollectionStartEvent)
                 depth -= isinstance(event, yaml.CollectionEndEvent)
                 self._check_limits(event.start_mark, depth)
@@ -154,9 +166,9 @@ class _YamlReader:
             return self._build_mapping(node, keys, depth + 1)
         assert isinstance(node, yaml.ScalarNode)
         if node.style:
-            return _joined(node.value)
+            return _join_surrogates(node.value)
         text = node.value.strip()
-        return _WORDS[text.lower()] if text.lower() in _WORDS else read_number(text)
+        return _CONSTANTS[text.lower()] if text.lower() in _CONSTANTS else read_number(text)
 
     def _build_mapping(self, node: yaml.Node, keys: Keys, depth: int) -> dict[str, Any]:
         merged: dict[str, Any] = {}
@@ -165,7 +177,7 @@ class _YamlReader:
             where = self._at(key_node.start_mark)
             if not isinstance(key_node, yaml.ScalarNode):
                 raise InputError(f"{where}: a key must be a plain name.")
-            key = _joined(key_node.value).strip()
+            key = _join_surrogates(key_node.value).strip()
             if key == "<<" and not key_node.style:
                 shared = self._build(value_node, keys, depth)
                 for mapping in reversed(shared if isinstance(shared, list) else [shared]):
@@ -181,7 +193,8 @@ class _YamlReader:
 
 
 def parse_yaml(text: str, source: str, with_lines: bool = True) -> Document:
-    # Pasted text brings no-break spaces, and a tab after a key or value is harmless.
+    """Parse `text`, which errors call `source`. Raises InputError, with the line if asked."""
+    # Pasted text may have no-break spaces, or tabs after a key or value. PyYAML takes neither.
     text = re.sub(r"(?m)(?<=\S)[ \t]*\t[ \t]*|^[ \t]+$", " ", text.replace("\xa0", " "))
     return _YamlReader(source, with_lines).read(text)
 
@@ -201,7 +214,8 @@ def read_json(path: Path) -> Document:
         ) from None
     except (RecursionError, ValueError):
         raise InputError(f"{path} is nested too deeply, or holds too long a number.") from None
-    # JSON is nearly YAML, whose reader knows lines, limits and repeated keys.
+    # `json` gives no line numbers and allows a repeated key, so the text is also parsed as YAML.
+    # For that it must be printable ASCII, with each colon on the line of its key.
     as_yaml = re.sub(r"[^\n -~]", lambda m: " " if m[0] == "\t" else ascii(m[0])[1:-1], text)
     as_yaml = re.sub(r'"(\s+):', r'":\1', as_yaml)
     return Document(str(path), content, parse_yaml(as_yaml, str(path)).origins)

@@ -53,7 +53,12 @@ def test_rules_come_back_from_every_form_that_they_take(given):
     assert {resolve_rules(form) for form in forms} == {rules}
 
 
-def test_own_boxes_bring_no_extras_and_other_files_change_a_preset():
+def test_a_box_whose_name_looks_like_a_number_or_a_date_keeps_that_name():
+    names = ["1_2_3", "010", "1.50", "2024-01-01", "null", "True"]
+    assert list(from_file("boxes:\n" + "".join(f"  {name}:\n" for name in names)).boxes) == names
+
+
+def test_a_file_with_boxes_has_no_bonus_or_joker_and_one_without_changes_a_preset():
     own = resolve_rules({"base": "official", "boxes": {"chance": {}}})
     assert (own.dice, own.upper_bonus, own.joker, own.max_yahtzee_bonuses) == (5, 0, "none", 0)
     assert from_file("rolls: 2") == Rules(rolls=2)
