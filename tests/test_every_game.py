@@ -141,7 +141,7 @@ def test_experts_own_pars_bring_it_near_perfect_play(rules, most):
 
 @and_a_huge_one
 def test_people_can_play_by_the_hints_and_resume_without_the_rules_file(rules, monkeypatch):
-    write("house.yaml", json.loads(rules._whole))
+    write("house.yaml", json.loads(rules._json))
     typed = "boxes\nhelp\nhint\nquit\n"
     shown = yahtzee("play", "Ann", "greedy", "--rules", "house.yaml", "--seed", 1, typed=typed).out
     Path("house.yaml").unlink()
@@ -181,7 +181,7 @@ def test_a_score_sheet_for_real_dice_takes_the_games_own_dice():
 def test_any_game_trains_alone_and_against_itself_and_keeps_its_rules_whole(rules, monkeypatch):
     monkeypatch.setattr("yahtzee_agents.training.validation.BASELINE_GAMES", 20)
     short = TINY | {"total_timesteps": 1024}
-    write("mine/house.yaml", json.loads(rules._whole))
+    write("mine/house.yaml", json.loads(rules._json))
     run = train(write("mine/recipe.yaml", short | {"rules": "house.yaml"}), "run")
     shutil.rmtree("mine")
     assert resolve_rules(evaluate(resume(run), 5)["rules"]) == load_agent(run).rules == rules

@@ -1,4 +1,4 @@
-"""The rules of a game as data, and the ways of naming them."""
+"""The rules of a game as data, and their forms as text and files."""
 
 import functools
 import hashlib
@@ -17,15 +17,16 @@ from yahtzee_env.game.settings import KEYS, RulesError, read_settings
 from yahtzee_env.support.documents import Document, parse_yaml, read_yaml, user_path
 from yahtzee_env.support.errors import FaultsError, InputError, quoted, suggestion
 
-# What a game with its own boxes lacks unless it asks.
+# The defaults for a game that defines its own boxes.
 _NO_EXTRAS = {"upper_target": 0, "upper_bonus": 0, "joker": "none", "max_yahtzee_bonuses": 0}
-# JSON leaves these as they are, and YAML would not read them back.
-_UNREADABLE = re.compile("[\x7f-\x9f\ufeff\ufffe\uffff]")
-# The same card can be played with or without these.
-_TABLE_KEYS = ("joker", "max_yahtzee_bonuses", "in_order")
+# JSON does not escape these characters, and YAML cannot read them back unescaped.
+_NEEDS_ESCAPE = re.compile("[\x7f-\x9f\ufeff\ufffe\uffff]")
+# Settings that do not change the card.
+_OPTION_KEYS = ("joker", "max_yahtzee_bonuses", "in_order")
 
 
 def _settings(given: Mapping[Any, Any], base: str = presets.DEFAULT) -> dict[str, Any]:
+    """Every setting, checked: those in `given`, and the rest from the base preset."""
     keys = {str(key).strip().lower(): value for key, value in given.items()}
     named = str(keys.get("base")).strip().lower()  # `read_settings` refuses any other
     others = _preset_settings(named if named in presets.NAMES else base)
@@ -43,7 +44,28 @@ _DEFAULTS = _preset_settings(presets.DEFAULT)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rules:
-    """A game. The defaults are `classic`'s, and docs/games.md explains each field."""
+    """The rules of a game. They are immutable, and the defaults are those of `classic`.
+
+    Args:
+        joker: The rule for a Yahtzee rolled after the Yahtzee box is filled. With "none" it scores
+            like any roll. With "free" it also earns the fixed points of any box, once the upper
+            box of its face is filled. "forced" adds that it must go in that upper box if it is
+            open, and otherwise in a lower box if one is open.
+        max_yahtzee_bonuses: The most Yahtzee bonuses that a player can earn, or None for no limit.
+        dice: The number of dice, from 1 to 6.
+        faces: The number of faces on a die, from 2 to 8.
+        rolls: The rolls in a turn, from 1 to 4, including the first.
+        boxes: The 1 to 20 boxes of the card, in order. Each name maps to what the box needs and
+            pays, as in `{"full_house": {"alike": [3, 2], "pays": 25}}`. The keys are `face`,
+            `alike`, `same_face`, `run`, `shows` and `pays`, which docs/games.md explains.
+        upper_target: The total of the upper boxes that earns the upper bonus, up to 1,000.
+        upper_bonus: The points of the upper bonus, up to 1,000.
+        in_order: If true, only the first open box may be scored.
+
+    Raises:
+        ValueError: If a value is invalid or the values conflict, as when no roll fits a box. The
+            message has a line for each fault.
+    """
 
     joker: Literal["none", "free", "forced"] = _DEFAULTS["joker"]
     max_yahtzee_bonuses: int | None = _DEFAULTS["max_yahtzee_bonuses"]
@@ -60,15 +82,15 @@ class Rules:
             object.__setattr__(self, key, value)
 
     @functools.cached_property
-    def _whole(self) -> str:
-        """Every setting, in a form that minds the order of the boxes."""
+    def _json(self) -> str:
+        """Every setting as JSON. Unlike dicts, these differ if the order of the boxes does."""
         return json.dumps(_values(self), ensure_ascii=False)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Rules) and self._whole == other._whole
+        return isinstance(other, Rules) and self._json == other._json
 
     def __hash__(self) -> int:
-        return hash(self._whole)
+        return hash(self._json)
 
     def __repr__(self) -> str:
         changed = _changes(self, presets.DEFAULT)
@@ -77,8 +99,8 @@ class Rules:
         return f"Rules({', '.join(f'{key}={getattr(self, key)!r}' for key in shown)})"
 
     def __str__(self) -> str:
-        """Text that gives these rules back, wherever rules are asked for."""
-        return _short_text(self) or _UNREADABLE.sub(lambda c: f"\\u{ord(c[0]):04x}", self._whole)
+        """Text that any `rules` argument accepts, and reads as these rules."""
+        return _short_text(self) or _NEEDS_ESCAPE.sub(lambda c: f"\\u{ord(c[0]):04x}", self._json)
 
 
 RulesLike = Rules | str | Path | Mapping[str, Any]
@@ -95,7 +117,7 @@ def _changes(rules: Rules, base: str) -> dict[str, Any]:
 
 @functools.lru_cache(maxsize=64)
 def _short_text(rules: Rules) -> str | None:
-    """For a preset, or one with its boxes unchanged."""
+    """A preset's name or changes to one, as in `base=mini, rolls=2`. None for other boxes."""
     changes = {name: _changes(rules, name) for name in presets.NAMES}
     bases = [name for name, changed in changes.items() if "boxes" not in changed]
     for name in bases:
@@ -117,18 +139,18 @@ def preset(name: str) -> Rules:
 
 
 def digest(rules: Rules) -> str:
-    return hashlib.sha256(ascii(rules._whole).encode()).hexdigest()
+    return hashlib.sha256(ascii(rules._json).encode()).hexdigest()
 
 
 def title(rules: Rules) -> str:
-    """What messages call the rules: short, and free of users' text."""
+    """A short name for messages. It holds no text that a user wrote."""
     return _short_text(rules) or f"house-{digest(rules)[:6]}"
 
 
 def same_card(one: Rules, other: Rules) -> bool:
-    """Whether they differ in no more than jokers, Yahtzee bonuses and the order of play."""
+    """Whether the rules are equal apart from jokers, Yahtzee bonuses and `in_order`."""
     ours, theirs = (
-        json.dumps([value for key, value in _values(rules).items() if key not in _TABLE_KEYS])
+        json.dumps([value for key, value in _values(rules).items() if key not in _OPTION_KEYS])
         for rules in (one, other)
     )
     return ours == theirs
@@ -140,13 +162,13 @@ def has_default_card(rules: Rules) -> bool:
 
 
 def as_stored(rules: Rules) -> str | dict[str, Any]:
-    """For a file: never a path, so that the file needs no other."""
-    return _short_text(rules) or json.loads(rules._whole)
+    """The rules as a JSON value. It is never a path, so a file that holds it is self-contained."""
+    return _short_text(rules) or json.loads(rules._json)
 
 
 def as_file(rules: Rules, unicode: bool = True) -> str:
     """A rules file that states every key. Without `unicode`, it is ASCII with escapes."""
-    settings = json.loads(rules._whole)
+    settings = json.loads(rules._json)
     boxes = settings.pop("boxes")
     lines = [*yaml.safe_dump(settings, sort_keys=False).splitlines(), "boxes:"]
     for name, needs in boxes.items():
@@ -182,8 +204,16 @@ def _from_text(text: str, base: str) -> Rules:
 
 
 def resolve_rules(rules: RulesLike, base: str = presets.DEFAULT) -> Rules:
-    """The rules themselves, given them, a preset's name, what `str(rules)` wrote, a mapping or a
-    file's path. Text or a mapping that names no base changes the preset `base`."""
+    """Turn any form of a `rules` argument into `Rules`.
+
+    Args:
+        rules: `Rules`, a preset's name, the path of a rules file, a mapping of settings, or text
+            such as `"base=mini, rolls=2"`, which is what `str(rules)` gives.
+        base: The preset that text or a mapping changes, unless it names its own.
+
+    Raises:
+        InputError: If `rules` is none of these, or its settings are invalid.
+    """
     if isinstance(rules, Rules):
         return rules
     if isinstance(rules, Mapping):

@@ -1,4 +1,8 @@
-"""The settings of a game, as people write them, checked and put in one form."""
+"""Checking the settings of a game, and normalising the forms in which people write them.
+
+This does not use pydantic, which would add about a third to the time of `import yahtzee_env`, and
+skips the checks between fields once any field has failed.
+"""
 
 import contextlib
 import re
@@ -30,17 +34,17 @@ MAX_POINTS = 1000  # in a box, and for the upper target and bonus
 MAX_NAME = 40
 JOKERS = ("none", "free", "forced")
 _NEEDS = ("face", "alike", "run", "shows")
-_TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 class RulesError(FaultsError):
-    """`places` holds, for each fault, the keys that lead to it."""
+    """Invalid settings. `places` holds the path of keys to each fault."""
 
     places: tuple[Keys, ...] = ()
 
 
 class Frozen(dict[str, Any]):
-    """A dict that cannot change. Unlike other mappings, it passes through JSON."""
+    """An immutable dict. Unlike a `MappingProxyType`, it can be pickled and written as JSON."""
 
     def _refuse(self, *arguments: Any, **named: Any) -> NoReturn:
         raise TypeError("Rules cannot be changed. Make new ones, as with dataclasses.replace.")
@@ -52,7 +56,7 @@ class Frozen(dict[str, Any]):
 
 
 class _Faults:
-    """Gathers faults, so that all of a file's are told at once."""
+    """Collects faults, so that all of those in a file are reported together."""
 
     def __init__(self) -> None:
         self.found: list[tuple[Keys, str]] = []
@@ -62,6 +66,7 @@ class _Faults:
 
     @contextlib.contextmanager
     def at(self, *keys: str, prefix: str = "") -> Iterator[None]:
+        """Record an InputError from the block as a fault at `keys`, and carry on."""
         try:
             yield
         except InputError as error:
@@ -74,26 +79,28 @@ class _Faults:
             raise error
 
 
-def _whole(name: str, value: Any, low: int, high: int) -> int:
+def _integer(name: str, value: Any, low: int, high: int) -> int:
     value = read_number(value.strip()) if isinstance(value, str) else value
     is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e15
     return whole_number(name, int(value) if is_whole else value, low, high)
 
 
-def _wholes(name: str, value: Any, high: int, falling: bool) -> tuple[int, ...]:
+def _integers(name: str, value: Any, high: int, descending: bool) -> tuple[int, ...]:
     if isinstance(value, str):
         value = value.replace(",", " ").split()
     listed = list(value) if isinstance(value, list | tuple) or np.ndim(value) else [value]
     whole_number(f"The length of {name}", len(listed), 1, MAX_DICE)
-    return tuple(sorted((_whole(f"Each of {name}", n, 1, high) for n in listed), reverse=falling))
+    return tuple(
+        sorted((_integer(f"Each of {name}", n, 1, high) for n in listed), reverse=descending)
+    )
 
 
-def _truth(name: str, value: Any) -> bool:
+def _boolean(name: str, value: Any) -> bool:
     if isinstance(value, bool | np.bool_):
         return bool(value)
-    if not isinstance(value, str) or value.strip().lower() not in _TRUTHS:
+    if not isinstance(value, str) or value.strip().lower() not in _BOOLEANS:
         raise InputError(f"{name} must be true or false, not {quoted(value)}.")
-    return _TRUTHS[value.strip().lower()]
+    return _BOOLEANS[value.strip().lower()]
 
 
 def _pays(name: str, value: Any) -> str | int:
@@ -101,7 +108,7 @@ def _pays(name: str, value: Any) -> str | int:
         if value.strip().lower() not in ("matched", "all"):
             raise InputError(f"{name} is matched, all or a number, not {quoted(value)}.")
         return value.strip().lower()
-    return _whole(name, value, 0, MAX_POINTS)
+    return _integer(name, value, 0, MAX_POINTS)
 
 
 def _joker(name: str, value: Any) -> str:
@@ -111,27 +118,27 @@ def _joker(name: str, value: Any) -> str:
 def _bonus_limit(name: str, value: Any) -> int | None:
     if value is None or (isinstance(value, str) and value.strip().lower() in ("none", "null")):
         return None
-    return _whole(name, value, 0, 10**6)
+    return _integer(name, value, 0, 10**6)
 
 
 Reader = Callable[[str, Any], Any]
 _BOX_READERS: dict[str, Reader] = {
-    "face": partial(_whole, low=1, high=MAX_FACES),
-    "alike": partial(_wholes, high=MAX_DICE, falling=True),
-    "same_face": _truth,
-    "run": partial(_whole, low=1, high=MAX_DICE),
-    "shows": partial(_wholes, high=MAX_FACES, falling=False),
+    "face": partial(_integer, low=1, high=MAX_FACES),
+    "alike": partial(_integers, high=MAX_DICE, descending=True),
+    "same_face": _boolean,
+    "run": partial(_integer, low=1, high=MAX_DICE),
+    "shows": partial(_integers, high=MAX_FACES, descending=False),
     "pays": _pays,
 }
 _READERS: dict[str, Reader] = {
-    "dice": partial(_whole, low=1, high=MAX_DICE),
-    "faces": partial(_whole, low=2, high=MAX_FACES),
-    "rolls": partial(_whole, low=1, high=MAX_ROLLS),
-    "upper_target": partial(_whole, low=0, high=MAX_POINTS),
-    "upper_bonus": partial(_whole, low=0, high=MAX_POINTS),
+    "dice": partial(_integer, low=1, high=MAX_DICE),
+    "faces": partial(_integer, low=2, high=MAX_FACES),
+    "rolls": partial(_integer, low=1, high=MAX_ROLLS),
+    "upper_target": partial(_integer, low=0, high=MAX_POINTS),
+    "upper_bonus": partial(_integer, low=0, high=MAX_POINTS),
     "joker": _joker,
     "max_yahtzee_bonuses": _bonus_limit,
-    "in_order": _truth,
+    "in_order": _boolean,
 }
 KEYS = (*_READERS, "boxes")
 
@@ -139,11 +146,11 @@ KEYS = (*_READERS, "boxes")
 def _known_keys(
     given: Mapping[Any, Any], known: tuple[str, ...], faults: _Faults, *outer: str
 ) -> Iterator[tuple[str, str]]:
-    """Each key as it is known, and as it was written."""
+    """Each valid key, normalised and as written. Unknown and repeated keys are faults."""
     seen = set()
     for written in given:
         key = str(written).strip().lower()
-        if key.isdecimal() and given[written] is None:  # YAML ends a value in braces at its comma
+        if key.isdecimal() and given[written] is None:  # YAML splits {pays: 1,000} at the comma
             cause = (
                 f"{quoted(written)} stands alone. Write 1000 with no comma, and a list as [3, 2]."
             )
@@ -196,9 +203,9 @@ def _read_boxes(given: Any, faults: _Faults) -> Frozen:
     return Frozen(boxes)
 
 
-def _check_together(settings: dict[str, Any], given: Mapping[Any, Any], faults: _Faults) -> None:
+def _check_consistency(settings: dict[str, Any], given: Mapping[Any, Any], faults: _Faults) -> None:
     def blame(*keys: str) -> Keys:
-        """The first of `keys` that was written, since a preset's own are not at fault."""
+        """The first of `keys` that the user gave, since the others come from a preset."""
         written = {str(key).strip().lower(): key for key in given}
         return next(((written[key],) for key in keys if key in written), ())
 
@@ -211,8 +218,9 @@ def _check_together(settings: dict[str, Any], given: Mapping[Any, Any], faults: 
     faults.raise_any()
 
     target, bonus = settings["upper_target"], settings["upper_bonus"]
-    others = (faces,) * dice
-    most = sum(max(b.points((b.face,) * dice), b.points(others)) for b in boxes.values() if b.face)
+    top_roll = (faces,) * dice  # the best roll for an upper box that pays all the dice
+    upper = [box for box in boxes.values() if box.face]
+    most = sum(max(box.points((box.face,) * dice), box.points(top_roll)) for box in upper)
     if bonus and not target:
         faults.add(blame("upper_bonus", "upper_target"), "upper_bonus needs an upper_target.")
     elif target and not bonus and not blame("upper_bonus"):
@@ -227,14 +235,17 @@ def _check_together(settings: dict[str, Any], given: Mapping[Any, Any], faults: 
             if settings[key] != off:
                 faults.add(
                     blame(key, "boxes", "dice"),
-                    f"{key} needs a box for all dice alike, such as {{alike: [{dice}], pays: 50}}. "
+                    f"{key} needs a Yahtzee box, such as {{alike: [{dice}], pays: 50}}. "
                     f"Add one, or set {key} to {off}.",
                 )
 
 
-def read_settings(given: Mapping[Any, Any], others: Mapping[str, Any]) -> dict[str, Any]:
-    """Every key's value: as `given`, or else as in `others`, which are already read."""
-    faults, settings = _Faults(), dict(others)
+def read_settings(given: Mapping[Any, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """Every setting, from `given` or else from `defaults`, which must already be checked.
+
+    Raises RulesError with all the faults in `given`.
+    """
+    faults, settings = _Faults(), dict(defaults)
     for key, written in _known_keys(given, (*KEYS, "base"), faults):
         if key == "boxes":
             settings[key] = _read_boxes(given[written], faults)
@@ -244,9 +255,9 @@ def read_settings(given: Mapping[Any, Any], others: Mapping[str, Any]) -> dict[s
         else:
             with faults.at(written):
                 settings[key] = _READERS[key](key, given[written])
-    # What rests on a faulty key could only mislead.
+    # The consistency checks depend on these keys, so they would report false faults.
     if any(str(keys[0]).strip().lower() in ("base", "dice", "faces") for keys, _ in faults.found):
         faults.raise_any()
-    _check_together(settings, given, faults)
+    _check_consistency(settings, given, faults)
     faults.raise_any()
     return {key: settings[key] for key in KEYS}

@@ -39,7 +39,7 @@ def from_file(content):
 
 
 @pytest.mark.parametrize("given", GAMES, ids=lambda given: str(given)[:20])
-def test_rules_come_back_from_every_form_that_they_take(given):
+def test_rules_survive_a_round_trip_through_every_form(given):
     rules = resolve_rules(given)
     spec = gym.make("Yahtzee-v0", rules=rules).spec
     forms = [str(rules), as_stored(rules), json.loads(spec.to_json())["kwargs"]["rules"]]
@@ -118,8 +118,8 @@ def test_a_rules_file_as_people_save_it_equals_the_clean_one(content):
         ("{face: 3}", "3", "line 6: the box 'threes': It must be keys and values"),
         ("target: 20", "target: 29", "line 3: upper_target is 29, but .* at most 28"),
         ("upper_target: 20", "rolls: 3", "line 4: upper_bonus needs an upper_target"),
-        ("faces: 4", "joker: free", "line 2: joker needs a box for all dice alike"),
-        ("faces: 4", "max_yahtzee_bonuses: 1", "line 2: max_yahtzee_bonuses needs a box"),
+        ("faces: 4", "joker: free", "line 2: joker needs a Yahtzee box"),
+        ("faces: 4", "max_yahtzee_bonuses: 1", "line 2: max_yahtzee_bonuses needs a Yahtzee box"),
         ("faces: 4", "base: yatsy", "line 2: Unknown base 'yatsy'. Did you mean 'yatzy'"),
         (CLEAN, "# fewer\ndice: 4", "line 2: no roll can fit the box 'full_house'"),
         ("upper_bonus: 10", "rolls: 3", "line 3: upper_target needs an upper_bonus"),
