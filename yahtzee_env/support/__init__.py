@@ -1,1 +1,1 @@
-"""What the game needs that is not about the game."""
+"""General utilities: compiling, the cache, errors, and reading and writing files."""

@@ -1,4 +1,8 @@
-"""The user's cache folder. Each file carries a digest, so a damaged one counts as missing."""
+"""The user's cache folder. Each file starts with a digest, and a damaged one counts as missing.
+
+A general cache such as joblib's has no checksums, and prunes only its own layout, so it would leave
+behind the files of earlier releases.
+"""
 
 import contextlib
 import functools
@@ -19,9 +23,9 @@ _DAY = 24 * 60 * 60
 _DIGEST_SIZE = hashlib.sha256().digest_size
 # The user may have chosen a folder that holds other things, so only these names are ever removed.
 _HEX = "[0-9a-f]{16}"
-_RULES = rf"(?:{_HEX}|(?:none|free|forced)-\d+)"  # a digest, or as the first release had them
-_OURS = re.compile(rf"(?:tables/[\w-]+-{_RULES}|kernels/{_HEX}/\w+)-{_HEX}\.bin")
-_HALF_WRITTEN = re.compile(rf"(?:tables|kernels/{_HEX})/\.{_HEX * 2}{re.escape(PARTIAL_SUFFIX)}")
+_RULES = rf"(?:{_HEX}|(?:none|free|forced)-\d+)"  # a digest, or the first release's name
+_COMPLETE = re.compile(rf"(?:tables/[\w-]+-{_RULES}|kernels/{_HEX}/\w+)-{_HEX}\.bin")
+_PARTIAL = re.compile(rf"(?:tables|kernels/{_HEX})/\.{_HEX * 2}{re.escape(PARTIAL_SUFFIX)}")
 
 
 def cache_folder() -> Path:
@@ -44,19 +48,19 @@ def fingerprint(source_file: str) -> str:
 
 
 def _digest(path: Path, content: bytes | memoryview) -> bytes:
-    # With the name in the digest, a sound file in another's place is refused too.
+    # The digest covers the name, so that a file copied over another one is refused too.
     digest = hashlib.sha256(path.name.encode())
     digest.update(content)
     return digest.digest()
 
 
 def read_cached(path: Path) -> memoryview | None:
-    """Read without a copy, since a table may be hundreds of MB."""
+    """The content, or None if it is missing or damaged. It is a view, as tables can be large."""
     with contextlib.suppress(OSError):
         whole = np.fromfile(path, np.uint8).data
         if whole[:_DIGEST_SIZE] == _digest(path, whole[_DIGEST_SIZE:]):
             with contextlib.suppress(OSError):
-                os.utime(path)  # `_prune` goes by the last use
+                os.utime(path)  # `_prune` takes this as the time of last use
             return whole[_DIGEST_SIZE:]
     return None
 
@@ -71,23 +75,30 @@ def _without_version(path: Path) -> str:
     return str(path).rpartition("-")[0]
 
 
-def _prune(newest: Path) -> None:
-    """Remove what has lain unused, and then the least recently used until the rest fits."""
-    folder, files = cache_folder(), []
+def _cache_files(folder: Path) -> list[tuple[Path, os.stat_result]]:
+    """The files that the cache wrote, with the most recently used first."""
+    files = []
     for path in [*folder.glob("tables/*"), *folder.glob("kernels/*/*")]:
-        with contextlib.suppress(OSError):  # another process may be pruning too
-            name = path.relative_to(folder).as_posix()
-            if (is_whole := bool(_OURS.fullmatch(name))) or _HALF_WRITTEN.fullmatch(name):
-                files.append((path.stat(), path, is_whole))
+        name = path.relative_to(folder).as_posix()
+        if _COMPLETE.fullmatch(name) or _PARTIAL.fullmatch(name):
+            with contextlib.suppress(OSError):  # another process may be pruning too
+                files.append((path, path.stat()))
+    return sorted(files, key=lambda file: file[1].st_mtime, reverse=True)
+
+
+def _prune(newest: Path) -> None:
+    """Remove expired files, and then the least recently used until the rest fit."""
     size = 0
-    for status, path, is_whole in sorted(files, key=lambda file: -file[0].st_mtime):
-        # Another version's copy, or half a file, gets a day in case it is still in use.
-        days = 30 if is_whole and _without_version(path) != _without_version(newest) else 1
-        is_full = is_whole and size + status.st_size > MAX_BYTES
-        if path == newest or not (is_full or time.time() - status.st_mtime > days * _DAY):
+    for path, status in _cache_files(cache_folder()):
+        is_partial = path.suffix == PARTIAL_SUFFIX
+        # A partial file, or another version's copy of `newest`, may still be in use for a day.
+        days = 1 if is_partial or _without_version(path) == _without_version(newest) else 30
+        is_expired = time.time() - status.st_mtime > days * _DAY
+        is_over_limit = not is_partial and size + status.st_size > MAX_BYTES
+        if path == newest or not (is_expired or is_over_limit):
             size += status.st_size
             continue
         with contextlib.suppress(OSError):
             path.unlink()
             if path.parent.name != "tables":
-                path.parent.rmdir()  # if that was the last
+                path.parent.rmdir()  # fails unless the folder is now empty

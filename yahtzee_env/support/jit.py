@@ -24,8 +24,8 @@ _PARTS: list[Any] = []  # Numba refers to them only weakly
 
 
 class _KernelCache(NullCache):  # type: ignore[misc]
-    """In place of Numba's own cache, which misses a change to a callee in another file, runs a
-    damaged file unchecked, and raises when the disk is full."""
+    """Replaces Numba's cache, which misses a change to a callee in another file, runs a damaged
+    file unchecked, and raises when the disk is full."""
 
     def __init__(self, kernel: Callable[..., Any]) -> None:
         self._kernel = kernel
@@ -61,7 +61,7 @@ def jit(kernel: Kernel) -> Kernel:
 
 
 def part(function: Kernel, fastmath: set[str] | bool = False) -> Kernel:
-    """Compiled into the kernels that call it. Called from Python, it stays Python."""
+    """Inline `function` into the kernels that call it. A call from Python runs it uncompiled."""
     if numba.config.DISABLE_JIT:
         return function
     compiled = numba.njit(
@@ -74,5 +74,5 @@ def part(function: Kernel, fastmath: set[str] | bool = False) -> Kernel:
 
 
 def summing_part(function: Kernel) -> Kernel:
-    """`part`, free to add floats in any order, which a sum needs to be vectorised."""
+    """Like `part`, but floats may be added in any order, so that a sum can be vectorised."""
     return part(function, {"reassoc", "contract"})

@@ -32,7 +32,7 @@ def _dtype(kind: Any) -> Any:
 
 
 def pack(kind: type[Record], **values: Any) -> Packed[Record]:
-    """A table fills the first rows and columns of its field, and the rest is zero."""
+    """A record of type `kind`. A table that is smaller than its field is padded with zeros."""
     packed: Any = np.zeros(1, _dtype(kind))
     assert values.keys() == set(packed.dtype.names)
     for name, value in values.items():

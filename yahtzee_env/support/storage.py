@@ -1,4 +1,8 @@
-"""Atomic writes."""
+"""Atomic writes.
+
+Libraries such as boltons replace a symbolic link instead of its target, lose the file's owner, and
+do not wait for a reader on Windows.
+"""
 
 import contextlib
 import errno
@@ -16,12 +20,12 @@ _HELD_ON_WINDOWS = (5, 32)  # ERROR_ACCESS_DENIED and ERROR_SHARING_VIOLATION
 
 
 def real_path(path: Path) -> Path:
-    """Where `path` leads. `Path.resolve` would raise RuntimeError for a loop of links."""
+    """`path` with links resolved. `Path.resolve` would raise RuntimeError for a loop of links."""
     return Path(os.path.realpath(path))
 
 
 def write_atomically(path: Path, *content: bytes | memoryview | str) -> None:
-    """Replace `path` whole, or leave it as it was. Links to it and its permissions last."""
+    """Replace the whole file, or leave it as it was. Permissions and symbolic links are kept."""
     target = real_path(path)
     partial = target.parent / f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}"
     try:
@@ -47,13 +51,13 @@ def _existing_file(path: Path) -> os.stat_result | None:
         status = path.stat()
     except FileNotFoundError:
         return None
-    if not stat.S_ISREG(status.st_mode):  # a link may lead to a device, which must stay one
+    if not stat.S_ISREG(status.st_mode):  # never replace a device that a link points to
         raise OSError(errno.EISDIR if stat.S_ISDIR(status.st_mode) else errno.EINVAL, "Not a file")
     return status
 
 
 def _copy_permissions(status: os.stat_result, descriptor: int) -> None:
-    """As far as the user's rights and the file system allow. On Windows, files get the folder's."""
+    """Copy the owner and mode where that is allowed. On Windows, files inherit the folder's."""
     if sys.platform != "win32":
         for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
             with contextlib.suppress(OSError):
@@ -63,7 +67,7 @@ def _copy_permissions(status: os.stat_result, descriptor: int) -> None:
 
 
 def _replace(partial: Path, target: Path) -> None:
-    """Windows refuses while a reader, such as a virus scanner, has either file open."""
+    """Rename, and retry on Windows while a reader, such as a virus scanner, has a file open."""
     deadline = time.monotonic() + _READER_SECONDS
     while True:
         try:
@@ -76,7 +80,7 @@ def _replace(partial: Path, target: Path) -> None:
 
 
 def is_writable(folder: Path) -> bool:
-    """Make `folder` if need be, and try a write: permission bits don't tell the whole story."""
+    """Make `folder` if it is missing, and try a write, since permission bits can mislead."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

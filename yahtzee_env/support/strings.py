@@ -8,19 +8,19 @@ _NUMBER_WORDS = ("no", "one", "two", "three", "four", "five", "six", "seven", "e
 
 
 def plain(text: str) -> str:
-    """Text without the differences that keyboards make: case, width and outer spaces."""
+    """`text` normalised for comparison: NFKC, case-folded and stripped."""
     return unicodedata.normalize("NFKC", text).casefold().strip()
 
 
 def bare(name: str) -> str:
-    """A name without its case, spaces and punctuation. Names that share this read the same."""
+    """`name` without case, spaces and punctuation. A name of only symbols keeps its symbols."""
     kinds = [(c, unicodedata.category(c)[0]) for c in plain(name) if c not in _EMOJI_STYLES]
     letters, symbols = ("".join(c for c, kind in kinds if kind in some) for some in ("LMN", "S"))
     return letters or symbols
 
 
 def printable(text: str) -> str:
-    """`text` with each character that could steer a terminal written out as an escape."""
+    """`text` with unprintable characters escaped, so that it cannot control a terminal."""
     return "".join(
         c if c.isprintable() or c in _JOINERS else c.encode("unicode_escape").decode() for c in text
     )

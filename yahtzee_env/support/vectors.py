@@ -1,8 +1,8 @@
 """Several floats as one value in a kernel, which stays in the processor's vector registers.
 
 Loops whose lengths depend on the game then cost no more than loops of fixed length. Each function
-is written in NumPy, which says what it means and runs when the JIT is off, and again for LLVM.
-Vectors also take `+` and `*`, and `*` and `/` by a float32.
+is written twice: in NumPy, which defines it and runs when the JIT is off, and as LLVM instructions.
+Vectors also support `+` and `*`, and `*` and `/` by a float32.
 """
 
 import operator

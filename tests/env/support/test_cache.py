@@ -38,7 +38,7 @@ def write(folder, size=100):
         (f"tables/.{OLD}{NEW}.partial", 0.9, 1.1),
     ],
 )
-def test_what_has_lain_unused_is_pruned(put, tmp_path, name, kept, gone):
+def test_a_file_is_pruned_once_it_has_been_unused_for_long_enough(put, tmp_path, name, kept, gone):
     path = put(name, kept)
     write(tmp_path)
     assert path.exists()

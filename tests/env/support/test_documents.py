@@ -152,7 +152,7 @@ LunarLander-v3:
 """
 
 
-def test_a_zoo_entry_is_told_all_that_must_change_a_line_for_each():
+def test_an_rl_zoo_config_gets_one_error_for_each_change_that_it_needs():
     Path("zoo.yaml").write_text(ZOO_ENTRY)
     expected = [
         (1, "move the keys under it to the top level"),
@@ -169,7 +169,7 @@ def test_a_zoo_entry_is_told_all_that_must_change_a_line_for_each():
         assert cause in said
 
 
-def test_a_file_full_of_faults_is_told_the_first_thirty():
+def test_only_the_first_thirty_faults_are_reported():
     with pytest.raises(InputError) as caught:
         recipe_from("".join(f'"a\\n{number}": 1\n' for number in range(500)))
     *faults, last = str(caught.value).splitlines()
@@ -215,7 +215,7 @@ def test_set_reads_values_as_a_recipe_does():
 
 
 @given(st.sampled_from([*PPORecipe.model_fields, "", "x"]), yaml_like)
-def test_any_set_gives_a_recipe_or_a_clear_error(key, text):
+def test_any_set_option_gives_a_recipe_or_a_clear_error(key, text):
     with contextlib.suppress(InputError):
         recipe = load_recipe("quick", parse_settings([f"{key}={text}"]))
         assert PPORecipe(**json.loads(recipe.model_dump_json())) == recipe

@@ -46,7 +46,7 @@ def zero_a_block(content):
 
 
 @pytest.mark.parametrize("damage", [lambda content: b"", zero_a_block])
-def test_a_damaged_kernel_cache_heals_itself(tmp_path, damage):
+def test_a_damaged_kernel_is_compiled_and_cached_again(tmp_path, damage):
     python(KERNEL, YAHTZEE_CACHE_DIR=tmp_path)
     for file in tmp_path.glob("kernels/*/*"):
         file.write_bytes(damage(file.read_bytes()))

@@ -10,7 +10,7 @@ SHAPE = (1024, 512)
 @pytest.mark.parametrize(
     "hold", [lambda array: array, lambda array: array[3:, 5], torch.from_numpy, memoryview]
 )
-def test_memory_is_used_again_only_when_nothing_can_see_it(hold):
+def test_memory_is_reused_only_when_no_view_of_it_remains(hold):
     recycler = Recycler()
     first = recycler.empty(SHAPE, np.float32)
     address, held = first.ctypes.data, hold(first)

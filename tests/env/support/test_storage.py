@@ -30,7 +30,7 @@ def test_a_replaced_file_keeps_its_permissions(mode):
 
 @on_posix
 @pytest.mark.parametrize("make", [os.mkdir, getattr(os, "mkfifo", None), Path.symlink_to])
-def test_what_is_not_a_file_is_never_replaced(make):
+def test_a_folder_a_pipe_or_a_loop_of_links_is_never_replaced(make):
     thing = Path("thing")
     make(thing, *[thing] * (make is Path.symlink_to))
     Path("link").symlink_to(thing)
