@@ -1,1 +1,1 @@
-"""Learning curves, whatever trained them: as data, in CSV files and in pictures."""
+"""Learning curves from any training loop: as data, in CSV files and in pictures."""

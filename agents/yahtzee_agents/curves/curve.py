@@ -13,21 +13,21 @@ MOST_POINTS = 500
 KINDS = ("model-free", "model-based", "imitation", "heuristic")  # in the order of a table's rows
 MODEL_FREE, MODEL_BASED, IMITATION, HEURISTIC = KINDS
 
-Point = dict[str, float]  # `steps`, and such figures as were measured there
+Point = dict[str, float]  # `steps`, and the figures measured at that step
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass
 class Curve:
-    """A heuristic has a final grading and no points."""
+    """One run of one learner. A heuristic has a final grading and no points."""
 
     learner: str
     rules: Rules
     kind: str | None = None
     seed: str = ""
     points: list[Point] = field(default_factory=list)  # in order of steps
-    final: Point | None = None  # on the final dice, where the points are on the validation dice
+    final: Point | None = None  # graded on the final dice; `points` use the validation dice
 
 
 def kind_of(model_based: bool) -> str:
@@ -44,9 +44,9 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 def across_seeds(
     seeds: Sequence[Sequence[Point]], axis: str, measure: str
 ) -> list[tuple[float, Estimate]]:
-    """The mean of `axis`, and of `measure`, at each step in the stretch that all seeds cover.
+    """The mean of `axis`, and of `measure`, at each step in the range that all seeds cover.
 
-    A seed that has no point at a step is read off the line between its neighbours.
+    A seed that has no point at a step is interpolated linearly.
     """
     seeds = [[point for point in seed if axis in point and measure in point] for seed in seeds]
     if not (seeds := [seed for seed in seeds if seed]):
@@ -54,7 +54,7 @@ def across_seeds(
     own = [[point["steps"] for point in seed] for seed in seeds]
     first, last = max(steps[0] for steps in own), min(steps[-1] for steps in own)
     shared = sorted({step for steps in own for step in steps if first <= step <= last})
-    if len(shared) > MOST_POINTS:  # seeds that share no steps would need their number squared
+    if len(shared) > MOST_POINTS:  # or the work could grow with the square of the seeds
         shared = np.take(shared, np.linspace(0, len(shared) - 1, MOST_POINTS).astype(int)).tolist()
     places, values = (
         np.transpose(

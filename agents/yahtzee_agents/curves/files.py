@@ -14,22 +14,22 @@ from yahtzee_env.support.strings import bare, plain
 
 CURVE_FILE = "curve.csv"
 MAX_FIGURE = 1e15
-# Each column, with the other heads that it may have.
-_WORDS = {
+# Each column, with the other headers that it may have.
+_TEXT_COLUMNS = {
     "learner": ("algorithm", "agent"),
     "kind": (),
     "game": ("rules",),
     "seed": (),
     "final": (),
 }
-_FIGURES = {
+_NUMBER_COLUMNS = {
     "steps": ("step", "timesteps", "env steps"),
     "cpu_seconds": ("cpu", "cpu s", "cpu time", "cpu time s"),
     "regret": (),
     "score": (),
     "margin": (),
 }
-HEADS = [*_WORDS, *_FIGURES]
+HEADERS = [*_TEXT_COLUMNS, *_NUMBER_COLUMNS]
 _YES, _NO = ("yes", "true", "1", "y", "x"), ("no", "false", "0", "n", "")
 
 
@@ -39,23 +39,23 @@ def as_kind(given: object) -> str:
 
 
 def _rules(named: str, file: Path) -> Rules:
-    """A rules file is looked for beside the CSV first."""
+    """The rules in a `game` cell. A rules file is looked for beside the CSV first."""
     is_path = named.lower().endswith((".yaml", ".yml", ".json")) and named not in presets.NAMES
     beside = file.parent / named
     return resolve_rules(beside if is_path and beside.is_file() else named)
 
 
 def _is_final(row: Row) -> bool:
-    cell = row.words.get("final", "")
+    cell = row.texts.get("final", "")
     if plain(cell) not in (*_YES, *_NO):
         raise InputError(f"final must be yes or no, not {quoted(cell)}.")
     return plain(cell) in _YES
 
 
-def _add(curve: Curve, by_steps: dict[float, Point], row: Row) -> None:
-    point = row.figures
-    if "kind" in row.words:
-        if curve.kind not in (None, kind := as_kind(row.words["kind"])):
+def _add_row(curve: Curve, by_steps: dict[float, Point], row: Row) -> None:
+    point = row.numbers
+    if "kind" in row.texts:
+        if curve.kind not in (None, kind := as_kind(row.texts["kind"])):
             raise InputError(f"{quoted(curve.learner)} was {curve.kind} above, and is {kind} here.")
         curve.kind = kind
     for name, value in point.items():
@@ -77,24 +77,27 @@ def _add(curve: Curve, by_steps: dict[float, Point], row: Row) -> None:
 
 
 def read_curves(path: Path) -> list[Curve]:
-    """A learner that the file does not name is called ''."""
+    """The curves in a CSV file. A learner that the file does not name gets the empty name.
+
+    Raises InputError, with the line, for a row that is invalid or ambiguous.
+    """
     runs: dict[tuple[str, Rules, str], tuple[Curve, dict[float, Point]]] = {}
     rules_of = functools.cache(functools.partial(_rules, file=path))
-    rows = read_sheet(path, _WORDS, _FIGURES, needed=("game", "steps"))
+    rows = read_sheet(path, _TEXT_COLUMNS, _NUMBER_COLUMNS, needed=("game", "steps"))
     # A row without a grade is a note, or a step at which a log has only other figures.
-    rows = [row for row in rows if row.figures.keys() & {"regret", "score"}]
+    rows = [row for row in rows if row.numbers.keys() & {"regret", "score"}]
     if not rows:
         raise InputError(f"{path} has no figure in a column called regret or score.")
-    filled = {name for row in rows for name in row.words} & {"learner", "seed"} | {"game"}
+    filled = {name for row in rows for name in row.texts} & {"learner", "seed"} | {"game"}
     for row in rows:
         try:
-            is_heuristic = bare(row.words.get("kind", "")) == HEURISTIC
-            if empty := filled - row.words.keys() - ({"seed"} if is_heuristic else set()):
+            is_heuristic = bare(row.texts.get("kind", "")) == HEURISTIC
+            if empty := filled - row.texts.keys() - ({"seed"} if is_heuristic else set()):
                 raise InputError(f"{min(empty)} is empty. Fill it in on every row.")
-            learner, seed = row.words.get("learner", ""), row.words.get("seed", "")
-            rules = rules_of(row.words["game"])
+            learner, seed = row.texts.get("learner", ""), row.texts.get("seed", "")
+            rules = rules_of(row.texts["game"])
             new = Curve(learner, rules, seed=seed)
-            _add(*runs.setdefault((learner, rules, seed), (new, {})), row)
+            _add_row(*runs.setdefault((learner, rules, seed), (new, {})), row)
         except InputError as error:
             raise InputError(f"{row.where}: {error}") from None
     for curve, by_steps in runs.values():
@@ -111,8 +114,9 @@ def _cell(name: str, point: Point) -> float | None:
 def as_row(curve: Curve, point: Point) -> list[object]:
     is_number = curve.seed.isascii() and curve.seed.isdigit() and len(curve.seed) < 16
     seed = int(curve.seed) if is_number else as_cell(curve.seed)
-    words = [as_cell(curve.learner), curve.kind, str(curve.rules), seed]
-    return [*words, "yes" if point is curve.final else "no", *(_cell(n, point) for n in _FIGURES)]
+    texts = [as_cell(curve.learner), curve.kind, str(curve.rules), seed]
+    final = "yes" if point is curve.final else "no"
+    return [*texts, final, *(_cell(name, point) for name in _NUMBER_COLUMNS)]
 
 
 def _rows(curves: Sequence[Curve]) -> Iterator[list[object]]:
@@ -121,7 +125,7 @@ def _rows(curves: Sequence[Curve]) -> Iterator[list[object]]:
 
 
 def number_seeds(curves: Sequence[Curve]) -> None:
-    """Make sure that each run of a learner on a game has a seed of its own."""
+    """Number a learner's runs of a game from 0, unless each already has a distinct seed."""
     for runs in grouped(curves, lambda curve: (curve.learner, curve.rules)).values():
         if len({run.seed for run in runs} - {""}) < len(runs) and runs[0].kind != HEURISTIC:
             for number, run in enumerate(runs):
@@ -129,6 +133,6 @@ def number_seeds(curves: Sequence[Curve]) -> None:
 
 
 def write_curves(path: Path, curves: Sequence[Curve]) -> None:
-    with csv_file(path, HEADS) as add_rows:
+    with csv_file(path, HEADERS) as add_rows:
         assert add_rows
         add_rows(_rows(curves))

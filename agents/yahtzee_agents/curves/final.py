@@ -6,11 +6,14 @@ from yahtzee_agents.players.protocol import Player
 from yahtzee_env.game.rules import Rules
 
 FINAL_GAMES = 5000
-FINAL_SEED = 314159  # `evaluate` deals the same games for it; people tune on 0, 1 and 42
+FINAL_SEED = 314159  # not 0, 1 or 42, on which people tune their agents
 
 
 def grade_finally(player: Player, rules: Rules) -> Point:
-    """`margin` is half the 95% interval across the games: the regret's, or else the score's."""
+    """The score, regret and margin of the games that `evaluate` plays for `FINAL_SEED`.
+
+    The margin is half the 95% interval of the regret, or of the score if the game is not solved.
+    """
     record = play_solitaire(player, rules, FINAL_GAMES, FINAL_SEED)
     value, ci95 = record.regret or record.mean
     assert ci95

@@ -16,9 +16,9 @@ from yahtzee_agents.curves.curve import IMITATION, KINDS, MODEL_BASED, Point, ac
 from yahtzee_agents.evaluation.plots import colour
 from yahtzee_env.support.strings import printable
 
-# What each format would otherwise stamp on the file, so that the same curves give the same bytes.
+# The metadata to leave out of each format, so that the same curves give the same bytes.
 FORMATS = {"png": {"Software": None}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
-LEAST_REGRET = 0.001
+MIN_REGRET = 0.001
 _AXES = {"steps": "Steps", "cpu_seconds": "CPU seconds"}
 _DASHES = {MODEL_BASED: "--", IMITATION: "-."}
 _MARKERS = ".x+1"  # for when the colours run out
@@ -42,7 +42,7 @@ class Panel(NamedTuple):
     game: str
     measure: str
     lines: Sequence[Line]
-    levels: Mapping[str, float]
+    baselines: Mapping[str, float]
 
 
 def _draw_line(axes: Axes, line: Line, axis: str, measure: str, index: int) -> Line2D:
@@ -51,9 +51,9 @@ def _draw_line(axes: Axes, line: Line, axis: str, measure: str, index: int) -> L
         points = points[any(seed and seed[0]["steps"] == 0 for seed in line.seeds) :]
     places, means = [place for place, _ in points], np.array([mean.value for _, mean in points])
     lows, highs = np.reshape([mean.ci95 or (mean.value,) * 2 for _, mean in points], (-1, 2)).T
-    if measure == "regret":  # a log scale has no room for zero, nor for an interval that nears it
-        means, highs = np.maximum(means, LEAST_REGRET), np.maximum(highs, LEAST_REGRET)
-        lows = np.maximum(lows, np.maximum(means / 4, LEAST_REGRET))
+    if measure == "regret":  # a log scale cannot show zero, and stretches an interval near it
+        means, highs = np.maximum(means, MIN_REGRET), np.maximum(highs, MIN_REGRET)
+        lows = np.maximum(lows, np.maximum(means / 4, MIN_REGRET))
     axes.fill_between(places, lows, highs, color=colour(index), alpha=0.15, linewidth=0)
     (drawn,) = axes.plot(
         places,
@@ -66,7 +66,7 @@ def _draw_line(axes: Axes, line: Line, axis: str, measure: str, index: int) -> L
     return drawn
 
 
-def _is_timed(panel: Panel) -> bool:
+def _has_cpu_times(panel: Panel) -> bool:
     points = (point for line in panel.lines for seed in line.seeds for point in seed)
     return any(point.get("cpu_seconds") and point["steps"] for point in points)
 
@@ -79,7 +79,7 @@ def _tick_in_plain_numbers(axis: Axis) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def _dress(axes: Axes, panel: Panel, axis: str) -> None:
+def _style_axes(axes: Axes, panel: Panel, axis: str) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     axes.set_xlabel(_AXES[axis])
@@ -90,13 +90,13 @@ def _dress(axes: Axes, panel: Panel, axis: str) -> None:
     if axis == "steps":
         axes.set_xlim(left=0)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    elif _is_timed(panel):
+    elif _has_cpu_times(panel):
         axes.set_xscale("log")
         _tick_in_plain_numbers(axes.xaxis)
 
 
-def _name_levels(axes: Axes, levels: Mapping[str, float]) -> None:
-    for name, height in levels.items():
+def _label_baselines(axes: Axes, baselines: Mapping[str, float]) -> None:
+    for name, height in baselines.items():
         axes.annotate(
             printable(name),
             (1, height),
@@ -126,12 +126,12 @@ def draw_curves(
             for line in panel.lines:
                 index = labels.index(line.label)
                 handles[line.label] = _draw_line(axes, line, axis, panel.measure, index)
-            for level in panel.levels.values():
-                axes.axhline(level, color=_GREY, linestyle=":", linewidth=1, zorder=1)
+            for baseline in panel.baselines.values():
+                axes.axhline(baseline, color=_GREY, linestyle=":", linewidth=1, zorder=1)
         for axes, axis in zip(row, axes_shown, strict=True):
-            _dress(axes, panel, axis)
+            _style_axes(axes, panel, axis)
         row[0].set_ylabel(panel.measure.replace("_", " ").capitalize())
-        _name_levels(row[-1], panel.levels)
+        _label_baselines(row[-1], panel.baselines)
     kinds = {line.label: KINDS.index(line.kind or KINDS[0]) for line in lines}
     labels.sort(key=kinds.__getitem__)
     shown = [handles[label] for label in labels]
@@ -139,8 +139,8 @@ def draw_curves(
     for text in legend.get_texts():
         text.set_parse_math(False)
     regrets = (p.get("regret", 1) for line in lines for seed in line.seeds for p in seed)
-    if any(regret < LEAST_REGRET for regret in regrets):
-        caption += f" A regret under {LEAST_REGRET} is drawn at {LEAST_REGRET}."
+    if any(regret < MIN_REGRET for regret in regrets):
+        caption += f" A regret under {MIN_REGRET} is drawn at {MIN_REGRET}."
     figure.supxlabel(caption, fontsize="small", color=_GREY)
     picture = io.BytesIO()
     figure.savefig(picture, format=file_format, dpi=130, metadata=FORMATS[file_format])

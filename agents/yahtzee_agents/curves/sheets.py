@@ -1,4 +1,9 @@
-"""Reading a table of words and figures from a CSV file, as programs and people save one."""
+"""Reading columns of text and numbers from a CSV file, as programs and spreadsheets save one.
+
+The separator is the one that splits some line into the required headers. `csv.Sniffer` fails on a
+title line or a short row, and can take decimal commas for separators. Libraries that parse local
+number formats, such as Babel, need the locale, which a CSV file does not give.
+"""
 
 import csv
 import io
@@ -16,9 +21,9 @@ from yahtzee_env.support.strings import bare, plain
 
 MAX_BYTES = 32 * 2**20
 _SEPARATORS = ",;\t|"
-_NOTHING = ("", "-", "–", "—", "na", "n/a", "#n/a", "nan", "none", "null")
-# A number, by its decimal mark. The other mark may group its thousands.
-_NUMBERS = {
+_MISSING = ("", "-", "–", "—", "na", "n/a", "#n/a", "nan", "none", "null")
+# A pattern for each decimal mark. The other mark may separate thousands.
+_NUMBER_PATTERNS = {
     mark: re.compile(
         rf"[-+]?(\d+|[1-9]\d?\d?([{other} _'\u2019]\d\d\d)+|(?=[{mark}]\d))"
         rf"([{mark}]\d*)?(e[-+]?\d+)?"
@@ -29,8 +34,8 @@ _NUMBERS = {
 
 class Row(NamedTuple):
     where: str
-    words: dict[str, str]  # by column; empty cells are left out
-    figures: dict[str, float]
+    texts: dict[str, str]  # by column; empty cells are left out
+    numbers: dict[str, float]
 
 
 def _text(path: Path) -> str:
@@ -55,22 +60,22 @@ def _lines(path: Path, text: str, separator: str) -> Iterator[tuple[str, list[st
 def _cells(
     path: Path, columns: Mapping[str, Sequence[str]], needed: Sequence[str]
 ) -> tuple[list[tuple[str, dict[str, str]]], str]:
-    """The rows under the heads, and their separator. A title or notes may come first."""
+    """The rows under the headers, and their separator. A title or notes may come first."""
     text = _text(path)
-    known = {bare(head): column for column, others in columns.items() for head in (column, *others)}
-    fewest = list(needed)
+    known = {bare(name): column for column, others in columns.items() for name in (column, *others)}
+    fewest_missing = list(needed)
     for separator in _SEPARATORS:
         lines = _lines(path, text, separator)
-        for where, heads in lines:
-            names = [known.get(bare(head), "") for head in heads]
+        for where, headers in lines:
+            names = [known.get(bare(header), "") for header in headers]
             if missing := [column for column in needed if column not in names]:
-                fewest = min(fewest, missing, key=len)
+                fewest_missing = min(fewest_missing, missing, key=len)
                 continue
             if twice := [column for column in columns if names.count(column) > 1]:
                 raise InputError(f"{where}: two columns give {twice[0]}. Keep one.")
-            return [_named(at, cells, names) for at, cells in lines if cells != heads], separator
+            return [_named(at, cells, names) for at, cells in lines if cells != headers], separator
     raise InputError(
-        f"{path} has no column called {' or '.join(fewest)}. "
+        f"{path} has no column called {' or '.join(fewest_missing)}. "
         f"One line must name its columns, from: {', '.join(columns)}."
     )
 
@@ -81,24 +86,25 @@ def _named(where: str, cells: list[str], names: list[str]) -> tuple[str, dict[st
     return where, {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
 
 
-def _spelling(cell: str) -> str:
+def _normalised(cell: str) -> str:
     return plain(cell).replace("−", "-").removeprefix("'")
 
 
 def _decimal_marks(cells: Iterable[str], separator: str) -> str:
-    """Those that the file may be using, as shown by the first number that fits only one."""
-    for cell in map(_spelling, cells):
-        if len(marks := [mark for mark in _NUMBERS if _NUMBERS[mark].fullmatch(cell)]) == 1:
+    """The possible decimal marks. The first number that fits only one of them decides."""
+    for cell in map(_normalised, cells):
+        marks = [mark for mark, pattern in _NUMBER_PATTERNS.items() if pattern.fullmatch(cell)]
+        if len(marks) == 1:
             return marks[0]
     return "." if separator == "," else ".,"
 
 
 def _number(where: str, column: str, cell: str, marks: str) -> float:
-    text = _spelling(cell)
+    text = _normalised(cell)
     values = {
         float(re.sub(rf"[^-+\de{mark}]", "", text).replace(",", "."))
         for mark in marks
-        if _NUMBERS[mark].fullmatch(text)
+        if _NUMBER_PATTERNS[mark].fullmatch(text)
     }
     if len(values) > 1:
         raise InputError(
@@ -111,28 +117,31 @@ def _number(where: str, column: str, cell: str, marks: str) -> float:
     return value
 
 
-def _as_typed(cell: str) -> str:
-    """Without the apostrophe that keeps a name as text."""
+def _unescaped(cell: str) -> str:
+    """`cell` without the apostrophe that `as_cell` puts before a name such as `=x` or `007`."""
     return cell[1:] if as_cell(cell[1:]) == cell else cell
 
 
 def read_sheet(
     path: Path,
-    words: Mapping[str, Sequence[str]],
-    figures: Mapping[str, Sequence[str]],
+    texts: Mapping[str, Sequence[str]],
+    numbers: Mapping[str, Sequence[str]],
     needed: Sequence[str],
 ) -> list[Row]:
-    """`words` and `figures` give the columns to read, each with other heads that it may have."""
-    rows, separator = _cells(path, {**words, **figures}, needed)
-    marks = _decimal_marks((row.get(name, "") for _, row in rows for name in figures), separator)
+    """The rows of a CSV file. Raises InputError if it is invalid or lacks a `needed` column.
+
+    `texts` and `numbers` map each column to read to the other headers that it may have.
+    """
+    rows, separator = _cells(path, {**texts, **numbers}, needed)
+    marks = _decimal_marks((row.get(name, "") for _, row in rows for name in numbers), separator)
     return [
         Row(
             where,
-            {name: _as_typed(cell) for name, cell in row.items() if name in words},
+            {name: _unescaped(cell) for name, cell in row.items() if name in texts},
             {
                 name: _number(where, name, cell, marks)
                 for name, cell in row.items()
-                if name in figures and plain(cell) not in _NOTHING
+                if name in numbers and plain(cell) not in _MISSING
             },
         )
         for where, row in rows

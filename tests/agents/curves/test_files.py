@@ -61,7 +61,7 @@ def test_a_faulty_or_ambiguous_file_is_refused_with_its_line(content, message):
         read(content)
 
 
-def test_curves_come_back_as_written_whatever_their_names_and_rules():
+def test_curves_with_any_names_and_rules_survive_a_round_trip():
     point = {"steps": 10**12 + 1, "cpu_seconds": 1.5, "regret": 1e-5}
     curves = [
         Curve('=1+"é";', resolve_rules(HOUSE), "imitation", "3", [point], point | {"margin": 2}),
@@ -72,7 +72,7 @@ def test_curves_come_back_as_written_whatever_their_names_and_rules():
     assert "\"'=1+" in Path("c.csv").read_text(encoding="utf-8")
 
 
-def test_seeds_with_other_steps_are_averaged_where_all_have_a_line():
+def test_seeds_are_interpolated_and_averaged_over_the_steps_that_all_cover():
     def seed(*points):
         return [dict(zip(("steps", "cpu_seconds", "regret"), p, strict=True)) for p in points]
 

@@ -25,7 +25,7 @@ def times():
     return [(point["steps"], point["cpu_seconds"]) for point in curve.points]
 
 
-def test_the_clock_counts_training_and_nobodys_grading(spend):
+def test_cpu_time_includes_training_and_excludes_all_grading(spend):
     def slow(observations, masks):
         spend(50)
         return first_legal(observations, masks)
@@ -50,7 +50,7 @@ def test_a_loop_that_goes_back_to_a_checkpoint_keeps_its_time_up_to_there(spend)
     assert times() == [(10, 1), (20, 6)]
 
 
-def test_the_final_grading_is_that_of_evaluate_and_lapses_if_training_goes_on():
+def test_the_final_grading_equals_evaluate_and_is_dropped_if_training_goes_on():
     charts = Charts("mine", "tiny", games=2)
     seen = charts.record("random", 10)
     final = Charts("mine", "tiny").finish("random", 10)
@@ -64,7 +64,7 @@ def test_the_final_grading_is_that_of_evaluate_and_lapses_if_training_goes_on():
     assert read_curves(Path("mine/curve.csv"))[0].final is None
 
 
-def test_a_point_that_is_replaced_costs_another_game_in_the_folder_none_of_its_own():
+def test_replacing_a_point_keeps_the_points_of_another_game_in_the_file():
     tiny, other = (Charts("mine", rules, games=2) for rules in ("tiny", "base=tiny, rolls=1"))
     for charts, step in [(tiny, 1), (other, 1), (other, 2), (tiny, 1)]:
         charts.record(first_legal, step)
@@ -80,7 +80,7 @@ def test_a_users_own_curve_file_is_left_alone():
     assert Path("mine/curve.csv").read_text() == own
 
 
-def test_a_win_rate_is_no_part_of_the_benchmark():
+def test_charts_against_a_rival_write_no_curve_and_refuse_a_final_grading():
     charts = Charts("mine", "tiny", games=2, rival="random")
     charts.record(first_legal, 1)
     with pytest.raises(ValueError, match="use duel"):
