@@ -22,7 +22,7 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
     pressed = True
     if _is_importing(frame):
         # A library that is loading may swallow an exception, or abort. Files are replaced
-        # atomically, so leaving at once harms none.
+        # atomically, so exiting at once is safe.
         if os.isatty(2):
             os.write(2, _SHOW_CURSOR + b"\n")
         os._exit(INTERRUPTED)

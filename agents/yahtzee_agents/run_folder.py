@@ -1,4 +1,4 @@
-"""Run folders: telling, finding and making them."""
+"""Run folders: recognising, finding, creating and locking them."""
 
 import contextlib
 import os
@@ -41,7 +41,7 @@ def require_run(folder: Path, with_recipe: bool = False) -> Path:
 
 
 def trained_rules(folder: Path) -> Rules | None:
-    """The rules of the weights in `folder`, if it says. Loading them tells what else is wrong."""
+    """The rules of the weights in `folder`, or None if unreadable. Loading them reports why."""
     with contextlib.suppress(OSError, InputError, KeyError, TypeError):
         return resolve_rules(read_json(folder / DESCRIPTION_FILE).content["rules"])
     return None
@@ -93,7 +93,7 @@ def new_run_folder(name: str, rules: Rules, seed: int) -> Path:
 
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Hold `folder` against other processes. The system lets go if this one is killed."""
+    """Lock `folder` against other processes. The lock is released if this one is killed."""
     lock = FileLock(folder / LOCK_FILE, timeout=0)
     try:
         lock.acquire()

@@ -1,4 +1,4 @@
-"""Tables and progress bars. Whatever a user named stays plain text."""
+"""Tables and progress bars. Names that users gave are escaped, and never read as markup."""
 
 import contextlib
 import json
@@ -25,7 +25,10 @@ def print_json(document: dict[str, Any]) -> None:
 
 
 def print_table(heads: Sequence[str], rows: Sequence[Sequence[str]], words: int = 1) -> None:
-    """Columns of `words` to the left, then figures to the right. Unlike rich, it cuts nothing."""
+    """Print a table whose first `words` columns are aligned left, and the rest right.
+
+    A rich table would wrap or cut cells to fit the terminal.
+    """
     lines = [[printable(cell) for cell in row] for row in (heads, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])

@@ -1,4 +1,4 @@
-"""How far a run has come, in words, and as a bar in a notebook."""
+"""A run's progress, as a line of text and as a bar in a notebook."""
 
 import contextlib
 import html
@@ -14,15 +14,23 @@ _REDRAW_SECONDS = 0.5
 
 
 class Progress(NamedTuple):
+    """What `on_progress` receives during training.
+
+    Attributes:
+        steps: The environment steps taken so far.
+        total_steps: The steps at which the run ends.
+        figures: The results of the latest validation. It is empty before the first.
+    """
+
     steps: int
     total_steps: int
-    figures: dict[str, float]  # of the latest validation
+    figures: dict[str, float]
 
 
 OnProgress = Callable[[Progress], None]
 
 
-def _standing(figures: dict[str, float]) -> str:
+def _figures_text(figures: dict[str, float]) -> str:
     if "win_rate" in figures:
         return f", wins {figures.get('adjusted_win_rate', figures['win_rate']):.2%}"
     digits = {"score": 1, "regret": 2}
@@ -30,22 +38,22 @@ def _standing(figures: dict[str, float]) -> str:
 
 
 class Pace:
-    """Times a run from the first progress that it reads."""
+    """Measures a run's speed, from the first call of `read`."""
 
     def __init__(self) -> None:
         self._first: tuple[float, int] | None = None
 
     def read(self, progress: Progress) -> tuple[str, float | None]:
-        """The progress in words, and the seconds left once that can be told."""
+        """The progress as text, and the seconds left, which is None until the speed is known."""
         steps, total, figures = progress
         began, steps_then = self._first = self._first or (time.monotonic(), steps)
         speed = (steps - steps_then) / max(time.monotonic() - began, 1e-3)
-        line = f"{steps / 1e6:.2f}M of {total / 1e6:.2f}M steps, {speed:,.0f}/s{_standing(figures)}"
-        return line, (total - steps) / speed if speed else None
+        line = f"{steps / 1e6:.2f}M of {total / 1e6:.2f}M steps, {speed:,.0f}/s"
+        return line + _figures_text(figures), (total - steps) / speed if speed else None
 
 
 def _notebook_display() -> Any:
-    """IPython's `display`, if this is a notebook's kernel. Plain HTML needs no widgets."""
+    """IPython's `display`, if this is a notebook's kernel."""
     ipython = sys.modules.get("IPython")
     if ipython is None or not hasattr(ipython.get_ipython(), "kernel"):
         return None
@@ -54,7 +62,10 @@ def _notebook_display() -> Any:
 
 @contextlib.contextmanager
 def notebook_bar(folder: Path, on_progress: OnProgress | None) -> Iterator[OnProgress]:
-    """A function that shows progress if this is a notebook, and passes it on in any case."""
+    """Yield a callback that calls `on_progress`, and in a notebook also draws a bar.
+
+    The bar is plain HTML, because those of tqdm and rich need ipywidgets in a notebook.
+    """
     display, pace = _notebook_display(), Pace()
     handle, latest, drawn_at = None, None, 0.0
 
@@ -72,7 +83,7 @@ def notebook_bar(folder: Path, on_progress: OnProgress | None) -> Iterator[OnPro
             handle.update(shown, raw=True)
         drawn_at = time.monotonic()
 
-    def tell(progress: Progress) -> None:
+    def report(progress: Progress) -> None:
         nonlocal latest
         if display:
             if latest is None or time.monotonic() - drawn_at >= _REDRAW_SECONDS:
@@ -82,7 +93,7 @@ def notebook_bar(folder: Path, on_progress: OnProgress | None) -> Iterator[OnPro
             on_progress(progress)
 
     try:
-        yield tell
+        yield report
     finally:
         if latest:
             draw(latest, ended=True)

@@ -1,7 +1,7 @@
-"""TensorBoard event files that a run can take up again exactly where its checkpoint was.
+"""TensorBoard event files that can be truncated to match a checkpoint when a run resumes.
 
-SummaryWriter writes from a thread, so it cannot say how much is on disk, and a full disk kills
-that thread and not the run.
+SummaryWriter is not used because it writes from a thread: it cannot say how much is on disk, and
+a full disk ends that thread while the run goes on.
 """
 
 import io
@@ -39,7 +39,7 @@ def whole_file(points: Iterable[tuple[int, list[Any]]]) -> bytes:
 
 
 class EventLog:
-    """The events of one folder, and of its sub-folders, which are rows of their own."""
+    """The events of one folder, and of its sub-folders, which TensorBoard shows as runs."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -49,7 +49,7 @@ class EventLog:
         self._append(self._folder / line, _events(step, summaries))
 
     def sizes(self) -> dict[str, int]:
-        """How long each file is now. Users' own event files, and other runs', are not ours."""
+        """The size of each of this log's files. Users' files and other runs' are left out."""
         files = [
             path
             for path in self._folder.rglob(_OUR_FILES)
@@ -63,11 +63,11 @@ class EventLog:
     def rewind(self, sizes: dict[str, int], next_step: int = 0) -> None:
         """Drop what was written after `sizes` was taken, which was before `next_step`.
 
-        Files are cut and never deleted: TensorBoard stops following a folder if its file goes.
+        Files are truncated, not deleted: TensorBoard stops following a folder if its file goes.
         """
         cut = [name for name, size in self.sizes().items() if size > sizes.get(name, 0)]
-        # A TensorBoard that is running has read those events. It forgets them at a START, though
-        # not at the first that it meets. That is said first, so that a crash cannot leave it out.
+        # A running TensorBoard has read those events. It drops them at a START event, but ignores
+        # the first START, so two are written. They go first, so that a crash cannot skip them.
         start = {"step": next_step, "session_log": SessionLog(status=SessionLog.START)}
         self._files.clear()
         for folder in {(self._folder / name).parent for name in cut}:
@@ -84,8 +84,8 @@ class EventLog:
 
     @staticmethod
     def _new_file(folder: Path) -> Path:
-        # TensorBoard reads files in name order. One that is running would lose its place in a
-        # file that was cut and then grew, so each start writes files of its own.
+        # TensorBoard reads files in name order. A running one loses its place in a file that is
+        # truncated and then grows, so each start writes new files.
         folder.mkdir(parents=True, exist_ok=True)
         numbers = (int(path.name.removeprefix(PREFIX)[:6]) for path in folder.glob(_OUR_FILES))
         return folder / f"{PREFIX}{max(numbers, default=-1) + 1:06}.{time.time_ns()}"

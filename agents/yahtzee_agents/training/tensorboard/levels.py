@@ -1,4 +1,4 @@
-"""The baselines as level lines in TensorBoard, drawn once for all the runs that share a folder."""
+"""The baselines as horizontal lines in TensorBoard, shared by all the runs in a folder."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,8 +10,8 @@ from yahtzee_agents.training.tensorboard import summaries
 from yahtzee_agents.training.tensorboard.events import PREFIX, whole_file
 from yahtzee_env.support.storage import is_writable, write_atomically
 
-LEVELS_FOLDER = "~baselines"  # sorts last, so that the runs head each legend
-_MARK = Path(LEVELS_FOLDER, ".levels")  # tells our folder from a user's
+LEVELS_FOLDER = "~baselines"  # sorts last, so that runs come first in each legend
+_MARKER = Path(LEVELS_FOLDER, ".levels")  # shows that this package made the folder
 _DIGITS = 15
 _POINTS = 40  # as many as a curve has, or the charts' scales would drop a line as an outlier
 
@@ -19,26 +19,26 @@ _POINTS = 40  # as many as a curve has, or the charts' scales would drop a line 
 def levels_home(folder: Path) -> Path:
     """The folder for TensorBoard to show: `runs/` or a sweep's if `folder` is in one."""
     for above in folder.resolve().parents:
-        ours = above == RUNS_FOLDER.resolve() or (above / _MARK).exists()
+        ours = above == RUNS_FOLDER.resolve() or (above / _MARKER).exists()
         if ours and is_writable(above / LEVELS_FOLDER):
             return above
     return folder
 
 
 def draw_levels(home: Path, group: str, lines: Mapping[str, Mapping[str, float]], end: int) -> None:
-    """Make each line, given as its height on each chart, reach the step `end`.
+    """Extend each baseline to the step `end`. `lines` gives its value on each chart.
 
-    Each stretch is a whole file, named for the step that it reaches. So a line is only added to,
-    and a TensorBoard that is running follows it.
+    Each extension is a new file, named for its last step. No file is rewritten, so a running
+    TensorBoard keeps following the line.
     """
     (home / LEVELS_FOLDER).mkdir(parents=True, exist_ok=True)
     with FileLock(home / LEVELS_FOLDER / LOCK_FILE):
-        (home / _MARK).touch()
+        (home / _MARKER).touch()
         for name, heights in lines.items():
             folder = home / LEVELS_FOLDER / group / name
             folder.mkdir(parents=True, exist_ok=True)
-            stretches = folder.glob(PREFIX + "[0-9]" * _DIGITS)
-            reached = max((int(path.name[-_DIGITS:]) for path in stretches), default=-1)
+            files = folder.glob(PREFIX + "[0-9]" * _DIGITS)
+            reached = max((int(path.name[-_DIGITS:]) for path in files), default=-1)
             steps = sorted({end * point // _POINTS for point in range(_POINTS + 1)})
             summary = summaries.scalars(heights)
             if points := [(step, summary) for step in steps if step > reached]:
