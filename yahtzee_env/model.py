@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from yahtzee_env.dynamics import moving
 from yahtzee_env.dynamics.mdp import MDP, build_mdp, count_transitions
 from yahtzee_env.game.chance import MAX_SEED
-from yahtzee_env.game.engine import NO_DICE, ROLL
+from yahtzee_env.game.engine import MDP_ROLL, NO_DICE, ROLL
 from yahtzee_env.game.numbering import IMPOSSIBLE, numbering_of
 from yahtzee_env.game.rules import RulesLike, resolve_rules, title
 from yahtzee_env.observation.cards import Cards, as_cards, card_situations
@@ -143,8 +143,8 @@ class Model:
         numbers = numbering_of(self._book).numbers(situations)
         if (numbers == IMPOSSIBLE).any():
             row = int(numbers.argmin())
-            between_turns = situations[row, 0] == NO_DICE
-            why = "it has no dice" if between_turns else f"{title(self.rules)} has no such card"
+            has_dice = situations[row, MDP_ROLL] != NO_DICE
+            why = f"{title(self.rules)} has no such card" if has_dice else "it has no dice"
             raise InputError(f"Observation {row} has no number, since {why}.")
         return numbers[_rows(observations)]
 

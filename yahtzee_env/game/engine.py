@@ -34,12 +34,17 @@ N_FIELDS = 12
     EPISODE,
 ) = range(-N_FIELDS, 0)
 CARD = slice(0, FILLED)
-# All that best play depends on. The last three are "the card", between turns.
-SITUATION = [ROLL, ROLLS_LEFT, FILLED, UPPER, BONUSES_LEFT]
 OPEN = -1
 NO_DICE = -1
 BY_OPENING_ROLL = -1
 MAX_PLAYERS = 8
+
+# An MDP state is the five fields that best play depends on, copied into a row of their own.
+SITUATION = [ROLL, ROLLS_LEFT, FILLED, UPPER, BONUSES_LEFT]
+MDP_ROLL, MDP_ROLLS_LEFT, MDP_FILLED, MDP_UPPER, MDP_BONUSES_LEFT = range(len(SITUATION))
+# Its last three columns are a card as planning sees it. A row of those alone has these columns.
+MDP_CARD = slice(MDP_FILLED, None)
+CARD_FILLED, CARD_UPPER, CARD_BONUSES_LEFT = range(3)
 
 
 @part

@@ -7,13 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from yahtzee_env.game.engine import NO_DICE
+from yahtzee_env.game.engine import MDP_CARD
 from yahtzee_env.game.numbering import IMPOSSIBLE, numbering_of
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules, title
 from yahtzee_env.observation.decoding import situations_of
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.observation.situations import observations_of, situation_of, states_in
+from yahtzee_env.observation.situations import (
+    between_turns,
+    observations_of,
+    situation_of,
+    states_in,
+)
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, as_array
 from yahtzee_env.text.position import Position
@@ -59,7 +64,9 @@ class Cards:
             _counts("upper_total", upper_total, len(flags)).clip(0, book.rules.upper_target),
             _counts("yahtzee_bonuses_left", yahtzee_bonuses_left, len(flags)).clip(min=0),
         )
-        numbers = numbering_of(book).card_numbers(*card_situations(self)[:, 2:].T)
+        numbers = numbering_of(book).card_numbers(
+            self.filled, self.upper_total, self.yahtzee_bonuses_left
+        )
         if (numbers == IMPOSSIBLE).any():
             raise InputError(
                 f"Card {numbers.argmin()} is not one that {title(book.rules)} can have: its upper "
@@ -101,10 +108,8 @@ def known_cards(book: Rulebook, filled: Ints, upper: Ints, bonuses: Ints) -> Car
 
 
 def card_situations(cards: Cards) -> Ints:
-    situations = np.zeros((len(cards), 5), np.int64)
-    situations[:, 0] = NO_DICE
-    situations.T[2:] = cards.filled, cards.upper_total, cards.yahtzee_bonuses_left
-    return situations
+    columns = cards.filled, cards.upper_total, cards.yahtzee_bonuses_left
+    return between_turns(np.stack(columns, axis=1))
 
 
 def as_cards(given: Any, rules: Rules, strict: bool = True) -> tuple[Cards, Any]:
@@ -118,4 +123,4 @@ def as_cards(given: Any, rules: Rules, strict: bool = True) -> tuple[Cards, Any]
         situations, single = situation_of(given, rules), True
     else:
         situations, single = situations_of(given, layout_of(rules), strict), np.ndim(given) == 1
-    return known_cards(rulebook_of(rules), *situations[:, 2:].T), 0 if single else slice(None)
+    return known_cards(rulebook_of(rules), *situations[:, MDP_CARD].T), 0 if single else slice(None)

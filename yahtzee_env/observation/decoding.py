@@ -102,7 +102,7 @@ def rolls_of(batch: Floats, layout: Layout) -> Ints:
 
 
 def seats_of(blocks: Floats, layout: Layout) -> Ints:
-    """[..., seat block]: the filled boxes, the upper total, the bonuses to be had and the total."""
+    """A row for each seat block, with the columns SEAT_FILLED to SEAT_SCORE."""
     rows = np.ascontiguousarray(blocks).reshape(-1, layout.seat_size)
     seats = np.empty((len(rows), 4), np.int64)
     read_seats(packed_view(layout), rows, seats)

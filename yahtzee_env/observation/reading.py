@@ -3,15 +3,7 @@
 import numpy as np
 
 from yahtzee_env.game.dice import EMPTY_HAND
-from yahtzee_env.game.engine import (
-    BONUSES_LEFT,
-    FILLED,
-    NO_DICE,
-    ROLL,
-    ROLLS_LEFT,
-    TURN,
-    UPPER,
-)
+from yahtzee_env.game.engine import BONUSES_LEFT, FILLED, NO_DICE, ROLL, ROLLS_LEFT, TURN, UPPER
 from yahtzee_env.game.scoring import count_open
 from yahtzee_env.observation.encoding import encode_solitaire
 from yahtzee_env.observation.layout import BONUSES_SCALE
@@ -20,6 +12,8 @@ from yahtzee_env.support.arrays import Floats, Ints
 from yahtzee_env.support.jit import jit, part
 from yahtzee_env.support.records import Packed
 
+# A seat block is read into a card's three columns, and then the player's score.
+SEAT_FILLED, SEAT_UPPER, SEAT_BONUSES_LEFT, SEAT_SCORE = range(4)
 ALL_TRUE = -1
 _ROUNDING = np.float32(1e-3)  # the most that a copy in float16 is off by, for each unit
 
@@ -84,7 +78,6 @@ def read_states(views: Packed[View], observations: Floats, states: Ints, again: 
 
 @jit
 def read_seats(views: Packed[View], blocks: Floats, out: Ints) -> None:
-    """[seat block]: the filled boxes, the upper total, the bonuses to be had and the total."""
     view = views[0]
     book, at = view.book, view.seat_at
     for i in range(len(blocks)):
@@ -92,6 +85,7 @@ def read_seats(views: Packed[View], blocks: Floats, out: Ints) -> None:
         for u in range(view.n_upper):
             points = seat[at.points + view.upper_box[u]]
             upper += _read_count(points, view.points_scale, view.points_scale)
-        out[i, 0], out[i, 1] = _read_filled(view, seat, at.open), min(upper, book.upper_target)
-        out[i, 2] = _read_count(seat[at.yahtzee_bonuses], BONUSES_SCALE, book.n_boxes - 1)
-        out[i, 3] = _read_count(seat[at.total], view.total_scale, view.top_score)
+        bonuses = _read_count(seat[at.yahtzee_bonuses], BONUSES_SCALE, book.n_boxes - 1)
+        out[i, SEAT_FILLED] = _read_filled(view, seat, at.open)
+        out[i, SEAT_UPPER], out[i, SEAT_BONUSES_LEFT] = min(upper, book.upper_target), bonuses
+        out[i, SEAT_SCORE] = _read_count(seat[at.total], view.total_scale, view.top_score)

@@ -22,6 +22,13 @@ def situation_of(position: PositionLike, rules: Rules) -> Ints:
     return states[:, engine.SITUATION]
 
 
+def between_turns(cards: Ints) -> Ints:
+    """The MDP states that have these cards and no dice."""
+    situations = np.zeros((len(cards), len(engine.SITUATION)), np.int64)
+    situations[:, engine.MDP_ROLL], situations[:, engine.MDP_CARD] = engine.NO_DICE, cards
+    return situations
+
+
 def states_in(situations: Ints, book: Rulebook) -> Ints:
     """[game, seat]: solitaire games that play on as these would. Their boxes hold no points."""
     states = new_states(book, len(situations), 1)

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from yahtzee_env.game.dice import EMPTY_HAND
-from yahtzee_env.game.engine import NO_DICE
+from yahtzee_env.game.engine import MDP_FILLED, MDP_ROLL, NO_DICE
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.scoring import allowed_boxes, has_box
 from yahtzee_env.observation.cards import Cards, known_cards
 from yahtzee_env.planning.lattice import BARRED, Lattice, Turns, packed_lattice, plan_turns
-from yahtzee_env.planning.planner import after_ending, future_shape, value_keeps
+from yahtzee_env.planning.planner import after_ending, card_in, future_shape, value_keeps
 from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.jit import jit, part
 from yahtzee_env.support.records import Packed
@@ -31,8 +31,8 @@ class Endings(NamedTuple):
 @part
 def follow(lattice: Lattice, situation: Ints, ending: int, box: int) -> tuple[int, int]:
     """What an ending earns, and the place of the card that it leaves, or NOT_ALLOWED."""
-    card, roll = (situation[2], situation[3], situation[4]), lattice.ending_roll[ending]
-    if not has_box(allowed_boxes(lattice.book, roll, card[0]), box):
+    card, roll = card_in(situation), lattice.ending_roll[ending]
+    if not has_box(allowed_boxes(lattice.book, roll, situation[MDP_FILLED]), box):
         return 0, NOT_ALLOWED
     earned, (filled, level, upper) = after_ending(lattice, card, roll, box)
     return earned, (filled * lattice.bonus_levels + level) * (lattice.book.upper_target + 1) + upper
@@ -44,7 +44,7 @@ def _list_endings(lattices: Packed[Lattice], situations: Ints, out: Endings) -> 
     lattice, count = lattices[0], 0
     for i in range(len(situations)):
         for box in range(lattice.book.n_boxes):
-            if has_box(situations[i, 2], box):
+            if has_box(situations[i, MDP_FILLED], box):
                 continue
             first = count
             for ending in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
@@ -91,7 +91,7 @@ def plan_lanes(lattice: Lattice, turns: Turns, values: Floats) -> None:
 @part
 def read_moves(lattice: Lattice, turns: Turns, lane: int, situation: Ints, out: Floats) -> None:
     """The worth of each legal move, in a turn that has been planned."""
-    book, roll = lattice.book, situation[0]
+    book, roll = lattice.book, situation[MDP_ROLL]
     if roll != NO_DICE:
         for box in range(book.n_boxes):
             out[book.n_keep_actions + box] = turns.endings[lattice.ending[roll, box], lane]

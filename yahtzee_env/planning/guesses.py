@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from yahtzee_env.game.engine import MDP_FILLED
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.scoring import has_box
 from yahtzee_env.observation.cards import Cards, as_cards
@@ -20,12 +21,8 @@ from yahtzee_env.planning.endings import (
     plan_endings,
     points_to_come,
 )
-from yahtzee_env.planning.lattice import (
-    Lattice,
-    new_turns,
-    packed_lattice,
-)
-from yahtzee_env.planning.planner import future_shape, move_values
+from yahtzee_env.planning.lattice import Lattice, new_turns, packed_lattice
+from yahtzee_env.planning.planner import card_in, future_shape, move_values
 from yahtzee_env.support.arrays import Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, as_array
 from yahtzee_env.support.jit import jit
@@ -71,7 +68,7 @@ def guess(book: Rulebook, worth: Worth, situations: Ints) -> tuple[Floats, Float
         rows = slice(start, start + BLOCK)
         values = value_by_points(book, worth, situations[rows])[1]
         moves[rows], whole_turns[rows] = plan_endings(book, situations[rows], values, turns)
-    whole_turns[situations[:, 2] == book.book.all_boxes] = 0
+    whole_turns[situations[:, MDP_FILLED] == book.book.all_boxes] = 0
     return moves, whole_turns
 
 
@@ -89,8 +86,8 @@ def _list_new(
     and returns how many places they are."""
     lattice, count = lattices[0], 0
     for situation in situations:
-        filled = situation[2]
-        card = filled, min(situation[4], lattice.bonus_levels), situation[3]
+        filled, upper, bonuses_left = card_in(situation)
+        card = filled, min(bonuses_left, lattice.bonus_levels), upper
         if seen[card]:
             continue
         seen[card] = True

@@ -6,7 +6,7 @@ between turns. With the solver's future the values are exact; the heuristic agen
 
 import numpy as np
 
-from yahtzee_env.game.engine import NO_DICE
+from yahtzee_env.game import engine
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.scoring import allowed_boxes, has_box, score_box, with_box
 from yahtzee_env.planning.lattice import (
@@ -32,6 +32,15 @@ def future_shape(book: Rulebook) -> tuple[int, int, int]:
 
 
 @part
+def card_in(situation: Ints) -> Card:
+    return (
+        situation[engine.MDP_FILLED],
+        situation[engine.MDP_UPPER],
+        situation[engine.MDP_BONUSES_LEFT],
+    )
+
+
+@part
 def after_ending(lattice: Lattice, card: Card, roll: int, box: int) -> tuple[int, Card]:
     """The points that an ending earns, and the place in a future of the card that it leaves."""
     filled, upper, bonuses_left = card
@@ -42,7 +51,7 @@ def after_ending(lattice: Lattice, card: Card, roll: int, box: int) -> tuple[int
 @part
 def _ending_value(lattice: Lattice, future: Floats, card: Card, roll: int, box: int) -> float:
     """The points still to come if the roll is scored in the box, or BARRED."""
-    if not has_box(allowed_boxes(lattice.book, roll, card[0]), box):
+    if not has_box(allowed_boxes(lattice.book, roll, card[engine.CARD_FILLED]), box):
         return BARRED  # type: ignore[return-value]
     earned, (filled, level, upper) = after_ending(lattice, card, roll, box)
     # Unsigned indices spare Numba its check for negative ones.
@@ -53,7 +62,7 @@ def _ending_value(lattice: Lattice, future: Floats, card: Card, roll: int, box: 
 def value_endings(lattice: Lattice, future: Floats, card: Card, out: Floats, lane: int) -> None:
     """Fill one lane of `out`, which starts all BARRED."""
     for box in range(lattice.book.n_boxes):
-        if has_box(card[0], box):
+        if has_box(card[engine.CARD_FILLED], box):
             continue
         first, end = lattice.first_ending[box], lattice.first_ending[box + 1]
         ordinary = first + lattice.n_alike
@@ -70,7 +79,7 @@ def value_endings(lattice: Lattice, future: Floats, card: Card, out: Floats, lan
 
 @part
 def value_keeps(lattice: Lattice, turns: Turns, lane: int, situation: Ints, out: Floats) -> None:
-    roll, rolls_left = situation[0], situation[1]
+    roll, rolls_left = situation[engine.MDP_ROLL], situation[engine.MDP_ROLLS_LEFT]
     for action in range(lattice.book.n_keep_actions if rolls_left else 0):
         out[action] = turns.hands[rolls_left - 1, lattice.book.keep[roll, action], lane]
 
@@ -87,9 +96,9 @@ def _value_moves(
     lattice, lanes = lattices[0], np.int64(0)  # a literal would compile its callees twice
     book = lattice.book
     for i in range(len(situations)):
-        roll, rolls_left = situations[i, 0], situations[i, 1]
-        card = situations[i, 2], situations[i, 3], situations[i, 4]
-        if roll != NO_DICE and card[0] != book.all_boxes:
+        roll, rolls_left = situations[i, engine.MDP_ROLL], situations[i, engine.MDP_ROLLS_LEFT]
+        card = card_in(situations[i])
+        if roll != engine.NO_DICE and card[engine.CARD_FILLED] != book.all_boxes:
             for box in range(book.n_boxes):
                 out[i, book.n_keep_actions + box] = _ending_value(lattice, future, card, roll, box)
             if rolls_left > 0:

@@ -68,8 +68,10 @@ class Solver:
         places = np.ravel_multi_index((batch.filled, level, batch.upper_total), shape)
         if self.target is None:
             return exact_future(self.rules).take(places)[rows]  # type: ignore[no-any-return]
-        needed = self._needed(cards, situations := card_situations(batch), self.target)
-        return chances_for(self.rules, situations[:, 2:], needed).of(places, needed)[rows]  # type: ignore[no-any-return]
+        situations = card_situations(batch)
+        needed = self._needed(cards, situations, self.target)
+        chances = chances_for(self.rules, situations[:, engine.MDP_CARD], needed)
+        return chances.of(places, needed)[rows]  # type: ignore[no-any-return]
 
     def regret(self, observations: ArrayLike, actions: ArrayLike) -> Floats:
         """The value that each action loses against the best: `inf` for an illegal one."""
@@ -90,7 +92,7 @@ class Solver:
         if isinstance(given, Position | Mapping):
             return np.array([target - check_position(given, self.rules).score])
         needed = needed_of(as_batch(given, self._layout), self._layout)
-        in_hand = points_in_hand(self._layout.rulebook, situations[:, 2:])
+        in_hand = points_in_hand(self._layout.rulebook, situations[:, engine.MDP_CARD])
         if (beyond := (needed > 0) & (needed + in_hand > target)).any():
             raise InputError(
                 f"Observation {beyond.argmax()} comes from a game whose target is higher than "

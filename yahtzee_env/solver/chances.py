@@ -11,9 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from yahtzee_env.game.dice import EMPTY_HAND
+from yahtzee_env.game.engine import MDP_FILLED
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.scoring import has_box
 from yahtzee_env.game.targets import points_in_hand, points_within_reach
+from yahtzee_env.observation.situations import between_turns
 from yahtzee_env.planning.endings import NOT_ALLOWED, follow, read_moves
 from yahtzee_env.planning.lattice import (
     BARRED,
@@ -116,7 +118,7 @@ def _value_endings(
 ) -> None:
     """Fill lanes, which start all BARRED, for `needed` points and each number after it."""
     for box in range(lattice.book.n_boxes):
-        if has_box(situation[2], box):
+        if has_box(situation[MDP_FILLED], box):
             continue
         for ending in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
             earned, place = follow(lattice, situation, ending, box)
@@ -174,7 +176,7 @@ def _solve_entries(
             situation, stop = situations[row - first_row], min(block_end, starts[row + 1])
             needed = chances.certain[row] + 1 + at - starts[row]
             _value_endings(lattice, chances, situation, needed, turns, at - block, stop - block)
-            at, filled = stop, filled & situation[2]
+            at, filled = stop, filled & situation[MDP_FILLED]
         value_whole_turns(lattice, turns, lattice.book.all_boxes - filled)
         for lane in range(block_end - block):
             chances.entries[block + lane] = turns.hands[-1, EMPTY_HAND, lane]
@@ -192,7 +194,7 @@ def solve_chances(
 
     with ThreadPoolExecutor(threads or solver_threads()) as pool:
         for layer in layers(book):
-            situations = np.pad(layer.cards, ((0, 0), (2, 0)))
+            situations = between_turns(layer.cards)
             first, last = chances.starts[[layer.first_row, layer.end_row]].tolist()
             jobs = partial(job, situations, layer.first_row, last)
             for done in pool.map(jobs, range(first, last, _JOB_SIZE)):

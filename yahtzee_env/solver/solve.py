@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from yahtzee_env.game.dice import EMPTY_HAND
+from yahtzee_env.game.engine import CARD_BONUSES_LEFT, CARD_FILLED, CARD_UPPER
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.planning.lattice import (
     Lattice,
@@ -108,7 +109,7 @@ def plan_cards(lattice: Lattice, future: Floats, cards: Ints, turns: Turns) -> N
     """Plan a whole turn for each of up to LANES cards."""
     bar_endings(turns.endings)
     for lane in range(len(cards)):
-        card = cards[lane, 0], cards[lane, 1], cards[lane, 2]
+        card = cards[lane, CARD_FILLED], cards[lane, CARD_UPPER], cards[lane, CARD_BONUSES_LEFT]
         value_endings(lattice, future, card, turns.endings, lane)
     plan_turns(lattice, turns, lattice.book.rerolls + 1)
 

@@ -3,6 +3,7 @@
 import contextlib
 from pathlib import Path
 
+from yahtzee_env.game.engine import MDP_CARD
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.game.targets import points_in_hand, points_within_reach, top_score
@@ -64,5 +65,5 @@ def chances_for(rules: Rules, cards: Ints, needed: Ints) -> Chances:
 
 
 def target_values(rules: Rules, situations: Ints, needed: Ints) -> Floats:
-    chances = chances_for(rules, situations[:, 2:], needed)
+    chances = chances_for(rules, situations[:, MDP_CARD], needed)
     return move_chances(rulebook_of(rules), chances, situations, needed)
