@@ -12,7 +12,13 @@ from yahtzee_env.game.engine import MDP_ROLL, NO_DICE, ROLL
 from yahtzee_env.game.numbering import IMPOSSIBLE, numbering_of
 from yahtzee_env.game.rules import RulesLike, resolve_rules, title
 from yahtzee_env.observation.cards import Cards, as_cards, card_situations
-from yahtzee_env.observation.decoding import as_batch, legal_moves, situations_of, states_of
+from yahtzee_env.observation.decoding import (
+    as_batch,
+    legal_moves,
+    rows_of,
+    situations_of,
+    states_of,
+)
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.observation.situations import observations_of, situation_of, states_in
 from yahtzee_env.planning.guesses import Worth, guess, guess_move_values, remembered
@@ -30,11 +36,6 @@ class Outcomes(NamedTuple):
     observations: Floats
     rewards: Floats
     terminated: Bools
-
-
-def _rows(observations: ArrayLike) -> slice:
-    """The index that gives a result an axis of rows only if the observations had one."""
-    return 0 if np.ndim(observations) == 1 else slice(None)  # type: ignore[return-value]
 
 
 def _checked_worth(worth: Worth) -> Worth:
@@ -86,7 +87,7 @@ class Model:
     def masks(self, observations: ArrayLike) -> Bools:
         """Whether each action is legal."""
         self._situations(batch := as_batch(observations, self._layout))
-        return legal_moves(batch, self._layout)[_rows(observations)]
+        return legal_moves(batch, self._layout)[rows_of(observations)]
 
     def outcomes(self, observation: ArrayLike, action: int | np.integer) -> Outcomes:
         """Every distinct result of a legal move, with its exact probability."""
@@ -109,7 +110,7 @@ class Model:
         may also be a seed. A finished game ignores its action, and stays as it is."""
         if rng is not None and not isinstance(rng, np.random.Generator):
             rng = whole_number("rng, unless it is a NumPy Generator,", rng, 0, MAX_SEED)
-        states, rows = self._states(observations), _rows(observations)
+        states, rows = self._states(observations), rows_of(observations)
         chosen = _checked_actions(actions, len(states))
         key = int(np.random.default_rng(rng).integers(2**63))
         rewards, terminated = moving.move(self._book, states, chosen, key)
@@ -122,7 +123,9 @@ class Model:
         `worth` takes `Cards`, none of them full, and returns the points to come for each.
         """
         situations = self._situations(observations)
-        return guess_move_values(self._book, _checked_worth(worth), situations)[_rows(observations)]
+        return guess_move_values(self._book, _checked_worth(worth), situations)[
+            rows_of(observations)
+        ]
 
     def plan_turn(self, cards: Cards | PositionLike | ArrayLike, worth: Worth) -> Floats:
         """The value of a whole turn on each card, before its first roll, played as by `plan`."""
@@ -146,7 +149,7 @@ class Model:
             has_dice = situations[row, MDP_ROLL] != NO_DICE
             why = f"{title(self.rules)} has no such card" if has_dice else "it has no dice"
             raise InputError(f"Observation {row} has no number, since {why}.")
-        return numbers[_rows(observations)]
+        return numbers[rows_of(observations)]
 
     def tabulate(self, max_transitions: int = MAX_TRANSITIONS) -> MDP:
         """The whole game, with its states numbered as by `index`."""

@@ -5,11 +5,12 @@ from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space, create_empty_array, iterate
 from pettingzoo import AECEnv
 from pettingzoo.utils.wrappers import BaseWrapper
 
+from yahtzee_env.adapters.adapter import ask_each, has_attribute
 from yahtzee_env.adapters.infos import Info
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Array
@@ -29,17 +30,13 @@ _LATER = {"illegal_action": bool, "upper_bonus": np.int64, "yahtzee_bonuses": np
 _REGRETS = {"regret": np.float64, "game_regret": np.float64}
 
 
-def _has(env: Any, name: str) -> bool:
-    """Whether `env` has the attribute, or what it wraps has, or each of a batch of envs."""
-    if isinstance(env, SyncVectorEnv | AsyncVectorEnv):
-        return all(env.call("has_wrapper_attr", name))
-    return hasattr(env, name) or (hasattr(env, "env") and _has(env.env, name))
+def _is_graded(env: Any) -> bool:
+    """Whether there is a regret wrapper, at any depth."""
+    return has_attribute(env, "_grader") or (hasattr(env, "env") and _is_graded(env.env))
 
 
 def _rules_of(env: Any) -> Rules:
-    bare, rules = env.unwrapped, None
-    if _has(bare, "rules"):
-        rules = bare.rules if hasattr(bare, "rules") else bare.get_attr("rules")[0]
+    rules = ask_each(env.unwrapped, "rules")[0] if has_attribute(env.unwrapped, "rules") else None
     if not isinstance(rules, Rules):
         raise InputError("This wrapper needs a Yahtzee environment.")
     return rules
@@ -71,7 +68,7 @@ class _Fixer:
 
     def __init__(self, env: Any, shape: tuple[int, ...] = ()) -> None:
         self._boxes, self._is_batch = tuple(_rules_of(env).boxes), bool(shape)
-        later = _LATER | (_REGRETS if _has(env, "_grader") else {})
+        later = _LATER | (_REGRETS if _is_graded(env) else {})
         self._blanks = {key: np.zeros(shape, kind) for key, kind in later.items()}
         self._blanks["card"] = np.zeros((*shape, len(self._boxes)), np.int64)
         self._absent, self._begun = np.zeros(shape, bool), False

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.adapters.history import MoveHistory, Moves
@@ -13,7 +14,8 @@ from yahtzee_env.rendering.ascii import draw_table
 from yahtzee_env.support.arrays import Array, Bools, Floats
 from yahtzee_env.support.errors import one_of
 
-RENDER_METADATA = {"render_modes": ["human", "ansi", "rgb_array"], "render_fps": 2}
+_RENDER_MODES = ["human", "ansi", "rgb_array"]
+RENDER_METADATA = {"render_modes": _RENDER_MODES, "render_fps": 2}
 
 
 class Adapter:
@@ -27,7 +29,7 @@ class Adapter:
         self._warned = False
         self._history: MoveHistory | None = None
         if render_mode is not None:
-            render_mode = one_of("render_mode", render_mode, ("human", "ansi", "rgb_array"))
+            render_mode = one_of("render_mode", render_mode, _RENDER_MODES)
         self.render_mode = render_mode
 
     @property
@@ -80,3 +82,18 @@ class Adapter:
             return text
         print(text, end="\n\n")
         return None
+
+
+def has_attribute(env: Any, name: str) -> bool:
+    """Whether `env` has the attribute, or each member of a Gymnasium batch has."""
+    if isinstance(env, SyncVectorEnv | AsyncVectorEnv):
+        return all(env.call("has_wrapper_attr", name))
+    return hasattr(env, name)
+
+
+def ask_each(env: Any, name: str, *arguments: Any) -> list[Any]:
+    """An attribute or a method's result, from `env` or each member of a Gymnasium batch."""
+    if isinstance(env, SyncVectorEnv | AsyncVectorEnv):
+        return list(env.call(name, *arguments))
+    found = getattr(env, name)
+    return [found(*arguments) if callable(found) else found]

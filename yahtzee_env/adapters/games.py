@@ -17,7 +17,7 @@ from yahtzee_env.observation.encoding import encode_all
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.observation.view import packed_view
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
-from yahtzee_env.support.errors import InputError, check_type, quoted, whole_number
+from yahtzee_env.support.errors import InputError, check_type, whole_number
 from yahtzee_env.support.recycling import Recycler
 from yahtzee_env.text.notation import describe_move, describe_position
 from yahtzee_env.text.position import Position, check_position, position_of
@@ -124,7 +124,7 @@ class Games:
             self.book.packed, self.states, seat, actions, strict, earned, illegal
         )
         if refused != batch.NONE_REFUSED:
-            raise InputError(self._refusal(refused, seat, int(actions[refused])))
+            raise self._refusal(refused, seat, int(actions[refused]))
         if self.target is not None:
             earned[:] = playing & self.finished() & (self.states[:, 0, engine.SCORE] >= self.target)
         return earned, illegal
@@ -184,7 +184,7 @@ class Games:
         try:
             array = np.asarray(actions)
         except (TypeError, ValueError, RuntimeError):
-            raise InputError(self._outside_the_space(actions)) from None
+            raise batch.action_error(self.book, actions) from None
         if array.shape != (self.count,):
             # Some libraries send a column, and one game's action may come with or without an axis.
             if array.size != self.count or array.shape[1:] not in ((), (1,)):
@@ -193,18 +193,15 @@ class Games:
                 )
             array = array.reshape(self.count)
         if array.dtype.kind not in "iu":
-            raise InputError(self._outside_the_space(array.tolist()[0]))
+            raise batch.action_error(self.book, array.tolist()[0])
         return np.ascontiguousarray(array, np.int64)
 
-    def _refusal(self, game: int, seat: int, action: int) -> str:
+    def _refusal(self, game: int, seat: int, action: int) -> InputError:
         if not 0 <= action < self.book.n_actions:
-            return self._outside_the_space(action)
+            return batch.action_error(self.book, action)
         position = position_of(self.states[game, seat], self.book)
         is_keep = action < self.book.n_keep_actions
         why = "no rolls are left" if is_keep else "that box is not allowed now"
         move = describe_move(action, position, with_points=False)
-        return f"Illegal action {action} ({move}): {why}. Position: {describe_position(position)}."
-
-    def _outside_the_space(self, action: object) -> str:
-        last = self.book.n_actions - 1
-        return f"An action is a whole number from 0 to {last}, not {quoted(action)}."
+        where = describe_position(position)
+        return InputError(f"Illegal action {action} ({move}): {why}. Position: {where}.")

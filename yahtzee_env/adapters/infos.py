@@ -74,10 +74,8 @@ def _copy_endings(books: Packed[Book], states: Ints, finished: Bools, fields: In
             state = states[i, 0]
             for box in range(books[0].n_boxes):
                 fields[box, i] = state[box]
-            fields[-2, i], fields[-1, i] = (
-                upper_bonus(books[0], state[UPPER]),
-                state[BONUSES_EARNED],
-            )
+            fields[-2, i] = upper_bonus(books[0], state[UPPER])
+            fields[-1, i] = state[BONUSES_EARNED]
 
 
 def batch_info(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from yahtzee_env.game import engine
-from yahtzee_env.game.batch import NONE_REFUSED
+from yahtzee_env.game.batch import NONE_REFUSED, action_error
 from yahtzee_env.game.chance import derive
 from yahtzee_env.game.dice import EMPTY_HAND, Hands
 from yahtzee_env.game.engine import KEY, NO_DICE, ROLL, ROLLS_LEFT, TURN
@@ -19,9 +19,7 @@ from yahtzee_env.support.records import Packed
 
 def _refusal(book: Rulebook, action: int, row: int) -> InputError:
     if not 0 <= action < book.n_actions:
-        return InputError(
-            f"An action is a whole number from 0 to {book.n_actions - 1}, not {action}."
-        )
+        return action_error(book, action)
     box = action - book.n_keep_actions
     why = "no rolls are left" if box < 0 else f"the box {book.names[box]} is not allowed now"
     return InputError(f"Illegal action {action} for observation {row}: {why}.")
@@ -77,9 +75,8 @@ def throws_of(hands: Hands) -> _Throws:
         chances[keep] = chances[hands.with_die[keep]].mean(axis=0)
     possible = chances[:keeps] > 0
     counts = possible.sum(axis=1)
-    return _Throws(
-        counts, counts.cumsum() - counts, possible.nonzero()[1], chances[:keeps][possible]
-    )
+    firsts = counts.cumsum() - counts
+    return _Throws(counts, firsts, possible.nonzero()[1], chances[:keeps][possible])
 
 
 class Branches(NamedTuple):
@@ -104,6 +101,5 @@ def branch(book: Rulebook, states: Ints, actions: Ints) -> Branches:
     throw = np.arange(len(moves)) + (throws.firsts[kept] - (counts.cumsum() - counts))[moves]
     over = over[moves]
     chances = np.where(over, 1.0, throws.chances[throw])
-    return Branches(
-        moves, chances, np.where(over, NO_DICE, throws.rolls[throw]), rewards[moves], over
-    )
+    rolls = np.where(over, NO_DICE, throws.rolls[throw])
+    return Branches(moves, chances, rolls, rewards[moves], over)

@@ -6,6 +6,7 @@ from yahtzee_env.game import engine
 from yahtzee_env.game.engine import FILLED, N_FIELDS, NO_DICE, ROLL, ROLLS_LEFT, TURN, UPPER
 from yahtzee_env.game.rulebook import Book, Rulebook
 from yahtzee_env.support.arrays import Bools, Floats, Ints
+from yahtzee_env.support.errors import InputError, quoted
 from yahtzee_env.support.jit import jit, part
 from yahtzee_env.support.records import Packed
 
@@ -16,6 +17,12 @@ def new_states(rulebook: Rulebook, games: int, seats: int) -> Ints:
     states = np.zeros((games, seats, rulebook.n_boxes + N_FIELDS), np.int64)
     states[..., ROLL] = NO_DICE
     return states
+
+
+def action_error(rulebook: Rulebook, action: object) -> InputError:
+    """For an action that is outside the action space."""
+    last = rulebook.n_actions - 1
+    return InputError(f"An action is a whole number from 0 to {last}, not {quoted(action)}.")
 
 
 def is_sound(book: Book, states: Ints) -> bool:

@@ -11,7 +11,7 @@ from yahtzee_env.game.engine import MDP_CARD
 from yahtzee_env.game.numbering import IMPOSSIBLE, numbering_of
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules, title
-from yahtzee_env.observation.decoding import situations_of
+from yahtzee_env.observation.decoding import rows_of, situations_of
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.observation.situations import (
     between_turns,
@@ -119,8 +119,9 @@ def as_cards(given: Any, rules: Rules, strict: bool = True) -> tuple[Cards, Any]
         if given.rules != rules:
             raise InputError(f"These cards are of {title(given.rules)}, not of {title(rules)}.")
         return given, slice(None)
+    rows: int | slice
     if isinstance(given, Position | Mapping):
-        situations, single = situation_of(given, rules), True
+        situations, rows = situation_of(given, rules), 0
     else:
-        situations, single = situations_of(given, layout_of(rules), strict), np.ndim(given) == 1
-    return known_cards(rulebook_of(rules), *situations[:, MDP_CARD].T), 0 if single else slice(None)
+        situations, rows = situations_of(given, layout_of(rules), strict), rows_of(given)
+    return known_cards(rulebook_of(rules), *situations[:, MDP_CARD].T), rows

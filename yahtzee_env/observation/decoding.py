@@ -50,6 +50,11 @@ def as_batch(observations: ArrayLike, layout: Layout) -> Floats:
     return np.ascontiguousarray(batch, np.float32)
 
 
+def rows_of(observations: ArrayLike) -> slice:
+    """The index that keeps a result's batch axis only if the observations had one."""
+    return 0 if np.ndim(observations) == 1 else slice(None)  # type: ignore[return-value]
+
+
 @functools.lru_cache(maxsize=8)
 def _on_the_same_card(rules: Rules) -> list[Rules]:
     """Enough rules to give, among them, every observation that the card can."""

@@ -9,7 +9,15 @@ from yahtzee_env.game.engine import MDP_FILLED, MDP_ROLL, NO_DICE
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.scoring import allowed_boxes, has_box
 from yahtzee_env.observation.cards import Cards, known_cards
-from yahtzee_env.planning.lattice import BARRED, Lattice, Turns, packed_lattice, plan_turns
+from yahtzee_env.planning.lattice import (
+    BARRED,
+    Lattice,
+    Turns,
+    bonuses_per_level,
+    count_bonus_levels,
+    packed_lattice,
+    plan_turns,
+)
 from yahtzee_env.planning.planner import after_ending, card_in, future_shape, value_keeps
 from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.jit import jit, part
@@ -69,9 +77,15 @@ def list_endings(book: Rulebook, situations: Ints) -> Endings:
 
 
 def cards_at(book: Rulebook, places: Ints) -> Cards:
+    """The cards at these indices of a flattened value table."""
     filled, level, upper = np.unravel_index(places, future_shape(book))
-    bonuses = level * book.bonus_limit if book.bonus_limit == book.most_bonuses else level
-    return known_cards(book, filled, upper, bonuses)
+    return known_cards(book, filled, upper, level * bonuses_per_level(book))
+
+
+def indices_of(book: Rulebook, cards: Cards) -> Ints:
+    """The reverse of `cards_at`."""
+    level = np.minimum(cards.yahtzee_bonuses_left, count_bonus_levels(book) - 1)
+    return np.ravel_multi_index((cards.filled, level, cards.upper_total), future_shape(book))
 
 
 def points_to_come(endings: Endings, worths: Floats) -> Floats:

@@ -17,6 +17,7 @@ from yahtzee_env.planning.endings import (
     Endings,
     cards_at,
     follow,
+    indices_of,
     list_endings,
     plan_endings,
     points_to_come,
@@ -118,9 +119,7 @@ class _Remembered:
         return _Remembered, (self.book, self._worth)
 
     def __call__(self, cards: Cards) -> Floats:
-        cards, shape = as_cards(cards, self.book.rules)[0], self._future.shape
-        level = np.minimum(cards.yahtzee_bonuses_left, shape[1] - 1)
-        places = np.ravel_multi_index((cards.filled, level, cards.upper_total), shape)
+        places = indices_of(self.book, as_cards(cards, self.book.rules)[0])
         with self._lock:
             new = np.unique(places[~self._met[places]])
             self._future.put(new, _ask(self.book, self._worth, new))

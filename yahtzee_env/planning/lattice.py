@@ -32,7 +32,7 @@ class Lattice:
     book: Book
     n_endings: int
     n_alike: int  # of each box's endings
-    bonus_levels: int  # where bonuses cannot run out, all that matters is whether they are on
+    bonus_levels: int
     first_ending: Annotated[Array, np.int64, (MAX_BOXES + 1,)]
     ending: Annotated[Array, np.uint16, (MOST_ROLLS, MAX_BOXES)]
     ending_roll: Annotated[Array, np.int64, (_MOST_ENDINGS,)]  # one that makes it
@@ -42,8 +42,13 @@ class Lattice:
     parts: Annotated[Array, np.uint16, (MOST_HANDS, MAX_DICE)]  # the hands with one die less
 
 
+def bonuses_per_level(book: Rulebook) -> int:
+    """Where Yahtzee bonuses cannot run out, one level stands for them all: they are on or off."""
+    return book.bonus_limit if 0 < book.bonus_limit == book.most_bonuses else 1
+
+
 def count_bonus_levels(book: Rulebook) -> int:
-    return 2 if 0 < book.bonus_limit == book.most_bonuses else book.bonus_limit + 1
+    return book.bonus_limit // bonuses_per_level(book) + 1
 
 
 @functools.lru_cache(maxsize=32)

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from yahtzee_env.game import engine
+from yahtzee_env.game.batch import action_error
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
 from yahtzee_env.game.targets import check_target, points_in_hand, points_needed
 from yahtzee_env.observation.cards import Cards, as_cards, card_situations
-from yahtzee_env.observation.decoding import as_batch, needed_of, situations_of
+from yahtzee_env.observation.decoding import as_batch, needed_of, rows_of, situations_of
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.planning.planner import future_shape
+from yahtzee_env.planning.endings import indices_of
 from yahtzee_env.solver.targets import chances_for, target_values
 from yahtzee_env.solver.values import best_values, exact_future, exact_values, regrets
 from yahtzee_env.support.arrays import Floats, Ints
@@ -54,7 +55,7 @@ class Solver:
         else:
             needed = self._needed(observations, situations, self.target)
             values = target_values(self.rules, situations, needed)
-        return values[0] if np.ndim(observations) == 1 else values
+        return values[rows_of(observations)]
 
     def value(self, observations: ArrayLike) -> Floats:
         """The value of the best move: 0 in a finished game."""
@@ -63,9 +64,8 @@ class Solver:
     def card_value(self, cards: Cards | PositionLike | ArrayLike) -> Floats:
         """The value between turns, before the first roll, of `Cards`, or of the card in a position
         or in observations. As the `worth` of `Model.plan`, it gives `move_values` in points."""
-        (batch, rows), shape = as_cards(cards, self.rules), future_shape(self._layout.rulebook)
-        level = np.minimum(batch.yahtzee_bonuses_left, shape[1] - 1)
-        places = np.ravel_multi_index((batch.filled, level, batch.upper_total), shape)
+        batch, rows = as_cards(cards, self.rules)
+        places = indices_of(self._layout.rulebook, batch)
         if self.target is None:
             return exact_future(self.rules).take(places)[rows]  # type: ignore[no-any-return]
         situations = card_situations(batch)
@@ -78,8 +78,8 @@ class Solver:
         values, chosen = self.move_values(observations), as_array("The actions", actions)
         if chosen.shape != values.shape[:-1] or chosen.dtype.kind not in "iu":
             raise InputError("regret needs one whole-number action for each observation.")
-        if ((chosen < 0) | (chosen >= values.shape[-1])).any():
-            raise InputError(f"An action is a whole number from 0 to {values.shape[-1] - 1}.")
+        if (outside := (chosen < 0) | (chosen >= values.shape[-1])).any():
+            raise action_error(self._layout.rulebook, chosen[outside][0].item())
         return regrets(values, chosen.astype(np.int64))[()]
 
     def _needed(

@@ -28,7 +28,7 @@ from yahtzee_env.planning.lattice import (
     value_whole_turns,
 )
 from yahtzee_env.planning.planner import future_shape
-from yahtzee_env.solver.solve import OnShare, layers, solver_threads, working_memory
+from yahtzee_env.solver.solve import OnShare, layers, solver_memory, solver_threads
 from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.jit import jit, part
 from yahtzee_env.support.records import Packed
@@ -71,10 +71,9 @@ def _rows(book: Rulebook, cards: Ints, target: int) -> tuple[Ints, Ints]:
 @lru_cache(maxsize=32)  # it takes seconds for a large game, and each grader asks
 def chances_memory(book: Rulebook, target: int) -> int:
     """The bytes that solving needs."""
-    sets, levels, totals = future_shape(book)
     rows = (_rows(book, layer.cards, target)[1] for layer in layers(book))
     table = sum(4 * int(lengths.sum()) + 24 * len(lengths) for lengths in rows)
-    return table + 4 * sets * levels * totals + working_memory(book)
+    return table + solver_memory(book)
 
 
 def lay_out(book: Rulebook, target: int, entries: Floats | None = None) -> Chances:

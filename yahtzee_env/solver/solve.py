@@ -14,6 +14,7 @@ from yahtzee_env.planning.lattice import (
     Lattice,
     Turns,
     bar_endings,
+    bonuses_per_level,
     new_turns,
     packed_lattice,
     plan_turns,
@@ -50,6 +51,11 @@ def working_memory(book: Rulebook) -> int:
     return 100 * _LAYER_SIZE + 8 * sets + 2 * (totals << len(book.upper))
 
 
+def solver_memory(book: Rulebook) -> int:
+    """The bytes for `layers`, and for a table with four bytes for each card."""
+    return 4 * math.prod(future_shape(book)) + working_memory(book)
+
+
 def totals_at_stake(book: Rulebook) -> Array:
     """[filled upper boxes, total]: whether a game reaches it with the upper bonus undecided.
 
@@ -79,14 +85,11 @@ def _layer(book: Rulebook, sets: Ints, turns_left: int, at_stake: Array) -> tupl
     top_level = np.where(sets & book.book.yahtzee_boxes, min(turns_left, levels - 1), 0)
     own_level = np.arange(levels) <= top_level[:, None]
     firsts = (counts * (top_level + 1)).cumsum() - counts * (top_level + 1)
-    level_firsts = (
-        firsts[:, None] + np.minimum(np.arange(levels), top_level[:, None]) * counts[:, None]
-    )
+    solved_level = np.minimum(np.arange(levels), top_level[:, None])
+    level_firsts = firsts[:, None] + solved_level * counts[:, None]
     row, upper = np.divmod(np.flatnonzero(own_level[:, :, None] & own_total[:, None]), totals)
-    step = book.bonus_limit if book.bonus_limit == book.most_bonuses else 1
-    cards = np.stack(
-        [sets.repeat(levels)[row], upper, np.tile(np.arange(levels) * step, len(sets))[row]], axis=1
-    )
+    bonuses = np.tile(np.arange(levels) * bonuses_per_level(book), len(sets))
+    cards = np.stack([sets.repeat(levels)[row], upper, bonuses[row]], axis=1)
     return cards, level_firsts[:, :, None] + place[:, None]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.planning.planner import future_shape, move_values
-from yahtzee_env.solver.solve import OnShare, solve, working_memory
+from yahtzee_env.solver.solve import OnShare, solve, solver_memory
 from yahtzee_env.solver.stored import TooLargeError, cached_table, check_memory
 from yahtzee_env.support.arrays import Array, Floats, Ints
 
@@ -16,9 +16,7 @@ BEST_WITHIN = 0.001  # a move this close to the best counts as best
 
 def check_solvable(rules: Rules) -> None:
     """Raise TooLargeError, at once, if the solver's table would take too much memory."""
-    book = rulebook_of(rules)
-    sets, levels, totals = future_shape(book)
-    check_memory("to solve", rules, 4 * sets * levels * totals + working_memory(book))
+    check_memory("to solve", rules, solver_memory(rulebook_of(rules)))
 
 
 def is_solvable(rules: Rules) -> bool:

@@ -5,9 +5,9 @@ from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWrapper
+from gymnasium.vector import VectorEnv, VectorWrapper
 
-from yahtzee_env.adapters.adapter import Adapter
+from yahtzee_env.adapters.adapter import ask_each, has_attribute
 from yahtzee_env.adapters.infos import Info, with_presence
 from yahtzee_env.game import engine
 from yahtzee_env.solver.answer_key import Solver, state_values
@@ -16,27 +16,14 @@ from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, check_type
 
 
-def _ask(bare: Any, name: str, *arguments: Any) -> list[Any]:
-    """An attribute, or a method's result, from a native batch or each of a batch of envs."""
-    if isinstance(bare, SyncVectorEnv | AsyncVectorEnv):
-        return list(bare.call(name, *arguments))
-    found = getattr(bare, name)
-    return [found(*arguments) if callable(found) else found]
-
-
 class Grader:
     """Grades the moves that the games themselves recorded, whatever wrappers lie between."""
 
     def __init__(self, bare: Any, games: int) -> None:
         self._bare, self._name = bare, uuid.uuid4().hex
-        is_batch_of_envs = isinstance(bare, SyncVectorEnv | AsyncVectorEnv)
-        if not (
-            all(bare.call("has_wrapper_attr", "_unread_moves"))
-            if is_batch_of_envs
-            else isinstance(bare, Adapter)
-        ):
+        if not has_attribute(bare, "_unread_moves"):
             raise InputError("The regret wrapper needs a Yahtzee environment.")
-        (rules, target), *others = set(_ask(bare, "_what_counts"))
+        (rules, target), *others = set(ask_each(bare, "_what_counts"))
         if others:
             raise InputError(
                 "The regret wrapper needs the same rules and target in every game of a batch."
@@ -66,7 +53,7 @@ class Grader:
         """The moves not yet graded: their games' numbers, their states and their actions."""
         return [
             (env + np.arange(len(moves.states)), moves.states, moves.actions)
-            for env, unread in enumerate(_ask(self._bare, "_unread_moves", self._name))
+            for env, unread in enumerate(ask_each(self._bare, "_unread_moves", self._name))
             for moves in unread
         ]
 
