@@ -99,11 +99,10 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
         """Nothing is held open."""
 
     def _show(self) -> None:
-        self.agent_selection: str = self.agents[int(self._games.holds_dice()[0].argmax())]
+        games = self._games
+        self.agent_selection: str = self.agents[int(games.holds_dice()[0].argmax())]
         self.infos = {
-            agent: game_info(
-                self._games.book, self._games.states[0, seat], self._games.observe(seat)[1][0]
-            )
+            agent: game_info(games.book, games.states[0, seat], games.observe(seat)[1][0])
             for seat, agent in enumerate(self.agents)
         }
         if self.render_mode == "human":

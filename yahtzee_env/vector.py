@@ -197,30 +197,17 @@ class YahtzeeVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):  # direc
         """The usual step visits each game once, since a large batch is bound by memory."""
         games, count = self._games, self.num_envs
         is_usual = self.autoreset_mode is AutoresetMode.NEXT_STEP and self.render_mode != "human"
-        if (
-            not is_usual
-            or self._ended is None
-            or self._most_steps
-            or self._history
-            or games.has_starts
-        ):
+        has_extras = self._most_steps or self._history or games.has_starts
+        if not is_usual or has_extras or self._ended is None:
             return super().step(actions)
         earned, flags = np.empty(count, np.float32), np.empty((2, count), bool)
         observations = games.recycler.empty((count, games.layout.size), np.float32)
-        masks, copied = (
-            games.recycler.empty((count, games.book.n_actions), np.int8),
-            new_fields(games),
-        )
-        given = (
-            games.states,
-            games.check_actions(actions),
-            self._strict,
-            dice_shown(games.book.hands),
-        )
-        if not _step(
-            packed_view(games.layout), *given, earned, flags, observations, masks, *copied
-        ):
-            return super().step(actions)  # which says why
+        masks = games.recycler.empty((count, games.book.n_actions), np.int8)
+        copied, shown = new_fields(games), dice_shown(games.book.hands)
+        inputs = games.states, games.check_actions(actions), self._strict, shown
+        view = packed_view(games.layout)
+        if not _step(view, *inputs, earned, flags, observations, masks, *copied):
+            return super().step(actions)  # which raises the error
         illegal, finished = flags[0], flags[1]
         self._ended = finished.copy()
         self._warn_once(illegal)

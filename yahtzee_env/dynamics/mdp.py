@@ -74,9 +74,8 @@ def build_mdp(layout: Layout) -> MDP:
     book = layout.rulebook
     numbering, target = numbering_of(book), book.rules.upper_target
     finished = NO_DICE, 0, book.book.all_boxes, target, 0
-    games = states_in(
-        np.vstack([numbering.situations(np.arange(numbering.finished)), finished]), book
-    )
+    unfinished = numbering.situations(np.arange(numbering.finished))
+    games = states_in(np.vstack([unfinished, finished]), book)
     observations, masks = observations_of(games, layout)
 
     states, actions = (np.ascontiguousarray(axis) for axis in masks.nonzero())
@@ -84,9 +83,8 @@ def build_mdp(layout: Layout) -> MDP:
     results = branch(book, after, actions)
     # A position's number is that of its first roll, plus its own roll's.
     after[..., ROLL] = 0
-    next_states = numbering.numbers(after[:, 0, SITUATION])[results.moves] + results.rolls.clip(
-        min=0
-    )
+    first_rolls = numbering.numbers(after[:, 0, SITUATION])
+    next_states = first_rolls[results.moves] + results.rolls.clip(min=0)
 
     start, rolls = np.zeros(len(games)), len(book.hands.rolls)
     start[book.rerolls * rolls : (book.rerolls + 1) * rolls] = book.hands.chances

@@ -21,19 +21,14 @@ _NARROWEST_CARD = 368  # has room for the headline
 
 
 @functools.cache
-def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(size)
-
-
-@functools.lru_cache(maxsize=256)
-def _font_for(text: str, size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+def _font(size: int, is_ascii: bool = True) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     """Pillow's own font has little beyond ASCII. matplotlib brings one with most alphabets."""
-    spec = None if text.isascii() else importlib.util.find_spec("matplotlib")
+    spec = None if is_ascii else importlib.util.find_spec("matplotlib")
     if spec and spec.origin:
         with contextlib.suppress(OSError):
             fonts = Path(spec.origin).parent / "mpl-data/fonts/ttf"
             return ImageFont.truetype(fonts / "DejaVuSans.ttf", size - 1)
-    return _font(size)
+    return ImageFont.load_default(size)
 
 
 @functools.cache
@@ -49,7 +44,7 @@ def _die(face: int) -> Image.Image:
 
 @functools.lru_cache(maxsize=256)
 def _fitted(label: str) -> str:
-    while _font_for(label, 16).getlength(label) > _LABEL - 14:
+    while _font(16, label.isascii()).getlength(label) > _LABEL - 14:
         label = label.removesuffix("...")[:-1] + "..."
     return label
 
@@ -70,13 +65,8 @@ def paint_table(positions: Sequence[Position], names: Sequence[str]) -> Array:
     def write_row(index: int, label: str, cells: list[tuple[str, str]], paper: str) -> None:
         top = _CARD_TOP + index * _ROW
         pen.rectangle((_MARGIN, top, width - _MARGIN, top + _ROW), paper, _LINE)
-        pen.text(
-            (_MARGIN + 10, top + _ROW / 2),
-            _fitted(label),
-            _INK["written"],
-            _font_for(label, 16),
-            "lm",
-        )
+        font = _font(16, label.isascii())
+        pen.text((_MARGIN + 10, top + _ROW / 2), _fitted(label), _INK["written"], font, "lm")
         for column, (text, ink) in enumerate(cells):
             left = _MARGIN + _LABEL + column * column_width
             pen.line((left, top, left, top + _ROW), _LINE)

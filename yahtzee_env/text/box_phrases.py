@@ -1,7 +1,6 @@
 """A box in everyday words: `put it in chance`, `chance 22`, `cross out ones`, `full`."""
 
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
 from yahtzee_env.game.rules import Rules
@@ -62,8 +61,7 @@ def box_phrase(text: str, rules: Rules) -> BoxPhrase | None:
         for start in range(len(words) - length, -1, -1)
         if not needed or (start <= needed[0] and needed[-1] < start + length)
     ]
-    finders: list[Callable[[list[str], Rules], list[str]]] = [_exact_boxes]
-    for find in finders + [fitting_boxes, misspelt_boxes] * bool(needed):
+    for find in (_exact_boxes, fitting_boxes, misspelt_boxes) if needed else (_exact_boxes,):
         # A guess at a name must not swallow the numbers around it.
         for start, end in spans if find is not misspelt_boxes else reversed(spans):
             if boxes := find(words[start:end], rules):

@@ -190,10 +190,8 @@ def keeps(text: str, position: Position, held: Dice = ()) -> list[Dice] | None:
         elif not is_keep and _is_box_name(what, position.rules):
             ways = []  # "roll a straight" is a wish, and must not throw one away
         else:
-            ways = [
-                some if is_keep else _without(position.dice, some)
-                for some in _picked(what, position)
-            ]
+            picked = _picked(what, position)
+            ways = picked if is_keep else [_without(position.dice, some) for some in picked]
         agreed = [way for way in ways if agreed is None or way in agreed]
         if not agreed:
             raise UnreadableError(text)

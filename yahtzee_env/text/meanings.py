@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from functools import partial
 from typing import NamedTuple
 
 from yahtzee_env.game.boxes import Dice
@@ -118,11 +119,6 @@ def _as_number(number: int, position: Position) -> Meanings:
     return Meanings([box_action(box, position.rules) for box in boxes], None, needs_asking=True)
 
 
-def _either(readings: list[Meanings]) -> Meanings:
-    actions = list(dict.fromkeys(action for one in readings for action in one.actions))
-    return readings[0]._replace(actions=actions)
-
-
 def meanings(text: str, position: Position, held: Dice = (), after_roll: bool = False) -> Meanings:
     """One move or more, or an error that says why there is none.
 
@@ -135,25 +131,19 @@ def meanings(text: str, position: Position, held: Dice = (), after_roll: bool = 
     phrase, is_name = box_phrase(text, rules), bool(spelt_box(text, rules))
     is_bare = bool(re.fullmatch(r"[0-9][0-9 ,]*", text)) or (has_verb(text) and " " not in text)
     number = number_of(text)
-
-    def keep() -> Meanings:
-        return _as_keep(text, position, held)
-
-    def box() -> Meanings:
-        assert phrase is not None
-        return as_box(phrase, position)
-
-    # A house box's name, or the start of it, may begin with "roll" or "keep".
-    if phrase is not None and has_verb(text) and not is_name:
-        readers = [keep] if phrase.is_guess or is_bare or not phrase.boxes else [keep, box]
-    elif phrase is None:
+    keep = partial(_as_keep, text, position, held)
+    if phrase is None:
         readers = [keep]
-    elif is_bare:
-        readers = [keep, box]
-    elif has_verb(text) or (phrase.numbers and re.fullmatch(r"\w+ \S+s", text)):
-        readers = [box, keep]  # a box called "keep 6"; "two sixes"
     else:
-        readers = [box]
+        box = partial(as_box, phrase, position)
+        if has_verb(text) and not is_name:  # a house box's name may begin with "roll" or "keep"
+            readers = [keep] if phrase.is_guess or is_bare or not phrase.boxes else [keep, box]
+        elif is_bare:
+            readers = [keep, box]
+        elif has_verb(text) or (phrase.numbers and re.fullmatch(r"\w+ \S+s", text)):
+            readers = [box, keep]  # a box called "keep 6"; "two sixes"
+        else:
+            readers = [box]
     readings, errors = [], []
     for read in readers:
         try:
@@ -170,4 +160,5 @@ def meanings(text: str, position: Position, held: Dice = (), after_roll: bool = 
             readings.append(rolling._replace(literal=None, needs_asking=True))
     if not readings:
         raise errors[0]
-    return _either(readings)
+    actions = dict.fromkeys(action for one in readings for action in one.actions)
+    return readings[0]._replace(actions=list(actions))

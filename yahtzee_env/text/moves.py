@@ -42,10 +42,8 @@ def decode_action(
 ) -> tuple[int, ...] | str:
     """The faces that the action keeps from `dice`, or the name of the box that it scores."""
     book = rulebook_of(resolve_rules(rules))
-    action, dice = (
-        whole_number("action", action, 0, book.n_actions - 1),
-        check_dice(dice, book.rules),
-    )
+    action = whole_number("action", action, 0, book.n_actions - 1)
+    dice = check_dice(dice, book.rules)
     if action < book.n_keep_actions:
         return hands.kept_dice(dice, action)
     return book.names[action - book.n_keep_actions]

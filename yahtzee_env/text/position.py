@@ -52,28 +52,30 @@ class Position:
         )
 
     @property
+    def _book(self) -> Rulebook:
+        return rulebook_of(self.rules)
+
+    @property
     def _filled(self) -> int:
-        return sum(1 << rulebook_of(self.rules).names.index(box) for box in self.card)
+        return sum(1 << self._book.names.index(box) for box in self.card)
 
     @property
     def upper_total(self) -> int:
-        book = rulebook_of(self.rules)
+        book = self._book
         return sum(self.card.get(book.names[box], 0) for box in book.upper)
 
     @property
     def upper_bonus(self) -> int:
-        return int(scoring.upper_bonus(rulebook_of(self.rules).book, self.upper_total))
+        return int(scoring.upper_bonus(self._book.book, self.upper_total))
 
     @property
     def score(self) -> int:
-        bonuses = scoring.bonus_points(
-            rulebook_of(self.rules).book, self.upper_total, self.yahtzee_bonuses
-        )
+        bonuses = scoring.bonus_points(self._book.book, self.upper_total, self.yahtzee_bonuses)
         return sum(self.card.values()) + int(bonuses)
 
     @property
     def _bonuses_are_open(self) -> bool:
-        book = rulebook_of(self.rules)
+        book = self._book
         boxes = ((book.names.index(name), points) for name, points in self.card.items())
         return any(scoring.opens_bonuses(book.book, box, points) for box, points in boxes)
 
@@ -81,7 +83,7 @@ class Position:
         """What each box that may be scored now would pay, bonuses aside."""
         if not self.dice:
             return {}
-        book = rulebook_of(self.rules)
+        book = self._book
         return scoring.box_offers(book, book.hands.roll_number(self.dice), self._filled)
 
 
@@ -106,10 +108,9 @@ def _read_card(card: Any, book: Rulebook) -> dict[str, int]:
         box = name if name in book.rules.boxes else find_box(name, book.rules)
         if box in read:
             raise InputError(f"The card gives {box} twice.")
-        is_plain = type(points) is int and 0 <= points <= book.top_score  # far quicker to tell
-        read[box] = (
-            points if is_plain else whole_number(f"The score in {box}", points, 0, book.top_score)
-        )
+        if type(points) is not int or not 0 <= points <= book.top_score:  # the full check is slow
+            points = whole_number(f"The score in {box}", points, 0, book.top_score)
+        read[box] = points
     return read
 
 
@@ -125,7 +126,7 @@ def _check_card(card: Mapping[str, int], book: Rulebook) -> None:
 
 
 def _check_bonuses(position: Position) -> None:
-    book, count = rulebook_of(position.rules), position.yahtzee_bonuses
+    book, count = position._book, position.yahtzee_bonuses
     if count > book.bonus_limit:
         raise InputError(
             f"yahtzee_bonuses is {count}, but these rules pay at most {book.bonus_limit}."
@@ -161,7 +162,7 @@ def check_position(options: PositionLike, rules: Rules, may_be_full: bool = Fals
         position = Position(**given, rules=rules)
         if "dice" in given:
             check_dice(given["dice"], rules)  # here an empty hand is a mistake
-    _check_card(position.card, rulebook_of(position.rules))
+    _check_card(position.card, position._book)
     if len(position.card) == len(rules.boxes) and not may_be_full:
         raise InputError("The card is full, so there is no move left to make.")
     _check_bonuses(position)
@@ -171,14 +172,14 @@ def check_position(options: PositionLike, rules: Rules, may_be_full: bool = Fals
 def place(position: Position, book: Rulebook, states: Ints) -> None:
     """Set one state, or each of several, to `position`. The dice to come stay as they are."""
     states[..., engine.CARD] = [position.card.get(box, engine.OPEN) for box in book.names]
+    bonus_limit = book.bonus_limit if position._bonuses_are_open else 0
     fields = {
         engine.FILLED: position._filled,
         engine.TURN: len(position.card),
         engine.UPPER: min(position.upper_total, book.rules.upper_target),
         engine.SCORE: position.score,
         engine.BONUSES_EARNED: position.yahtzee_bonuses,
-        engine.BONUSES_LEFT: position._bonuses_are_open * book.bonus_limit
-        - position.yahtzee_bonuses,
+        engine.BONUSES_LEFT: bonus_limit - position.yahtzee_bonuses,
         engine.ROLL: book.hands.roll_number(position.dice) if position.dice else engine.NO_DICE,
         engine.ROLLS_LEFT: position.rolls_left,
     }
