@@ -17,7 +17,7 @@ from yahtzee_agents.players.protocol import Player
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.rulebook import rulebook_of
-from yahtzee_env.game.rules import Rules, preset
+from yahtzee_env.game.rules import Rules, preset, resolve_rules
 from yahtzee_env.solver.solve import solve
 from yahtzee_env.text.names import dice_words
 from yahtzee_env.text.position import Position
@@ -94,7 +94,8 @@ def compare_with_peer(name: str) -> None:
 
 
 def play_optimally(count: int) -> None:
-    games, player = Games(count, "official"), Player("optimal", load_agent("optimal", "official"))
+    games = Games(count, resolve_rules("official"))
+    player = Player("optimal", load_agent("optimal", games.rules))
     games.seed(0)
     games.restart()
     while not games.finished().all():

@@ -8,16 +8,16 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from yahtzee_env.adapters.adapter import RENDER_METADATA, Adapter
+from yahtzee_env.adapters.adapter import RENDER_METADATA, Adapter, env_rules
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.adapters.infos import Info, game_info
 from yahtzee_env.game import engine, presets
 from yahtzee_env.game.chance import MAX_SEED
-from yahtzee_env.game.rules import RulesLike, resolve_rules
+from yahtzee_env.game.rules import RulesLike
 from yahtzee_env.observation.encoding import encode_own
 from yahtzee_env.observation.view import View, packed_view
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
-from yahtzee_env.support.errors import one_of, whole_number
+from yahtzee_env.support.errors import whole_number
 from yahtzee_env.support.jit import jit
 from yahtzee_env.support.records import Packed
 
@@ -113,8 +113,7 @@ class YahtzeeEnv(GameEnv, gym.Env[Floats, np.int64]):  # skrl looks at the direc
         render_mode: str | None = None,
         base: str = presets.DEFAULT,
     ) -> None:
-        games = Games(1, resolve_rules(rules, one_of("base", base, presets.NAMES)))
-        super().__init__(games, illegal_action, render_mode)
+        super().__init__(Games(1, env_rules(rules, base)), illegal_action, render_mode)
 
     def step(self, action: np.int64 | int) -> tuple[Floats, float, bool, bool, Info]:
         """A plain legal move is one call of a kernel, since calls cost more than moves."""

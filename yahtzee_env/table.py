@@ -12,7 +12,7 @@ from yahtzee_env.adapters.adapter import RENDER_METADATA, Adapter
 from yahtzee_env.adapters.games import MAX_PLAYERS, Games
 from yahtzee_env.adapters.infos import game_info
 from yahtzee_env.game.engine import BY_OPENING_ROLL
-from yahtzee_env.game.rules import RulesLike
+from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.errors import one_of, quoted, whole_number
 
@@ -32,7 +32,8 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
     ) -> None:
         super().__init__()
         players = whole_number("players", players, 2, MAX_PLAYERS)
-        self._adopt(Games(1, rules, players, BY_OPENING_ROLL), illegal_action, render_mode)
+        games = Games(1, resolve_rules(rules), players, BY_OPENING_ROLL)
+        self._adopt(games, illegal_action, render_mode)
         self._rewards_wins = one_of("reward", reward, ("win", "points")) == "win"
         self.possible_agents = [f"player_{seat}" for seat in range(players)]
         self.observation_spaces, self.action_spaces = {}, {}

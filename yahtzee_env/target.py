@@ -4,20 +4,20 @@ import numpy as np
 from gymnasium import Env
 from gymnasium.vector import AutoresetMode, VectorEnv
 
+from yahtzee_env.adapters.adapter import env_rules
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.env import GameEnv
 from yahtzee_env.game import presets
-from yahtzee_env.game.rules import RulesLike, resolve_rules
+from yahtzee_env.game.rules import Rules, RulesLike
 from yahtzee_env.game.targets import check_target, warn_if_hopeless
 from yahtzee_env.support.arrays import Array, Floats
-from yahtzee_env.support.errors import one_of
 from yahtzee_env.vector import GameVectorEnv
 
 DEFAULT_TARGET = 250
 
 
-def target_games(count: int, target: int, rules: RulesLike, base: str = presets.DEFAULT) -> Games:
-    rules, target = resolve_rules(rules, one_of("base", base, presets.NAMES)), check_target(target)
+def target_games(count: int, target: int, rules: Rules) -> Games:
+    target = check_target(target)
     warn_if_hopeless(rules, target, stacklevel=3)
     return Games(count, rules, target=target)
 
@@ -31,7 +31,8 @@ class TargetEnv(GameEnv, Env[Floats, np.int64]):  # skrl looks at the direct bas
         render_mode: str | None = None,
         base: str = presets.DEFAULT,
     ) -> None:
-        super().__init__(target_games(1, target, rules, base), illegal_action, render_mode)
+        games = target_games(1, target, env_rules(rules, base))
+        super().__init__(games, illegal_action, render_mode)
 
 
 class TargetVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):
@@ -46,5 +47,5 @@ class TargetVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):
         max_episode_steps: int | None = None,
         base: str = presets.DEFAULT,
     ) -> None:
-        games = target_games(num_envs, target, rules, base)
+        games = target_games(num_envs, target, env_rules(rules, base))
         super().__init__(games, illegal_action, render_mode, autoreset_mode, max_episode_steps)

@@ -8,7 +8,7 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from yahtzee_env.adapters.adapter import RENDER_METADATA, Adapter
+from yahtzee_env.adapters.adapter import RENDER_METADATA, Adapter, env_rules
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.adapters.infos import (
     Info,
@@ -19,7 +19,7 @@ from yahtzee_env.adapters.infos import (
     with_presence,
 )
 from yahtzee_env.game import batch, engine, presets
-from yahtzee_env.game.rules import RulesLike, resolve_rules
+from yahtzee_env.game.rules import RulesLike
 from yahtzee_env.observation.encoding import encode_own
 from yahtzee_env.observation.view import View, packed_view
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
@@ -190,7 +190,7 @@ class YahtzeeVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):  # direc
         max_episode_steps: int | None = None,
         base: str = presets.DEFAULT,
     ) -> None:
-        games = Games(num_envs, resolve_rules(rules, one_of("base", base, presets.NAMES)))
+        games = Games(num_envs, env_rules(rules, base))
         super().__init__(games, illegal_action, render_mode, autoreset_mode, max_episode_steps)
 
     def step(self, actions: Array) -> tuple[Floats, Floats, Bools, Bools, Info]:

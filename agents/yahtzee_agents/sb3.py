@@ -8,7 +8,7 @@ from yahtzee_agents.learning.vec_env import GameVecEnv
 from yahtzee_agents.players.loading import Agents
 from yahtzee_agents.versus import versus_games
 from yahtzee_env.adapters.games import Games
-from yahtzee_env.game.rules import RulesLike
+from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.solver.wrappers import Grader
 from yahtzee_env.support.errors import InputError, check_type
 from yahtzee_env.target import target_games
@@ -52,6 +52,7 @@ def make_vec_env(
     With `regret`, the infos gain what `RecordRegret` adds.
     """
     check_type("regret", regret, bool | np.bool_, "True or False")
+    rules = resolve_rules(rules)
     if opponents is None:
         games = Games(num_envs, rules) if target is None else target_games(num_envs, target, rules)
     elif target is not None:

@@ -15,7 +15,7 @@ from yahtzee_env.vector import GameVectorEnv
 
 def versus_games(count: int, opponents: Agents, rules: RulesLike, reward: str) -> VersusGames:
     players = load_players(opponents, rules, what="opponents")
-    check_rules(players, resolve_rules(rules))
+    check_rules(players, rules := resolve_rules(rules))
     return VersusGames(count, rules, players, reward)
 
 

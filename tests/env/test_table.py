@@ -8,7 +8,7 @@ import pytest
 from pettingzoo.test import api_test, render_test, seed_test
 
 from helpers import random_moves
-from yahtzee_env import OBSERVATION_SIZE, SEAT_SIZE, SEAT_SLICES, decode_observation
+from yahtzee_env import OBSERVATION_SIZE, SEAT_SIZE, SEAT_SLICES, Rules, decode_observation
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine
 
@@ -56,7 +56,7 @@ def test_points_add_up_to_each_score_and_the_winner_gets_1():
 
 
 def test_equal_totals_share_the_win():
-    games = Games(1, "classic", players=3)
+    games = Games(1, Rules(), players=3)
     games.states[..., engine.TURN] = 13
     games.states[0, :, engine.SCORE] = 200, 150, 200
     assert games.win_shares().tolist() == [[0.5, 0, 0.5]]

@@ -9,7 +9,8 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.adapters.history import MoveHistory, Moves
-from yahtzee_env.game.rules import Rules
+from yahtzee_env.game import presets
+from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
 from yahtzee_env.rendering.ascii import draw_table
 from yahtzee_env.support.arrays import Array, Bools, Floats
 from yahtzee_env.support.errors import one_of
@@ -82,6 +83,11 @@ class Adapter:
             return text
         print(text, end="\n\n")
         return None
+
+
+def env_rules(rules: RulesLike, base: str) -> Rules:
+    """The game that an environment's arguments `rules` and `base` name."""
+    return resolve_rules(rules, one_of("base", base, presets.NAMES))
 
 
 def has_attribute(env: Any, name: str) -> bool:

@@ -11,7 +11,7 @@ from yahtzee_env.adapters.starts import Starts, read_starts, starts_at
 from yahtzee_env.game import batch, engine
 from yahtzee_env.game.chance import Purpose, root_key
 from yahtzee_env.game.rulebook import rulebook_of
-from yahtzee_env.game.rules import RulesLike, resolve_rules
+from yahtzee_env.game.rules import Rules
 from yahtzee_env.game.targets import points_needed
 from yahtzee_env.observation.encoding import encode_all
 from yahtzee_env.observation.layout import layout_of
@@ -35,15 +35,14 @@ class Games:
     def __init__(
         self,
         count: int,
-        rules: RulesLike,
+        rules: Rules,
         players: int = 1,
         first_seat: int = 0,
         target: int | None = None,
     ) -> None:
         self.count = whole_number("num_envs", count, 1, MAX_GAMES)
         self.players = whole_number("players", players, 1, MAX_PLAYERS)
-        self.rules = resolve_rules(rules)
-        self.book, self.layout = rulebook_of(self.rules), layout_of(self.rules)
+        self.rules, self.book, self.layout = rules, rulebook_of(rules), layout_of(rules)
         self.first_seat, self.target = first_seat, target
         self.states = batch.new_states(self.book, self.count, self.players)
         self.recycler = Recycler()

@@ -10,7 +10,7 @@ from yahtzee_agents.players.heuristics.random import RandomAgent
 from yahtzee_agents.players.protocol import Agent, Player, best_legal, play_turns
 from yahtzee_env.adapters.games import MAX_PLAYERS, Games
 from yahtzee_env.game import engine
-from yahtzee_env.game.rules import RulesLike
+from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Array, Bools, Floats
 from yahtzee_env.support.errors import InputError, one_of, whole_number
 
@@ -39,7 +39,7 @@ class VersusGames(Games):
     """After each call, seat 0 holds the dice in every game that is not over."""
 
     def __init__(
-        self, count: int, rules: RulesLike, opponents: Sequence[Player], reward: str = "win"
+        self, count: int, rules: Rules, opponents: Sequence[Player], reward: str = "win"
     ) -> None:
         whole_number("The number of opponents", len(opponents), 1, MAX_PLAYERS - 1)
         super().__init__(count, rules, 1 + len(opponents), engine.BY_OPENING_ROLL)

@@ -6,6 +6,7 @@ import pytest
 from helpers import card_without, refusal, yahtzee
 from yahtzee_agents import advise, load_agent
 from yahtzee_env.adapters.games import Games
+from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.support.errors import InputError
 
 BONUSES = "base=tiny, max_yahtzee_bonuses=2"
@@ -34,7 +35,7 @@ def test_a_game_that_is_decided_is_played_for_points(rival):
 
 
 def test_the_chances_are_tacticians_in_every_seat():
-    games, agent = Games(1, BONUSES, 3), load_agent("tactician", BONUSES)
+    games, agent = Games(1, resolve_rules(BONUSES), 3), load_agent("tactician", BONUSES)
     games.seed(3)
     games.restart()
     while not games.finished()[0]:

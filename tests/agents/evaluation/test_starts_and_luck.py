@@ -61,7 +61,7 @@ def test_an_agent_that_sees_the_dice_to_come_is_flagged(monkeypatch):
     def peeks(observations, masks):
         worth = np.zeros(masks.shape)
         for action in range(masks.shape[1]):
-            copy = Games(len(masks), "tiny")
+            copy = Games(len(masks), solver.rules)
             copy.states[:] = dealt[-1].states[~dealt[-1].finished()]
             copy.move(np.full(len(masks), action), strict=False)
             worth[:, action] = copy.states[:, 0, engine.SCORE] + solver.value(copy.observe()[0])

@@ -15,6 +15,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from helpers import refusal, yahtzee
 from yahtzee_agents import duel, evaluate, load_agent, load_model, make_vec_env
+from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.support.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:An illegal action")
@@ -99,7 +100,7 @@ def test_fallback_plays_on_exactly_as_the_env_does(rules):
     def blind(observations):
         return (observations @ np.arange(observations.shape[1])).astype(int) % 12
 
-    ours, envs = Games(200, rules), Games(200, rules)
+    ours, envs = Games(200, resolve_rules(rules)), Games(200, resolve_rules(rules))
     for games in (ours, envs):
         games.seed(1), games.restart()
     player, moves, slips = as_player(blind, rules, illegal_action="fallback"), 0, 0

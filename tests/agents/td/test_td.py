@@ -15,6 +15,7 @@ from yahtzee_agents.td.playing import AS_PLANNED, play_as_planned, random_ending
 from yahtzee_env import Model
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine
+from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.endings import cards_at
 from yahtzee_env.planning.guesses import value_by_points
@@ -38,7 +39,7 @@ class OnWorth:
 
 
 def dealt(count, rules):
-    games = Games(count, rules)
+    games = Games(count, resolve_rules(rules))
     games.seed(3)
     games.restart()
     return games

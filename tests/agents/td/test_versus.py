@@ -5,6 +5,7 @@ from helpers import card_without, within
 from yahtzee_agents import duel, load_agent, train
 from yahtzee_agents.players.protocol import Player, play_turns
 from yahtzee_agents.td.planners import WIN_PER_POINT
+from yahtzee_env import Rules
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.text.position import Position, place
 
@@ -19,7 +20,7 @@ SMALL = {
 
 def played_until(turn, seat, players=2, count=200):
     """Games of `expert`s in which `seat` is about to play this turn."""
-    games, player = Games(count, "classic", players), Player("expert", load_agent("expert"))
+    games, player = Games(count, Rules(), players), Player("expert", load_agent("expert"))
     games.seed(1)
     games.restart()
     for mover in range(turn * players + seat):
@@ -35,7 +36,7 @@ def test_the_games_last_turn_is_exact():
 
 
 def test_the_turn_before_it_counts_on_the_rivals_best_reply():
-    games = Games(1, "classic", 2)
+    games = Games(1, Rules(), 2)
     own = Position((1, 2, 3, 4, 6), 0, card_without("yahtzee", chance=25))
     rival = Position((), 2, card_without("yahtzee"))
     for state, position in zip(games.states[0], (own, rival), strict=True):

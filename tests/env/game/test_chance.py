@@ -4,6 +4,7 @@ from itertools import product
 import numpy as np
 import pytest
 
+from yahtzee_env import Rules
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.chance import Purpose
@@ -15,7 +16,7 @@ WAYS = np.bincount([roll_number(dice) for dice in product(range(1, 7), repeat=5)
 
 
 def dealt(count, seed=0, purpose=Purpose.ENV, **table):
-    games = Games(count, "classic", **table)
+    games = Games(count, Rules(), **table)
     games.seed(seed, purpose)
     games.restart()
     return games

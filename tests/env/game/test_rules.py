@@ -69,7 +69,7 @@ def test_rolls_that_other_implementations_got_wrong(dice, name, points):
 
 
 def test_the_upper_bonus_is_paid_once_on_exactly_63_in_any_order():
-    games = Games(1, "classic")
+    games = Games(1, Rules())
     for order in list(permutations(range(1, 7)))[::7]:
         card, rewards = {}, []
         for face in order:
@@ -92,7 +92,7 @@ def test_a_forced_joker_needs_no_50_and_pays_no_100_without_one():
 
 
 def test_five_alike_that_comes_back_on_a_reroll_earns_100_once_on_scoring():
-    games = Games(2000, "classic")
+    games = Games(2000, Rules())
     games.seed(0)
     games.begin_at(Position((6,) * 5, 2, {"yahtzee": 50}))
     for _ in range(2):
@@ -141,7 +141,7 @@ def test_random_play_keeps_the_games_invariants(rules):
 
 @pytest.mark.parametrize(("rules", "total"), [("official", 1575), ("classic", 580)])
 def test_a_game_of_nothing_but_yahtzees_stays_within_the_bounds(rules, total):
-    games, position = Games(1, rules), Position()
+    games, position = Games(1, resolve_rules(rules)), Position()
     space = games.spaces()[0]
     for name in ("yahtzee", *BOXES[:11], "chance"):
         face = min(BOXES.index(name) + 1, 6)
