@@ -56,7 +56,7 @@ def test_spaces_are_the_same_under_every_rules():
     assert gym.make("Yahtzee-v0").action_space == gym.spaces.Discrete(44)
 
 
-def test_the_observation_says_what_its_slices_promise():
+def test_each_slice_of_the_observation_holds_its_documented_values():
     card = {"ones": 2, "sixes": 24, "yahtzee": 50}
     _, observation, _ = start(dice=[5, 4, 4, 6, 4], rolls_left=1, card=card, yahtzee_bonuses=1)
     part = {name: observation[where] for name, where in OBSERVATION_SLICES.items()}
@@ -71,7 +71,7 @@ def test_the_observation_says_what_its_slices_promise():
     assert seen.yahtzee_bonuses_left == 2
 
 
-def test_bonuses_to_be_had_are_capped_by_the_turns_left():
+def test_the_yahtzee_bonuses_left_are_capped_by_the_turns_left():
     def left(card):
         return decode_observation(start("official", card=card)[1]).yahtzee_bonuses_left
 
@@ -159,7 +159,7 @@ def test_seed_0_and_numpy_actions_work_like_any_other(action):
     assert data_equivalence(start(seed=0)[0].step(action), start(seed=0)[0].step(7))
 
 
-def test_games_differ_without_a_seed_and_after_one():
+def test_unseeded_resets_give_different_games():
     def opening(env, **seed):
         return [env.reset(**seed)[1]["dice"].tolist()] + [
             env.step(0)[4]["dice"].tolist() for _ in "12"
@@ -192,7 +192,7 @@ print([name for name in ("torch", "yahtzee_agents") if name in sys.modules])"""
 
 @pytest.mark.parametrize("env_id", IDS)
 @pytest.mark.parametrize("rules", [Rules("free", None), Rules("none", 0)], ids=str)
-def test_rules_survive_a_specs_trip_through_json(env_id, rules):
+def test_rules_round_trip_through_a_specs_json(env_id, rules):
     spec = gym.envs.registration.EnvSpec.from_json(gym.make(env_id, rules=rules).spec.to_json())
     assert gym.make(spec).unwrapped.rules == rules
 

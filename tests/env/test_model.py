@@ -89,7 +89,7 @@ def test_the_env_and_sample_both_have_the_frequencies_of_outcomes(rules, positio
 
 
 @pytest.mark.parametrize("rules", [*SMALL.values(), "yatzy", HUGE], ids=[*SMALL, "yatzy", "huge"])
-def test_whatever_the_env_does_is_among_the_outcomes(rules):
+def test_every_step_of_the_env_is_among_the_outcomes(rules):
     model, (observations, masks, actions, *results) = Model(rules), random_play(rules, 6, 20)
     assert (model.masks(observations) == masks).all()
     for observation, action, result in zip(observations, actions, keys(*results), strict=True):
@@ -157,7 +157,7 @@ def test_index_tells_positions_apart_in_games_too_large_to_tabulate(rules):
 
 
 @pytest.mark.filterwarnings("ignore:.*llegal")
-def test_p_is_frozenlakes_and_treats_illegal_moves_as_the_env_does():
+def test_p_has_frozenlakes_format_and_treats_illegal_moves_as_the_env_does():
     model = Model("tiny")
     table, last = model.tabulate().P, model.n_states - 1
     assert list(table) == list(range(model.n_states))
@@ -199,7 +199,7 @@ def test_sample_takes_its_dice_from_rng_alone_and_changes_no_argument():
     assert (observations == before).all()
 
 
-def test_a_finished_game_stays_finished_and_is_worth_nothing():
+def test_a_finished_game_stays_finished_and_has_a_value_of_0():
     model, (*_, after, _, over) = Model("tiny"), random_play("tiny")
     finished = after[over][0]
     observation, reward, terminated = model.sample(finished, 9, 0)
@@ -210,7 +210,7 @@ def test_a_finished_game_stays_finished_and_is_worth_nothing():
     assert model.plan_turn(finished, pytest.fail) == Solver("tiny").card_value(finished) == 0
 
 
-def test_what_follows_a_card_between_turns_is_its_first_roll():
+def test_any_action_between_turns_leads_to_the_first_roll():
     model, solver = Model("tiny"), Solver("tiny")
     for position in ({}, Position(card={"twos": 4, "yahtzee": 0}, rules="tiny")):
         chances, rolls, rewards, _ = model.outcomes(model.observe(position), 0)
@@ -227,7 +227,7 @@ def test_observe_gives_what_reset_does():
 
 
 @pytest.mark.parametrize("rules", ["classic", "official"])
-def test_worth_is_shown_the_cards_that_can_follow_as_the_env_would_show_them(rules):
+def test_the_value_function_gets_the_afterstates_with_the_envs_observations(rules):
     model, shown, card = Model(rules), [], card_without("twos", "yahtzee", "chance", sixes=24)
     model.plan(
         model.observe({"dice": [1, 2, 3, 4, 4], "card": card}), lambda c: shown.append(c) or 0
@@ -252,7 +252,7 @@ def test_cards_can_be_made_from_their_parts():
     assert Solver("tiny").card_value(Cards([True] * 5, rules="tiny")) == [Solver("tiny").optimum]
 
 
-def test_a_remembered_worth_is_asked_about_each_card_once_and_can_be_copied():
+def test_a_remembered_function_evaluates_each_card_once_and_can_be_copied():
     model, observations, asked = Model("tiny"), random_play("tiny")[0], []
     worth = model.remember(lambda cards: asked.extend(map(bytes, cards.observations)) or 1)
     for rows in (slice(50), slice(None), slice(None)):
@@ -262,7 +262,7 @@ def test_a_remembered_worth_is_asked_about_each_card_once_and_can_be_copied():
     assert pickle.loads(pickle.dumps(model)).rules == model.rules
 
 
-def test_a_remembered_worth_that_failed_once_is_asked_again():
+def test_a_remembered_function_that_raised_is_called_again():
     model, observations, answers = Model("tiny"), random_play("tiny")[0], [np.nan, 5]
     worth = model.remember(lambda cards: answers[0])
     with pytest.raises(InputError, match="finite"):
@@ -339,7 +339,7 @@ def test_bad_input_is_refused_with_its_cause(call, cause):
         call(model, model.observe(LAST_ROLL))
 
 
-def test_numba_loads_only_with_the_model_and_the_solver_not_even_then():
+def test_importing_the_package_loads_no_numba_and_the_model_loads_no_solver():
     code = """
 import sys, yahtzee_env
 print("numba" in sys.modules, "Model" in dir(yahtzee_env))

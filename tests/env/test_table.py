@@ -123,7 +123,7 @@ def test_a_seed_fixes_the_moves_of_a_random_opponent():
     np.testing.assert_array_equal(game(), game())
 
 
-def test_a_random_opponent_plays_each_slot_whatever_happens_in_the_others():
+def test_a_random_opponents_moves_in_one_slot_are_independent_of_the_others():
     def second_slot(count, first_action):
         envs = gym.make_vec("YahtzeeVersus-v0", count, opponents="random")
         envs.reset(seed=1)

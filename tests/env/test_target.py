@@ -24,7 +24,7 @@ def test_both_checkers_pass_without_warnings_of_their_own(arguments):
         sb3_check_env(gym.make(ID, **arguments))
 
 
-def test_it_is_the_plain_game_with_the_points_still_needed():
+def test_the_target_env_is_the_plain_game_plus_the_points_still_needed():
     env, plain = gym.make(ID, target=60), gym.make("Yahtzee-v0")
     (seen, info), (plainly, _) = env.reset(seed=1), plain.reset(seed=1)
     for action in [0, 5, *range(43, 30, -1)]:
@@ -94,7 +94,7 @@ def test_copies_keep_the_target():
         assert twin.render()
 
 
-def test_the_model_of_points_does_not_move_a_game_for_a_target():
+def test_the_model_refuses_to_step_an_observation_with_a_target():
     seen, info = gym.make(ID).reset(seed=0)
     assert Model().masks(seen).tolist() == info["action_mask"].tolist()
     with pytest.raises(ValueError, match="a target's"):

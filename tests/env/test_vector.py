@@ -32,7 +32,7 @@ def test_the_native_batch_equals_gymnasiums_batch_of_single_envs(env_id, mode, m
     singles = gym.make_vec(env_id, 4, "sync", {"autoreset_mode": mode}, **settings)
     assert native.metadata["autoreset_mode"] == mode
     ours, theirs = native.reset(seed=[7, 0, 7, 3]), singles.reset(seed=[7, 0, 7, 3])
-    random, endings = np.random.default_rng(0), 0
+    random, games_ended = np.random.default_rng(0), 0
     for _ in range(120):
         np.testing.assert_equal(ours[:-1], theirs[:-1])
         # Gymnasium leaves this key out of the rows that have just been reset.
@@ -42,8 +42,8 @@ def test_the_native_batch_equals_gymnasiums_batch_of_single_envs(env_id, mode, m
         )
         actions = random_moves(ours[-1]["action_mask"], random)
         ours, theirs = native.step(actions), singles.step(actions)
-        endings += (ours[2] | ours[3]).sum()
-    assert endings >= 8
+        games_ended += (ours[2] | ours[3]).sum()
+    assert games_ended >= 8
 
 
 def test_slot_0_plays_the_single_envs_games_in_every_adapter_and_batch_size():

@@ -38,7 +38,7 @@ def form(info):
 
 @pytest.mark.parametrize(("name", "settings"), GAMES)
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_wrapped_game_is_the_same_game_with_infos_of_one_form(name, settings, order):
+def test_a_wrapped_game_plays_the_same_and_its_infos_have_a_fixed_structure(name, settings, order):
     bare, env = gym.make(name, **settings), gym.make(name, **settings)
     for wrapper in (MaskInObservation, FixedInfo)[::order]:
         env = wrapper(env)
@@ -69,7 +69,7 @@ def test_the_keys_can_be_chosen_and_survive_json_copies_and_the_checker():
         check_env(env, skip_render_check=True)
 
 
-def test_fixed_infos_keep_regret_and_drop_what_comes_and_goes():
+def test_fixed_infos_keep_regret_and_drop_other_wrappers_occasional_keys():
     env = FixedInfo(gym.wrappers.RecordEpisodeStatistics(RecordRegret(gym.make("YahtzeeTiny-v0"))))
     infos, over = [env.reset(seed=0)[1]], False
     while not over:
@@ -96,7 +96,7 @@ def test_a_wrapped_batch_is_the_same_in_every_reset_mode(name, settings, mode, o
         envs = wrapper(envs)
     bare.reset(seed=0)
     seen, info = envs.reset(seed=0)
-    first, random, endings = form(info), np.random.default_rng(0), 0
+    first, random, games_ended = form(info), np.random.default_rng(0), 0
     for _ in range(25):
         actions = random_moves(seen["action_mask"], random)
         plain, _, over, _, told = bare.step(actions)
@@ -105,19 +105,19 @@ def test_a_wrapped_batch_is_the_same_in_every_reset_mode(name, settings, mode, o
         assert seen in envs.observation_space
         np.testing.assert_equal(seen, {"observation": plain, "action_mask": told["action_mask"]})
         assert (info["regret"] == told["regret"]).all()
-        ending, last = info.get("final_info", info), told.get("final_info", told)
-        assert (ending["_card"] == over).all()
+        final, last = info.get("final_info", info), told.get("final_info", told)
+        assert (final["_card"] == over).all()
         for game in over.nonzero()[0]:
-            endings += 1
-            assert ending["card"][game].sum() + ending["upper_bonus"][game] == last["score"][game]
+            games_ended += 1
+            assert final["card"][game].sum() + final["upper_bonus"][game] == last["score"][game]
             if "final_obs" in told:
-                final = {"observation": told["final_obs"][game], "action_mask": False}
-                np.testing.assert_equal(info["final_obs"][game], final)
+                expected = {"observation": told["final_obs"][game], "action_mask": False}
+                np.testing.assert_equal(info["final_obs"][game], expected)
         if mode.name == "DISABLED" and over.any():
             bare.reset(options={"reset_mask": over})
             seen, info = envs.reset(options={"reset_mask": over})
             assert form(info) == first
-    assert endings >= 3
+    assert games_ended >= 3
 
 
 def test_fixed_infos_of_single_games_batch_as_numbers():
@@ -126,7 +126,7 @@ def test_fixed_infos_of_single_games_batch_as_numbers():
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_the_tables_infos_have_one_form_for_every_player():
+def test_the_tables_infos_have_the_same_structure_for_every_player():
     table = FixedInfoTable(pettingzoo.make("aec", "yahtzee/table-v0", rules="tiny", players=3))
     table.reset(seed=0)
     for seat, agent in enumerate(table.agents):
@@ -156,6 +156,6 @@ def test_the_tables_infos_have_one_form_for_every_player():
         (lambda: MaskInObservation(gym.make("YahtzeeTiny-v0"), mask_key=3), "must be text"),
     ],
 )
-def test_the_wrong_thing_to_wrap_is_named(wrap, message):
+def test_wrapping_the_wrong_kind_of_env_is_refused_with_the_cause(wrap, message):
     with pytest.raises(InputError, match=message):
         wrap()

@@ -58,7 +58,7 @@ def test_a_partial_reset_changes_the_starts_of_its_own_slots_alone():
         ({"repeat": "often"}, "True or False"),
     ],
 )
-def test_faulty_starts_are_refused_and_the_games_go_on(options, message):
+def test_invalid_starts_are_refused_and_change_no_game(options, message):
     envs = gym.make_vec("Yahtzee-v0", 2)
     envs.reset(seed=0)
     twin = copy.deepcopy(envs)
@@ -67,7 +67,7 @@ def test_faulty_starts_are_refused_and_the_games_go_on(options, message):
     np.testing.assert_equal(envs.step([0, 31]), twin.step([0, 31]))
 
 
-def test_an_envs_position_is_what_reset_takes():
+def test_reset_accepts_the_position_that_an_env_reports():
     env, *_ = start("official", dice=[6] * 5, card={"yahtzee": 50})
     env.step(box("sixes"))
     observation = env.step(3)[0]
@@ -75,16 +75,16 @@ def test_an_envs_position_is_what_reset_takes():
 
 
 @pytest.mark.parametrize("env_id", ["Yahtzee-v0", "YahtzeeVersus-v0"])
-def test_a_clone_has_the_position_and_none_of_the_dice_to_come(env_id):
+def test_a_clone_has_the_same_position_and_different_future_dice(env_id):
     def rest_of_game(env):
         return [env.step(action)[0].tolist() for action in (0, *range(32, 44))]
 
     env = gym.make(env_id, **({"opponents": "random"} if "Versus" in env_id else {})).unwrapped
     env.reset(seed=0)
     env.step(31)
-    future = rest_of_game(copy.deepcopy(env))
+    original = rest_of_game(copy.deepcopy(env))
     assert env.clone().position == env.position
     first, again, other = (rest_of_game(env.clone(seed)) for seed in (0, 0, 1))
     assert first == again
-    assert future != first != other != future
-    assert rest_of_game(env) == future
+    assert original != first != other != original
+    assert rest_of_game(env) == original

@@ -119,7 +119,7 @@ def test_the_chances_of_a_target_agree_with_plain_recursion(rules):
 
 
 @pytest.mark.parametrize(("dice", "faces"), [(1, 2), (2, 7), (3, 3), (6, 8)])
-def test_any_dice_are_fair(dice, faces):
+def test_dice_of_any_number_and_size_are_fair(dice, faces):
     rules = resolve_rules({"dice": dice, "faces": faces, "boxes": {"chance": {}}})
     shown = gym.make_vec("Yahtzee-v0", 40_000, rules=rules).reset(seed=0)[1]["dice"]
     shares = np.bincount(shown.ravel())[1:] / shown.size
@@ -138,7 +138,7 @@ def test_any_dice_are_fair(dice, faces):
         ([6] * 5, "full_house", 0),
     ],
 )
-def test_yatzys_rolls_that_are_easy_to_get_wrong(dice, name, points):
+def test_yatzy_scores_its_edge_cases_correctly(dice, name, points):
     observation, _ = gym.make("Yatzy-v0").reset(options={"dice": dice})
     assert decode_observation(observation, "yatzy").points[name] == points
 
@@ -159,12 +159,12 @@ def test_the_other_games_optimum_is_the_known_one(rules, value):
 
 
 @pytest.mark.parametrize("rules", [preset("official"), resolve_rules(any_game.HOUSE)])
-def test_planning_on_a_function_gives_what_planning_on_its_table_does(rules):
+def test_a_value_function_and_its_value_table_give_the_same_move_values(rules):
     games, draw = Games(150, rules), np.random.default_rng(0)
     games.seed(0)
     games.restart()
     while not games.finished().all():
         situations = games.situations(np.arange(150))
-        guessed = guess_move_values(games.book, Solver(rules).card_value, situations)
-        np.testing.assert_allclose(guessed, exact_values(rules, situations), atol=1e-3)
+        estimated = guess_move_values(games.book, Solver(rules).card_value, situations)
+        np.testing.assert_allclose(estimated, exact_values(rules, situations), atol=1e-3)
         games.move(random_moves(games.observe()[1], draw))

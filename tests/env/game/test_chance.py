@@ -28,7 +28,7 @@ def assert_fits(counts, chances):
     assert abs(((counts - expected) ** 2 / expected).sum() - freedom) < 4 * (2 * freedom) ** 0.5
 
 
-def test_each_roll_is_fair_and_owes_nothing_to_the_one_before():
+def test_each_roll_is_fair_and_independent_of_the_one_before():
     games, sums = dealt(200_000), []
     for action in (0, 0, 31, 0):  # keeping no dice rolls all five
         rolls = games.states[:, 0, engine.ROLL].copy()

@@ -64,7 +64,7 @@ def test_every_roll_scores_as_the_reference_does_on_every_kind_of_card(rules):
         ([3] * 5, "full_house", 0),
     ],
 )
-def test_rolls_that_other_implementations_got_wrong(dice, name, points):
+def test_rolls_that_other_implementations_got_wrong_score_correctly(dice, name, points):
     assert start(dice=dice)[0].step(box(name))[1] == points
 
 
@@ -83,7 +83,7 @@ def test_the_upper_bonus_is_paid_once_on_exactly_63_in_any_order():
     assert env.step(box("ones"))[1] == 5
 
 
-def test_a_forced_joker_needs_no_50_and_pays_no_100_without_one():
+def test_a_zero_in_the_yahtzee_box_forces_a_joker_but_pays_no_bonus():
     env, _, info = start("official", dice=[1] * 5, rolls_left=0, card={"yahtzee": 0})
     assert np.flatnonzero(info["action_mask"]).tolist() == [box("ones")]
     assert env.step(box("ones"))[1] == 5
@@ -91,7 +91,7 @@ def test_a_forced_joker_needs_no_50_and_pays_no_100_without_one():
     assert env.step(box("large_straight"))[1] == 40
 
 
-def test_five_alike_that_comes_back_on_a_reroll_earns_100_once_on_scoring():
+def test_a_yahtzee_rolled_twice_in_a_turn_earns_one_bonus_when_scored():
     games = Games(2000, Rules())
     games.seed(0)
     games.begin_at(Position((6,) * 5, 2, {"yahtzee": 50}))
@@ -157,7 +157,7 @@ def test_a_game_of_nothing_but_yahtzees_stays_within_the_bounds(rules, total):
 
 
 @pytest.mark.parametrize("rules", EVERY_RULES, ids=str)
-def test_rules_read_back_from_their_own_words(rules):
+def test_rules_round_trip_through_their_text(rules):
     assert resolve_rules(str(rules).upper()) == rules
 
 

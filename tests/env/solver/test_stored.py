@@ -55,7 +55,7 @@ def test_a_table_for_other_rules_or_other_code_is_not_used(load, tmp_path, monke
     assert (load(CLASSIC), load.builds) == (3, 4)
 
 
-def test_a_cache_that_cannot_be_written_costs_only_time(load, tmp_path, capsys):
+def test_a_table_is_still_built_if_the_cache_cannot_be_written(load, tmp_path, capsys):
     (tmp_path / "cache").touch()
     assert load(CLASSIC) == 3
     assert "YAHTZEE_CACHE_DIR" in capsys.readouterr().err

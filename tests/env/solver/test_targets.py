@@ -30,10 +30,10 @@ def fresh(tmp_path, monkeypatch):
     return fresh
 
 
-def test_the_last_box_is_worth_the_chance_of_filling_it():
-    three_alike = 1 / 9 + (2 / 3) * (1 / 3) + (2 / 9) * (1 / 9)  # at once, from a pair, from none
+def test_the_value_of_a_last_box_is_the_chance_of_filling_it():
+    yahtzee = 1 / 9 + (2 / 3) * (1 / 3) + (2 / 9) * (1 / 9)  # at once, from a pair, from none
     values = [Solver("tiny", t).card_value({"card": ALMOST_DONE}) for t in (38, 39, 53, 54)]
-    assert values == pytest.approx([1, three_alike, three_alike, 0])
+    assert values == pytest.approx([1, yahtzee, yahtzee, 0])
 
 
 def test_playing_for_a_target_is_never_worse_than_playing_for_points():
@@ -54,7 +54,7 @@ def test_one_cached_table_serves_all_lower_targets(fresh, capsys):
     assert fresh("tiny", 20)[1] == ["150", "50"]
 
 
-def test_a_hopeless_target_needs_no_longer_table(monkeypatch):
+def test_an_unreachable_target_needs_no_larger_table(monkeypatch):
     rules, short = preset("mini"), solve_chances(rulebook_of(preset("mini")), 30)
     seen = gym.make(ID, rules=rules, target=30).reset(seed=0)[0]
     expected = Solver(rules, 30).value(seen)
@@ -64,7 +64,7 @@ def test_a_hopeless_target_needs_no_longer_table(monkeypatch):
     assert (solver.optimum, *solver.value([hopeless, seen])) == (0, 0, expected)
 
 
-def test_a_table_that_cannot_be_kept_replaces_none(fresh, monkeypatch, capsys):
+def test_a_table_that_cannot_be_saved_deletes_no_cached_one(fresh, monkeypatch, capsys):
     def full_disk(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
@@ -74,7 +74,7 @@ def test_a_table_that_cannot_be_kept_replaces_none(fresh, monkeypatch, capsys):
     assert "cannot be kept" in capsys.readouterr().err
 
 
-def test_a_game_with_no_luck_is_solved_once(fresh, capsys):
+def test_an_empty_table_is_cached_too(fresh, capsys):
     rules = {"dice": 1, "faces": 2, "boxes": {"gift": {"pays": 10}}}
     assert [fresh(rules, target)[0] for target in (10, 11)] == [1, 0]
     assert capsys.readouterr().err.count("Building") == 1
@@ -97,7 +97,7 @@ def test_every_target_under_official_fits_the_default_limit():
     assert chances_memory(rulebook_of(preset("official")), 1575) < targets.TARGET_MEGABYTES * 1e6
 
 
-def test_a_solve_tells_how_far_it_is_and_threads_change_nothing():
+def test_a_solve_reports_progress_and_is_the_same_on_any_number_of_threads():
     book, shares = rulebook_of(preset("mini")), []
     alone = solve_chances(book, 150, 1, shares.append)
     assert (shares == sorted(shares), len(shares) > 5, shares[-1]) == (True, True, 1)

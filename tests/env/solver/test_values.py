@@ -32,7 +32,7 @@ def test_the_optimum_is_the_known_one(joker, limit, value):
 
 
 @pytest.mark.parametrize(("name", "value"), [("chance", 70 / 3), ("yahtzee", 50 * 0.046029)])
-def test_a_last_turn_is_worth_what_can_be_worked_out_by_hand(name, value):
+def test_the_value_of_a_last_turn_matches_a_calculation_by_hand(name, value):
     turn = Solver().move_values(start(dice=[2] * 5, card=card_without(name, "ones"))[1])
     assert turn[box("ones")] == pytest.approx(value, abs=0.001)
 
@@ -48,7 +48,7 @@ def test_a_last_turn_is_worth_what_can_be_worked_out_by_hand(name, value):
         ),
     ],
 )
-def test_table_wisdom_holds(dice, card, best_two):
+def test_the_best_moves_match_well_known_advice(dice, card, best_two):
     values = Solver().move_values(start(dice=dice, rolls_left=0, card=card)[1])
     ranked = np.argsort(-values)[:2]
     assert ranked.tolist() == [box(name) for name in best_two]
@@ -87,7 +87,7 @@ def test_a_batch_gives_what_its_observations_give_alone():
     assert solver.regret(batch[0], 43) == solver.value(batch[0]) - values[0, 43]
 
 
-def test_a_finished_game_is_worth_nothing():
+def test_a_finished_game_has_a_value_of_0():
     observation = start(card=card_without("chance"))[0].step(box("chance"))[0]
     assert Solver().value(observation) == Solver().regret(observation, 0) == 0
 
@@ -104,7 +104,7 @@ def test_a_finished_game_is_worth_nothing():
         (lambda seen: np.random.default_rng(0).normal(0, 1e6, 123), "not one that the game gives"),
     ],
 )
-def test_what_is_no_observation_is_refused(alter, message):
+def test_an_invalid_observation_is_refused(alter, message):
     _, observation, info = start()
     planners = [load_agent(name) for name in ("greedy", "casual", "expert", "optimal")]
     acts = [partial(agent.act, masks=info["action_mask"]) for agent in planners]
@@ -114,7 +114,7 @@ def test_what_is_no_observation_is_refused(alter, message):
 
 
 @pytest.mark.parametrize("kind", [np.float16, np.float64])
-def test_copies_in_other_precisions_read_the_same(kind):
+def test_observations_in_other_precisions_have_the_same_values(kind):
     envs, random = gym.make_vec("Yahtzee-v0", 500, rules="official"), np.random.default_rng(0)
     info = envs.reset(seed=0, options={"card": {"yahtzee": 50}})[1]
     for _ in range(35):

@@ -25,7 +25,7 @@ def test_each_step_carries_its_regret_and_the_last_their_sum():
 
 
 @pytest.mark.filterwarnings("ignore:An illegal action")
-def test_an_illegal_move_is_graded_as_the_box_that_stood_in_for_it():
+def test_an_illegal_move_is_graded_as_the_box_that_replaced_it():
     env = RecordRegret(gym.make("Yahtzee-v0"))
     observation, _ = env.reset(options={"dice": [6] * 5, "rolls_left": 0})
     assert env.step(0)[4]["regret"] == Solver().regret(observation, box("ones"))
@@ -64,7 +64,7 @@ def regret_of_filling_in_order(env, actions=range(31, 44)):
         RecordRegret,
     ],
 )
-def test_the_game_itself_is_graded_whatever_wrappers_show_of_it(wrap):
+def test_wrappers_that_change_observations_do_not_change_regret(wrap):
     true = regret_of_filling_in_order(RecordRegret(gym.make("Yahtzee-v0")))
     assert true > 200
     assert regret_of_filling_in_order(RecordRegret(wrap(gym.make("Yahtzee-v0")))) == true
@@ -72,7 +72,7 @@ def test_the_game_itself_is_graded_whatever_wrappers_show_of_it(wrap):
     assert regret_of_filling_in_order(envs, [[a, a] for a in range(31, 44)])[0] == true
 
 
-def test_the_moves_really_made_are_graded_whatever_wrappers_make_of_an_action():
+def test_under_wrappers_that_change_actions_the_moves_made_are_graded():
     class TwoBoxes(gym.Wrapper):
         def step(self, action):
             if action < 6:

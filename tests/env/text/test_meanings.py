@@ -75,7 +75,7 @@ def test_everyday_phrases_have_one_meaning(text, move):
         ("none", "roll all five dice?"),
     ],
 )
-def test_what_is_in_doubt_has_each_of_its_meanings(text, choices):
+def test_an_ambiguous_phrase_gives_all_its_meanings(text, choices):
     assert moves(text) == choices
 
 
@@ -85,7 +85,7 @@ def test_a_bare_roll_may_keep_what_was_kept_before():
     assert moves("keep the same", held=(6, 6)) == "keep 6 6"
 
 
-def test_a_span_of_faces_has_those_between_its_ends():
+def test_a_range_of_faces_includes_those_between_its_ends():
     position = Position((1, 2, 3, 4, 6))
     for text in ("keep 1 to 4", "keep one through four", "keep 4 to 1", "keep 1-2-3-4"):
         assert moves(text, position) == "keep 1 2 3 4"
@@ -95,12 +95,12 @@ def test_a_span_of_faces_has_those_between_its_ends():
     assert describe_move(parse_move("keep 1-4", position), position) == "keep 1 4"
 
 
-def test_a_long_list_of_doubtful_dice_is_refused_before_its_readings_are_counted():
+def test_a_long_ambiguous_list_of_dice_is_refused_before_it_is_expanded():
     with pytest.raises(UnreadableError):
         meanings("keep " + "six and " * 12, HAND)
 
 
-def test_a_program_gets_the_literal_meaning_or_an_error():
+def test_parse_move_gives_the_literal_meaning_or_an_error():
     literal = {"6": "keep 6", "23": "keep 2 3", "roll": "roll all five dice"}
     for text, move in (literal | {"keep 2 6s": "keep 2 6 6 6"}).items():
         assert describe_move(parse_move(text, HAND), HAND) == move
@@ -124,7 +124,7 @@ def test_a_part_of_a_name_means_the_box_that_the_dice_fit():
     "text",
     ["done", "hello", "yes", "not chance", "don't keep 6", "go for yahtzee", "the", "?"],
 )
-def test_what_is_not_understood_is_not_guessed(text):
+def test_unreadable_text_is_refused(text):
     with pytest.raises(UnreadableError):
         meanings(text, HAND)
 
@@ -143,12 +143,12 @@ def test_what_is_not_understood_is_not_guessed(text):
         ("chance 22", "23 in chance, not 22"),
     ],
 )
-def test_a_phrase_that_does_not_fit_the_dice_gets_its_cause(text, cause):
+def test_a_phrase_that_does_not_fit_the_dice_is_refused_with_the_cause(text, cause):
     with pytest.raises(InputError, match=cause):
         meanings(text, HAND)
 
 
-def test_a_house_box_may_be_called_by_any_word():
+def test_a_custom_box_can_have_any_word_as_its_name():
     position, book = replace(HAND, rules=HOUSE), rulebook_of(HOUSE)
     for action, name in enumerate(book.names, start=book.n_keep_actions):
         assert parse_move(describe_move(action, position), position) == action
@@ -164,7 +164,7 @@ WORDS = "keep roll score cross all but the two six sixes 6s 6 2 x and , pair res
 
 
 @given(st.lists(st.sampled_from(WORDS.split()), max_size=6), st.integers(0, 1))
-def test_any_words_are_legal_moves_or_a_clear_error(words, rolls_left):
+def test_any_words_give_legal_moves_or_a_clear_error(words, rolls_left):
     position = replace(HAND, rolls_left=rolls_left, card={"sixes": 12})
     with contextlib.suppress(InputError):
         actions = meanings(" ".join(words), position).actions

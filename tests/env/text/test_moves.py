@@ -21,7 +21,7 @@ HANDS = [("tiny", (1, 2, 3)), ("mini", (1, 2, 3, 4)), ("yatzy", (1, 2, 4, 5, 6))
 
 
 @pytest.mark.parametrize(("rules", "dice"), HANDS)
-def test_every_action_comes_back_from_its_move_and_from_its_words(rules, dice):
+def test_every_action_round_trips_through_its_move_and_its_words(rules, dice):
     position = Position(dice, rules=rules)
     for action in range(Model(rules).n_actions):
         move = decode_action(action, dice, rules)
@@ -38,7 +38,7 @@ def test_the_helpers_name_the_moves_that_the_game_makes():
     assert model.sample(observation, box_action("Fours", "mini"))[1] == 8
 
 
-def test_a_position_is_tidied_and_starts_after_a_first_roll():
+def test_a_position_is_normalised_and_starts_after_a_first_roll():
     position = Position(np.array([3, 1, 2]), card={"Aces": np.int8(2)}, rules="tiny")
     assert position == Position((1, 2, 3), 1, {"ones": 2}, 0, resolve_rules("tiny"))
     assert (position.score, position.offers()["straight"]) == (2, 10)

@@ -49,7 +49,7 @@ def test_cards_are_read_however_they_are_typed(text):
         '{"ones": "x", "sixes": 12, "yahtzee": "-"}',
     ],
 )
-def test_a_crossed_out_box_holds_nothing(text):
+def test_a_crossed_out_box_holds_0(text):
     assert parse_card(text, Rules()) == {"ones": 0, "sixes": 12, "yahtzee": 0}
 
 
@@ -96,7 +96,7 @@ def test_boxes_are_read_as_people_say_them(text):
         ("score 30 in chance", "score 20 in chance, not 30"),
     ],
 )
-def test_a_slip_gets_its_cause(text, message):
+def test_a_mistyped_move_is_refused_with_the_cause(text, message):
     with pytest.raises(InputError, match=message):
         parse_move(text, HAND)
 
@@ -110,7 +110,7 @@ def test_a_move_in_words_reads_back_as_the_same_move(dice, action):
 
 
 @given(typing, hands, st.integers(0, 2))
-def test_whatever_is_typed_is_a_legal_move_or_a_clear_error(text, dice, rolls_left):
+def test_any_text_gives_a_legal_move_or_a_clear_error(text, dice, rolls_left):
     position = Position(dice, rolls_left, {"yahtzee": 0, "twos": 4}, rules=Rules("forced"))
     with contextlib.suppress(InputError):
         action = parse_move(text, position)
@@ -118,7 +118,7 @@ def test_whatever_is_typed_is_a_legal_move_or_a_clear_error(text, dice, rolls_le
 
 
 @given(typing)
-def test_whatever_is_typed_is_dice_or_a_card_or_a_clear_error(text):
+def test_any_text_gives_dice_a_card_or_a_clear_error(text):
     with contextlib.suppress(InputError):
         assert set(parse_dice(text, Rules())) <= set(range(1, 7))
     with contextlib.suppress(InputError):
