@@ -44,13 +44,13 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
             self._seeded = True
         super().reset(seed=seed)
         self._games.reset(starts)
-        return self._look()
+        return self._observe()
 
     def step(self, action: np.int64 | int) -> tuple[Floats, float, bool, bool, Info]:
         if not self._seeded:
             raise ResetNeeded("Call reset() before step().")
         rewards, illegal = self._move(action)
-        observation, info = self._look()
+        observation, info = self._observe()
         info["illegal_action"] = illegal.item()
         return observation, rewards.item(), "card" in info, False, info
 
@@ -68,11 +68,11 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
     def clone(self, seed: int | None = None) -> Self:
         """The same position with fresh dice, to search in. A deep copy knows the dice to come."""
         seed = secrets.randbits(63) if seed is None else whole_number("seed", seed, 0, MAX_SEED)
-        twin = copy.copy(self)
-        twin._games, twin._history, twin._np_random = self._started().clone(seed), None, None
-        if twin.render_mode == "human":
-            twin.render_mode = None
-        return twin
+        cloned = copy.copy(self)
+        cloned._games, cloned._history, cloned._np_random = self._started().clone(seed), None, None
+        if cloned.render_mode == "human":
+            cloned.render_mode = None
+        return cloned
 
     def _started(self) -> Games:
         if not self._seeded:
@@ -86,7 +86,7 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
     def render(self) -> Any:
         return self._draw()
 
-    def _look(self) -> tuple[Floats, Info]:
+    def _observe(self) -> tuple[Floats, Info]:
         if self.render_mode == "human":
             self.render()
         observations, masks = self._games.observe()

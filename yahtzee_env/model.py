@@ -11,7 +11,7 @@ from yahtzee_env.game.chance import MAX_SEED
 from yahtzee_env.game.engine import MDP_ROLL, NO_DICE, ROLL
 from yahtzee_env.game.numbering import IMPOSSIBLE, numbering_of
 from yahtzee_env.game.rules import RulesLike, resolve_rules, title
-from yahtzee_env.observation.cards import Cards, as_cards, card_situations
+from yahtzee_env.observation.cards import Cards, as_cards, before_first_roll
 from yahtzee_env.observation.decoding import (
     as_batch,
     legal_moves,
@@ -21,7 +21,7 @@ from yahtzee_env.observation.decoding import (
 )
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.observation.situations import observations_of, situation_of, states_in
-from yahtzee_env.planning.guesses import Worth, guess, guess_move_values, remembered
+from yahtzee_env.planning.guesses import Worth, estimate_turns, guess_move_values, remembered
 from yahtzee_env.support.arrays import Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, as_array, check_type, quoted, whole_number
 from yahtzee_env.text.position import PositionLike
@@ -38,7 +38,7 @@ class Outcomes(NamedTuple):
     terminated: Bools
 
 
-def _checked_worth(worth: Worth) -> Worth:
+def _checked(worth: Worth) -> Worth:
     if not callable(worth):
         raise InputError(f"worth must be a function of a batch of cards, not {quoted(worth)}.")
     return worth
@@ -123,14 +123,13 @@ class Model:
         `worth` takes `Cards`, none of them full, and returns the points to come for each.
         """
         situations = self._situations(observations)
-        return guess_move_values(self._book, _checked_worth(worth), situations)[
-            rows_of(observations)
-        ]
+        return guess_move_values(self._book, _checked(worth), situations)[rows_of(observations)]
 
     def plan_turn(self, cards: Cards | PositionLike | ArrayLike, worth: Worth) -> Floats:
         """The value of a whole turn on each card, before its first roll, played as by `plan`."""
         batch, rows = as_cards(cards, self.rules, self._strict)
-        return guess(self._book, _checked_worth(worth), card_situations(batch))[1][rows]  # type: ignore[no-any-return]
+        _, turn_values = estimate_turns(self._book, _checked(worth), before_first_roll(batch))
+        return turn_values[rows]  # type: ignore[no-any-return]
 
     def cards(self, observations: ArrayLike | PositionLike) -> Cards:
         """The cards in these observations, or in a position, without their dice."""
@@ -138,7 +137,7 @@ class Model:
 
     def remember(self, worth: Worth) -> Worth:
         """For a `worth` that never changes: the same, keeping its answers, so `plan` is faster."""
-        return remembered(self._book, _checked_worth(worth))
+        return remembered(self._book, _checked(worth))
 
     def index(self, observations: ArrayLike) -> Ints:
         """Each position's number, below `n_states`. Every finished game has the last."""

@@ -62,7 +62,7 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
-        self._show()
+        self._publish()
 
     def step(self, action: int | None) -> None:
         agent = self.agent_selection
@@ -79,7 +79,7 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
         self._cumulative_rewards[agent] = 0.0
         self._accumulate_rewards()
         self.terminations = dict.fromkeys(self.agents, self._games.finished().item())
-        self._show()
+        self._publish()
         self.infos[agent]["illegal_action"] = illegal.item()
 
     def observe(self, agent: str) -> dict[str, Array]:
@@ -99,7 +99,7 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
     def close(self) -> None:
         """Nothing is held open."""
 
-    def _show(self) -> None:
+    def _publish(self) -> None:
         games = self._games
         self.agent_selection: str = self.agents[int(games.holds_dice()[0].argmax())]
         self.infos = {

@@ -87,7 +87,7 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
         self._games.reset(starts, which)
         self._steps[which] = 0
         self._ended = ~which if self._ended is None else self._ended & ~which
-        return self._look(None)
+        return self._observe(None)
 
     def step(self, actions: Array) -> tuple[Floats, Floats, Bools, Bools, Info]:
         if self._ended is None:
@@ -109,9 +109,9 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
         if self.autoreset_mode is AutoresetMode.SAME_STEP and ended.any():
             extra |= self._final_info(ended, finished, illegal)
             self._restart(ended)
-            observations, info = self._look(None)
+            observations, info = self._observe(None)
         else:
-            observations, info = self._look(finished)
+            observations, info = self._observe(finished)
         return observations, rewards, finished, truncated, info | extra
 
     def action_masks(self) -> Bools:
@@ -126,7 +126,7 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
         if self._most_steps:
             self._steps[which] = 0
 
-    def _look(self, finished: Bools | None) -> tuple[Floats, Info]:
+    def _observe(self, finished: Bools | None) -> tuple[Floats, Info]:
         if self.render_mode == "human":
             self.render()
         observations, masks = self._games.observe()
@@ -177,7 +177,7 @@ def _step(
     return True
 
 
-class YahtzeeVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):  # direct, for skrl
+class YahtzeeVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):  # see YahtzeeEnv
     """`Yahtzee-v0`, natively batched."""
 
     def __init__(

@@ -26,7 +26,7 @@ __all__ = [
 
 _MASK = "action_mask"
 # What the environments, and the regret wrappers, report only on some steps.
-_LATER = {"illegal_action": bool, "upper_bonus": np.int64, "yahtzee_bonuses": np.int64}
+_OCCASIONAL = {"illegal_action": bool, "upper_bonus": np.int64, "yahtzee_bonuses": np.int64}
 _REGRETS = {"regret": np.float64, "game_regret": np.float64}
 
 
@@ -54,32 +54,32 @@ def _masked_space(env: Any, space: Any, actions: Any, keys: tuple[str, str]) -> 
     return gym.spaces.Dict({keys[0]: space, keys[1]: mask})
 
 
-def _joined(keys: tuple[str, str], observation: Any, mask: Array) -> dict[str, Any]:
+def _with_mask(keys: tuple[str, str], observation: Any, mask: Array) -> dict[str, Any]:
     return {keys[0]: observation, keys[1]: mask.astype(bool)}
 
 
-def _maskless(info: Info) -> Info:
+def _without_mask(info: Info) -> Info:
     """TorchRL fails if it finds the mask in two places."""
     return {key: value for key, value in info.items() if key not in (_MASK, f"_{_MASK}")}
 
 
-class _Fixer:
-    """Gives every info the first one's keys, and those known to come later. Each holds an array."""
+class _InfoFixer:
+    """Gives every info the first one's keys and the occasional ones. Each holds an array."""
 
     def __init__(self, env: Any, shape: tuple[int, ...] = ()) -> None:
         self._boxes, self._is_batch = tuple(_rules_of(env).boxes), bool(shape)
-        later = _LATER | (_REGRETS if _is_graded(env) else {})
-        self._blanks = {key: np.zeros(shape, kind) for key, kind in later.items()}
+        occasional = _OCCASIONAL | (_REGRETS if _is_graded(env) else {})
+        self._blanks = {key: np.zeros(shape, kind) for key, kind in occasional.items()}
         self._blanks["card"] = np.zeros((*shape, len(self._boxes)), np.int64)
-        self._absent, self._begun = np.zeros(shape, bool), False
+        self._absent, self._has_keys = np.zeros(shape, bool), False
 
     def __call__(self, info: Info) -> Info:
-        if not self._begun:
-            self._begun = True
+        if not self._has_keys:
+            self._has_keys = True
             first = {key: np.zeros_like(info[key]) for key in info if not key.startswith("_")}
             numeric = {key: blank for key, blank in first.items() if blank.dtype.kind in "biuf"}
             self._blanks = numeric | self._blanks
-        if isinstance(card := info.get("card"), dict):  # a box's name may be no good as a key
+        if isinstance(card := info.get("card"), dict):  # a box's name may not be a valid key
             info = info | {"card": np.stack([card[box] for box in self._boxes], axis=-1)}
         fixed = {
             key: np.array(info.get(key, blank), blank.dtype) for key, blank in self._blanks.items()
@@ -145,7 +145,7 @@ class MaskInObservation(_Single):
         self.observation_space = _masked_space(env, env.observation_space, env.action_space, keys)
 
     def _convert(self, observation: Any, info: Info) -> tuple[Any, Info]:
-        return _joined(self._keys, observation, info[_MASK]), _maskless(info)
+        return _with_mask(self._keys, observation, info[_MASK]), _without_mask(info)
 
 
 class MaskInObservationVector(_Batch):
@@ -168,14 +168,14 @@ class MaskInObservationVector(_Batch):
     def _convert(self, observations: Any, info: Info) -> tuple[Any, Info]:
         # After a partial reset, Gymnasium's own batches give infos for the new games only.
         np.copyto(self._masks, info[_MASK] != 0, where=info[f"_{_MASK}"][:, None])
-        info = _maskless(info)
+        info = _without_mask(info)
         if "final_obs" in info:
             finals, final_masks = info["final_obs"].copy(), info["final_info"][_MASK]
             for game, final in enumerate(finals):
                 if final is not None:
-                    finals[game] = _joined(self._keys, final, final_masks[game])
-            info |= {"final_obs": finals, "final_info": _maskless(info["final_info"])}
-        return _joined(self._keys, observations, self._masks), info
+                    finals[game] = _with_mask(self._keys, final, final_masks[game])
+            info |= {"final_obs": finals, "final_info": _without_mask(info["final_info"])}
+        return _with_mask(self._keys, observations, self._masks), info
 
 
 class FixedInfo(_Single):
@@ -187,7 +187,7 @@ class FixedInfo(_Single):
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         super().__init__(env)
-        self._fix = _Fixer(env)
+        self._fix = _InfoFixer(env)
 
     def _convert(self, observation: Any, info: Info) -> tuple[Any, Info]:
         return observation, self._fix(info)
@@ -198,7 +198,7 @@ class FixedInfoVector(_Batch):
 
     def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
         super().__init__(env)
-        self._fix = _Fixer(env, (self.num_envs,))
+        self._fix = _InfoFixer(env, (self.num_envs,))
         space = self.single_observation_space
         self._no_observation = next(iterate(batch_space(space, 1), create_empty_array(space)))
 
@@ -220,15 +220,17 @@ class FixedInfoTable(BaseWrapper):  # type: ignore[misc]
     def __init__(self, env: AECEnv) -> None:
         check_type("env", env, AECEnv, "the PettingZoo table (for Gymnasium, use FixedInfo)")
         super().__init__(env)
-        self._fix = _Fixer(env)
+        self._fix = _InfoFixer(env)
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         super().reset(seed=seed, options=options)
-        self._show()
+        self._update_infos()
 
     def step(self, action: Any) -> None:
         super().step(action)
-        self._show()
+        self._update_infos()
 
-    def _show(self) -> None:
-        self.infos = {agent: self._fix(_maskless(info)) for agent, info in self.env.infos.items()}
+    def _update_infos(self) -> None:
+        self.infos = {
+            agent: self._fix(_without_mask(info)) for agent, info in self.env.infos.items()
+        }

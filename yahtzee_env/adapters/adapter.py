@@ -35,19 +35,20 @@ class Adapter:
 
     @property
     def rules(self) -> Rules:
+        """The rules of the game."""
         return self._games.rules
 
     @property
     def target(self) -> int | None:
-        """The score that the reward asks for, if it asks for one."""
+        """The score to reach in `YahtzeeTarget-v0`, and None in the other environments."""
         return self._games.target
 
-    def _what_counts(self) -> tuple[Rules, int | None]:
-        """For graders. A wrapper may have a `target` of its own."""
+    def _rules_and_target(self) -> tuple[Rules, int | None]:
+        """For the regret wrappers, because another wrapper may have a `target` of its own."""
         return self.rules, self.target
 
     def _unread_moves(self, reader: str) -> list[Moves]:
-        """For graders, which cannot trust what passes through wrappers."""
+        """For the regret wrappers, because other wrappers may change or repeat actions."""
         self._history = self._history or MoveHistory(self._games.book, self._games.count)
         return self._history.unread(reader)
 

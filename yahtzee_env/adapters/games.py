@@ -54,7 +54,7 @@ class Games:
         return self.layout.space(self._seat_blocks, self.target), Discrete(self.book.n_actions)
 
     def seed(self, seed: int | Sequence[int | None], purpose: Purpose = Purpose.ENV) -> None:
-        """Choose the dice. In a list, each seed gives the games of a batch of one."""
+        """Seed the dice. With a list, each slot gets the games of a batch of one with its seed."""
         if isinstance(seed, np.ndarray):
             seed = seed.tolist()
         if isinstance(seed, str | bytes) or not isinstance(seed, Sequence):
@@ -73,7 +73,7 @@ class Games:
         self.states[games, :, engine.EPISODE] = -1
 
     def check_starts(self, options: dict[str, Any] | None) -> Starts | None:
-        """Where `reset` options say that the games begin, if they say."""
+        """The starting positions in the options of `reset`, if there are any."""
         check_type("options", options, Mapping | Position | None, "a dict")
         if isinstance(options, Position):
             return starts_at(self.book, [check_position(options, self.rules)], repeat=False)
@@ -104,12 +104,12 @@ class Games:
         return self._starts is not None
 
     def clone(self, seed: int) -> Self:
-        """The same positions, with dice to come that owe nothing to these games'."""
-        twin = copy.copy(self)
-        twin.states, twin.recycler = self.states.copy(), Recycler()
-        twin.seed(seed, Purpose.CLONES)
-        batch.next_dice(twin.states)
-        return twin
+        """The same positions, with future dice that are independent of these games'."""
+        cloned = copy.copy(self)
+        cloned.states, cloned.recycler = self.states.copy(), Recycler()
+        cloned.seed(seed, Purpose.CLONES)
+        batch.next_dice(cloned.states)
+        return cloned
 
     def move(self, actions: Any, strict: bool = True, seat: int = 0) -> tuple[Floats, Bools]:
         """Move wherever `seat` holds the dice; return the rewards and the illegal moves.
@@ -137,8 +137,8 @@ class Games:
     ) -> tuple[Floats, Array]:
         """Fresh arrays of observations and int8 masks, for the chosen games or all.
 
-        `table` adds or leaves out the seat blocks, which by default only solitaire lacks. Without
-        those, a game that has a target adds the points still `needed`.
+        `table` says whether to add the seat blocks. By default, only solitaire has none. Without
+        them, a game that has a target adds the points still needed, if `needed` is true.
         """
         states = self.states if which is None else self.states[which]
         blocks = self._seat_blocks if table is None else table * self.players
@@ -163,7 +163,7 @@ class Games:
         return (self.states[..., engine.TURN] == self.book.n_boxes).all(axis=1)  # type: ignore[no-any-return]
 
     def situations(self, which: Array, seat: int = 0) -> Ints:
-        """All that the best move depends on, in the chosen games."""
+        """The MDP states of the chosen games."""
         return self.states[which, seat].take(engine.SITUATION, axis=1)  # type: ignore[no-any-return]
 
     def holds_dice(self) -> Bools:

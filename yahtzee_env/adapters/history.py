@@ -1,4 +1,4 @@
-"""The latest moves of a batch, as they were really played."""
+"""The latest moves of a batch, with each illegal one replaced by the move that was made."""
 
 from collections import deque
 from typing import Any, NamedTuple

@@ -22,7 +22,7 @@ def dice_shown(hands: Hands) -> Ints:
     return np.pad(hands.shown, ((0, 1), (0, 0)))  # NO_DICE picks the last row, which is all zero
 
 
-def _ending(book: Rulebook, fields: Any) -> Info:
+def _final_card(book: Rulebook, fields: Any) -> Info:
     """`fields` holds each box's points and then the two bonuses, for one game or for many."""
     *boxes, upper_bonus, yahtzee_bonuses = fields
     card = dict(zip(book.names, boxes, strict=True))
@@ -39,7 +39,7 @@ def game_info(book: Rulebook, state: Ints, mask: Array) -> Info:
     }
     if fields[TURN] == book.n_boxes:
         bonuses = int(upper_bonus(book.book, fields[UPPER])), fields[BONUSES_EARNED]
-        info |= _ending(book, [*fields[CARD], *bonuses])
+        info |= _final_card(book, [*fields[CARD], *bonuses])
     return info
 
 
@@ -62,13 +62,13 @@ def _copy_fields(states: Ints, shown: Ints, dice: Ints, numbers: Ints) -> None:
 
 
 def new_fields(games: Games) -> tuple[Ints, Ints]:
-    """Room for each game's dice, and for its rolls left and score."""
+    """Empty arrays for each game's dice, and for its rolls left and score."""
     empty = games.recycler.empty
     return empty((games.count, games.rules.dice), np.int64), empty((2, games.count), np.int64)
 
 
 @jit
-def _copy_endings(books: Packed[Book], states: Ints, finished: Bools, fields: Ints) -> None:
+def _copy_final_cards(books: Packed[Book], states: Ints, finished: Bools, fields: Ints) -> None:
     for i in range(len(states)):
         if finished[i]:
             state = states[i, 0]
@@ -94,8 +94,8 @@ def batch_info(
     if finished is not None and np.count_nonzero(finished):
         fields = games.recycler.empty((book.n_boxes + 2, games.count), np.int64)
         fields.fill(0)
-        _copy_endings(book.packed, games.states, finished, fields)
-        ending = _ending(book, fields)
-        ending["card"] = with_presence(ending["card"], finished)
-        info |= with_presence(ending, finished)
+        _copy_final_cards(book.packed, games.states, finished, fields)
+        final = _final_card(book, fields)
+        final["card"] = with_presence(final["card"], finished)
+        info |= with_presence(final, finished)
     return info

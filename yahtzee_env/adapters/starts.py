@@ -15,14 +15,14 @@ _SET_BY_A_POSITION = slice(0, engine.KEY)
 
 
 class Starts(NamedTuple):
-    """One for each slot of a batch, or one for all."""
+    """A starting position for each slot of a batch, or one for all."""
 
     states: Ints
     given: Bools  # the other slots begin as usual
     repeat: bool
 
     def over(self, earlier: "Starts | None", which: Bools) -> "Starts":
-        """These in the chosen slots, and the earlier ones in the others."""
+        """These starts in the chosen slots, and the earlier ones in the others."""
         if earlier is None:
             return self._replace(given=self.given & which)
         states = np.where(which[:, None], self.states, earlier.states)

@@ -14,7 +14,7 @@ from yahtzee_env.observation.layout import Layout
 from yahtzee_env.observation.situations import observations_of, states_in
 from yahtzee_env.support.arrays import Bools, Floats, Ints
 
-Transition = tuple[float, int, float, bool]  # its probability, next state, reward and whether over
+Transition = tuple[float, int, float, bool]  # its probability, next state, reward and terminated
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,7 +61,7 @@ class MDP:
 
 
 def count_transitions(book: Rulebook) -> int:
-    """Without listing them. Forced jokers make the true number a little lower."""
+    """Count them without listing them. Forced jokers make the true number a little lower."""
     numbering, hands = numbering_of(book), book.hands
     rolls, turns_left = len(hands.rolls), numbering.turns_left[:-1]
     of_keeps = book.rerolls * int(throws_of(hands).counts[hands.keep].sum())
@@ -81,7 +81,7 @@ def build_mdp(layout: Layout) -> MDP:
     states, actions = (np.ascontiguousarray(axis) for axis in masks.nonzero())
     after = games[states]
     results = branch(book, after, actions)
-    # A position's number is that of its first roll, plus its own roll's.
+    # A state's number is that of the same state with roll 0, plus the number of its roll.
     after[..., ROLL] = 0
     first_rolls = numbering.numbers(after[:, 0, SITUATION])
     next_states = first_rolls[results.moves] + results.rolls.clip(min=0)

@@ -1,4 +1,4 @@
-"""Moves made by the engine, with dice drawn afresh or with every roll that can follow."""
+"""The results of moves: one sample of each, or all with their probabilities."""
 
 import functools
 from typing import NamedTuple
@@ -47,10 +47,10 @@ def _move(
 
 
 def move(book: Rulebook, states: Ints, actions: Ints, key: int) -> tuple[Floats, Bools]:
-    """Move each solitaire game on, in place, with dice of its own that `key` fixes. Returns the
-    rewards, and which games are over.
+    """Make a move in each solitaire game, in place. Returns the rewards, and which games are over.
 
-    A game with no dice ignores its action: it stays finished, or its next turn begins.
+    `key` gives each game its own dice. A game with no dice ignores its action: it stays finished,
+    or its next turn begins.
     """
     rewards, over = np.empty(len(states), np.float32), np.empty(len(states), bool)
     if (refused := _move(book.packed, states, actions, key, rewards, over)) != NONE_REFUSED:
@@ -82,9 +82,9 @@ def throws_of(hands: Hands) -> _Throws:
 class Branches(NamedTuple):
     """Every result of some moves. The results of one move are together."""
 
-    moves: Ints  # which of them it came from
+    moves: Ints  # the move that the result comes from
     chances: Array
-    rolls: Ints  # all else about a result is in its move's state
+    rolls: Ints  # the rest of the result is the state that the move left
     rewards: Floats
     over: Bools
 

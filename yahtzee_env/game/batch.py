@@ -92,7 +92,7 @@ def move_all(
     earned: Floats,
     illegal: Bools,
 ) -> int:
-    """Move wherever `seat` holds the dice, unless there is a `first_refused`, which is returned."""
+    """Move wherever `seat` holds the dice, unless an action is refused. Returns `first_refused`."""
     refused = first_refused(books[0], states, seat, actions, strict)
     for i in range(len(states) if refused == NONE_REFUSED else 0):
         earned[i], illegal[i] = move_or_fall_back(books[0], states[i], seat, actions[i])

@@ -17,7 +17,7 @@ class Box(NamedTuple):
     pays: Literal["matched", "all"] | int = "matched"
 
     def points(self, dice: Dice) -> int:
-        """What the dice score here, jokers aside."""
+        """What the dice score in this box, without jokers."""
         if isinstance(self.pays, int):
             return self.pays if self.matches(dice) else 0
         return sum(self.added_up(dice))
@@ -29,7 +29,7 @@ class Box(NamedTuple):
         return dice if self.pays == "all" else max(matches, key=sum)
 
     def matches(self, dice: Dice) -> list[Dice]:
-        """Each choice among the dice that gives the box what it needs."""
+        """Each subset of the dice that meets the box's condition."""
         if self.face:
             return [(self.face,) * dice.count(self.face)]
         faces = set(dice)
@@ -47,7 +47,7 @@ class Box(NamedTuple):
         return [some for some in wanted if all(some.count(f) <= dice.count(f) for f in some)]
 
     def why_unfit(self, dice: int, faces: int) -> str | None:
-        """Why no roll of such dice can fit the box, if none can."""
+        """Why no roll of such dice can meet the box's condition, or None if one can."""
         needed = max(sum(self.alike), self.run, len(self.shows))
         if needed > dice:
             return f"it needs {needed} dice, and the game has {dice}"

@@ -54,7 +54,7 @@ def game_key(root: int, slot: int, episode: int) -> int:
 
 @part
 def _divide(number: int, divisor: int, reciprocal: int) -> tuple[int, int]:
-    """`divmod` by multiplying, which is several times as fast. The first guess may be one short."""
+    """`divmod` by multiplying, which is several times as fast. The product may be one too low."""
     quotient = high_product(number, reciprocal)
     quotient += number - quotient * divisor >= divisor
     return quotient, number - quotient * divisor

@@ -1,8 +1,8 @@
-"""Every handful of dice, numbered, and tables that lead from one to another.
+"""Every hand of dice, numbered, and tables that lead from one hand to another.
 
-A hand is a sorted handful of dice, from none to all. Those short of all are the keeps, and come
-first, smallest first. The others are the rolls, which also have numbers of their own: roll `r` is
-hand `n_keeps + r`.
+A hand is a sorted tuple of dice, from none to all. The hands with all the dice are the rolls, and
+the others are the keeps. Keeps come first, from the smallest up. Rolls also have numbers of their
+own: roll `r` is hand `n_keeps + r`.
 """
 
 import functools
@@ -42,7 +42,7 @@ class Hands:
         self._numbers = {hand: number for number, hand in enumerate(hands)}
         self.keeps = [hand for hand in hands if len(hand) < dice]
         self.rolls = hands[len(self.keeps) :]
-        self.n_keep_actions = (1 << dice) - 1  # one for each subset of the dice but all
+        self.n_keep_actions = (1 << dice) - 1  # one for each subset of the dice, except all of them
         self.shown = np.array(self.rolls, np.int64)  # [roll, die]
         self.counts = (self.shown[:, :, None] == np.array(self._faces)).sum(axis=1)  # [roll, face]
 

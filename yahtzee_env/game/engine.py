@@ -1,4 +1,4 @@
-"""The state of a game, and the one function that moves it on.
+"""The state of a game, and the function that makes a move.
 
 A player's state is a row of integers, and a game is one row for each seat. Only the player whose
 turn it is holds dice. Solitaire is a game with one seat.
@@ -17,21 +17,21 @@ from yahtzee_env.game.scoring import (
 from yahtzee_env.support.arrays import Ints
 from yahtzee_env.support.jit import part
 
-# A state starts with the card: the points in each box, or OPEN. These fields end it.
+# A state starts with the card: the points in each box, or OPEN. These fields follow it.
 N_FIELDS = 12
 (
     FILLED,  # the set of filled boxes
-    TURN,  # how many they are
+    TURN,  # how many boxes are filled
     UPPER,  # the upper total, capped at the target
-    BONUSES_LEFT,
+    BONUSES_LEFT,  # the Yahtzee bonuses that can still be earned
     BONUSES_EARNED,
     SCORE,
     ROLL,  # the roll's number, or NO_DICE
     ROLLS_LEFT,
-    KEY,  # fixes the game's dice. The fields from here on outlast a game.
-    ROOT,
-    SLOT,
-    EPISODE,
+    KEY,  # fixes the game's dice. It derives from the next three, which outlast a game.
+    ROOT,  # the key that the seed gives
+    SLOT,  # the game's place in its batch
+    EPISODE,  # how many games the slot has had before this one
 ) = range(-N_FIELDS, 0)
 CARD = slice(0, FILLED)
 OPEN = -1
@@ -45,6 +45,11 @@ MDP_ROLL, MDP_ROLLS_LEFT, MDP_FILLED, MDP_UPPER, MDP_BONUSES_LEFT = range(len(SI
 # Its last three columns are a card as planning sees it. A row of those alone has these columns.
 MDP_CARD = slice(MDP_FILLED, None)
 CARD_FILLED, CARD_UPPER, CARD_BONUSES_LEFT = range(3)
+
+
+@part
+def card_in(situation: Ints) -> tuple[int, int, int]:
+    return situation[MDP_FILLED], situation[MDP_UPPER], situation[MDP_BONUSES_LEFT]
 
 
 @part
@@ -86,7 +91,7 @@ def is_legal(book: Book, state: Ints, action: int) -> bool:
 
 @part
 def first_allowed_box(book: Book, state: Ints) -> int:
-    """The action that stands in for an illegal one."""
+    """The action that replaces an illegal one."""
     action = book.n_keep_actions
     while not is_legal(book, state, action):
         action += 1

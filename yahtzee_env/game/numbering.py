@@ -1,4 +1,4 @@
-"""Consecutive numbers for a game's cards and positions, worked out without listing them."""
+"""Consecutive numbers for a game's cards and MDP states, worked out without listing them."""
 
 import functools
 
@@ -11,7 +11,10 @@ IMPOSSIBLE = -1
 
 
 def _upper_totals(book: Rulebook) -> tuple[Ints, Bools]:
-    """The kind of each set of filled boxes, and [kind, total]: whether such a set can hold it."""
+    """Each set of filled boxes' kind, and [kind, total]: whether it can have that upper total.
+
+    Sets that can have the same totals are of one kind, which keeps the table small.
+    """
     target = book.rules.upper_target
     kinds = {(np.arange(target + 1) == 0).tobytes(): 0}
     kind_of = np.zeros(1, np.int64)
@@ -27,10 +30,9 @@ def _upper_totals(book: Rulebook) -> tuple[Ints, Bools]:
 
 
 class Numbering:
-    """Cards go by their filled boxes, then their Yahtzee bonuses left, then their upper total.
+    """Cards are ordered by filled boxes, then Yahtzee bonuses left, then upper total.
 
-    Positions go by their card, then their rolls left, then their roll. A finished game is one
-    position, the last, whatever its card.
+    MDP states are ordered by card, then rolls left, then roll. Finished games share the last.
     """
 
     def __init__(self, book: Rulebook) -> None:
@@ -56,7 +58,7 @@ class Numbering:
 
     def card_numbers(self, filled: Ints, upper: Ints, bonuses: Ints) -> Ints:
         """IMPOSSIBLE for a card that no game has."""
-        bonuses = np.minimum(bonuses, self.turns_left[filled])  # more are of no use
+        bonuses = np.minimum(bonuses, self.turns_left[filled])  # a turn earns at most one
         total_rank, fewest = self._total_rank[self._kind[filled], upper], self._fewest[filled]
         bonus_rank = np.where(bonuses > 0, 1 + bonuses - fewest, 0)
         possible = (total_rank != IMPOSSIBLE) & (self.n_cards[filled] > 0)
@@ -65,7 +67,7 @@ class Numbering:
         return np.where(possible, numbers, IMPOSSIBLE)
 
     def numbers(self, situations: Ints) -> Ints:
-        """IMPOSSIBLE where the card is, and between turns."""
+        """IMPOSSIBLE for a card that no game has, and between turns."""
         roll, rolls_left, filled, upper, bonuses = situations.T
         card = self.card_numbers(filled, upper, bonuses)
         numbers = card * self._per_card + rolls_left * self._n_rolls + roll

@@ -34,14 +34,14 @@ class Book:
     joker: int
     bonus_limit: int
     in_order: int
-    throws: int  # the ways in which all the dice can fall
+    throws: int  # the ordered results of rolling all the dice
     per_throw: int  # 2**64 // throws, and the same for faces, to divide by
     per_face: int
     hand_size: Annotated[Array, np.uint8, (MOST_HANDS,)]
     with_die: Annotated[Array, np.uint16, (MOST_HANDS, MAX_FACES)]
     keep: Annotated[Array, np.uint16, (MOST_ROLLS, 1 << MAX_DICE)]
-    points: Annotated[Array, np.int16, (MOST_ROLLS, MAX_BOXES)]  # jokers aside
-    all_alike: Annotated[Array, np.uint8, (MOST_ROLLS,)]
+    points: Annotated[Array, np.int16, (MOST_ROLLS, MAX_BOXES)]  # without jokers
+    all_alike: Annotated[Array, np.uint8, (MOST_ROLLS,)]  # whether the roll is a Yahtzee
     matching_boxes: Annotated[Array, np.int32, (MOST_ROLLS,)]  # the upper boxes of its first die
     joker_points: Annotated[Array, np.int16, (MAX_BOXES,)]
 
@@ -59,7 +59,7 @@ class Rulebook:
         self.n_keep_actions = self.hands.n_keep_actions
         self.n_actions = self.n_keep_actions + self.n_boxes
         self.upper = [i for i, box in enumerate(self.boxes) if box.face]
-        # Jokers and Yahtzee bonuses turn on the first box for all dice alike.
+        # Jokers and Yahtzee bonuses depend on the first box that asks for a Yahtzee.
         alike = (i for i, box in enumerate(self.boxes) if box.alike == (rules.dice,))
         self.yahtzee_box = next(alike, None)
         self.most_bonuses = 0 if self.yahtzee_box is None else self.n_boxes - 1
@@ -68,7 +68,7 @@ class Rulebook:
         # [roll, box]
         self.points = np.array([[box.points(r) for box in self.boxes] for r in self.hands.rolls])
         self.most_points = self.points.max(axis=0)
-        # No game on this card passes it, whatever its jokers and bonuses.
+        # An upper bound on this card's score, under any rules for jokers and bonuses.
         self.top_score = (
             int(self.most_points.sum()) + rules.upper_bonus + YAHTZEE_BONUS * self.most_bonuses
         )

@@ -27,13 +27,13 @@ def count_open(book: Book, filled: int) -> int:
 
 
 @part
-def is_all_alike(book: Book, roll: int) -> bool:
+def is_yahtzee(book: Book, roll: int) -> bool:
     return book.all_alike[roll] != 0  # type: ignore[no-any-return]
 
 
 @part
 def is_joker(book: Book, roll: int, filled: int) -> bool:
-    return book.joker != NO_JOKER and is_all_alike(book, roll) and filled & book.yahtzee_boxes != 0
+    return book.joker != NO_JOKER and is_yahtzee(book, roll) and filled & book.yahtzee_boxes != 0
 
 
 @part
@@ -52,7 +52,7 @@ def allowed_boxes(book: Book, roll: int, filled: int) -> int:
 
 @part
 def box_points(book: Book, roll: int, box: int, filled: int) -> int:
-    """What is written in an allowed box."""
+    """The points that the roll scores in an allowed box."""
     stands_for_any_roll = is_joker(book, roll, filled) and not book.matching_boxes[roll] & ~filled
     if stands_for_any_roll and book.joker_points[box]:
         return int(book.joker_points[box])
@@ -66,18 +66,18 @@ def upper_bonus(book: Book, upper_total: int) -> int:
 
 @part
 def opens_bonuses(book: Book, box: int, points: int) -> bool:
-    """Whether Yahtzee bonuses can be had once the box holds these points."""
+    """Whether Yahtzee bonuses can be earned once the box holds these points."""
     return has_box(book.yahtzee_boxes, box) and points > 0
 
 
 @part
 def earns_yahtzee_bonus(book: Book, roll: int, bonuses_left: int) -> bool:
-    return bonuses_left > 0 and is_all_alike(book, roll)
+    return bonuses_left > 0 and is_yahtzee(book, roll)
 
 
 @part
 def bonus_points(book: Book, upper_total: int, yahtzee_bonuses: int) -> int:
-    """What a card is worth beyond its boxes."""
+    """A card's upper bonus plus its Yahtzee bonuses."""
     return upper_bonus(book, upper_total) + YAHTZEE_BONUS * yahtzee_bonuses
 
 
@@ -88,8 +88,8 @@ def score_box(
     """Score an allowed box.
 
     `upper` stops at the target, past which nothing changes. `bonuses_left` counts the Yahtzee
-    bonuses still to be had. Returns the box's points, the points with any bonuses, and the new
-    `upper` and `bonuses_left`.
+    bonuses that can still be earned. Returns the box's points, the points with any bonuses, and the
+    new `upper` and `bonuses_left`.
     """
     points = box_points(book, roll, box, filled)
     new_upper = min(upper + points * has_box(book.upper_boxes, box), book.upper_target)
@@ -108,7 +108,7 @@ def _list_offers(books: Packed[Book], roll: int, filled: int, out: Ints) -> None
 
 
 def box_offers(book: Rulebook, roll: int, filled: int) -> dict[str, int]:
-    """What would be written in each allowed box."""
+    """The points that the roll would score in each allowed box."""
     offers = np.empty(book.n_boxes, np.int64)
     _list_offers(book.packed, roll, filled, offers)
     return {name: n for name, n in zip(book.names, offers.tolist(), strict=True) if n >= 0}

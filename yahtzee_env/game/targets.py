@@ -22,11 +22,11 @@ def points_needed(states: Ints, target: int) -> Ints:
     return np.maximum(target - states[..., SCORE], 0)
 
 
-def points_in_hand(book: Rulebook, cards: Ints) -> Ints:
-    """For each card, points that it must hold already, and so no longer needs for a target.
+def least_score(book: Rulebook, cards: Ints) -> Ints:
+    """For each card, a lower bound on the points that it already holds.
 
-    A turn raises them by no more than it earns. A full upper total counts for nothing, because it
-    also stands for those that can no longer make the bonus.
+    A turn raises the bound by no more than it earns. An upper total at the target counts as 0,
+    because it also stands for the totals that can no longer make the bonus.
     """
     _, upper, bonuses_left = cards.T
     yahtzees = book.points[:, book.yahtzee_box or 0]

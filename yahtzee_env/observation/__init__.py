@@ -1,1 +1,1 @@
-"""What an agent sees: the layout, and the ways into and out of it."""
+"""What an agent sees: the layout of an observation, and how to encode and decode one."""

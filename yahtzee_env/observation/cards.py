@@ -96,7 +96,7 @@ class Cards:
     @functools.cached_property
     def observations(self) -> Floats:
         """The cards as the environment would show them, with no dice."""
-        states = states_in(card_situations(self), self._book)
+        states = states_in(before_first_roll(self), self._book)
         return observations_of(states, layout_of(self.rules))[0]
 
 
@@ -107,14 +107,14 @@ def known_cards(book: Rulebook, filled: Ints, upper: Ints, bonuses: Ints) -> Car
     return cards
 
 
-def card_situations(cards: Cards) -> Ints:
+def before_first_roll(cards: Cards) -> Ints:
+    """The MDP states of these cards, with no dice."""
     columns = cards.filled, cards.upper_total, cards.yahtzee_bonuses_left
     return between_turns(np.stack(columns, axis=1))
 
 
 def as_cards(given: Any, rules: Rules, strict: bool = True) -> tuple[Cards, Any]:
-    """The cards of some `Cards`, a position or observations, and the index that gives a result
-    for each card the shape that was asked for."""
+    """The cards in `Cards`, a position or observations, and an index like that of `rows_of`."""
     if isinstance(given, Cards):
         if given.rules != rules:
             raise InputError(f"These cards are of {title(given.rules)}, not of {title(rules)}.")

@@ -13,7 +13,7 @@ from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules, title
 from yahtzee_env.game.settings import JOKERS
 from yahtzee_env.game.targets import MAX_TARGET
 from yahtzee_env.observation.layout import Layout, layout_of
-from yahtzee_env.observation.reading import ALL_TRUE, read_rolls, read_seats, read_states
+from yahtzee_env.observation.reading import ALL_VALID, read_rolls, read_seats, read_states
 from yahtzee_env.observation.situations import observations_of
 from yahtzee_env.observation.view import packed_view
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
@@ -57,7 +57,7 @@ def rows_of(observations: ArrayLike) -> slice:
 
 @functools.lru_cache(maxsize=8)
 def _on_the_same_card(rules: Rules) -> list[Rules]:
-    """Enough rules to give, among them, every observation that the card can."""
+    """Rules with the same card, which between them give every observation that it can have."""
     if layout_of(rules).rulebook.yahtzee_box is None:
         return [replace(rules, in_order=not rules.in_order)]
     return [
@@ -67,35 +67,35 @@ def _on_the_same_card(rules: Rules) -> list[Rules]:
 
 
 def _read(batch: Floats, layout: Layout) -> tuple[Ints, int]:
-    states, again = new_states(layout.rulebook, len(batch), 1), np.empty(layout.size, np.float32)
-    return states, read_states(packed_view(layout), batch, states[:, 0], again)
+    states, encoded = new_states(layout.rulebook, len(batch), 1), np.empty(layout.size, np.float32)
+    return states, read_states(packed_view(layout), batch, states[:, 0], encoded)
 
 
 def states_of(observations: ArrayLike, layout: Layout, strict: bool = False) -> Ints:
-    """[game, seat]: solitaire games that play on as these would. Refuses what no game gives.
+    """[game, seat]: solitaire games with these observations. Refuses an invalid observation.
 
     Unless `strict`, they may come from other rules with the same card.
     """
     batch, rules = as_batch(observations, layout), layout.rulebook.rules
-    states, untrue = _read(batch, layout)
-    if untrue == ALL_TRUE:
+    states, invalid = _read(batch, layout)
+    if invalid == ALL_VALID:
         return states
     for other in _on_the_same_card(rules):
-        states, their_untrue = _read(batch, layout_of(other))
-        if their_untrue == ALL_TRUE and strict:
+        states, their_invalid = _read(batch, layout_of(other))
+        if their_invalid == ALL_VALID and strict:
             raise InputError(
-                f"Observation {untrue} comes from a game whose rules are not {title(rules)}."
+                f"Observation {invalid} comes from a game whose rules are not {title(rules)}."
             )
-        if their_untrue == ALL_TRUE:
+        if their_invalid == ALL_VALID:
             return states
     raise InputError(
-        f"Observation {untrue} is not one that the game gives, under the rules {title(rules)}. "
+        f"Observation {invalid} is not one that the game gives, under the rules {title(rules)}. "
         "It may have been scaled or normalised, or rounded to bfloat16: use the environment's own."
     )
 
 
 def situations_of(observations: ArrayLike, layout: Layout, strict: bool = False) -> Ints:
-    """[observation]: the fields of `engine.SITUATION`, from `states_of`."""
+    """The MDP state of each observation, checked as by `states_of`."""
     return states_of(observations, layout, strict)[:, 0].take(engine.SITUATION, axis=1)
 
 
@@ -122,8 +122,8 @@ def needed_of(batch: Floats, layout: Layout) -> Ints:
             f"which end in the points still needed, but this one has {batch.shape[-1]}."
         )
     needed = np.rint(batch[:, -1].astype(np.float64) * layout.total_scale)
-    if (untrue := ~((needed >= 0) & (needed <= MAX_TARGET))).any():
-        raise InputError(f"Observation {untrue.argmax()} does not end in the points still needed.")
+    if (invalid := ~((needed >= 0) & (needed <= MAX_TARGET))).any():
+        raise InputError(f"Observation {invalid.argmax()} does not end in the points still needed.")
     # No other entry repeats this one, so only the digits of the rest can show that it was rounded.
     if not (batch.view(np.uint32) & _PAST_BFLOAT16).any():
         exact = observations_of(states_of(batch, layout), layout)[0]

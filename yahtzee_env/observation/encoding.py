@@ -32,7 +32,7 @@ def _eight_flags(bits: int, first: int) -> Vector:
 
 
 @part
-def _bonuses_to_be_had(view: View, state: Ints) -> int:
+def _bonuses_left(view: View, state: Ints) -> int:
     return min(state[BONUSES_LEFT], view.book.n_boxes - state[TURN])  # type: ignore[no-any-return]
 
 
@@ -43,7 +43,7 @@ def _encode_upper(view: View, filled: int, total: int, out: Floats) -> None:
     faces, most_to_come = low[0] + high[0], low[1] + high[1]
     in_reach = (target > 0) & (total + most_to_come >= target)
     at_stake = in_reach & (total < target)
-    # These go backwards, since there is too little room after them to spill into.
+    # These are written backwards, since a write past their end could overrun the observation.
     needs, counted = view.needs[faces, total], at_stake * (low[2] + high[2])
     for back in range(8, view.n_upper + 8, 8):
         eight = _eight_flags(counted, NEEDS_END - back) * load_eight(needs, NEEDS_END - back)
@@ -59,7 +59,8 @@ def _encode_upper(view: View, filled: int, total: int, out: Floats) -> None:
 def encode_solitaire(view: View, state: Ints, out: Floats) -> int:
     """Returns the set of allowed boxes.
 
-    Parts are written in order, eight numbers at a time, so each covers what the last one spilt.
+    Parts are written eight numbers at a time, and in order, so that each one overwrites whatever
+    the previous one wrote past its end.
     """
     book, at, roll, filled = view.book, view.at, state[ROLL], state[FILLED]
     has_dice, boxes = roll != NO_DICE, book.n_boxes
@@ -80,7 +81,7 @@ def encode_solitaire(view: View, state: Ints, out: Floats) -> int:
             offer = has_box(allowed, box) * box_points(book, roll, box, filled)
             out[at.points + box] = np.float32(offer) * np.float32(1 / view.points_scale)
     _encode_upper(view, filled, state[UPPER], out)
-    bonuses = _bonuses_to_be_had(view, state)
+    bonuses = _bonuses_left(view, state)
     out[at.yahtzee_bonuses] = bonuses / BONUSES_SCALE
     out[at.yahtzee_bonus_on] = bonuses > 0
     out[at.turns_left] = (boxes - state[TURN]) / boxes
@@ -112,7 +113,7 @@ def _encode_seat(view: View, state: Ints, out: Floats) -> None:
     for box in range(boxes):
         out[at.open + box] = state[box] == OPEN
         out[at.points + box] = max(state[box], 0) / view.points_scale
-    out[at.yahtzee_bonuses] = _bonuses_to_be_had(view, state) / BONUSES_SCALE
+    out[at.yahtzee_bonuses] = _bonuses_left(view, state) / BONUSES_SCALE
     out[at.total] = state[SCORE] / view.total_scale
     out[at.turns_left] = (boxes - state[TURN]) / boxes
 

@@ -30,7 +30,7 @@ def _slices(parts: dict[str, _Part]) -> Mapping[str, slice]:
 
 
 class Layout:
-    """Get one from `layout_of`. All rules with the same card have the same."""
+    """Get one from `layout_of`. All rules with the same card have the same layout."""
 
     def __init__(self, rules: Rules) -> None:
         self.rulebook = book = rulebook_of(rules)

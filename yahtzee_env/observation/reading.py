@@ -1,4 +1,4 @@
-"""Kernels that read observations back into what play depends on."""
+"""Kernels that decode observations."""
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from yahtzee_env.support.records import Packed
 
 # A seat block is read into a card's three columns, and then the player's score.
 SEAT_FILLED, SEAT_UPPER, SEAT_BONUSES_LEFT, SEAT_SCORE = range(4)
-ALL_TRUE = -1
-_ROUNDING = np.float32(1e-3)  # the most that a copy in float16 is off by, for each unit
+ALL_VALID = -1
+_ROUNDING = np.float32(1e-3)  # the largest relative error of a copy in float16
 
 
 @part
@@ -52,9 +52,11 @@ def read_rolls(views: Packed[View], observations: Floats, out: Ints) -> None:
 
 
 @jit
-def read_states(views: Packed[View], observations: Floats, states: Ints, again: Floats) -> int:
-    """Fill in each state's situation. Returns the first observation that the game does not give,
-    which is one that comes out differently when encoded `again`, or ALL_TRUE."""
+def read_states(views: Packed[View], observations: Floats, states: Ints, encoded: Floats) -> int:
+    """Fill in the MDP state's fields. Returns the first invalid observation, or ALL_VALID.
+
+    An observation is valid if encoding its state, into `encoded`, gives the same numbers.
+    """
     view = views[0]
     book, at = view.book, view.at
     for i in range(len(observations)):
@@ -67,13 +69,13 @@ def read_states(views: Packed[View], observations: Floats, states: Ints, again: 
         state[TURN] = book.n_boxes - count_open(book, state[FILLED])
         state[UPPER] = _read_count(seen[at.upper_total], book.upper_target, book.upper_target)
         state[BONUSES_LEFT] = _read_count(seen[at.yahtzee_bonuses], BONUSES_SCALE, book.bonus_limit)
-        encode_solitaire(view, state, again)
+        encode_solitaire(view, state, encoded)
         same = True
         for j in range(view.own_size):
-            same &= abs(seen[j] - again[j]) <= _ROUNDING * (np.float32(1) + abs(again[j]))
+            same &= abs(seen[j] - encoded[j]) <= _ROUNDING * (np.float32(1) + abs(encoded[j]))
         if not same:
             return i
-    return ALL_TRUE
+    return ALL_VALID
 
 
 @jit

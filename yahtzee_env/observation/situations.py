@@ -1,4 +1,4 @@
-"""From all that play depends on, back to states and observations."""
+"""From MDP states to the engine's states, and on to observations."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from yahtzee_env.text.position import PositionLike, check_position, place
 
 
 def situation_of(position: PositionLike, rules: Rules) -> Ints:
-    """As a batch of one. Without dice, it is between turns."""
+    """The position's MDP state, as a batch of one. Without dice, it is between turns."""
     book, checked = rulebook_of(rules), check_position(position, rules)
     states = new_states(book, 1, 1)[:, 0]
     place(checked, book, states)
@@ -30,7 +30,7 @@ def between_turns(cards: Ints) -> Ints:
 
 
 def states_in(situations: Ints, book: Rulebook) -> Ints:
-    """[game, seat]: solitaire games that play on as these would. Their boxes hold no points."""
+    """[game, seat]: solitaire games in these MDP states. Their boxes hold no points."""
     states = new_states(book, len(situations), 1)
     states[:, 0, engine.SITUATION] = situations
     states[..., engine.TURN] = np.bitwise_count(states[..., engine.FILLED])

@@ -20,7 +20,7 @@ _SPARE = 8  # rows are read eight numbers at a time
 
 
 class Offsets:
-    """Of the parts that kernels write one by one."""
+    """Where the parts that kernels write one by one begin."""
 
     rolls_left: int
     open: int
@@ -43,7 +43,7 @@ class SeatOffsets:
 
 
 class View:
-    """Copying a row of a table is several times as fast as working its entries out."""
+    """Holds parts of observations as tables: copying is several times as fast as computing."""
 
     book: Book
     at: Offsets
@@ -55,11 +55,11 @@ class View:
     top_score: int
     upper_box: Annotated[Array, np.int64, (MAX_BOXES,)]
     n_upper: int
-    # [half of the card, its filled boxes]: of its open upper boxes, the sum of their faces, the
-    # most points that they can hold, and a flag for each, in the places that `needs` has them
+    # [half of the card, its filled boxes]: for the open upper boxes in that half, the sum of their
+    # faces, the most points that they can hold, and a bit for each one's column in `needs`
     open_upper: Annotated[Array, np.int32, (2, 1 << HALF, 3)]
     par: Annotated[Array, np.float32, (*_BY_FACES_AND_TOTAL,)]
-    needs: Annotated[Array, np.float32, (*_BY_FACES_AND_TOTAL, NEEDS_END)]  # these end each row
+    needs: Annotated[Array, np.float32, (*_BY_FACES_AND_TOTAL, NEEDS_END)]  # right-aligned
     dice_and_counts: Annotated[Array, np.float32, (_ROWS, 2 * MAX_DICE * MAX_FACES)]
     points: Annotated[Array, np.float32, (_ROWS, MAX_BOXES + _SPARE)]
     total_and_buckets: Annotated[Array, np.float32, (MAX_POINTS + 1, 1 + N_UPPER_BUCKETS)]

@@ -1,1 +1,1 @@
-"""Best play within a turn, for any worth of its endings."""
+"""Best play within a turn, given a value for each scoring move."""

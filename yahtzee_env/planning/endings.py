@@ -1,11 +1,11 @@
-"""The ways in which turns can end, and planning on any worth for each of them."""
+"""Scoring moves and their afterstates, and planning a turn on any values for those moves."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from yahtzee_env.game.dice import EMPTY_HAND
-from yahtzee_env.game.engine import MDP_FILLED, MDP_ROLL, NO_DICE
+from yahtzee_env.game.engine import MDP_FILLED, MDP_ROLL, NO_DICE, card_in
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.scoring import allowed_boxes, has_box
 from yahtzee_env.observation.cards import Cards, known_cards
@@ -18,7 +18,7 @@ from yahtzee_env.planning.lattice import (
     packed_lattice,
     plan_turns,
 )
-from yahtzee_env.planning.planner import after_ending, card_in, future_shape, value_keeps
+from yahtzee_env.planning.planner import after_ending, future_shape, value_keeps
 from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.jit import jit, part
 from yahtzee_env.support.records import Packed
@@ -28,18 +28,18 @@ NOT_ALLOWED = -1
 
 
 class Endings(NamedTuple):
-    """Each situation's endings, and the different cards that they leave."""
+    """The scoring moves of some MDP states, and each state's distinct afterstates."""
 
-    earned: Floats  # [situation, ending]
-    leaves: Array  # [situation, ending]: the card that it leaves, or NOT_ALLOWED
-    places: Ints  # [card]: in a flattened future
-    owners: Ints  # [card]: the situation that it follows
+    earned: Floats  # [MDP state, scoring move]
+    leaves: Array  # [MDP state, scoring move]: its afterstate, or NOT_ALLOWED
+    places: Ints  # [afterstate]: its index in a flattened value table
+    owners: Ints  # [afterstate]: the MDP state that it comes from
 
 
 @part
-def follow(lattice: Lattice, situation: Ints, ending: int, box: int) -> tuple[int, int]:
-    """What an ending earns, and the place of the card that it leaves, or NOT_ALLOWED."""
-    card, roll = card_in(situation), lattice.ending_roll[ending]
+def follow(lattice: Lattice, situation: Ints, move: int, box: int) -> tuple[int, int]:
+    """What a scoring move earns, and its afterstate's index in a value table, or NOT_ALLOWED."""
+    card, roll = card_in(situation), lattice.ending_roll[move]
     if not has_box(allowed_boxes(lattice.book, roll, situation[MDP_FILLED]), box):
         return 0, NOT_ALLOWED
     earned, (filled, level, upper) = after_ending(lattice, card, roll, box)
@@ -47,22 +47,22 @@ def follow(lattice: Lattice, situation: Ints, ending: int, box: int) -> tuple[in
 
 
 @jit
-def _list_endings(lattices: Packed[Lattice], situations: Ints, out: Endings) -> int:
-    """Returns how many cards it listed."""
+def _list_moves(lattices: Packed[Lattice], situations: Ints, out: Endings) -> int:
+    """Returns how many afterstates it listed."""
     lattice, count = lattices[0], 0
     for i in range(len(situations)):
         for box in range(lattice.book.n_boxes):
             if has_box(situations[i, MDP_FILLED], box):
                 continue
             first = count
-            for ending in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
-                out.earned[i, ending], place = follow(lattice, situations[i], ending, box)
-                if place != NOT_ALLOWED:
-                    card = first
-                    while card < count and out.places[card] != place:
-                        card += 1
-                    out.leaves[i, ending], out.places[card], out.owners[card] = card, place, i
-                    count = max(count, card + 1)
+            for move in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
+                out.earned[i, move], index = follow(lattice, situations[i], move, box)
+                if index != NOT_ALLOWED:
+                    row = first
+                    while row < count and out.places[row] != index:
+                        row += 1
+                    out.leaves[i, move], out.places[row], out.owners[row] = row, index, i
+                    count = max(count, row + 1)
     return count
 
 
@@ -71,14 +71,14 @@ def list_endings(book: Rulebook, situations: Ints) -> Endings:
     shape = len(situations), lattices[0].n_endings
     places, owners = np.empty((2, shape[0] * shape[1]), np.int64)
     earned, leaves = np.zeros(shape, np.float32), np.full(shape, NOT_ALLOWED, np.int32)
-    endings = Endings(earned, leaves, places, owners)
-    count = _list_endings(lattices, np.ascontiguousarray(situations), endings)
+    out = Endings(earned, leaves, places, owners)
+    count = _list_moves(lattices, np.ascontiguousarray(situations), out)
     return Endings(earned, leaves, places[:count], owners[:count])
 
 
-def cards_at(book: Rulebook, places: Ints) -> Cards:
+def cards_at(book: Rulebook, indices: Ints) -> Cards:
     """The cards at these indices of a flattened value table."""
-    filled, level, upper = np.unravel_index(places, future_shape(book))
+    filled, level, upper = np.unravel_index(indices, future_shape(book))
     return known_cards(book, filled, upper, level * bonuses_per_level(book))
 
 
@@ -88,27 +88,23 @@ def indices_of(book: Rulebook, cards: Cards) -> Ints:
     return np.ravel_multi_index((cards.filled, level, cards.upper_total), future_shape(book))
 
 
-def points_to_come(endings: Endings, worths: Floats) -> Floats:
-    """[situation, ending]: what it earns, plus the worth of the card that it leaves; or BARRED."""
-    return endings.earned + np.append(worths, BARRED).take(endings.leaves)
-
-
 @part
 def plan_lanes(lattice: Lattice, turns: Turns, values: Floats) -> None:
-    """Plan up to LANES whole turns on `values[lane, ending]`."""
+    """Plan up to LANES whole turns on `values[lane, scoring move]`."""
     for lane in range(len(values)):
-        for ending in range(lattice.n_endings):
-            turns.endings[ending, lane] = values[lane, ending]
+        for move in range(lattice.n_endings):
+            turns.endings[move, lane] = values[lane, move]
     plan_turns(lattice, turns, lattice.book.rerolls + 1)
 
 
 @part
 def read_moves(lattice: Lattice, turns: Turns, lane: int, situation: Ints, out: Floats) -> None:
-    """The worth of each legal move, in a turn that has been planned."""
+    """The value of each legal move, in a turn that has been planned."""
     book, roll = lattice.book, situation[MDP_ROLL]
     if roll != NO_DICE:
         for box in range(book.n_boxes):
-            out[book.n_keep_actions + box] = turns.endings[lattice.ending[roll, box], lane]
+            move = lattice.ending[roll, box]
+            out[book.n_keep_actions + box] = turns.endings[move, lane]
         value_keeps(lattice, turns, lane, situation, out)
 
 
@@ -132,7 +128,7 @@ def _plan(
 def plan_endings(
     book: Rulebook, situations: Ints, values: Floats, turns: Turns
 ) -> tuple[Floats, Floats]:
-    """Given `values[situation, ending]`, the worth of each move, and of the whole turn."""
+    """The value of each action and of the whole turn, given `values[MDP state, scoring move]`."""
     moves = np.full((len(situations), book.n_actions), BARRED, np.float32)
     whole_turns = np.empty(len(situations), np.float32)
     _plan(packed_lattice(book), np.ascontiguousarray(situations), values, turns, moves, whole_turns)

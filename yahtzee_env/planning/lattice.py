@@ -1,9 +1,10 @@
-"""Best play within one turn, given what each way of ending it is worth.
+"""Best play within one turn, given the value of each scoring move.
 
-An ending is a box and the points written in it. On a card with a Yahtzee box, all dice alike has
-endings of its own, because jokers and bonuses turn on it. The hands form a lattice: a keep is worth
-the mean of its one-die extensions, and the best keep inside a roll is a running maximum over
-one-die removals. Every array's last axis holds LANES unrelated turns, which are planned at once.
+A scoring move is a box and the points written in it. On a card with a Yahtzee box, each Yahtzee
+has scoring moves of its own, because jokers and bonuses depend on it. The hands form a lattice: a
+keep's value is the mean over the hands with one more die, and the best keep inside a roll is a
+running maximum over the hands with one die less. Every array's last axis holds LANES unrelated
+turns, which are planned at once.
 """
 
 import functools
@@ -21,23 +22,23 @@ from yahtzee_env.support.jit import part
 from yahtzee_env.support.records import Packed, pack
 from yahtzee_env.support.vectors import LANES, Vector, larger, load_lanes, store_lanes
 
-BARRED = np.float32(-np.inf)
-_MOST_ENDINGS = MAX_BOXES * (MAX_FACES + MAX_DICE * MAX_FACES + 1)
+BARRED = np.float32(-np.inf)  # the value of an illegal move
+_MOST_MOVES = MAX_BOXES * (MAX_FACES + MAX_DICE * MAX_FACES + 1)
 _CACHE_LINE = 64
 
 
 class Lattice:
-    """A box's endings start with those of all dice alike. The ordinary ones follow."""
+    """Scoring moves are numbered box by box. In each box, those of Yahtzees come first."""
 
     book: Book
     n_endings: int
-    n_alike: int  # of each box's endings
+    n_yahtzees: int  # how many of each box's scoring moves are of Yahtzees
     bonus_levels: int
-    first_ending: Annotated[Array, np.int64, (MAX_BOXES + 1,)]
-    ending: Annotated[Array, np.uint16, (MOST_ROLLS, MAX_BOXES)]
-    ending_roll: Annotated[Array, np.int64, (_MOST_ENDINGS,)]  # one that makes it
-    ending_points: Annotated[Array, np.float32, (_MOST_ENDINGS,)]  # jokers aside
-    ways: Annotated[Array, np.float32, (MOST_ROLLS,)]  # in which the dice can fall so
+    first_ending: Annotated[Array, np.int64, (MAX_BOXES + 1,)]  # [box]
+    ending: Annotated[Array, np.uint16, (MOST_ROLLS, MAX_BOXES)]  # [roll, box]
+    ending_roll: Annotated[Array, np.int64, (_MOST_MOVES,)]  # a roll that makes the move
+    ending_points: Annotated[Array, np.float32, (_MOST_MOVES,)]  # without jokers
+    ways: Annotated[Array, np.float32, (MOST_ROLLS,)]  # [roll]: the throws that give it
     n_parts: Annotated[Array, np.uint8, (MOST_HANDS,)]
     parts: Annotated[Array, np.uint16, (MOST_HANDS, MAX_DICE)]  # the hands with one die less
 
@@ -54,12 +55,12 @@ def count_bonus_levels(book: Rulebook) -> int:
 @functools.lru_cache(maxsize=32)
 def packed_lattice(book: Rulebook) -> Packed[Lattice]:
     n_rolls, parts = len(book.hands.rolls), book.hands.without_die
-    apart = (book.book.all_alike[:n_rolls] != 0) & (book.yahtzee_box is not None)
-    kinds = np.where(apart[:, None], -1 - np.arange(n_rolls)[:, None], book.points)
-    endings, rolls, points, firsts = [], [], [], [0]
+    is_yahtzee = (book.book.all_alike[:n_rolls] != 0) & (book.yahtzee_box is not None)
+    kinds = np.where(is_yahtzee[:, None], -1 - np.arange(n_rolls)[:, None], book.points)
+    moves, rolls, points, firsts = [], [], [], [0]
     for box in range(book.n_boxes):
-        _, examples, ending = np.unique(kinds[:, box], return_index=True, return_inverse=True)
-        endings.append(firsts[-1] + ending)
+        _, examples, move = np.unique(kinds[:, box], return_index=True, return_inverse=True)
+        moves.append(firsts[-1] + move)
         rolls += examples.tolist()
         points += book.points[examples, box].tolist()
         firsts.append(len(rolls))
@@ -67,10 +68,10 @@ def packed_lattice(book: Rulebook) -> Packed[Lattice]:
         Lattice,
         book=book.packed,
         n_endings=len(rolls),
-        n_alike=apart.sum(),
+        n_yahtzees=is_yahtzee.sum(),
         bonus_levels=count_bonus_levels(book),
         first_ending=firsts,
-        ending=np.stack(endings, axis=1),
+        ending=np.stack(moves, axis=1),
         ending_roll=rolls,
         ending_points=points,
         ways=np.rint(book.hands.chances * book.book.throws),
@@ -82,9 +83,11 @@ def packed_lattice(book: Rulebook) -> Packed[Lattice]:
 class Turns(NamedTuple):
     """Working memory for LANES turns."""
 
-    endings: Floats  # [ending]: its worth, or BARRED
-    hands: Floats  # [rolls left, hand]: a roll's worth, or a keep's before it is filled up
-    best_keeps: Floats  # [rolls left, keep]: the most that any part of the keep is worth
+    endings: Floats  # [scoring move]: its value, or BARRED
+    hands: (
+        Floats  # [rolls left, hand]: a roll's value, or a keep's before the other dice are rolled
+    )
+    best_keeps: Floats  # [rolls left, keep]: the best value among the keep and its subsets
 
 
 def new_lanes(*rows: int) -> Floats:
@@ -105,28 +108,28 @@ def new_turns(book: Rulebook) -> Turns:
 
 
 @part
-def bar_endings(endings: Floats) -> None:
-    for ending in range(len(endings)):
+def bar_endings(values: Floats) -> None:
+    for move in range(len(values)):
         for lane in range(LANES):
-            endings[ending, lane] = BARRED
+            values[move, lane] = BARRED
 
 
 @part
-def _mean_of(worth: Floats, hands: Array, count: int) -> Vector:
+def _mean_of(values: Floats, hands: Array, count: int) -> Vector:
     half = count // 2
-    low, high = load_lanes(worth, hands[0]), load_lanes(worth, hands[half])
+    low, high = load_lanes(values, hands[0]), load_lanes(values, hands[half])
     for i in range(1, half):
-        low = low + load_lanes(worth, hands[i])
+        low = low + load_lanes(values, hands[i])
     for i in range(half + 1, count):
-        high = high + load_lanes(worth, hands[i])
+        high = high + load_lanes(values, hands[i])
     # Multiplying by a rounded sixth would bias a whole game by 0.001.
     return (low + high) / np.float32(count)
 
 
 @part
-def _best_of(best: Vector, worth: Floats, options: Array, count: int) -> Vector:
+def _best_of(best: Vector, values: Floats, options: Array, count: int) -> Vector:
     for i in range(count):
-        best = larger(best, load_lanes(worth, options[i]))
+        best = larger(best, load_lanes(values, options[i]))
     return best
 
 
@@ -143,7 +146,8 @@ def _choose_keeps(lattice: Lattice, turns: Turns, left: int) -> None:
 
 
 @part
-def _fill_keeps(book: Book, hands: Floats) -> None:
+def _average_keeps(book: Book, hands: Floats) -> None:
+    """Value each keep as the mean over its next die, from the largest keeps down."""
     faces = book.faces
     for keep in range(book.n_keeps - 1, -1, -1):
         store_lanes(hands, keep, _mean_of(hands, book.with_die[keep], faces))
@@ -152,35 +156,34 @@ def _fill_keeps(book: Book, hands: Floats) -> None:
 @part
 def plan_turns(lattice: Lattice, turns: Turns, rolls: int) -> None:
     """From `turns.endings`, work out `turns.hands` for the last `rolls` rolls of the turn."""
-    book, endings, scored = lattice.book, turns.endings, turns.hands[0]
+    book, moves, scored = lattice.book, turns.endings, turns.hands[0]
     n_keeps, n_boxes = book.n_keeps, book.n_boxes
     for roll in range(book.n_rolls):
         options = lattice.ending[roll]
-        best = _best_of(load_lanes(endings, options[0]), endings, options[1:], n_boxes - 1)
+        best = _best_of(load_lanes(moves, options[0]), moves, options[1:], n_boxes - 1)
         store_lanes(scored, n_keeps + roll, best)
     for left in range(rolls):
         if left > 0:
             _choose_keeps(lattice, turns, left)
-        _fill_keeps(book, turns.hands[left])
+        _average_keeps(book, turns.hands[left])
 
 
 @part
 def value_whole_turns(lattice: Lattice, turns: Turns, open_boxes: int) -> None:
-    """`plan_turns` where only the worth of the whole turn is wanted, and no lane has other boxes
-    open than these."""
-    book, endings, scored = lattice.book, turns.endings, turns.hands[0]
+    """A faster `plan_turns` that values only the whole turn. No lane may have other boxes open."""
+    book, moves, scored = lattice.book, turns.endings, turns.hands[0]
     n_keeps, n_boxes, first = book.n_keeps, book.n_boxes, 0
     while not has_box(open_boxes, first):
         first += 1
     for roll in range(book.n_rolls):
         options = lattice.ending[roll]
-        best = load_lanes(endings, options[first])
+        best = load_lanes(moves, options[first])
         for box in range(first + 1, n_boxes):
             if has_box(open_boxes, box):
-                best = larger(best, load_lanes(endings, options[box]))
+                best = larger(best, load_lanes(moves, options[box]))
         store_lanes(scored, n_keeps + roll, best)
     for left in range(book.rerolls):
-        _fill_keeps(book, turns.hands[left])
+        _average_keeps(book, turns.hands[left])
         _choose_keeps(lattice, turns, left + 1)
     hands = turns.hands[book.rerolls]
     total = load_lanes(hands, n_keeps) * lattice.ways[0]

@@ -1,7 +1,7 @@
-"""The value of every move, looking to the end of the turn and then at a table of the future.
+"""The value of every move, by planning to the end of the turn and then reading a value table.
 
-A future is an array `[filled boxes, bonus level, upper total]` of the points still to come
-between turns. With the solver's future the values are exact; the heuristic agents bring guesses.
+A value table is an array `[filled boxes, bonus level, upper total]` of the points still to come
+between turns. The solver's table gives exact values, and the heuristic agents bring estimates.
 """
 
 import numpy as np
@@ -32,49 +32,40 @@ def future_shape(book: Rulebook) -> tuple[int, int, int]:
 
 
 @part
-def card_in(situation: Ints) -> Card:
-    return (
-        situation[engine.MDP_FILLED],
-        situation[engine.MDP_UPPER],
-        situation[engine.MDP_BONUSES_LEFT],
-    )
-
-
-@part
 def after_ending(lattice: Lattice, card: Card, roll: int, box: int) -> tuple[int, Card]:
-    """The points that an ending earns, and the place in a future of the card that it leaves."""
+    """The points that a scoring move earns, and where its afterstate is in a value table."""
     filled, upper, bonuses_left = card
     _, earned, upper, bonuses_left = score_box(lattice.book, roll, box, filled, upper, bonuses_left)
     return earned, (with_box(filled, box), min(bonuses_left, lattice.bonus_levels - 1), upper)
 
 
 @part
-def _ending_value(lattice: Lattice, future: Floats, card: Card, roll: int, box: int) -> float:
+def _scoring_value(lattice: Lattice, table: Floats, card: Card, roll: int, box: int) -> float:
     """The points still to come if the roll is scored in the box, or BARRED."""
     if not has_box(allowed_boxes(lattice.book, roll, card[engine.CARD_FILLED]), box):
         return BARRED  # type: ignore[return-value]
     earned, (filled, level, upper) = after_ending(lattice, card, roll, box)
     # Unsigned indices spare Numba its check for negative ones.
-    return np.float32(earned) + future[np.uint64(filled), np.uint64(level), np.uint64(upper)]  # type: ignore[no-any-return]
+    return np.float32(earned) + table[np.uint64(filled), np.uint64(level), np.uint64(upper)]  # type: ignore[no-any-return]
 
 
 @part
-def value_endings(lattice: Lattice, future: Floats, card: Card, out: Floats, lane: int) -> None:
-    """Fill one lane of `out`, which starts all BARRED."""
+def value_endings(lattice: Lattice, table: Floats, card: Card, out: Floats, lane: int) -> None:
+    """Write the value of each scoring move in one lane of `out`, which starts all BARRED."""
     for box in range(lattice.book.n_boxes):
         if has_box(card[engine.CARD_FILLED], box):
             continue
         first, end = lattice.first_ending[box], lattice.first_ending[box + 1]
-        ordinary = first + lattice.n_alike
-        # A lower box's ordinary endings all leave the same card, so one look ahead serves them.
+        ordinary = first + lattice.n_yahtzees
+        # Yahtzees aside, a lower box's moves have the same afterstate, so one look-up serves them.
         shared = end if has_box(lattice.book.upper_boxes, box) else min(ordinary + 1, end)
         value = BARRED
-        for ending in range(np.uint64(first), np.uint64(shared)):
-            value = _ending_value(lattice, future, card, lattice.ending_roll[ending], box)  # type: ignore[assignment]
-            out[ending, np.uint64(lane)] = value
+        for move in range(np.uint64(first), np.uint64(shared)):
+            value = _scoring_value(lattice, table, card, lattice.ending_roll[move], box)  # type: ignore[assignment]
+            out[move, np.uint64(lane)] = value
         fewest = lattice.ending_points[ordinary]
-        for ending in range(np.uint64(shared), np.uint64(end)):
-            out[ending, np.uint64(lane)] = value + (lattice.ending_points[ending] - fewest)
+        for move in range(np.uint64(shared), np.uint64(end)):
+            out[move, np.uint64(lane)] = value + (lattice.ending_points[move] - fewest)
 
 
 @part
@@ -87,24 +78,24 @@ def value_keeps(lattice: Lattice, turns: Turns, lane: int, situation: Ints, out:
 @jit
 def _value_moves(
     lattices: Packed[Lattice],
-    future: Floats,
+    table: Floats,
     situations: Ints,
     turns: Turns,
     waiting: Ints,
     out: Floats,
 ) -> None:
-    lattice, lanes = lattices[0], np.int64(0)  # a literal would compile its callees twice
+    lattice, lanes = lattices[0], np.int64(0)  # with a literal, Numba compiles the callees twice
     book = lattice.book
     for i in range(len(situations)):
         roll, rolls_left = situations[i, engine.MDP_ROLL], situations[i, engine.MDP_ROLLS_LEFT]
-        card = card_in(situations[i])
+        card = engine.card_in(situations[i])
         if roll != engine.NO_DICE and card[engine.CARD_FILLED] != book.all_boxes:
             for box in range(book.n_boxes):
-                out[i, book.n_keep_actions + box] = _ending_value(lattice, future, card, roll, box)
+                out[i, book.n_keep_actions + box] = _scoring_value(lattice, table, card, roll, box)
             if rolls_left > 0:
                 if lanes == 0:
                     bar_endings(turns.endings)
-                value_endings(lattice, future, card, turns.endings, lanes)  # type: ignore[arg-type]
+                value_endings(lattice, table, card, turns.endings, lanes)  # type: ignore[arg-type]
                 waiting[lanes] = i
                 lanes += 1
         if lanes == LANES or (lanes > 0 and i == len(situations) - 1):
@@ -114,9 +105,9 @@ def _value_moves(
             lanes = np.int64(0)
 
 
-def move_values(book: Rulebook, future: Floats, situations: Ints) -> Floats:
-    """[situation, action]: the points still to come, this move included; -inf if illegal."""
+def move_values(book: Rulebook, table: Floats, situations: Ints) -> Floats:
+    """[MDP state, action]: the points still to come, this move included; -inf if illegal."""
     out = np.full((len(situations), book.n_actions), BARRED, np.float32)
     situations, waiting = np.ascontiguousarray(situations), np.empty(LANES, np.int64)
-    _value_moves(packed_lattice(book), future, situations, new_turns(book), waiting, out)
+    _value_moves(packed_lattice(book), table, situations, new_turns(book), waiting, out)
     return out

@@ -32,7 +32,7 @@ def draw_cards(positions: Sequence[Position], names: Sequence[str]) -> str:
     def line(label: str, cells: Sequence[str]) -> str:
         fitted = (set_cell_size(cell, min(cell_len(cell), width - 1)) for cell in cells)
         columns = "".join(" " * (width - cell_len(cell)) + cell for cell in fitted)
-        if cell_len(label) >= label_width:  # names that differ mostly do so at one end
+        if cell_len(label) >= label_width:  # similar names usually differ at one end
             half = label_width // 2 - 2
             label = f"{set_cell_size(label, half)}...{label[-half:]}"
         return f"{set_cell_size(label, label_width - 1)} {columns}"

@@ -57,7 +57,7 @@ def sheet_rows(positions: Sequence[Position]) -> list[Row]:
             sums("Upper total", [p.upper_total for p in positions]),
             sums(f"Bonus at {rules.upper_target}", [p.upper_bonus for p in positions]),
         ]
-    if book.bonus_limit or has_default_card(rules):  # on that card it is printed regardless
+    if book.bonus_limit or has_default_card(rules):  # Yahtzee's own card always has this row
         rows.append(sums("Yahtzee bonus", [p.yahtzee_bonuses * YAHTZEE_BONUS for p in positions]))
     return [*rows, sums("TOTAL", [p.score for p in positions])]
 

@@ -1,4 +1,4 @@
-"""The solver as users meet it: for the most points, or for a target."""
+"""The public `Solver`, for the most points or for a target."""
 
 from collections.abc import Mapping
 
@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from yahtzee_env.game import engine
 from yahtzee_env.game.batch import action_error
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
-from yahtzee_env.game.targets import check_target, points_in_hand, points_needed
-from yahtzee_env.observation.cards import Cards, as_cards, card_situations
+from yahtzee_env.game.targets import check_target, least_score, points_needed
+from yahtzee_env.observation.cards import Cards, as_cards, before_first_roll
 from yahtzee_env.observation.decoding import as_batch, needed_of, rows_of, situations_of
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.endings import indices_of
@@ -21,7 +21,7 @@ from yahtzee_env.text.position import Position, PositionLike, check_position
 
 
 def state_values(rules: Rules, states: Ints, target: int | None) -> Floats:
-    """[state, action]: in points, or with a target in chances."""
+    """[state, action]: values in points, or in chances if there is a target."""
     situations = states.take(engine.SITUATION, axis=1)
     if target is None:
         return exact_values(rules, situations)
@@ -65,13 +65,13 @@ class Solver:
         """The value between turns, before the first roll, of `Cards`, or of the card in a position
         or in observations. As the `worth` of `Model.plan`, it gives `move_values` in points."""
         batch, rows = as_cards(cards, self.rules)
-        places = indices_of(self._layout.rulebook, batch)
+        indices = indices_of(self._layout.rulebook, batch)
         if self.target is None:
-            return exact_future(self.rules).take(places)[rows]  # type: ignore[no-any-return]
-        situations = card_situations(batch)
+            return exact_future(self.rules).take(indices)[rows]  # type: ignore[no-any-return]
+        situations = before_first_roll(batch)
         needed = self._needed(cards, situations, self.target)
         chances = chances_for(self.rules, situations[:, engine.MDP_CARD], needed)
-        return chances.of(places, needed)[rows]  # type: ignore[no-any-return]
+        return chances.of(indices, needed)[rows]  # type: ignore[no-any-return]
 
     def regret(self, observations: ArrayLike, actions: ArrayLike) -> Floats:
         """The value that each action loses against the best: `inf` for an illegal one."""
@@ -92,8 +92,8 @@ class Solver:
         if isinstance(given, Position | Mapping):
             return np.array([target - check_position(given, self.rules).score])
         needed = needed_of(as_batch(given, self._layout), self._layout)
-        in_hand = points_in_hand(self._layout.rulebook, situations[:, engine.MDP_CARD])
-        if (beyond := (needed > 0) & (needed + in_hand > target)).any():
+        scored = least_score(self._layout.rulebook, situations[:, engine.MDP_CARD])
+        if (beyond := (needed > 0) & (needed + scored > target)).any():
             raise InputError(
                 f"Observation {beyond.argmax()} comes from a game whose target is higher than "
                 f"this solver's, which is {target:,}."

@@ -1,6 +1,6 @@
-"""Solve the game for a target: the best chance of so many more points, for each card.
+"""Solve the game for a target: for each card, the best chance of gaining each number of points.
 
-A card has a row of chances, one for each number of points that is neither certain nor hopeless.
+A card has a row of chances, one for each number of points that is neither certain nor impossible.
 The rows lie end to end, and each lane of the lattice plans one entry.
 """
 
@@ -14,7 +14,7 @@ from yahtzee_env.game.dice import EMPTY_HAND
 from yahtzee_env.game.engine import MDP_FILLED
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.scoring import has_box
-from yahtzee_env.game.targets import points_in_hand, points_within_reach
+from yahtzee_env.game.targets import least_score, points_within_reach
 from yahtzee_env.observation.situations import between_turns
 from yahtzee_env.planning.endings import NOT_ALLOWED, follow, read_moves
 from yahtzee_env.planning.lattice import (
@@ -38,10 +38,10 @@ _JOB_SIZE = 1024 * LANES  # entries. It bounds the wait for Ctrl-C.
 
 
 class Chances(NamedTuple):
-    """Good for games whose target is at most `target`. Row 0 is the full card's, and is empty."""
+    """Valid for games whose target is at most `target`. Row 0 is the full card's, and is empty."""
 
     target: int
-    row_of: Array  # [place in a flattened future]
+    row_of: Array  # [index in a flattened value table]
     certain: Array  # [row]: the points that come whatever the dice do. The row starts after them.
     starts: Ints  # [row], and the end of the last
     entries: Floats
@@ -50,21 +50,21 @@ class Chances(NamedTuple):
     def nbytes(self) -> int:
         return sum(one.nbytes for one in (self.row_of, self.certain, self.starts, self.entries))
 
-    def of(self, places: Array, needed: Array) -> Floats:
+    def of(self, indices: Array, needed: Array) -> Floats:
         """The best chance, between turns, that these cards gain at least these points."""
-        rows = self.row_of[places]
-        along = needed - self.certain[rows] - 1
-        at = self.starts[rows] + along
-        held = (along >= 0) & (at < self.starts[rows + 1])
-        chances = np.array(along < 0, np.float32)
-        chances[held] = self.entries[at[held]]
+        rows = self.row_of[indices]
+        offset = needed - self.certain[rows] - 1
+        at = self.starts[rows] + offset
+        is_stored = (offset >= 0) & (at < self.starts[rows + 1])
+        chances = np.array(offset < 0, np.float32)
+        chances[is_stored] = self.entries[at[is_stored]]
         return chances
 
 
 def _rows(book: Rulebook, cards: Ints, target: int) -> tuple[Ints, Ints]:
     """Each card's certain points, and the length of its row."""
     fewest, most = points_within_reach(book, cards)
-    most = np.minimum(most, target - points_in_hand(book, cards))
+    most = np.minimum(most, target - least_score(book, cards))
     return fewest, np.maximum(most - fewest, 0)
 
 
@@ -92,9 +92,9 @@ def lay_out(book: Rulebook, target: int, entries: Floats | None = None) -> Chanc
 @part
 def copy_chances(chances: Chances, row: int, needed: int, out: Floats) -> None:
     """`Chances.of` for one card, and for `needed` points and each number after it."""
-    along = needed - chances.certain[row] - 1
-    at = chances.starts[row] + along
-    certain = min(max(-along, 0), len(out))
+    offset = needed - chances.certain[row] - 1
+    at = chances.starts[row] + offset
+    certain = min(max(-offset, 0), len(out))
     possible = min(max(chances.starts[row + 1] - at, 0), len(out))
     # Unsigned indices spare Numba its check for negative ones, so the loops become vector code.
     for lane in range(np.uint64(0), np.uint64(certain)):
@@ -106,7 +106,7 @@ def copy_chances(chances: Chances, row: int, needed: int, out: Floats) -> None:
 
 
 @part
-def _value_endings(
+def _fill_lanes(
     lattice: Lattice,
     chances: Chances,
     situation: Ints,
@@ -115,15 +115,18 @@ def _value_endings(
     first_lane: int,
     end_lane: int,
 ) -> None:
-    """Fill lanes, which start all BARRED, for `needed` points and each number after it."""
+    """Value the scoring moves in these lanes, for `needed` points and each number after it.
+
+    The lanes start all BARRED.
+    """
     for box in range(lattice.book.n_boxes):
         if has_box(situation[MDP_FILLED], box):
             continue
-        for ending in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
-            earned, place = follow(lattice, situation, ending, box)
-            if place != NOT_ALLOWED:
-                lanes = turns.endings[ending][first_lane:end_lane]
-                copy_chances(chances, chances.row_of[place], needed - earned, lanes)
+        for move in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
+            earned, index = follow(lattice, situation, move, box)
+            if index != NOT_ALLOWED:
+                lanes = turns.endings[move][first_lane:end_lane]
+                copy_chances(chances, chances.row_of[index], needed - earned, lanes)
 
 
 @jit
@@ -141,14 +144,14 @@ def _value_moves(
         bar_endings(turns.endings)
         for lane in range(count):
             i = start + lane
-            _value_endings(lattice, chances, situations[i], needed[i], turns, lane, lane + 1)
+            _fill_lanes(lattice, chances, situations[i], needed[i], turns, lane, lane + 1)
         plan_turns(lattice, turns, lattice.book.rerolls)
         for lane in range(count):
             read_moves(lattice, turns, lane, situations[start + lane], out[start + lane])
 
 
 def move_chances(book: Rulebook, chances: Chances, situations: Ints, needed: Ints) -> Floats:
-    """[situation, action]: the best chance of at least `needed` more points; -inf if illegal."""
+    """[MDP state, action]: the best chance of at least `needed` more points; -inf if illegal."""
     out = np.full((len(situations), book.n_actions), BARRED, np.float32)
     given = np.ascontiguousarray(situations), np.ascontiguousarray(needed, np.int64)
     _value_moves(packed_lattice(book), chances, *given, new_turns(book), out)
@@ -174,7 +177,7 @@ def _solve_entries(
                 row += 1
             situation, stop = situations[row - first_row], min(block_end, starts[row + 1])
             needed = chances.certain[row] + 1 + at - starts[row]
-            _value_endings(lattice, chances, situation, needed, turns, at - block, stop - block)
+            _fill_lanes(lattice, chances, situation, needed, turns, at - block, stop - block)
             at, filled = stop, filled & situation[MDP_FILLED]
         value_whole_turns(lattice, turns, lattice.book.all_boxes - filled)
         for lane in range(block_end - block):

@@ -27,18 +27,18 @@ from yahtzee_env.support.records import Packed
 from yahtzee_env.support.vectors import LANES
 
 MAX_THREADS = 8
-_LAYER_SIZE = 2**18  # entries of the future. It bounds the working memory, and the wait for Ctrl-C.
+_LAYER_SIZE = 2**18  # table entries. It bounds the working memory, and the wait for Ctrl-C.
 OnShare = Callable[[float], None]  # called with the share of the work that is done
 
 
 class Layer(NamedTuple):
-    """Some states between turns that have the same number of open boxes."""
+    """Some cards that have the same number of open boxes."""
 
     filled: Ints  # the layer's sets of filled boxes
-    cards: Ints  # [card]: filled, upper and bonuses left, for each state that needs solving
-    card_of: Ints  # [set, bonus level, upper]: the card that has the same future
+    cards: Ints  # [card]: filled, upper and bonuses left, for each card that needs solving
+    card_of: Ints  # [set, bonus level, upper]: the row of `cards` that has the same value
     first_row: int  # of its cards, in a table with a row for each. Row 0 is the full card's.
-    share_done: float  # of the game's sets, once this layer is
+    share_done: float  # of all the sets of filled boxes, once this layer is solved
 
     @property
     def end_row(self) -> int:
@@ -57,9 +57,9 @@ def solver_memory(book: Rulebook) -> int:
 
 
 def totals_at_stake(book: Rulebook) -> Array:
-    """[filled upper boxes, total]: whether a game reaches it with the upper bonus undecided.
+    """[filled upper boxes, total]: whether a game can have it with the upper bonus undecided.
 
-    No other total matters to what follows, so the target stands in for them all.
+    All other totals have the same value, so the target stands in for them.
     """
     target = book.rules.upper_target
     reached, most_to_come = np.arange(target + 1)[None] == 0, np.zeros(1, np.int64)
@@ -75,12 +75,13 @@ def totals_at_stake(book: Rulebook) -> Array:
 
 
 def _layer(book: Rulebook, sets: Ints, turns_left: int, at_stake: Array) -> tuple[Ints, Ints]:
+    """The `cards` and `card_of` of the layer with these sets of filled boxes."""
     _, levels, totals = future_shape(book)
     uppers = sum(((sets >> box & 1) << i for i, box in enumerate(book.upper)), 0 * sets)
     own_total = at_stake[uppers]
     own_total[:, -1] = True
     counts = own_total.sum(axis=1)
-    place = np.where(own_total, own_total.cumsum(axis=1), counts[:, None]) - 1
+    total_rank = np.where(own_total, own_total.cumsum(axis=1), counts[:, None]) - 1
     # Bonuses need the Yahtzee box filled, and more of them than turns are of no use.
     top_level = np.where(sets & book.book.yahtzee_boxes, min(turns_left, levels - 1), 0)
     own_level = np.arange(levels) <= top_level[:, None]
@@ -90,7 +91,7 @@ def _layer(book: Rulebook, sets: Ints, turns_left: int, at_stake: Array) -> tupl
     row, upper = np.divmod(np.flatnonzero(own_level[:, :, None] & own_total[:, None]), totals)
     bonuses = np.tile(np.arange(levels) * bonuses_per_level(book), len(sets))
     cards = np.stack([sets.repeat(levels)[row], upper, bonuses[row]], axis=1)
-    return cards, level_firsts[:, :, None] + place[:, None]
+    return cards, level_firsts[:, :, None] + total_rank[:, None]
 
 
 def layers(book: Rulebook) -> Iterator[Layer]:
@@ -108,22 +109,22 @@ def layers(book: Rulebook) -> Iterator[Layer]:
 
 
 @part
-def plan_cards(lattice: Lattice, future: Floats, cards: Ints, turns: Turns) -> None:
+def plan_cards(lattice: Lattice, table: Floats, cards: Ints, turns: Turns) -> None:
     """Plan a whole turn for each of up to LANES cards."""
     bar_endings(turns.endings)
     for lane in range(len(cards)):
         card = cards[lane, CARD_FILLED], cards[lane, CARD_UPPER], cards[lane, CARD_BONUSES_LEFT]
-        value_endings(lattice, future, card, turns.endings, lane)
+        value_endings(lattice, table, card, turns.endings, lane)
     plan_turns(lattice, turns, lattice.book.rerolls + 1)
 
 
 @jit
 def _solve_cards(
-    lattices: Packed[Lattice], future: Floats, cards: Ints, turns: Turns, out: Floats
+    lattices: Packed[Lattice], table: Floats, cards: Ints, turns: Turns, out: Floats
 ) -> None:
     for start in range(0, len(cards), LANES):
         block = cards[start : start + LANES]
-        plan_cards(lattices[0], future, block, turns)
+        plan_cards(lattices[0], table, block, turns)
         for lane in range(len(block)):
             out[start + lane] = turns.hands[-1, EMPTY_HAND, lane]
 
@@ -133,20 +134,20 @@ def solver_threads() -> int:
 
 
 def solve(book: Rulebook, threads: int | None = None, on_share: OnShare | None = None) -> Floats:
-    """The exact future: the points still to come under best play, between turns."""
+    """The exact value table: the points still to come under best play, between turns."""
     threads = threads or solver_threads()
-    future, lattices = np.zeros(future_shape(book), np.float32), packed_lattice(book)
+    table, lattices = np.zeros(future_shape(book), np.float32), packed_lattice(book)
     memories = [new_turns(book) for _ in range(threads)]
 
     def solve_cards(cards: Ints, turns: Turns) -> Floats:
         values = np.empty(len(cards), np.float32)
-        _solve_cards(lattices, future, cards, turns, values)
+        _solve_cards(lattices, table, cards, turns, values)
         return values
 
     with ThreadPoolExecutor(threads) as pool:
         for layer in layers(book):
             values = pool.map(solve_cards, np.array_split(layer.cards, threads), memories)
-            future[layer.filled] = np.concatenate(list(values))[layer.card_of]
+            table[layer.filled] = np.concatenate(list(values))[layer.card_of]
             if on_share:
                 on_share(layer.share_done)
-    return future
+    return table

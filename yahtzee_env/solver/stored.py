@@ -65,7 +65,7 @@ def _path(name: str, rules: Rules, build: Build) -> Path:
 
 
 def stored_tables(prefix: str, rules: Rules, build: Build) -> dict[str, Path]:
-    """The cached tables whose names start so, by the rest of their names."""
+    """The cached tables whose names start with `prefix`, by the rest of their names."""
     pattern = _path(f"{prefix}*", rules, build)
     suffix = pattern.name.partition("*")[2]
     return {
@@ -74,9 +74,9 @@ def stored_tables(prefix: str, rules: Rules, build: Build) -> dict[str, Path]:
 
 
 def cached_table(name: str, rules: Rules, build: Build) -> Floats:
-    """What `build` gives, flattened: from the cache if it is there and sound, and built if not."""
+    """What `build` gives, flattened: from the cache if it is there and intact, or else built."""
     path = _path(name, rules, build)
-    if (content := read_cached(path)) is not None:  # a game with no luck has an empty table
+    if (content := read_cached(path)) is not None:  # the table is empty if the dice never matter
         return np.frombuffer(content, np.float32)
     print(f"Building the {name} table for the rules: {title(rules)}.", file=sys.stderr)
     progress = _Progress()

@@ -6,7 +6,7 @@ from pathlib import Path
 from yahtzee_env.game.engine import MDP_CARD
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules
-from yahtzee_env.game.targets import points_in_hand, points_within_reach, top_score
+from yahtzee_env.game.targets import least_score, points_within_reach, top_score
 from yahtzee_env.solver.chances import Chances, chances_memory, lay_out, move_chances, solve_chances
 from yahtzee_env.solver.solve import OnShare
 from yahtzee_env.solver.stored import cached_table, check_memory, stored_tables
@@ -23,7 +23,7 @@ def _load(rules: Rules, target: int) -> Chances:
     book = rulebook_of(rules)
 
     def build(rules: Rules, on_share: OnShare) -> Floats:
-        return solve_chances(book, own, on_share=on_share).entries
+        return solve_chances(book, limit, on_share=on_share).entries
 
     def list_stored() -> dict[int, Path]:
         tables = stored_tables("target-", rules, build)
@@ -31,21 +31,21 @@ def _load(rules: Rules, target: int) -> Chances:
 
     check_solvable(rules)
     stored = list_stored()
-    own = min((one for one in stored if one >= target), default=-(-target // _STEP) * _STEP)
-    if own not in stored:
-        size = chances_memory(book, own)
+    limit = min((one for one in stored if one >= target), default=-(-target // _STEP) * _STEP)
+    if limit not in stored:
+        size = chances_memory(book, limit)
         check_memory("to solve for that target", rules, size, TARGET_MEGABYTES)
-    entries = cached_table(f"target-{own}", rules, build)
-    stored = list_stored()  # on a full disk this one was not kept, and replaces none
+    entries = cached_table(f"target-{limit}", rules, build)
+    stored = list_stored()  # again, since on a full disk the new table was not saved
     for lower in (one for one in stored if one < max(stored)):
         with contextlib.suppress(OSError):
             stored[lower].unlink()
-    return lay_out(book, own, entries)
+    return lay_out(book, limit, entries)
 
 
 def exact_chances(rules: Rules, target: int) -> Chances:
     """A table for at least this target."""
-    target = min(max(target, 1), top_score(rules))  # all that lies beyond is hopeless
+    target = min(max(target, 1), top_score(rules))  # every higher target has a chance of 0
     if rules not in _held or _held[rules].target < target:
         _held.pop(rules, None)
         _held[rules] = _load(rules, target)
@@ -58,9 +58,9 @@ def exact_chances(rules: Rules, target: int) -> Chances:
 def chances_for(rules: Rules, cards: Ints, needed: Ints) -> Chances:
     """A table that is long enough for each of these cards and the points that it needs."""
     book = rulebook_of(rules)
-    targets = (needed > 0) * (needed + points_in_hand(book, cards))
+    targets = (needed > 0) * (needed + least_score(book, cards))
     if rules not in _held or _held[rules].target < targets.max(initial=0):
-        targets *= needed <= points_within_reach(book, cards)[1]  # any table knows a hopeless one
+        targets *= needed <= points_within_reach(book, cards)[1]  # any table gives 0 for the rest
     return exact_chances(rules, int(targets.max(initial=0)))
 
 

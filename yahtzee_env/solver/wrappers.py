@@ -17,43 +17,46 @@ from yahtzee_env.support.errors import InputError, check_type
 
 
 class Grader:
-    """Grades the moves that the games themselves recorded, whatever wrappers lie between."""
+    """Grades the moves that the environment recorded, so other wrappers cannot distort them."""
 
-    def __init__(self, bare: Any, games: int) -> None:
-        self._bare, self._name = bare, uuid.uuid4().hex
-        if not has_attribute(bare, "_unread_moves"):
+    def __init__(self, unwrapped: Any, games: int) -> None:
+        self._env, self._name = unwrapped, uuid.uuid4().hex
+        if not has_attribute(unwrapped, "_unread_moves"):
             raise InputError("The regret wrapper needs a Yahtzee environment.")
-        (rules, target), *others = set(ask_each(bare, "_what_counts"))
+        (rules, target), *others = set(ask_each(unwrapped, "_rules_and_target"))
         if others:
             raise InputError(
                 "The regret wrapper needs the same rules and target in every game of a batch."
             )
         Solver(rules, target)  # so that a game too large is refused now
         self._rules, self._target = rules, target
-        self._lost = np.zeros(games)
+        self._game_regrets = np.zeros(games)
         self.begin(True)
 
     def begin(self, new_games: Bools | bool) -> None:
         self._new_moves()  # those made during a reset are not the player's
-        self._lost[new_games] = 0
+        self._game_regrets[new_games] = 0
 
     def grade(self, ended: Bools | bool) -> tuple[Floats, Bools, Array]:
         """Each game's regret in the last step, whether it moved, and its regret so far."""
-        regret, moved = np.zeros(len(self._lost), np.float32), np.zeros(len(self._lost), bool)
+        regret, moved = (
+            np.zeros(len(self._game_regrets), np.float32),
+            np.zeros(len(self._game_regrets), bool),
+        )
         if new_moves := self._new_moves():
             games, states, actions = map(np.concatenate, zip(*new_moves, strict=True))
             values = state_values(self._rules, states, self._target)
             np.add.at(regret, games, regrets(values, actions))
             moved[games[states[:, engine.ROLL] != engine.NO_DICE]] = True
-        totals = self._lost + regret
-        self._lost = np.where(ended, 0, totals)
+        totals = self._game_regrets + regret
+        self._game_regrets = np.where(ended, 0, totals)
         return regret, moved, totals
 
     def _new_moves(self) -> list[tuple[Ints, Ints, Ints]]:
         """The moves not yet graded: their games' numbers, their states and their actions."""
         return [
             (env + np.arange(len(moves.states)), moves.states, moves.actions)
-            for env, unread in enumerate(ask_each(self._bare, "_unread_moves", self._name))
+            for env, unread in enumerate(ask_each(self._env, "_unread_moves", self._name))
             for moves in unread
         ]
 

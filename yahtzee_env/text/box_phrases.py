@@ -6,27 +6,27 @@ from typing import NamedTuple
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.strings import bare
 from yahtzee_env.text.names import fitting_boxes, misspelt_boxes, spelt_box
-from yahtzee_env.text.typed import CROSS, MANNERS, number_of, word_set
+from yahtzee_env.text.typed import CROSS, FILLER_WORDS, number_of, word_set
 
 _MOST_WORDS = 60
 _WORD = r"[0-9]+'?s\b|[0-9]+|[^\s0-9=:,;]+"
 _SCORING = word_set("score put take use write mark enter fill pick choose count box")
 _CROSSING = word_set("cross crossout scratch strike skip zero nothing nil x × ✗ ✘")
 _LINKS = word_set("a an in into on under for as at down out off got have rolled point points pts")
-_IDLE = MANNERS | _SCORING | _LINKS
+_IGNORED = FILLER_WORDS | _SCORING | _LINKS
 
 
 class BoxPhrase(NamedTuple):
     boxes: list[str]  # those that the name may stand for; none if no box is named
-    numbers: list[int]  # the others in the phrase: points, dice or a count
-    is_cross: bool = False
-    is_guess: bool = False
+    numbers: list[int]  # those outside the name: points, dice or a count
+    is_cross: bool = False  # whether it asks to cross the box out
+    is_guess: bool = False  # whether the name was misspelt
 
 
 def _is_spare(word: str) -> bool:
     """Whether a phrase can have the word outside the box's name."""
     word = word.strip(".!?")
-    return word in _IDLE or word in _CROSSING or number_of(word) is not None or not bare(word)
+    return word in _IGNORED or word in _CROSSING or number_of(word) is not None or not bare(word)
 
 
 def _phrase(boxes: list[str], spare: list[str], is_guess: bool = False) -> BoxPhrase:
@@ -40,15 +40,15 @@ def _exact_boxes(words: list[str], rules: Rules) -> list[str]:
 
 
 def box_phrase(text: str, rules: Rules) -> BoxPhrase | None:
-    """What the text says of a box, if it speaks of one.
+    """What the text says about a box, or None if it is not about one.
 
-    The name is looked for first, longest first, so a house box may be called by any of the words
-    that otherwise surround one.
+    The name is looked for before the other words, and the longest match wins. So a custom box can
+    have a name such as `zero`, which would otherwise be read as an instruction.
     """
     text = re.sub(rf"^{CROSS}+ (?=\S)|(?<=[ =:]){CROSS}+$", " x ", text).strip()
     if box := spelt_box(text, rules) or spelt_box(text.removeprefix("score "), rules):
         return BoxPhrase([box], [])
-    match = re.fullmatch(r"score(?: ([0-9]{1,9}))? in (.+)", text)  # as `describe_move` has it
+    match = re.fullmatch(r"score(?: ([0-9]{1,9}))? in (.+)", text)  # as `describe_move` writes
     if match and (box := spelt_box(match[2], rules)):
         return BoxPhrase([box], [int(match[1])] if match[1] else [])
     words = re.findall(_WORD, text)
@@ -62,7 +62,7 @@ def box_phrase(text: str, rules: Rules) -> BoxPhrase | None:
         if not needed or (start <= needed[0] and needed[-1] < start + length)
     ]
     for find in (_exact_boxes, fitting_boxes, misspelt_boxes) if needed else (_exact_boxes,):
-        # A guess at a name must not swallow the numbers around it.
+        # For a typo the shortest match wins, so that it does not include the numbers around it.
         for start, end in spans if find is not misspelt_boxes else reversed(spans):
             if boxes := find(words[start:end], rules):
                 return _phrase(boxes, words[:start] + words[end:], find is misspelt_boxes)

@@ -55,26 +55,27 @@ def describe_game(rules: Rules) -> list[str]:
         )
     if book.yahtzee_box is not None:
         name = box_words(book.names[book.yahtzee_box])
+        roll = "a Yahtzee" if name == "yahtzee" else "all dice alike"
         if book.bonus_limit:
             limit = f", at most {counted(book.bonus_limit, 'time')}"
             sentences.append(
-                f"Once the {name} box holds points, all dice alike earns {YAHTZEE_BONUS} more"
+                f"Once the {name} box holds points, {roll} earns {YAHTZEE_BONUS} more"
                 f"{limit if book.bonus_limit < book.most_bonuses else ''}."
             )
         if rules.joker != "none":
             sentences.append(
-                f"Once the {name} box is filled, all dice alike is a joker. {_JOKERS[rules.joker]} "
+                f"Once the {name} box is filled, {roll} is a joker. {_JOKERS[rules.joker]} "
                 "If the upper box of its face is filled, any box that pays a number pays in full."
             )
     return sentences
 
 
 def feat_heads(rules: Rules) -> dict[str, str]:
-    """What a card can boast of in this game, and a heading for each."""
+    """The bonuses and Yahtzees that reports count in this game, and a heading for each."""
     book = rulebook_of(rules)
-    heads = {
+    headings = {
         "upper_bonus": "Upper bonus" if rules.upper_bonus else "",
         "yahtzee": "Yahtzee" if book.yahtzee_box is not None else "",
         "yahtzee_bonus": "Yahtzee bonus" if book.bonus_limit else "",
     }
-    return {feat: head for feat, head in heads.items() if head}
+    return {key: heading for key, heading in headings.items() if heading}

@@ -10,23 +10,34 @@ from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.strings import number_word
 from yahtzee_env.text.names import dice_words, fitting_boxes
 from yahtzee_env.text.position import Position
-from yahtzee_env.text.typed import MANNERS, NUMBERS, UnreadableError, number_of
+from yahtzee_env.text.typed import FILLER_WORDS, NUMBERS, UnreadableError, number_of
 
-# The readings can double with each pair of words, and with each phrase.
+# The number of readings can double with each pair of words, and with each phrase.
 _MOST_WORDS, _MOST_PHRASES = 24, 8
 _WORD = r"[0-9]'?s\b|[0-9]|[^\W\d]+(?:'[^\W\d]+)?|[^\s\-/.\[\]()!]"
-_IDLE = MANNERS | {"dice", "die", "number", "again", "also", "too", "away", "out", "on", "onto"}
+_IGNORED = FILLER_WORDS | {
+    "dice",
+    "die",
+    "number",
+    "again",
+    "also",
+    "too",
+    "away",
+    "out",
+    "on",
+    "onto",
+}
 _COUNTS = {"a": 1, "an": 1, "both": 2, "pair": 2, "couple": 2, "double": 2, "triple": 3}
 _KEEP = "keep|keeping|hold|save|k"
 _ROLL = "re-? ?roll|roll|rolling|r|re-?throw|throw|toss|shake|get rid of|discard|drop|swap"
 _VERB = rf"(?<![\w'])({_KEEP}|{_ROLL})(?![^\W\d])"
 _FACE = "|".join(["[1-8]", *NUMBERS])
-_SPAN = rf"(?<![\w-])(?<!- )({_FACE})( ?- ?| to | through )({_FACE})(?!\w| ?-)"
+_RANGE = rf"(?<![\w-])(?<!- )({_FACE})( ?- ?| to | through )({_FACE})(?!\w| ?-)"
 _REST = r"(?:all )?(?:rest|others?|remaining|everything else)(?: \w+)?"
 
 
 def _words(text: str) -> list[str]:
-    return [word for word in re.findall(_WORD, text) if word not in _IDLE]
+    return [word for word in re.findall(_WORD, text) if word not in _IGNORED]
 
 
 def _plural(word: str) -> int | None:
@@ -35,7 +46,7 @@ def _plural(word: str) -> int | None:
     return number_of(match[1]) if match else None
 
 
-def _ways(words: list[str], hand: Dice, is_whole: bool = True) -> list[Dice]:
+def _phrase_readings(words: list[str], hand: Dice, is_whole: bool = True) -> list[Dice]:
     """What a phrase with no `and` in it can mean, the most literal first."""
     if not words:
         return [()]
@@ -62,19 +73,21 @@ def _ways(words: list[str], hand: Dice, is_whole: bool = True) -> list[Dice]:
             starts.insert(0, ((face,) * number, 2))
     elif face := _plural(word):
         starts = [((face,) * max(hand.count(face), 1), 1)]
-    return [some + rest for some, used in starts for rest in _ways(words[used:], hand, False)]
+    return [
+        some + rest for some, used in starts for rest in _phrase_readings(words[used:], hand, False)
+    ]
 
 
-def _spans_filled(text: str) -> list[str]:
-    """`2 to 4` is 2 3 4. So may `2-4` be, unless its dash only parts two dice."""
+def _expand_ranges(text: str) -> list[str]:
+    """`2 to 4` is 2 3 4. `2-4` may be the same, or only a 2 and a 4."""
 
     def filled(span: re.Match[str]) -> str:
         low, high = sorted(number_of(end) or 0 for end in (span[1], span[3]))
         return dice_words(range(low, high + 1)) if low < high else span[0]
 
-    if not (span := re.search(_SPAN, text)):
+    if not (span := re.search(_RANGE, text)):
         return [text]
-    return [text] * ("-" in span[2]) + [re.sub(_SPAN, filled, text)]
+    return [text] * ("-" in span[2]) + [re.sub(_RANGE, filled, text)]
 
 
 def _readings(text: str, hand: Dice) -> list[Dice]:
@@ -82,13 +95,13 @@ def _readings(text: str, hand: Dice) -> list[Dice]:
     phrases = [words for words in map(_words, parts) if words]
     if len(phrases) > _MOST_PHRASES or sum(map(len, phrases)) > _MOST_WORDS:
         return []
-    ways = product(*(_ways(words, hand) for words in phrases))
+    ways = product(*(_phrase_readings(words, hand) for words in phrases))
     return [tuple(sorted(sum(way, ()))) for way in ways]
 
 
 def handfuls(text: str, rules: Rules, hand: Dice = ()) -> list[Dice]:
     """Each set of dice that the text can stand for. `the sixes` are all those in `hand`."""
-    readings = (dice for one in _spans_filled(text) for dice in _readings(one, hand))
+    readings = (dice for one in _expand_ranges(text) for dice in _readings(one, hand))
     found = list(dict.fromkeys(readings))
     real = [dice for dice in found if all(1 <= die <= rules.faces for die in dice)]
     if found and not real:
@@ -120,7 +133,7 @@ def _is_box_name(text: str, rules: Rules) -> bool:
     return name != ["all"] and bool(fitting_boxes(name, rules)) and not handfuls(text, rules)
 
 
-def _picked(text: str, position: Position) -> list[Dice]:
+def _chosen_dice(text: str, position: Position) -> list[Dice]:
     """Each choice among the dice in hand that the text can stand for."""
     hand, words = position.dice, _words(text)
     size = f"(?:{len(hand)}|{number_word(len(hand))})"
@@ -134,9 +147,9 @@ def _picked(text: str, position: Position) -> list[Dice]:
             return [hand]
         raise InputError(f"Say which dice, by what they show. Yours are {dice_words(hand)}.")
     if match := re.fullmatch(r"(.*?)\b(?:but|except(?: for)?|apart from)\b(.+)", text):
-        if _words(match[1]) and _picked(match[1], position) != [hand]:
+        if _words(match[1]) and _chosen_dice(match[1], position) != [hand]:
             return []
-        return [_without(hand, some) for some in _picked(match[2], position)]
+        return [_without(hand, some) for some in _chosen_dice(match[2], position)]
     found = handfuls(text, position.rules, hand) or _patterns(words, position)
     held = [dice for dice in found if not _without(dice, hand)]
     if found and not held:
@@ -188,9 +201,9 @@ def keeps(text: str, position: Position, held: Dice = ()) -> list[Dice] | None:
         elif said in ("", "same") or re.fullmatch(_REST, said):
             continue
         elif not is_keep and _is_box_name(what, position.rules):
-            ways = []  # "roll a straight" is a wish, and must not throw one away
+            ways = []  # "roll a straight" asks for one, and must not reroll one that is held
         else:
-            picked = _picked(what, position)
+            picked = _chosen_dice(what, position)
             ways = picked if is_keep else [_without(position.dice, some) for some in picked]
         agreed = [way for way in ways if agreed is None or way in agreed]
         if not agreed:

@@ -18,9 +18,9 @@ from yahtzee_env.text.typed import UnreadableError, number_of, tidy
 
 class Meanings(NamedTuple):
     actions: list[int]
-    literal: int | None  # the one that a program means, if any: it cannot be asked
-    needs_asking: bool = False  # even if there is only one
-    remark: str = ""  # why
+    literal: int | None  # the one that `parse_move` takes, since it cannot ask, if any is clear
+    needs_asking: bool = False  # whether a person must confirm, even if there is only one action
+    remark: str = ""  # why they are asked
 
 
 def _keep_actions(ways: list[Dice], position: Position) -> list[int]:
@@ -33,7 +33,7 @@ def _keep_actions(ways: list[Dice], position: Position) -> list[int]:
 
 def _as_keep(text: str, position: Position, held: Dice) -> Meanings:
     if has_verb(text):
-        _keep_actions([], position)  # having no roll left is the first thing to hear
+        _keep_actions([], position)  # having no rolls left is reported before any other error
     ways = keeps(text, position, held)
     if ways is None:
         actions = _keep_actions(list(dict.fromkeys([held, ()])), position)
@@ -108,7 +108,7 @@ def as_box(phrase: BoxPhrase, position: Position) -> Meanings:
     fitting = [box for box in boxes if (offers[box] == 0) == phrase.is_cross]
     if phrase.is_cross and not fitting:
         return meanings(boxes, f"{pays}, so it cannot be crossed out.")
-    # Of the two straights, say, people mean the one that they have.
+    # Where a name fits several boxes, as `straight` does, prefer one that the dice score in.
     return meanings(fitting or boxes, is_doubtful=len(phrase.boxes) > 1 and not fitting)
 
 
@@ -120,7 +120,7 @@ def _as_number(number: int, position: Position) -> Meanings:
 
 
 def meanings(text: str, position: Position, held: Dice = (), after_roll: bool = False) -> Meanings:
-    """One move or more, or an error that says why there is none.
+    """The moves that the text may stand for. Raises an error that says why if there is none.
 
     `held` are the dice that were kept before the last roll, which a bare `roll` may keep again.
     `after_roll` says that an earlier entry spoke of rolling, so bare dice may be those to roll.
@@ -136,7 +136,7 @@ def meanings(text: str, position: Position, held: Dice = (), after_roll: bool = 
         readers = [keep]
     else:
         box = partial(as_box, phrase, position)
-        if has_verb(text) and not is_name:  # a house box's name may begin with "roll" or "keep"
+        if has_verb(text) and not is_name:  # a custom box's name may begin with "roll" or "keep"
             readers = [keep] if phrase.is_guess or is_bare or not phrase.boxes else [keep, box]
         elif is_bare:
             readers = [keep, box]

@@ -53,10 +53,15 @@ def fitting_boxes(words: list[str], rules: Rules) -> list[str]:
 
 
 def misspelt_boxes(words: list[str], rules: Rules) -> list[str]:
-    """The box that these words nearly spell. Slips spare the first letter: `done` is not `ones`."""
+    """The box that these words nearly spell."""
+    # A typo must keep the first letter, so that `done` is not read as `ones`.
     typed, spellings = bare("".join(words)), _spellings(rules)
-    alike = [spelling for spelling in spellings if spelling[:1] == typed[:1] and len(spelling) > 3]
-    return [spellings[near] for near in difflib.get_close_matches(typed, alike, 1, cutoff=0.76)]
+    candidates = [
+        spelling for spelling in spellings if spelling[:1] == typed[:1] and len(spelling) > 3
+    ]
+    return [
+        spellings[near] for near in difflib.get_close_matches(typed, candidates, 1, cutoff=0.76)
+    ]
 
 
 def find_box(name: object, rules: Rules) -> str:

@@ -1,4 +1,4 @@
-"""A player's position as people state it, and its way into and out of the engine."""
+"""A player's position as people state it, and its conversion to and from the engine's state."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -161,7 +161,7 @@ def check_position(options: PositionLike, rules: Rules, may_be_full: bool = Fals
         given = {one_of("option", k, _OPTIONS): v for k, v in options.items() if v is not None}
         position = Position(**given, rules=rules)
         if "dice" in given:
-            check_dice(given["dice"], rules)  # here an empty hand is a mistake
+            check_dice(given["dice"], rules)  # unlike Position, options may not give an empty list
     _check_card(position.card, position._book)
     if len(position.card) == len(rules.boxes) and not may_be_full:
         raise InputError("The card is full, so there is no move left to make.")

@@ -1,4 +1,4 @@
-"""Typed text, made ready to read."""
+"""Normalising typed text before it is parsed."""
 
 import re
 
@@ -15,14 +15,14 @@ def word_set(words: str) -> frozenset[str]:
 
 
 # Words that any sentence may have, and that change nothing in it.
-MANNERS = word_set(
+FILLER_WORDS = word_set(
     "i i'll ill i'd i'm will would want wanna like to let's lets let me can please pls thanks "
     "ok okay um well so then now just only the my it them this that these those of and"
 )
 
 
 class UnreadableError(InputError):
-    """The text is no sentence that we know."""
+    """The text matches no phrase that can be parsed."""
 
     def __init__(self, text: str) -> None:
         super().__init__(f"{quoted(text)} is neither a box nor dice to keep.")
