@@ -37,6 +37,20 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, Info]:
+        """Start a new game.
+
+        Args:
+            seed: Fixes the dice of this game and of those after it. From 0 to 2**128 - 1.
+            options: A `Position` to start from, or a dict with any of its keys `dice`,
+                `rolls_left`, `card` and `yahtzee_bonuses`. With `"repeat": True`, later games start
+                there too. `YahtzeeVersus-v0` takes no options.
+
+        Returns:
+            The observation, and an info with `action_mask`, `dice`, `rolls_left` and `score`.
+
+        Raises:
+            ValueError: If the seed is invalid, or the options describe no position of this game.
+        """
         starts = self._games.check_starts(options)
         seed = None if seed is None else whole_number("seed", seed, 0, MAX_SEED)
         if seed is not None or not self._seeded:
@@ -47,6 +61,22 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
         return self._observe()
 
     def step(self, action: np.int64 | int) -> tuple[Floats, float, bool, bool, Info]:
+        """Make one move.
+
+        Args:
+            action: A keep, with bit `i` set to keep die `i` of the sorted dice, or a box. The boxes
+                follow the `2**dice - 1` keeps, in the order of `rules.boxes`.
+
+        Returns:
+            The observation, the reward, `terminated`, `truncated` and the info. Besides the keys of
+            `reset`, the info has `illegal_action`, and at the end `card`, `upper_bonus` and
+            `yahtzee_bonuses`.
+
+        Raises:
+            ValueError: If the action is outside the action space, or is illegal and
+                `illegal_action` is `"raise"`. The game does not change.
+            ResetNeeded: If `reset` has not been called.
+        """
         if not self._seeded:
             raise ResetNeeded("Call reset() before step().")
         rewards, illegal = self._move(action)
@@ -56,7 +86,11 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
 
     @property
     def position(self) -> dict[str, Any]:
-        """The player's card and dice, as `reset` takes them for its options."""
+        """The player's card and dice, as a dict that `reset` takes for its options.
+
+        Raises:
+            ResetNeeded: If `reset` has not been called.
+        """
         now = self._started().positions()[0]
         return {
             "dice": list(now.dice),
@@ -66,7 +100,18 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
         }
 
     def clone(self, seed: int | None = None) -> Self:
-        """The same position with fresh dice, to search in. A deep copy knows the dice to come."""
+        """Copy the game for search, with new future dice. A deep copy would roll the same ones.
+
+        Args:
+            seed: Fixes the copy's dice. By default they are random.
+
+        Returns:
+            An environment in the same position, which needs no `reset`.
+
+        Raises:
+            ValueError: If the seed is invalid.
+            ResetNeeded: If `reset` has not been called.
+        """
         seed = secrets.randbits(63) if seed is None else whole_number("seed", seed, 0, MAX_SEED)
         cloned = copy.copy(self)
         cloned._games, cloned._history, cloned._np_random = self._started().clone(seed), None, None
@@ -80,10 +125,20 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
         return self._games
 
     def action_masks(self) -> Bools:
-        """The legal moves, as MaskablePPO asks for them."""
+        """Find the legal moves, in the form that MaskablePPO asks for.
+
+        Returns:
+            A bool for each action. All are false in a finished game.
+        """
         return self._games.observe()[1].view(bool).ravel()
 
     def render(self) -> Any:
+        """Draw the dice and the cards.
+
+        Returns:
+            Text if `render_mode` is `"ansi"`, and an RGB array if it is `"rgb_array"`. If it is
+            `"human"`, the text is printed and the result is None.
+        """
         return self._draw()
 
     def _observe(self) -> tuple[Floats, Info]:
@@ -104,7 +159,22 @@ def _step(views: Packed[View], states: Ints, action: Any, observation: Floats, m
 
 
 class YahtzeeEnv(GameEnv, gym.Env[Floats, np.int64]):  # skrl looks at the direct bases
-    """`Yahtzee-v0`: solitaire, for the most points."""
+    """`Yahtzee-v0`: one player, playing for the most points.
+
+    An episode is one game. The reward is the points that a move earns, bonuses included.
+    `observation_slices` names the parts of the observation.
+
+    Args:
+        rules: The game: a `Rules`, a preset's name, a rules file's path, a mapping of settings, or
+            changes such as `"rolls=2"`.
+        illegal_action: `"fallback"` replaces an illegal move by scoring the first allowed box, and
+            warns once. `"raise"` raises an error instead.
+        render_mode: `"human"`, `"ansi"`, `"rgb_array"` or None. See `render`.
+        base: The preset that changes in `rules` apply to, unless they name one themselves.
+
+    Raises:
+        ValueError: If an argument is invalid.
+    """
 
     def __init__(
         self,
@@ -116,7 +186,7 @@ class YahtzeeEnv(GameEnv, gym.Env[Floats, np.int64]):  # skrl looks at the direc
         super().__init__(Games(1, env_rules(rules, base)), illegal_action, render_mode)
 
     def step(self, action: np.int64 | int) -> tuple[Floats, float, bool, bool, Info]:
-        """A plain legal move is one call of a kernel, since calls cost more than moves."""
+        # A plain legal move is one call of a kernel, since calls cost more than moves.
         games, book = self._games, self._games.book
         is_plain = type(action) in (int, np.int64) and 0 <= action < book.n_actions
         if is_plain and self._history is None and self.render_mode != "human":

@@ -30,7 +30,14 @@ MAX_TRANSITIONS = 10_000_000
 
 
 class Outcomes(NamedTuple):
-    """One row for each distinct result of a move."""
+    """The distinct results of a move, with one row for each.
+
+    Attributes:
+        probabilities: The chance of the result. These add up to 1.
+        observations: The next observation.
+        rewards: The points that the move earns.
+        terminated: Whether the game is over.
+    """
 
     probabilities: NDArray[np.float64]
     observations: Floats
@@ -56,9 +63,22 @@ def _checked_actions(actions: ArrayLike, count: int) -> Ints:
 
 
 class Model:
-    """What a move leads to in solitaire. Methods on `observations` take one, or a batch.
+    """The solitaire game's dynamics, for search, dynamic programming and model-based learning.
 
-    Unless `strict`, observations may also come from other rules with the same card.
+    Where a method takes `observations`, one observation gives one result, and a batch gives a
+    batch. All but `outcomes` and `sample` also accept the observations of a table or a target, and
+    read only the player's own dice and card.
+
+    Args:
+        rules: The game: a `Rules`, a preset's name, a rules file's path, a mapping of settings, or
+            changes such as `"rolls=2"`.
+        strict: If false, also accept observations that only other rules with the same card give.
+
+    Attributes:
+        rules: The game, as `Rules`.
+
+    Raises:
+        ValueError: If an argument is invalid.
     """
 
     def __init__(self, rules: RulesLike = "classic", strict: bool = True) -> None:
@@ -72,25 +92,59 @@ class Model:
 
     @property
     def n_actions(self) -> int:
+        """The number of actions: the keeps, and then the boxes."""
         return self._book.n_actions
 
     @property
     def n_states(self) -> int:
-        """How many numbers `index` gives."""
+        """The number of states that `index` tells apart."""
         return numbering_of(self._book).finished + 1
 
     def observe(self, position: PositionLike) -> Floats:
-        """The observation of a `Position`, or of `reset` options. Without dice: between turns."""
+        """Make the observation of a position.
+
+        Args:
+            position: A `Position`, or a dict of the options of `reset`. Without dice, it is between
+                turns.
+
+        Returns:
+            The observation, as `Yahtzee-v0` would give it.
+
+        Raises:
+            ValueError: If the position is not one of this game's, or its card is full.
+        """
         states = states_in(situation_of(position, self.rules), self._book)
         return observations_of(states, self._layout)[0][0]  # type: ignore[no-any-return]
 
     def masks(self, observations: ArrayLike) -> Bools:
-        """Whether each action is legal."""
+        """Find the legal moves.
+
+        Args:
+            observations: One observation, or a batch.
+
+        Returns:
+            An array whose last axis has a bool for each action.
+
+        Raises:
+            ValueError: If an observation is not one that this game gives.
+        """
         self._situations(batch := as_batch(observations, self._layout))
         return legal_moves(batch, self._layout)[rows_of(observations)]
 
     def outcomes(self, observation: ArrayLike, action: int | np.integer) -> Outcomes:
-        """Every distinct result of a legal move, with its exact probability."""
+        """List every distinct result of a move, with its exact probability.
+
+        Args:
+            observation: One observation of `Yahtzee-v0`.
+            action: A legal action. Between turns, any action leads to the first roll.
+
+        Returns:
+            The results, as `Outcomes`.
+
+        Raises:
+            ValueError: If the observation is not one that this game gives, or the action is
+                illegal.
+        """
         states = self._states(observation)
         if len(states) != 1:
             raise InputError(f"outcomes takes one observation, not {len(states)}.")
@@ -106,8 +160,21 @@ class Model:
         actions: ArrayLike,
         rng: np.random.Generator | int | None = None,
     ) -> tuple[Floats, Floats, Bools]:
-        """The observations, rewards and `terminated` after legal moves, on dice from `rng`, which
-        may also be a seed. A finished game ignores its action, and stays as it is."""
+        """Draw one result of each move.
+
+        Args:
+            observations: One observation of `Yahtzee-v0`, or a batch.
+            actions: A legal action for each. A finished game ignores its action, and stays as it is
+                with a reward of 0. Between turns, any action leads to the first roll.
+            rng: A NumPy generator or a seed, which fixes the dice. Each row gets its own.
+
+        Returns:
+            The next observations, the rewards and `terminated`.
+
+        Raises:
+            ValueError: If an observation is not one that this game gives, an action is illegal, or
+                `rng` is invalid.
+        """
         if rng is not None and not isinstance(rng, np.random.Generator):
             rng = whole_number("rng, unless it is a NumPy Generator,", rng, 0, MAX_SEED)
         states, rows = self._states(observations), rows_of(observations)
@@ -117,30 +184,85 @@ class Model:
         return observations_of(states, self._layout)[0][rows], rewards[rows], terminated[rows]
 
     def plan(self, observations: ArrayLike, worth: Worth) -> Floats:
-        """The value of each action, by expectimax to the end of the turn: `-inf` if illegal.
+        """Value each action by expectimax to the end of the turn.
 
-        A turn's ending is worth the points that it earns, plus `worth` of the card that it leaves.
-        `worth` takes `Cards`, none of them full, and returns the points to come for each.
+        A scoring move's value is the points that it earns, plus `worth` of its afterstate, which is
+        the card that it leaves.
+
+        Args:
+            observations: One observation, or a batch.
+            worth: The value function. It takes `Cards`, none of them full, and returns the points
+                still to come for each.
+
+        Returns:
+            An array whose last axis has a value for each action, with `-inf` for an illegal one.
+
+        Raises:
+            ValueError: If an observation is not one that this game gives, or `worth` does not
+                return a finite number for each card.
         """
         situations = self._situations(observations)
         return guess_move_values(self._book, _checked(worth), situations)[rows_of(observations)]
 
     def plan_turn(self, cards: Cards | PositionLike | ArrayLike, worth: Worth) -> Floats:
-        """The value of a whole turn on each card, before its first roll, played as by `plan`."""
+        """Value a whole turn before its first roll, played as `plan` would play it.
+
+        Args:
+            cards: `Cards`, a position, or one or more observations. Any dice are ignored.
+            worth: The value function, as for `plan`.
+
+        Returns:
+            A value for each card, which is 0 for a full one.
+
+        Raises:
+            ValueError: If a card is not one of this game's, or `worth` does not return a finite
+                number for each card.
+        """
         batch, rows = as_cards(cards, self.rules, self._strict)
         _, turn_values = estimate_turns(self._book, _checked(worth), before_first_roll(batch))
         return turn_values[rows]  # type: ignore[no-any-return]
 
     def cards(self, observations: ArrayLike | PositionLike) -> Cards:
-        """The cards in these observations, or in a position, without their dice."""
+        """Read the cards in some observations, without their dice.
+
+        Args:
+            observations: One observation, a batch, or a position.
+
+        Returns:
+            `Cards`, with one row for each.
+
+        Raises:
+            ValueError: If an observation or the position is not one of this game's.
+        """
         return as_cards(observations, self.rules, self._strict)[0]
 
     def remember(self, worth: Worth) -> Worth:
-        """For a `worth` that never changes: the same, keeping its answers, so `plan` is faster."""
+        """Cache a value function's results, which makes `plan` faster.
+
+        Args:
+            worth: A value function, as for `plan`, whose results never change.
+
+        Returns:
+            A function with the same results. In a game too large for a table of them, it is `worth`
+            itself.
+
+        Raises:
+            ValueError: If `worth` is not callable.
+        """
         return remembered(self._book, _checked(worth))
 
     def index(self, observations: ArrayLike) -> Ints:
-        """Each position's number, below `n_states`. Every finished game has the last."""
+        """Number the states, for tabular methods.
+
+        Args:
+            observations: One observation, or a batch.
+
+        Returns:
+            A number below `n_states` for each observation. All finished games share the last.
+
+        Raises:
+            ValueError: If an observation is not one that this game gives, or is between turns.
+        """
         situations = self._situations(observations)
         numbers = numbering_of(self._book).numbers(situations)
         if (numbers == IMPOSSIBLE).any():
@@ -151,7 +273,17 @@ class Model:
         return numbers[rows_of(observations)]
 
     def tabulate(self, max_transitions: int = MAX_TRANSITIONS) -> MDP:
-        """The whole game, with its states numbered as by `index`."""
+        """List every transition of a small game.
+
+        Args:
+            max_transitions: The largest game to accept. A transition takes about 90 bytes.
+
+        Returns:
+            The game as an `MDP`, with its states numbered as by `index`.
+
+        Raises:
+            ValueError: If the game has more transitions than that.
+        """
         most = whole_number("max_transitions", max_transitions, 1, 2**62)
         if (needed := count_transitions(self._book)) > most:
             raise InputError(

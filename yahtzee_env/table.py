@@ -18,7 +18,24 @@ from yahtzee_env.support.errors import one_of, quoted, whole_number
 
 
 class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
-    """`yahtzee/table-v0`: two to eight players, each with a card."""
+    """`yahtzee/table-v0`: several players take turns, and the highest total wins.
+
+    The actions are those of `Yahtzee-v0`. An opening roll decides who starts.
+
+    Args:
+        players: The number of players, from 2 to 8. They are named `player_0`, `player_1` and so
+            on.
+        rules: The game: a `Rules`, a preset's name, a rules file's path, a mapping of settings, or
+            changes such as `"rolls=2"`.
+        reward: With `"win"`, the winners split 1 at the end of the game. With `"points"`, each move
+            earns its points.
+        illegal_action: `"fallback"` replaces an illegal move by scoring the first allowed box, and
+            warns once. `"raise"` raises an error instead.
+        render_mode: `"human"`, `"ansi"`, `"rgb_array"` or None. See `render`.
+
+    Raises:
+        ValueError: If an argument is invalid.
+    """
 
     metadata = RENDER_METADATA | {"name": "yahtzee_table_v0", "is_parallelizable": False}
 
@@ -46,12 +63,37 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
         self._games.seed(int(np.random.default_rng().integers(2**63)))
 
     def observation_space(self, agent: str) -> spaces.Dict:
+        """Get a player's observation space.
+
+        Args:
+            agent: The player's name, such as `player_0`.
+
+        Returns:
+            A `Dict` of `observation` and `action_mask`.
+        """
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> "spaces.Discrete[np.int64]":
+        """Get a player's action space.
+
+        Args:
+            agent: The player's name, such as `player_0`.
+
+        Returns:
+            A `Discrete` with the keeps and then the boxes.
+        """
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """Start a new game from empty cards.
+
+        Args:
+            seed: Fixes the dice of this game and of those after it.
+            options: Ignored, with a warning.
+
+        Raises:
+            ValueError: If the seed is invalid.
+        """
         if options:
             warnings.warn(f"The table game ignores the options {quoted(options)}.", stacklevel=2)
         if seed is not None:
@@ -65,6 +107,15 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
         self._publish()
 
     def step(self, action: int | None) -> None:
+        """Make a move for `agent_selection`. If that player was truncated, all players are.
+
+        Args:
+            action: The move, or None once the player's game has ended.
+
+        Raises:
+            ValueError: If the action is outside the action space, or is illegal and
+                `illegal_action` is `"raise"`.
+        """
         agent = self.agent_selection
         if self.truncations[agent]:  # the others cannot go on without this player
             self.truncations = dict.fromkeys(self.agents, True)
@@ -83,21 +134,42 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
         self.infos[agent]["illegal_action"] = illegal.item()
 
     def observe(self, agent: str) -> dict[str, Array]:
+        """Get what a player sees.
+
+        Args:
+            agent: The player's name, such as `player_0`.
+
+        Returns:
+            A dict of `observation` and `action_mask`. The observation is the player's solitaire
+            observation, which has dice only on their turn, and then a block for each seat, starting
+            with their own. `seat_slices` names a block's parts.
+        """
         observations, masks = self._games.observe(self.possible_agents.index(agent))
         return {"observation": observations[0], "action_mask": masks[0]}
 
     def state(self) -> Array:
-        """The mover's solitaire vector, each seat's block in seat order, and who has the dice."""
+        """Get the whole table as one vector.
+
+        Returns:
+            The solitaire observation of the player to move, each seat's block in seat order, and a
+            one-hot vector of the seat that holds the dice.
+        """
         holds_dice = self._games.holds_dice()[0]
         own = self._games.observe(int(holds_dice.argmax()), table=False)[0][0]
         blocks = self._games.observe()[0][0, len(own) :]
         return np.concatenate([own, blocks, holds_dice], dtype=np.float32)
 
     def render(self) -> Array | str | None:
+        """Draw the dice and the cards.
+
+        Returns:
+            Text if `render_mode` is `"ansi"`, and an RGB array if it is `"rgb_array"`. If it is
+            `"human"`, the text is printed and the result is None.
+        """
         return self._draw(names=self.possible_agents)
 
     def close(self) -> None:
-        """Nothing is held open."""
+        """Do nothing, since the environment holds no resources."""
 
     def _publish(self) -> None:
         games = self._games
@@ -111,4 +183,15 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
 
 
 def make_table(**settings: Any) -> AECEnv:
+    """Make `yahtzee/table-v0`.
+
+    Args:
+        **settings: The arguments of `TableEnv`.
+
+    Returns:
+        The table, inside PettingZoo's `OrderEnforcingWrapper`.
+
+    Raises:
+        ValueError: If an argument is invalid.
+    """
     return OrderEnforcingWrapper(TableEnv(**settings))

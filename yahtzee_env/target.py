@@ -23,6 +23,22 @@ def target_games(count: int, target: int, rules: Rules) -> Games:
 
 
 class TargetEnv(GameEnv, Env[Floats, np.int64]):  # skrl looks at the direct bases
+    """`YahtzeeTarget-v0`: one player, playing to reach a score.
+
+    The reward is 1 on the last step if the final score is at least `target`, and otherwise 0. The
+    observation is that of `Yahtzee-v0`, followed by the points still needed, scaled.
+
+    Args:
+        target: The score to reach, from 0 to 100,000. One that no game can reach gets a warning.
+        rules: As for `Yahtzee-v0`.
+        illegal_action: As for `Yahtzee-v0`.
+        render_mode: As for `Yahtzee-v0`.
+        base: As for `Yahtzee-v0`.
+
+    Raises:
+        ValueError: If an argument is invalid.
+    """
+
     def __init__(
         self,
         target: int = DEFAULT_TARGET,
@@ -36,6 +52,22 @@ class TargetEnv(GameEnv, Env[Floats, np.int64]):  # skrl looks at the direct bas
 
 
 class TargetVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):
+    """`YahtzeeTarget-v0` as a batch of games that steps in compiled code.
+
+    Args:
+        num_envs: The number of games, from 1 to 1,000,000.
+        target: The score to reach, from 0 to 100,000. One that no game can reach gets a warning.
+        rules: As for the batch of `Yahtzee-v0`.
+        illegal_action: As for the batch of `Yahtzee-v0`.
+        render_mode: As for the batch of `Yahtzee-v0`.
+        autoreset_mode: As for the batch of `Yahtzee-v0`.
+        max_episode_steps: As for the batch of `Yahtzee-v0`.
+        base: As for the batch of `Yahtzee-v0`.
+
+    Raises:
+        ValueError: If an argument is invalid.
+    """
+
     def __init__(
         self,
         num_envs: int = 1,

@@ -70,6 +70,22 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
     def reset(
         self, *, seed: int | list[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, Info]:
+        """Start a new game in every slot, or in some.
+
+        Args:
+            seed: One seed for the batch, or a list with a seed or None for each slot. In a list, a
+                seed gives the games that it gives a single environment.
+            options: Those of the single environment, which apply to every slot, or `positions`, a
+                list with a position or None for each. `reset_mask` is a bool array that selects the
+                slots to reset.
+
+        Returns:
+            The observations and the info, with a row for each game.
+
+        Raises:
+            ValueError: If a seed or an option is invalid.
+            ResetNeeded: If the first reset leaves out a slot.
+        """
         check_type("options", options, Mapping | None, "a dict")
         options = dict(options or {})
         which = np.asarray(options.pop("reset_mask", self._everyone))
@@ -90,6 +106,21 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
         return self._observe(None)
 
     def step(self, actions: Array) -> tuple[Floats, Floats, Bools, Bools, Info]:
+        """Make one move in every game.
+
+        Args:
+            actions: An action for each game, as a flat array or a column. In next-step mode, the
+                action of a game that has just ended is ignored.
+
+        Returns:
+            The observations, rewards, `terminated`, `truncated` and the info, with a row for each
+            game. `info["_key"]` says which games have a value for `key`.
+
+        Raises:
+            ValueError: If any action is outside the action space, or is illegal and
+                `illegal_action` is `"raise"`. No game changes.
+            ResetNeeded: If `reset` has not been called.
+        """
         if self._ended is None:
             raise ResetNeeded("Call reset() before step().")
         restarts_now = self.autoreset_mode is AutoresetMode.NEXT_STEP
@@ -115,9 +146,20 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
         return observations, rewards, finished, truncated, info | extra
 
     def action_masks(self) -> Bools:
+        """Find the legal moves.
+
+        Returns:
+            A bool array of shape (games, actions).
+        """
         return self._games.observe()[1].view(bool)
 
     def render(self) -> Any:
+        """Draw every game.
+
+        Returns:
+            A tuple with the text or the picture of each game, or None if `render_mode` is
+            `"human"`.
+        """
         frames = tuple(self._draw(game) for game in range(self.num_envs))
         return None if self.render_mode in (None, "human") else frames
 
@@ -178,7 +220,23 @@ def _step(
 
 
 class YahtzeeVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):  # see YahtzeeEnv
-    """`Yahtzee-v0`, natively batched."""
+    """`Yahtzee-v0` as a batch of games that steps in compiled code.
+
+    Args:
+        num_envs: The number of games, from 1 to 1,000,000.
+        rules: The game: a `Rules`, a preset's name, a rules file's path, a mapping of settings, or
+            changes such as `"rolls=2"`.
+        illegal_action: `"fallback"` replaces an illegal move by scoring the first allowed box, and
+            warns once. `"raise"` raises an error instead.
+        render_mode: `"human"`, `"ansi"`, `"rgb_array"` or None. See `render`.
+        autoreset_mode: When a finished game is replaced: `"next_step"`, `"same_step"`,
+            `"disabled"`, or an `AutoresetMode`.
+        max_episode_steps: Truncate each game after this many steps. None and -1 mean no limit.
+        base: The preset that changes in `rules` apply to, unless they name one themselves.
+
+    Raises:
+        ValueError: If an argument is invalid.
+    """
 
     def __init__(
         self,
@@ -194,7 +252,7 @@ class YahtzeeVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):  # see Y
         super().__init__(games, illegal_action, render_mode, autoreset_mode, max_episode_steps)
 
     def step(self, actions: Array) -> tuple[Floats, Floats, Bools, Bools, Info]:
-        """The usual step visits each game once, since a large batch is bound by memory."""
+        # The usual step visits each game once, since a large batch is bound by memory.
         games, count = self._games, self.num_envs
         is_usual = self.autoreset_mode is AutoresetMode.NEXT_STEP and self.render_mode != "human"
         has_extras = self._most_steps or self._history or games.has_starts

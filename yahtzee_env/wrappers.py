@@ -100,9 +100,11 @@ class _Single(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, Info]:
+        """The wrapped environment's `reset`, with the observation and the info converted."""
         return self._convert(*self.env.reset(seed=seed, options=options))
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, Info]:
+        """The wrapped environment's `step`, with the observation and the info converted."""
         observation, reward, terminated, truncated, info = self.env.step(action)
         observation, info = self._convert(observation, info)
         return observation, reward, terminated, truncated, info
@@ -120,9 +122,11 @@ class _Batch(VectorWrapper):
         self.autoreset_mode = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
+        """The wrapped environment's `reset`, with the observation and the info converted."""
         return self._convert(*self.env.reset(seed=seed, options=options))
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Info]:
+        """The wrapped environment's `step`, with the observation and the info converted."""
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         observations, info = self._convert(observations, info)
         return observations, rewards, terminated, truncated, info
@@ -135,6 +139,15 @@ class MaskInObservation(_Single):
     """Moves the mask out of `info`, into a dict observation, as an array of bools.
 
     The default keys are TorchRL's and PettingZoo's. Tianshou's are "obs" and "mask".
+
+    Args:
+        env: One Yahtzee environment.
+        observation_key: The key of the original observation.
+        mask_key: The key of the mask.
+
+    Raises:
+        ValueError: If `env` is not one Yahtzee environment, its observation is already a dict, or
+            the keys are not two different strings.
     """
 
     def __init__(
@@ -149,7 +162,17 @@ class MaskInObservation(_Single):
 
 
 class MaskInObservationVector(_Batch):
-    """`MaskInObservation` for a batch, in any reset mode."""
+    """`MaskInObservation` for a batch, in any autoreset mode.
+
+    Args:
+        env: A Gymnasium batch of Yahtzee games.
+        observation_key: The key of the original observation.
+        mask_key: The key of the mask.
+
+    Raises:
+        ValueError: If `env` is not such a batch, its observation is already a dict, or the keys are
+            not two different strings.
+    """
 
     def __init__(
         self,
@@ -181,8 +204,15 @@ class MaskInObservationVector(_Batch):
 class FixedInfo(_Single):
     """Gives `info` the same keys, types and shapes at reset and at every step.
 
-    Each value is an array, of zeros where the environment gave none. `card` is in the order of
-    the boxes. What other wrappers add on some steps only is left out, but for regret.
+    Each value is an array, of zeros where the environment gave none. `card` is in the order of the
+    boxes. Keys that other wrappers add only on some steps are dropped, except for those of
+    `RecordRegret`.
+
+    Args:
+        env: One Yahtzee environment.
+
+    Raises:
+        ValueError: If `env` is not one Yahtzee environment.
     """
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
@@ -194,7 +224,17 @@ class FixedInfo(_Single):
 
 
 class FixedInfoVector(_Batch):
-    """`FixedInfo` for a batch, in any reset mode. `info["_key"]` tells which values are real."""
+    """`FixedInfo` for a batch, in any autoreset mode.
+
+    `info["_key"]` says for which games the value of `key` is real. In same-step mode, `final_obs`
+    and `final_info` are always present.
+
+    Args:
+        env: A Gymnasium batch of Yahtzee games.
+
+    Raises:
+        ValueError: If `env` is not such a batch.
+    """
 
     def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
         super().__init__(env)
@@ -215,7 +255,14 @@ class FixedInfoVector(_Batch):
 
 
 class FixedInfoTable(BaseWrapper):  # type: ignore[misc]
-    """`FixedInfo` for the PettingZoo table. The mask stays in the observation alone."""
+    """`FixedInfo` for the PettingZoo table. The mask is only in the observation.
+
+    Args:
+        env: The environment `yahtzee/table-v0`.
+
+    Raises:
+        ValueError: If `env` is not that environment.
+    """
 
     def __init__(self, env: AECEnv) -> None:
         check_type("env", env, AECEnv, "the PettingZoo table (for Gymnasium, use FixedInfo)")
@@ -223,10 +270,12 @@ class FixedInfoTable(BaseWrapper):  # type: ignore[misc]
         self._fix = _InfoFixer(env)
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """The wrapped environment's `reset`, after which `infos` is converted."""
         super().reset(seed=seed, options=options)
         self._update_infos()
 
     def step(self, action: Any) -> None:
+        """The wrapped environment's `step`, after which `infos` is converted."""
         super().step(action)
         self._update_infos()
 

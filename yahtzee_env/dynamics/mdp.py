@@ -19,9 +19,23 @@ Transition = tuple[float, int, float, bool]  # its probability, next state, rewa
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MDP:
-    """The first six arrays have one entry for each result of each legal move, in order of state
-    and then action. The other three have one row for each state. The last state is the finished
-    game, which has no legal move."""
+    """A whole game as a Markov decision process, from `Model.tabulate`.
+
+    The first six arrays have an entry for each result of each legal move, in order of state and
+    then action. The other three have a row for each state. The last state is the finished game,
+    which has no legal move.
+
+    Attributes:
+        states: The state that the move is made in.
+        actions: The move.
+        next_states: The state that results.
+        probabilities: The chance of that result.
+        rewards: The points that the move earns.
+        terminated: Whether the result is the finished game.
+        start: The chance that a game begins in the state.
+        observations: The state's observation.
+        masks: Whether each action is legal in the state.
+    """
 
     states: Ints
     actions: Ints
@@ -29,7 +43,7 @@ class MDP:
     probabilities: NDArray[np.float64]
     rewards: Floats
     terminated: Bools
-    start: NDArray[np.float64]  # the chance that a game begins there
+    start: NDArray[np.float64]
     observations: Floats
     masks: Bools
     _first_box: int

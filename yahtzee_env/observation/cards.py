@@ -37,10 +37,24 @@ def _counts(name: str, value: ArrayLike, cards: int) -> Ints:
 
 
 class Cards:
-    """All that matters about some cards between turns. Each array has one row for each card.
+    """A batch of cards between turns, reduced to what their value depends on.
 
-    `filled` is a card's filled boxes as one number, with bit `i` set for box `i`. As in an
-    observation, `upper_total` stops at the target, and `yahtzee_bonuses_left` at the turns left.
+    This is what a value function receives from `Model.plan`. Each array has one row for each card.
+
+    Args:
+        open: Whether each box is open, in the order of `rules.boxes`, for one card or for several.
+        upper_total: The total of the upper boxes: one number for all the cards, or one for each.
+        yahtzee_bonuses_left: The Yahtzee bonuses that can still be earned, in the same form.
+        rules: The game, in any form that `Model` takes.
+
+    Attributes:
+        rules: The game, as `Rules`.
+        filled: The filled boxes as one number, with bit `i` set for box `i`.
+        upper_total: Capped at the total that earns the upper bonus.
+        yahtzee_bonuses_left: Capped at the turns left.
+
+    Raises:
+        ValueError: If an argument is invalid, or a card is not one that the game can have.
     """
 
     rules: Rules
@@ -86,16 +100,17 @@ class Cards:
 
     @functools.cached_property
     def open(self) -> Bools:
-        """[card, box]: whether the box is open."""
+        """Whether each box is open, as a bool array of shape (cards, boxes)."""
         return self.filled[:, None] >> np.arange(self._book.n_boxes) & 1 == 0  # type: ignore[no-any-return]
 
     @functools.cached_property
     def turns_left(self) -> Ints:
+        """The number of open boxes on each card."""
         return self._book.n_boxes - np.bitwise_count(self.filled).astype(np.int64)
 
     @functools.cached_property
     def observations(self) -> Floats:
-        """The cards as the environment would show them, with no dice."""
+        """The cards as `Yahtzee-v0` would show them with no dice, with one row for each."""
         states = states_in(before_first_roll(self), self._book)
         return observations_of(states, layout_of(self.rules))[0]
 

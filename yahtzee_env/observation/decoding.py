@@ -24,13 +24,25 @@ _PAST_BFLOAT16 = 0xFFFF  # the bits of a float32 that bfloat16 lacks
 
 @dataclass(frozen=True)
 class DecodedObservation:
-    dice: tuple[int, ...]  # sorted; empty when it is not the player's move
+    """What an observation says about its own player.
+
+    Attributes:
+        dice: The faces, sorted. Empty when it is not the player's move.
+        rolls_left: The rolls left in this turn.
+        open_boxes: The names of the boxes that are not yet filled.
+        points: What each box that is allowed now would pay, without bonuses.
+        upper_total: The total of the upper boxes, capped at the total that earns their bonus.
+        yahtzee_bonuses_left: The Yahtzee bonuses that can still be earned.
+        points_needed: The points still needed for the target, or None if the game has none.
+    """
+
+    dice: tuple[int, ...]
     rolls_left: int
     open_boxes: tuple[str, ...]
-    points: dict[str, int]  # what each box allowed now would pay, bonuses aside
-    upper_total: int  # capped at the upper target
+    points: dict[str, int]
+    upper_total: int
     yahtzee_bonuses_left: int
-    points_needed: int | None = None  # if the game has a target
+    points_needed: int | None = None
 
 
 def has_target(batch: Array, layout: Layout) -> bool:
@@ -140,7 +152,18 @@ def legal_moves(batch: Floats, layout: Layout) -> Bools:
 
 
 def decode_observation(observation: ArrayLike, rules: RulesLike = "classic") -> DecodedObservation:
-    """What one observation says about its own player. Any rules with the game's card will do."""
+    """Read an observation back into dice, boxes and points.
+
+    Args:
+        observation: One observation, from any of the environments.
+        rules: The game, in any form that `Model` takes. Any rules with the same card will do.
+
+    Returns:
+        A `DecodedObservation`.
+
+    Raises:
+        ValueError: If `rules` is invalid, or this is not one observation that the game gives.
+    """
     layout = layout_of(resolve_rules(rules))
     batch, book = as_batch(observation, layout), layout.rulebook
     if len(batch) != 1:

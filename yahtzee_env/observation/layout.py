@@ -90,10 +90,30 @@ def layout_of(rules: Rules) -> Layout:
 
 
 def observation_slices(rules: RulesLike = "classic") -> Mapping[str, slice]:
-    """Where each part of the game's observation stands."""
+    """Name the parts of a game's observation.
+
+    Args:
+        rules: The game, in any form that `Model` takes.
+
+    Returns:
+        A read-only mapping from each part's name, such as `dice`, to its slice.
+
+    Raises:
+        ValueError: If `rules` names no valid game.
+    """
     return layout_of(resolve_rules(rules)).slices
 
 
 def seat_slices(rules: RulesLike = "classic") -> Mapping[str, slice]:
-    """Where each part of a seat's block stands, in a table observation of the game."""
+    """Name the parts of a seat's block in a table's observation.
+
+    Args:
+        rules: The game, in any form that `Model` takes.
+
+    Returns:
+        A read-only mapping from each part's name, such as `total`, to its slice of the block.
+
+    Raises:
+        ValueError: If `rules` names no valid game.
+    """
     return layout_of(resolve_rules(rules)).seat_slices

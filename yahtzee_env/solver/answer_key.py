@@ -29,11 +29,26 @@ def state_values(rules: Rules, states: Ints, target: int | None) -> Floats:
 
 
 class Solver:
-    """The answer key. Each method takes one observation, or a batch.
+    """Exact values under optimal play, to grade moves with.
 
-    Values are the points still to come under best play, this move included. With a `target` they
-    are the best chance of reaching it, and observations are those of `YahtzeeTarget-v0`, for that
-    target or a lower one.
+    A value is the expected points still to come, this move included. With a `target`, it is the
+    best chance of reaching the target, and observations must be those of `YahtzeeTarget-v0`, for
+    that target or a lower one. One observation gives one result, and a batch gives a batch.
+
+    The game is solved on first use, and its table is kept in the cache folder.
+
+    Args:
+        rules: The game: a `Rules`, a preset's name, a rules file's path, a mapping of settings, or
+            changes such as `"rolls=2"`.
+        target: The score to reach, from 0 to 100,000, or None to play for the most points.
+
+    Attributes:
+        rules: The game, as `Rules`.
+        target: The target, or None.
+
+    Raises:
+        ValueError: If an argument is invalid, or the table would need more memory than the
+            environment variable `YAHTZEE_SOLVER_MB` allows.
     """
 
     def __init__(self, rules: RulesLike = "classic", target: int | None = None) -> None:
@@ -48,7 +63,17 @@ class Solver:
         return self._optimum
 
     def move_values(self, observations: ArrayLike) -> Floats:
-        """The value of each action: `-inf` for an illegal one."""
+        """Get the value of each action.
+
+        Args:
+            observations: One observation, or a batch.
+
+        Returns:
+            An array whose last axis has a value for each action, with `-inf` for an illegal one.
+
+        Raises:
+            ValueError: If an observation is not one that this game gives.
+        """
         situations = situations_of(observations, self._layout, strict=True)
         if self.target is None:
             values = exact_values(self.rules, situations)
@@ -58,12 +83,34 @@ class Solver:
         return values[rows_of(observations)]
 
     def value(self, observations: ArrayLike) -> Floats:
-        """The value of the best move: 0 in a finished game."""
+        """Get the value of the best move.
+
+        Args:
+            observations: One observation, or a batch.
+
+        Returns:
+            A value for each observation, which is 0 where there is no move to make.
+
+        Raises:
+            ValueError: If an observation is not one that this game gives.
+        """
         return best_values(self.move_values(observations))
 
     def card_value(self, cards: Cards | PositionLike | ArrayLike) -> Floats:
-        """The value between turns, before the first roll, of `Cards`, or of the card in a position
-        or in observations. As the `worth` of `Model.plan`, it gives `move_values` in points."""
+        """Get the value of a card between turns, before the first roll.
+
+        Without a target, passing this method to `Model.plan` as `worth` gives `move_values`.
+
+        Args:
+            cards: `Cards`, a position, or one or more observations. Any dice are ignored.
+
+        Returns:
+            A value for each card.
+
+        Raises:
+            ValueError: If a card is not one of this game's, or the solver has a target and is given
+                `Cards`, which hold no score.
+        """
         batch, rows = as_cards(cards, self.rules)
         indices = indices_of(self._layout.rulebook, batch)
         if self.target is None:
@@ -74,7 +121,19 @@ class Solver:
         return chances.of(indices, needed)[rows]  # type: ignore[no-any-return]
 
     def regret(self, observations: ArrayLike, actions: ArrayLike) -> Floats:
-        """The value that each action loses against the best: `inf` for an illegal one."""
+        """Get the value that each action loses against the best one.
+
+        Args:
+            observations: One observation, or a batch.
+            actions: An action for each observation.
+
+        Returns:
+            A regret for each observation: `inf` for an illegal action, and 0 in a finished game.
+
+        Raises:
+            ValueError: If an observation is not one that this game gives, or `actions` does not
+                hold one action of the action space for each.
+        """
         values, chosen = self.move_values(observations), as_array("The actions", actions)
         if chosen.shape != values.shape[:-1] or chosen.dtype.kind not in "iu":
             raise InputError("regret needs one whole-number action for each observation.")

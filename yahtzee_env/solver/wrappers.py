@@ -64,7 +64,15 @@ class Grader:
 class RecordRegret(gym.Wrapper[Floats, Any, Floats, Any], gym.utils.RecordConstructorArgs):
     """Adds `info["regret"]` to each step, and `info["game_regret"]` to a game's last.
 
-    It is in points, or for a game with a target in chances.
+    A move's regret is the best move's value minus its own, and a game's is the sum over its moves.
+    It is in points, or in chances if the game has a target. An illegal move is graded as the move
+    that replaced it.
+
+    Args:
+        env: One Yahtzee environment, inside any other wrappers.
+
+    Raises:
+        ValueError: If `env` is not one Yahtzee environment, or its game is too large to solve.
     """
 
     def __init__(self, env: gym.Env[Floats, Any]) -> None:
@@ -76,11 +84,13 @@ class RecordRegret(gym.Wrapper[Floats, Any, Floats, Any], gym.utils.RecordConstr
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, Info]:
+        """The wrapped environment's `reset`. A new game's regret starts at 0."""
         observation, info = self.env.reset(seed=seed, options=options)
         self._grader.begin(True)
         return observation, info
 
     def step(self, action: Any) -> tuple[Floats, SupportsFloat, bool, bool, Info]:
+        """The wrapped environment's `step`, with the regret added to the info."""
         observation, reward, terminated, truncated, info = self.env.step(action)
         regret, _, total = self._grader.grade(terminated or truncated)
         info["regret"] = regret.item()
@@ -90,7 +100,17 @@ class RecordRegret(gym.Wrapper[Floats, Any, Floats, Any], gym.utils.RecordConstr
 
 
 class RecordRegretVector(VectorWrapper):
-    """`RecordRegret` for a batch, in any reset mode."""
+    """`RecordRegret` for a batch, in any autoreset mode.
+
+    `info["_regret"]` says which games made a move, and `info["_game_regret"]` which ended.
+
+    Args:
+        env: A Gymnasium batch of Yahtzee games.
+
+    Raises:
+        ValueError: If `env` is not such a batch, its games differ in rules or target, or they are
+            too large to solve.
+    """
 
     def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
         others = "for one game, use RecordRegret; for SB3's, make_vec_env(..., regret=True)"
@@ -99,12 +119,14 @@ class RecordRegretVector(VectorWrapper):
         self._grader = Grader(env.unwrapped, env.num_envs)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
+        """The wrapped environment's `reset`. A new game's regret starts at 0."""
         new_games = (options or {}).get("reset_mask", True)
         observations, info = self.env.reset(seed=seed, options=options)
         self._grader.begin(new_games)
         return observations, info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Info]:
+        """The wrapped environment's `step`, with the regret added to the info."""
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         ended = terminated | truncated
         regret, moved, totals = self._grader.grade(ended)

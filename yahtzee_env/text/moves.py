@@ -22,7 +22,18 @@ def _faces(name: str, dice: Any) -> tuple[int, ...]:
 
 
 def keep_action(dice: Iterable[int], kept: Iterable[int]) -> int:
-    """The action that keeps the faces `kept` from `dice`, and rolls the others."""
+    """Find the action that keeps some dice and rolls the others.
+
+    Args:
+        dice: The faces in hand, in any order.
+        kept: The faces to keep.
+
+    Returns:
+        The lowest action that keeps those faces.
+
+    Raises:
+        ValueError: If a face is invalid, or `kept` is not among `dice`, or is all of them.
+    """
     dice, kept = _faces("dice", dice), _faces("kept", kept)
     if any(kept.count(face) > dice.count(face) for face in kept):
         raise InputError(f"{list(kept)} cannot be kept from the dice {list(dice)}.")
@@ -32,7 +43,18 @@ def keep_action(dice: Iterable[int], kept: Iterable[int]) -> int:
 
 
 def box_action(box: str, rules: RulesLike = "classic") -> int:
-    """The action that scores the box of this name."""
+    """Find the action that scores a box.
+
+    Args:
+        box: The box's name or a usual synonym. Case, spaces and punctuation do not matter.
+        rules: The game, in any form that `Model` takes.
+
+    Returns:
+        The action.
+
+    Raises:
+        ValueError: If `rules` is invalid, or the game has no such box.
+    """
     book = rulebook_of(resolve_rules(rules))
     return book.n_keep_actions + book.names.index(find_box(box, book.rules))
 
@@ -40,7 +62,19 @@ def box_action(box: str, rules: RulesLike = "classic") -> int:
 def decode_action(
     action: int, dice: Iterable[int], rules: RulesLike = "classic"
 ) -> tuple[int, ...] | str:
-    """The faces that the action keeps from `dice`, or the name of the box that it scores."""
+    """Find what an action does.
+
+    Args:
+        action: The action.
+        dice: The faces in hand, in any order.
+        rules: The game, in any form that `Model` takes.
+
+    Returns:
+        The faces that a keep holds, sorted, or the name of the box that the action scores.
+
+    Raises:
+        ValueError: If `rules` is invalid, or the action or the dice are not this game's.
+    """
     book = rulebook_of(resolve_rules(rules))
     action = whole_number("action", action, 0, book.n_actions - 1)
     dice = check_dice(dice, book.rules)

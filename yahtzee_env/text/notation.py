@@ -60,11 +60,21 @@ def _check_hand(position: Position) -> None:
 
 
 def parse_move(text: str, position: Position) -> int:
-    """The legal action that `keep 4 4 4`, `roll 5 6`, `444` or `full house` stands for.
+    """Read a move such as `keep 4 4 4`, `roll 5 6`, `444` or `full house`.
 
-    Everyday phrases are read too, and one that could be several moves is refused. Bare dice are
-    a keep, though, and a bare `roll` rolls them all, even if a box has that name. `score` always
-    means a box.
+    Everyday phrases such as `keep both 6s` are read too. Bare dice are a keep, and a bare `roll`
+    rolls them all, even if a box has that name. `score` always means a box.
+
+    Args:
+        text: The move, in at most 1,000 characters.
+        position: The position in which it is made.
+
+    Returns:
+        A legal action.
+
+    Raises:
+        ValueError: If the position has no dice, or the text is unreadable, names an illegal move or
+            could be several moves. The message says which.
     """
     check_type("A move", text, str, "text")
     _check_hand(position)
@@ -76,7 +86,20 @@ def parse_move(text: str, position: Position) -> int:
 
 
 def describe_move(action: int, position: Position, with_points: bool = True) -> str:
-    """The move in words, which `parse_move` reads. A box that is not allowed has no points."""
+    """Write a move in words that `parse_move` reads.
+
+    Args:
+        action: The action, which need not be legal.
+        position: The position in which it is made.
+        with_points: Whether to say what the box pays. A box that is not allowed has no points.
+
+    Returns:
+        Words such as `keep 4 4 4` or `score 12 in fours`.
+
+    Raises:
+        ValueError: If the action is outside the action space, `position` is not a `Position`, or
+            the action is a keep and there are no dice.
+    """
     check_type("position", position, Position, "a Position")
     book = rulebook_of(position.rules)
     action = whole_number("action", action, 0, book.n_actions - 1)

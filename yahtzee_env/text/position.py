@@ -19,11 +19,21 @@ _OPTIONS = ("dice", "rolls_left", "card", "yahtzee_bonuses")
 
 @dataclass(frozen=True, init=False)
 class Position:
-    """A card, and the dice in the player's hand, if any.
+    """A player's card, and the dice in their hand, if any.
 
-    `rolls_left` is by default as many as follow a first roll. `card` has the points in each filled
-    box, and `yahtzee_bonuses` counts those earned. Whether a game can come to this position is
-    checked where it is used.
+    The arguments become read-only attributes, with the dice sorted and the boxes under their own
+    names. Whether a game can reach the position is checked where it is used.
+
+    Args:
+        dice: A face for each of the game's dice, or none between turns.
+        rolls_left: The rolls left in this turn. By default, as many as follow a first roll.
+        card: The points in each filled box, by the box's name.
+        yahtzee_bonuses: The number of Yahtzee bonuses already earned.
+        rules: The game, in any form that `Model` takes.
+
+    Raises:
+        ValueError: If an argument has the wrong type or is out of range, or a box is unknown or
+            given twice.
     """
 
     dice: tuple[int, ...]
@@ -61,15 +71,18 @@ class Position:
 
     @property
     def upper_total(self) -> int:
+        """The total of the upper boxes, with no cap."""
         book = self._book
         return sum(self.card.get(book.names[box], 0) for box in book.upper)
 
     @property
     def upper_bonus(self) -> int:
+        """The upper bonus if the card has earned it, and otherwise 0."""
         return int(scoring.upper_bonus(self._book.book, self.upper_total))
 
     @property
     def score(self) -> int:
+        """The card's total, bonuses included."""
         bonuses = scoring.bonus_points(self._book.book, self.upper_total, self.yahtzee_bonuses)
         return sum(self.card.values()) + int(bonuses)
 
@@ -80,7 +93,11 @@ class Position:
         return any(scoring.opens_bonuses(book.book, box, points) for box, points in boxes)
 
     def offers(self) -> dict[str, int]:
-        """What each box that may be scored now would pay, bonuses aside."""
+        """Find the boxes that may be scored now.
+
+        Returns:
+            What each would pay without bonuses, by its name. Empty if there are no dice.
+        """
         if not self.dice:
             return {}
         book = self._book
