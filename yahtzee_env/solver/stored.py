@@ -37,7 +37,7 @@ def check_memory(what: str, rules: Rules, size: int, default: int = DEFAULT_MEGA
 
 
 class _Progress:
-    """Silent for a table that is quickly built."""
+    """Unlike rich's bar, it is silent for a quick build, and reports to a log as it goes."""
 
     def __init__(self) -> None:
         self._first: tuple[float, float] | None = None  # not the start, which includes compiling
