@@ -4,9 +4,8 @@ import numpy as np
 from gymnasium import Env
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from yahtzee_agents.players.loading import Agents, load_players
+from yahtzee_agents.players.loading import Agents, load_players, name_agents
 from yahtzee_agents.players.opponents import VersusGames
-from yahtzee_agents.players.protocol import check_rules
 from yahtzee_env.env import GameEnv
 from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.support.arrays import Array, Floats
@@ -14,8 +13,7 @@ from yahtzee_env.vector import GameVectorEnv
 
 
 def versus_games(count: int, opponents: Agents, rules: RulesLike, reward: str) -> VersusGames:
-    players = load_players(opponents, rules, what="opponents")
-    check_rules(players, rules := resolve_rules(rules))
+    players, rules = load_players(name_agents("opponents", opponents), resolve_rules(rules))
     return VersusGames(count, rules, players, reward)
 
 

@@ -1,7 +1,7 @@
 """Evaluations and duels, from agents of any kind to the figures."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Sized
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,11 @@ from yahtzee_agents.evaluation.spreadsheets import csv_file
 from yahtzee_agents.evaluation.starts import Start, best_to_come, check_start
 from yahtzee_agents.evaluation.tables import Shown, duel_blocks, evaluation_blocks
 from yahtzee_agents.players.heuristics import baselines_for
-from yahtzee_agents.players.loading import Agents, name_agents, seat_players, shared_rules
-from yahtzee_agents.players.protocol import Player, check_rules
+from yahtzee_agents.players.loading import (
+    Agents,
+    load_players,
+    name_agents,
+)
 from yahtzee_agents.run_folder import newest_run, trained_rules
 from yahtzee_env.game.chance import MAX_SEED
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
@@ -31,24 +34,11 @@ MAX_AGENTS = 64
 OnTotals = Callable[[int, int], None]  # called with the games done, and the games in all
 
 
-def _seat(
-    agents: Agents, rules: RulesLike | None, seed: int, illegal_action: str | None
-) -> tuple[list[Player], Rules]:
-    """The players, and the rules: by default those that they were all made for, or `classic`."""
-    named = name_agents("agents", agents)
-    whole_number("The number of agents", len(named), 1, MAX_AGENTS)
-    chosen = shared_rules(agent for _, agent in named) if rules is None else resolve_rules(rules)
-    players = seat_players(named, chosen, seed, illegal_action)
-    check_rules(players, chosen)
-    return players, chosen
-
-
-def _default_agents(rules: RulesLike | None) -> tuple[list[str | Path], Rules]:
+def _default_agents(rules: Rules | None) -> tuple[list[str | Path], Rules]:
     """The baselines that can play the game, and the newest run that can."""
-    stated = None if rules is None else resolve_rules(rules)
-    run = newest_run(stated)
-    chosen = stated or (run and trained_rules(run)) or Rules()
-    return [*baselines_for(chosen, 0), *filter(None, [run])], chosen
+    run = newest_run(rules)
+    rules = rules or (run and trained_rules(run)) or Rules()
+    return [*baselines_for(rules, 0), *filter(None, [run])], rules
 
 
 def _counter(total: int, on_progress: OnTotals | None) -> OnProgress:
@@ -83,16 +73,18 @@ def evaluate(
     `csv` is a file for a row for each game and agent. `start` is a position, as `reset` takes it.
     With a `target`, the games are those of `YahtzeeTarget-v0`, and regret is in chances.
     """
-    games, seed = (
-        whole_number("games", games, 1, MAX_GAMES),
-        whole_number("seed", seed, 0, MAX_SEED),
-    )
+    games = whole_number("games", games, 1, MAX_GAMES)
+    seed = whole_number("seed", seed, 0, MAX_SEED)
     target = None if target is None else check_target(target)
-    if rules is None and isinstance(start, Position):
+    if rules is not None:
+        rules = resolve_rules(rules)
+    elif isinstance(start, Position):
         rules = start.rules
     if agents is None or (isinstance(agents, Sized) and not len(agents)):
         agents, rules = _default_agents(rules)
-    players, rules = _seat(agents, rules, seed, illegal_action)
+    named = name_agents("agents", agents)
+    whole_number("The number of agents", len(named), 1, MAX_AGENTS)
+    players, rules = load_players(named, rules, seed, illegal_action)
     position = check_start(start, rules)
     if games * len(players) > 10 * MAX_GAMES:
         raise InputError(f"games × agents must be at most {10 * MAX_GAMES:,}.")
@@ -144,10 +136,10 @@ def duel(
     """
     check_type("adjust", adjust, bool | np.bool_, "True or False")
     seed = whole_number("seed", seed, 0, MAX_SEED)
-    agents = list(agents) if isinstance(agents, Iterator) else agents  # it is read twice
-    seats = len(name_agents("agents", agents))
-    count = _counter(count_deals(games, seats) * seats, on_progress)
-    players, rules = _seat(agents, rules, seed, illegal_action)
+    named = name_agents("agents", agents)
+    count = _counter(count_deals(games, len(named)) * len(named), on_progress)
+    rules = None if rules is None else resolve_rules(rules)
+    players, rules = load_players(named, rules, seed, illegal_action)
     with csv_file(csv, duel_heads(rules)) as add:
         played = play_duel(
             players, rules, games, seed, on_progress=count, add_rows=add, adjust=bool(adjust)

@@ -109,17 +109,18 @@ def agent_notes(agents: Sequence[dict[str, Any]]) -> Iterator[str]:
 
 
 def evaluation_blocks(result: dict[str, Any], differences: bool = True) -> Blocks:
-    graded, target = result["optimum"] is not None, result["target"]
+    rules, target = resolve_rules(result["rules"]), result["target"]
+    graded = result["optimum"] is not None
     goal = "" if target is None else f"; target {target}"
     if graded:
         goal += f"; perfect play {result['optimum']:{'.2f' if target is None else '.2%'}}"
     yield (
-        f"{result['games']:,} games each on the same dice; rules {rules_title(result)}; "
+        f"{result['games']:,} games each on the same dice; rules {title(rules)}; "
         f"seed {result['seed']}{goal}."
     )
     if result["start"]:
         yield start_words(result["start"])
-    feats = feat_heads(resolve_rules(result["rules"])) if target is None else {}
+    feats = feat_heads(rules) if target is None else {}
     rates = {"best_move": "Best"} if graded else {}
     rates |= {feat: _SHORT_HEADS.get(feat, head) for feat, head in feats.items()}
     columns = dict(_POINTS_COLUMNS if target is None else _TARGET_COLUMNS)
@@ -150,7 +151,8 @@ def evaluation_blocks(result: dict[str, Any], differences: bool = True) -> Block
 
 
 def duel_blocks(result: dict[str, Any]) -> Blocks:
-    yield f"{result['games']:,} games; rules {rules_title(result)}; seed {result['seed']}."
+    rules = resolve_rules(result["rules"])
+    yield f"{result['games']:,} games; rules {title(rules)}; seed {result['seed']}."
     yield Table(
         ["Agent", "Wins % ± 95%", "Adjusted % ± 95%", "Mean ± 95%"],
         [
@@ -176,7 +178,7 @@ def duel_blocks(result: dict[str, Any]) -> Blocks:
             for order, seat in enumerate(result["seats"], start=1)
         ],
     )
-    heads = feat_heads(resolve_rules(result["rules"]))
+    heads = feat_heads(rules)
     rows = [
         [
             heads[name].lower(),

@@ -12,10 +12,9 @@ from yahtzee_agents.exports.destination import drafting
 from yahtzee_agents.exports.extras import require
 from yahtzee_agents.exports.npz import write_npz
 from yahtzee_agents.exports.recording import Recording, record_games
-from yahtzee_agents.exports.source import load_source
-from yahtzee_agents.players.loading import AgentLike
+from yahtzee_agents.players.loading import AgentLike, load_players, name_agents
 from yahtzee_env.game.chance import MAX_SEED
-from yahtzee_env.game.rules import Rules, RulesLike, title
+from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules, title
 from yahtzee_env.solver.stored import TooLargeError
 from yahtzee_env.solver.values import check_solvable
 from yahtzee_env.support.documents import user_path
@@ -56,7 +55,8 @@ def write_dataset(
     is_npz = out is not None and user_path(out, "out").suffix.lower() == ".npz"
     if not is_npz:
         require("minari", "A Minari data set, unlike an .npz file,", "minari", "h5py")
-    player, rules = load_source(agent, rules, seed)
+    rules = None if rules is None else resolve_rules(rules)
+    (player,), rules = load_players(name_agents("agents", [agent]), rules, seed)
     try:
         check_solvable(rules)
     except TooLargeError as error:

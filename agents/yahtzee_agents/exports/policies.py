@@ -4,9 +4,9 @@ from pathlib import Path
 
 from yahtzee_agents.exports.destination import drafting
 from yahtzee_agents.exports.extras import require
-from yahtzee_agents.exports.source import load_source
+from yahtzee_agents.players.loading import load_players, name_agents
 from yahtzee_agents.players.networks.acting import NetworkAgent
-from yahtzee_env.game.rules import RulesLike
+from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import InputError, quoted
 
@@ -20,7 +20,8 @@ def export_policy(
     """
     target = user_path(out, "out")
     require("onnx", "Exporting a policy", "onnx")
-    player, rules = load_source(agent, rules)
+    rules = None if rules is None else resolve_rules(rules)
+    (player,), rules = load_players(name_agents("agents", [agent]), rules)
     if getattr(player.agent, "sees_table", False):
         raise InputError(
             f"{quoted(player.name)} plays at a table, where it runs the game's own code to size up "

@@ -20,7 +20,7 @@ from yahtzee_agents.play.seats import new_seats, seats_again
 from yahtzee_agents.players.loading import is_factory, shared_rules
 from yahtzee_agents.run_folder import shell_word
 from yahtzee_agents.schema import Real, Schema
-from yahtzee_env.game.rules import Rules, RulesLike, has_default_card, resolve_rules
+from yahtzee_env.game.rules import Rules, has_default_card
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import whole_number
 
@@ -46,7 +46,7 @@ class Arguments(Schema):
 
 
 def new_match(
-    players: Sequence[str], rules: RulesLike | None, own_dice: bool, seed: int | None, home: Path
+    players: Sequence[str], rules: Rules | None, own_dice: bool, seed: int | None, home: Path
 ) -> Match:
     """A game whose file will be in the folder `home`."""
     seed = (
@@ -56,7 +56,6 @@ def new_match(
     if rules is None:  # a run that learned another card can play no other
         theirs = (shared_rules([home / user_path(seat.agent)]) for seat in seats if seat.agent)
         rules = next((one for one in theirs if not has_default_card(one)), Rules())
-    rules = resolve_rules(rules)
     return Match(SavedGame(rules=rules, seed=seed, own_dice=own_dice, players=seats, steps=[]))
 
 

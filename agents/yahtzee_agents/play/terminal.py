@@ -11,7 +11,7 @@ from yahtzee_agents.play.saved import read_game, save_game
 from yahtzee_agents.play.seats import load_seated_agents
 from yahtzee_agents.play.slips import named_players
 from yahtzee_agents.schema import validate
-from yahtzee_env.game.rules import RulesLike
+from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.support.documents import Document, user_path
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.storage import real_path
@@ -38,6 +38,7 @@ def play_game(
         if saved is None:
             chosen = given.save and user_path(given.save)
             home = real_path(chosen).parent if chosen else Path.cwd()
+            rules = None if rules is None else resolve_rules(rules)
             match = setup.new_match(players, rules, given.own_dice, seed, home)
             agents = load_seated_agents(match.saved, home)
             path = stack.enter_context(holding.new_file(chosen))

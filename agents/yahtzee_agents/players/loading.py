@@ -5,13 +5,13 @@ import importlib
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
 from yahtzee_agents.players.functions import FunctionAgent
 from yahtzee_agents.players.heuristics import BASELINES
-from yahtzee_agents.players.protocol import Agent, Player, check_illegal_action
+from yahtzee_agents.players.protocol import Agent, Player, check_illegal_action, check_rules
 from yahtzee_agents.players.sb3.fitting import Sizes
 from yahtzee_agents.players.sb3.live import LiveModel, model_in, model_rules, model_sizes
 from yahtzee_agents.run_folder import trained_rules
@@ -32,6 +32,7 @@ class _Predicts(Protocol):
 
 AgentLike = str | Path | Agent | Callable[..., Any] | _Predicts
 Agents = AgentLike | Iterable[AgentLike] | Mapping[str, AgentLike]
+NamedAgents = list[tuple[str, AgentLike]]
 _KINDS = "a name, a path, an object with the method act, a function or an SB3 model"
 
 
@@ -139,7 +140,7 @@ def load_agent(spec: str | Path, rules: RulesLike = UNSTATED, seed: int | None =
     )
 
 
-def name_agents(what: str, agents: Agents) -> list[tuple[str, AgentLike]]:
+def name_agents(what: str, agents: Agents) -> NamedAgents:
     """One agent, several or a dict of them, as a list with names. A spec's name is as typed."""
     if isinstance(agents, Mapping):
         listed: list[Any] = list(agents.values())
@@ -195,34 +196,34 @@ def shared_rules(agents: Iterable[AgentLike]) -> Rules:
     return Rules() if others and has_default_card(first) else first
 
 
-def as_player(
-    agent: AgentLike,
-    rules: RulesLike,
-    seed: int = 0,
-    illegal_action: str | None = None,
-    name: str | None = None,
+def _player(
+    name: str, agent: AgentLike, rules: Rules, seed: int, illegal_action: str | None
 ) -> Player:
-    """An agent of any kind, ready to play `rules`. `shared_rules` gives a default for those."""
-    [(name, agent)] = name_agents("agents", [agent] if name is None else {name: agent})
-    illegal_action, rules = check_illegal_action(illegal_action), resolve_rules(rules)
     if isinstance(agent, str | Path):
         return Player(name, load_agent(agent, rules, seed), illegal_action)
     return Player(name, _as_agent(name, agent, rules), illegal_action)
 
 
-def seat_players(
-    named: Sequence[tuple[str, AgentLike]], rules: RulesLike, seed: int, illegal_action: str | None
-) -> list[Player]:
-    """Two `random` agents play differently."""
-    specs = [given if isinstance(given, str | Path) else None for _, given in named]
-    return [
-        as_player(given, rules, seed + specs[:i].count(specs[i]) * 2**64, illegal_action, name)
-        for i, (name, given) in enumerate(named)
-    ]
+def as_player(
+    agent: AgentLike, rules: Rules, seed: int = 0, illegal_action: str | None = None
+) -> Player:
+    """One agent of any kind as a player of `rules`."""
+    [(name, agent)] = name_agents("agents", [agent])
+    return _player(name, agent, rules, seed, illegal_action)
 
 
 def load_players(
-    specs: Agents, rules: RulesLike, seed: int = 0, what: str = "agents"
-) -> list[Player]:
-    """The agents under the names given for them. Messages call them `what`."""
-    return seat_players(name_agents(what, specs), rules, seed, None)
+    named: NamedAgents, rules: Rules | None, seed: int = 0, illegal_action: str | None = None
+) -> tuple[list[Player], Rules]:
+    """The players, checked against the rules, and those rules, which default to `shared_rules`."""
+    check_illegal_action(illegal_action)  # before any slow loading
+    rules = rules or shared_rules(agent for _, agent in named)
+    specs = [agent if isinstance(agent, str | Path) else None for _, agent in named]
+    # A repeated spec gets another seed, so that two `random` agents play differently.
+    seeds = [seed + specs[:i].count(spec) * 2**64 for i, spec in enumerate(specs)]
+    players = [
+        _player(name, agent, rules, own_seed, illegal_action)
+        for (name, agent), own_seed in zip(named, seeds, strict=True)
+    ]
+    check_rules(players, rules)
+    return players, rules

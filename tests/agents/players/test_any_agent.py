@@ -103,7 +103,7 @@ def test_fallback_plays_on_exactly_as_the_env_does(rules):
     ours, envs = Games(200, resolve_rules(rules)), Games(200, resolve_rules(rules))
     for games in (ours, envs):
         games.seed(1), games.restart()
-    player, moves, slips = as_player(blind, rules, illegal_action="fallback"), 0, 0
+    player, moves, slips = as_player(blind, ours.rules, illegal_action="fallback"), 0, 0
     while not envs.finished().all():
         moves += (~envs.finished()).sum()
         slips += envs.move(blind(envs.observe()[0]), strict=False)[1].sum()
