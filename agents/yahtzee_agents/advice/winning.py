@@ -6,8 +6,7 @@ import numpy as np
 
 from yahtzee_agents.advice.ranking import ROUNDING, Valuer
 from yahtzee_agents.players.tactician.spreads import load_outlook
-from yahtzee_agents.players.tactician.tactics import ending_wins
-from yahtzee_env.game import engine
+from yahtzee_agents.players.tactician.tactics import SEAT_FIELDS, ending_wins
 from yahtzee_env.game.batch import new_states
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.observation.decoding import situations_of
@@ -16,8 +15,6 @@ from yahtzee_env.planning.endings import plan_endings
 from yahtzee_env.planning.lattice import new_turns
 from yahtzee_env.support.arrays import Floats
 from yahtzee_env.text.position import Position, place
-
-_SEAT = [engine.FILLED, engine.UPPER, engine.BONUSES_LEFT, engine.SCORE]
 
 
 def turns_left(position: Position) -> int:
@@ -35,7 +32,7 @@ def chance_to_win(position: Position, rivals: Sequence[Position]) -> Valuer:
     states = new_states(book, 1, 1 + len(rivals))[0]
     for player, state in zip([position, *rivals], states, strict=True):
         place(player, book, state)
-    wins = ending_wins(book, load_outlook(rules), states[:, None, _SEAT], win_per_point=0)
+    wins = ending_wins(book, load_outlook(rules), states[:, None, SEAT_FIELDS], win_per_point=0)
     wins[wins > 1 - ROUNDING] = 1
 
     def chance(observations: Floats) -> Floats:

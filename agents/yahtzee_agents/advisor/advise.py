@@ -10,7 +10,7 @@ from yahtzee_agents.advice.aims import aims
 from yahtzee_agents.advice.ranking import Valuer, rank_moves
 from yahtzee_agents.advisor.saved import saved_table
 from yahtzee_agents.advisor.typed import CardLike, own_position, rivals_of
-from yahtzee_agents.players.loading import UNSTATED
+from yahtzee_agents.players.loading import UNSTATED, unstated
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
 from yahtzee_env.game.targets import check_target
 from yahtzee_env.solver.stored import TooLargeError
@@ -21,16 +21,11 @@ from yahtzee_env.text.notation import parse_dice
 from yahtzee_env.text.position import Position
 
 
-# Defaults that can be told from the same values given, since a saved game brings its own.
-class _FirstRoll(int):
-    """As many rolls as the game has left after a first roll."""
-
-
 class SavedDice:
-    """The dice that the saved game has on the table."""
+    """The default of `dice`, which stands for the dice on the saved game's table."""
 
 
-FIRST_ROLL = _FirstRoll(Rules().rolls - 1)
+FIRST_ROLL = unstated(Rules().rolls - 1)  # stands for the rolls left after any game's first roll
 
 
 def advise(

@@ -14,6 +14,7 @@ from yahtzee_agents.curves.curve import HEURISTIC, KINDS, Curve, grouped
 from yahtzee_agents.curves.files import as_kind, number_seeds, read_curves, write_curves
 from yahtzee_agents.curves.final import FINAL_GAMES, FINAL_SEED, grade_finally
 from yahtzee_agents.curves.pictures import FORMATS, Line, Panel, draw_curves
+from yahtzee_agents.evaluation.spreadsheets import check_writable
 from yahtzee_agents.evaluation.tables import Shown
 from yahtzee_agents.players.heuristics import baselines_for
 from yahtzee_agents.players.protocol import Player
@@ -21,7 +22,7 @@ from yahtzee_agents.sweeps.local import Tell
 from yahtzee_env.game.rules import Rules, title
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import InputError, check_type, one_of, quoted
-from yahtzee_env.support.storage import is_writable, real_path, write_atomically
+from yahtzee_env.support.storage import real_path, write_atomically
 
 SHIPPED = Path(__file__).with_name("reference.csv")
 MAX_GAMES_SHOWN = 24
@@ -34,10 +35,7 @@ def _output(given: str | Path | None, name: str, sources: Sequence[Path]) -> Pat
     path = user_path(given, name)
     if real_path(path) in map(real_path, sources):
         raise InputError(f"{path} is one of the sources. Write the {name} to another file.")
-    if path.is_dir() or not is_writable(real_path(path).parent):
-        raise InputError(
-            f"The {name} cannot be written to {path}. Name a file in a writable folder."
-        )
+    check_writable(path, name)
     return path
 
 

@@ -24,9 +24,7 @@ def advise(
         ),
     ] = None,
     yahtzee_bonuses: Annotated[int, typer.Option(metavar="N", help="Those already earned.")] = 0,
-    rules: Annotated[
-        str | None, typer.Option(metavar="NAME", help=f"{options.RULES_HELP} Default: classic.")
-    ] = None,
+    rules: options.GameRules = None,
     json: options.Json = False,
     target: Annotated[
         int | None,

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import yahtzee_agents
 from yahtzee_agents.cli import options, output
 
 
@@ -14,6 +15,4 @@ def export(
     rules: options.AgentsRules = None,
 ) -> None:
     """Write a trained policy as ONNX, masks included."""
-    from yahtzee_agents.exports.policies import export_policy
-
-    output.say(f"The policy is {export_policy(agent, out, rules)}")
+    output.say(f"The policy is {yahtzee_agents.export_policy(agent, out, rules)}")

@@ -15,6 +15,9 @@ RULES_HELP = (
 Games = Annotated[int, typer.Option(metavar="N", help="How many games to play.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="Chooses the dice.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
+GameRules = Annotated[
+    str | None, typer.Option(metavar="NAME", help=f"{RULES_HELP} Default: classic.")
+]
 AgentsRules = Annotated[
     str | None,
     typer.Option(metavar="NAME", help=f"{RULES_HELP} Default: the agents' own, or classic."),

@@ -55,9 +55,7 @@ def play(
             "A run folder, an SB3 model's zip or module:factory seats your own agent."
         ),
     ] = None,
-    rules: Annotated[
-        str | None, typer.Option(metavar="NAME", help=f"{options.RULES_HELP} Default: classic.")
-    ] = None,
+    rules: options.GameRules = None,
     own_dice: Annotated[
         bool, typer.Option("--own-dice", help="Roll real dice, and keep the score here.")
     ] = False,

@@ -1,7 +1,6 @@
 """Numbered games, dealt in batches. A game's dice depend on the seed and its number alone."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -27,28 +26,23 @@ def deal_batches(
     players: int = 1,
     start: Position | None = None,
     target: int | None = None,
+    batch_size: int | None = None,
 ) -> Iterator[tuple[slice, Games]]:
     """Each batch, ready for its first move, with the numbers of its games."""
-    root = root_key(seed, purpose)
-    for first in range(0, count, BATCH_SIZE):
-        numbers = np.arange(first, min(first + BATCH_SIZE, count))
+    root, size = root_key(seed, purpose), batch_size or BATCH_SIZE
+    for first in range(0, count, size):
+        numbers = np.arange(first, min(first + size, count))
         games = Games(len(numbers), rules, players, target=target)
         games.deal(slice(None), root, numbers[:, None])
         games.begin_at(start)
         yield slice(first, first + len(numbers)), games
 
 
-class Feats(NamedTuple):
-    """What finished cards can boast of. None has one that its game lacks."""
-
-    upper_bonus: Bools
-    yahtzee: Bools
-    yahtzee_bonus: Bools
-
-
-def feats_of(states: Ints, book: Rulebook) -> Feats:
-    return Feats(
-        (states[..., engine.UPPER] == book.rules.upper_target) & (book.rules.upper_bonus > 0),
-        (states[..., book.yahtzee_box or 0] > 0) & (book.yahtzee_box is not None),
-        states[..., engine.BONUSES_EARNED] > 0,
-    )
+def feats_of(states: Ints, book: Rulebook) -> dict[str, Bools]:
+    """Which finished cards earned each bonus, or a Yahtzee. All false if the game lacks it."""
+    rules = book.rules
+    return {
+        "upper_bonus": (states[..., engine.UPPER] == rules.upper_target) & (rules.upper_bonus > 0),
+        "yahtzee": (states[..., book.yahtzee_box or 0] > 0) & (book.yahtzee_box is not None),
+        "yahtzee_bonus": states[..., engine.BONUSES_EARNED] > 0,
+    }

@@ -49,7 +49,7 @@ class Duel:
         self.luck[seated, numbers] += luck / rotations
         self.scores[seated, numbers] += states[..., engine.SCORE].T / rotations
         self.seat_wins[:, numbers] += shares.T
-        feats = np.stack([getattr(feats_of(states, games.book), feat) for feat in FEATS])
+        feats = np.stack([feats_of(states, games.book)[feat] for feat in FEATS])
         alone = feats.sum(axis=2) == 1
         self.have[:, numbers] += feats.mean(axis=2) / rotations
         self.alone[:, numbers] += alone / rotations

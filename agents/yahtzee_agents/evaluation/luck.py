@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from yahtzee_env.solver.values import BEST_WITHIN
 from yahtzee_env.support.arrays import Array
 
 FALSE_ALARMS = 1e-6  # at most, for each agent in each evaluation
@@ -18,7 +17,7 @@ class LuckTest:
     few games and for any spread of scores, such as an end-game that nearly always pays the same.
     """
 
-    def __init__(self, optimum: float, rounding: float = BEST_WITHIN) -> None:
+    def __init__(self, optimum: float, rounding: float) -> None:
         self._fair = optimum * (1 + _ROUNDING) + rounding
         self._log_purses = np.zeros(len(_STAKES))
 

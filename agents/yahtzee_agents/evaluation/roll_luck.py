@@ -12,6 +12,7 @@ import numpy as np
 from yahtzee_agents.evaluation.statistics import Estimate, mean_of
 from yahtzee_agents.evaluation.win_guesses import WinGuess
 from yahtzee_agents.players.protocol import Player
+from yahtzee_agents.players.tactician.tactics import SEAT_FIELDS
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.dice import EMPTY_HAND
@@ -23,7 +24,6 @@ from yahtzee_env.support.jit import jit
 from yahtzee_env.support.records import Packed
 from yahtzee_env.support.vectors import LANES
 
-_SEAT = [engine.FILLED, engine.UPPER, engine.BONUSES_LEFT, engine.SCORE]
 _BLOCK = 512  # games for each guess, so that its arrays stay in the processor's cache
 _FOLDS = 16
 _NO_LUCK = 1e-9  # a sum of squares that is only rounding, as between identical agents
@@ -81,7 +81,7 @@ def play_with_luck(games: Games, players: Sequence[Player], guess: WinGuess | No
     for _ in range(games.book.n_boxes):
         for seat, player in enumerate(players):
             order = np.roll(np.arange(games.players), -seat)
-            seats = games.states[..., _SEAT].transpose(1, 0, 2)[order]
+            seats = games.states[..., SEAT_FIELDS].transpose(1, 0, 2)[order]
             keeps, rolls = _play_turn(games, seat, player)
             if guess is not None:
                 luck[order] += turn_luck(games.book, guess, seats, keeps, rolls)

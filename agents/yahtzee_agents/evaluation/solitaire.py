@@ -81,9 +81,8 @@ class Record:
         self.scores[numbers] = states[:, engine.SCORE]
         self.box_means += states[:, engine.CARD].sum(axis=0) / self.games
         self.yahtzee_bonuses += int(states[:, engine.BONUSES_EARNED].sum()) / self.games
-        earned = feats_of(states, self._book)
-        for rate, hits in zip(self.rates, earned, strict=True):
-            self.rates[rate] += int(hits.sum()) / self.games
+        for feat, hits in feats_of(states, self._book).items():
+            self.rates[f"{feat}_rate"] += int(hits.sum()) / self.games
         if self._luck:
             self._luck.add(self.rewards(numbers) + self.regrets[numbers])
 

@@ -30,6 +30,14 @@ def box_heads(names: Iterable[str]) -> list[str]:
     return [f"box_{printable(name)}" for name in names]
 
 
+def check_writable(path: Path, what: str) -> None:
+    target = real_path(path)
+    if (target.exists() and not target.is_file()) or not is_writable(target.parent):
+        raise InputError(
+            f"The {what} cannot be written to {path}. Name a file in a writable folder."
+        )
+
+
 @contextlib.contextmanager
 def csv_file(path: str | Path | None, heads: Sequence[str]) -> Iterator[AddRows | None]:
     """A function that adds rows, or None without a path. The file appears when the block ends."""
@@ -37,11 +45,9 @@ def csv_file(path: str | Path | None, heads: Sequence[str]) -> Iterator[AddRows 
         yield None
         return
     path = user_path(path, "csv")
-    target = real_path(path)
-    if (target.exists() and not target.is_file()) or not is_writable(target.parent):
-        raise InputError(f"The CSV cannot be written to {path}. Name a file in a writable folder.")
+    check_writable(path, "CSV")
     is_ascii = True
-    with tempfile.TemporaryFile(dir=target.parent) as spool:
+    with tempfile.TemporaryFile(dir=real_path(path).parent) as spool:
 
         def add(rows: Iterable[Sequence[object]]) -> None:
             nonlocal is_ascii

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from yahtzee_agents.evaluation.batches import deal_batches
 from yahtzee_agents.players.protocol import Player, best_legal
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game.chance import Purpose, root_key
@@ -48,8 +49,5 @@ def record_games(
     player: Player, rules: Rules, count: int, seed: int, random_moves: float
 ) -> Iterator[Recording]:
     root = root_key(seed, Purpose.DATASET)
-    for start in range(0, count, BATCH_SIZE):
-        games = Games(min(BATCH_SIZE, count - start), rules)
-        games.deal(slice(None), root, start + np.arange(games.count)[:, None])
-        games.restart()
-        yield _play(player, games, random_moves, [root, start])
+    for numbers, games in deal_batches(count, rules, seed, Purpose.DATASET, batch_size=BATCH_SIZE):
+        yield _play(player, games, random_moves, [root, numbers.start])

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from yahtzee_agents.play.saved import MAX_NAME, SavedGame, Seat
 from yahtzee_agents.play.slips import COMPUTER, COMPUTER_WORDS, check_name
-from yahtzee_agents.players.loading import BUILT_IN, is_factory, is_zip, load_agent
+from yahtzee_agents.players.loading import is_built_in, is_factory, is_zip, load_agent
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.run_folder import is_run, shell_word
 from yahtzee_env.adapters.games import MAX_PLAYERS
@@ -23,7 +23,7 @@ from yahtzee_env.support.strings import printable
 
 
 def _names_folder(spec: str) -> bool:
-    return spec.strip().lower() not in BUILT_IN and not is_factory(spec)
+    return not is_built_in(spec) and not is_factory(spec)
 
 
 def _run_at(spec: str, start: Path = Path()) -> Path | None:
@@ -37,7 +37,7 @@ def _run_at(spec: str, start: Path = Path()) -> Path | None:
 
 def _spec_to_save(word: str, home: Path) -> str | None:
     """For a word typed here and now. None if it names no agent."""
-    if word.lower() in BUILT_IN:
+    if is_built_in(word):
         return word
     folder = _run_at(word)
     if folder is None and word.lower() in COMPUTER_WORDS:

@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from yahtzee_agents.players.functions import FunctionAgent
 from yahtzee_agents.players.heuristics import BASELINES
@@ -33,21 +33,23 @@ class _Predicts(Protocol):
 AgentLike = str | Path | Agent | Callable[..., Any] | _Predicts
 Agents = AgentLike | Iterable[AgentLike] | Mapping[str, AgentLike]
 NamedAgents = list[tuple[str, AgentLike]]
+_T = TypeVar("_T", str, int)
 _KINDS = "a name, a path, an object with the method act, a function or an SB3 model"
 
 
-class _Unstated(str):
-    """A default that can be told from the same value given on purpose."""
+def unstated(value: _T) -> _T:
+    """An equal value to use as a default, so that `is` tells whether the caller gave one."""
+    return type("Unstated", (type(value),), {})(value)  # type: ignore[no-any-return]
 
 
-UNSTATED = _Unstated(presets.DEFAULT)
+UNSTATED = unstated(presets.DEFAULT)
 
 
 def is_factory(spec: str) -> bool:
     return re.fullmatch(r"[\w.-]+:[\w.]+", spec) is not None
 
 
-def _is_built_in(spec: object) -> bool:
+def is_built_in(spec: object) -> bool:
     return isinstance(spec, str) and spec.strip().lower() in BUILT_IN
 
 
@@ -123,7 +125,7 @@ def load_agent(spec: str | Path, rules: RulesLike = UNSTATED, seed: int | None =
     check_type("spec", spec, str | Path, "an agent's name or a path")
     stated, rules = rules is not UNSTATED, resolve_rules(rules)
     seed = None if seed is None else whole_number("seed", seed, 0, 2 * MAX_SEED)
-    if _is_built_in(spec):
+    if is_built_in(spec):
         return _built_in_agent(str(spec).strip().lower(), rules, seed)
     if is_zip(user_path(spec)):
         from yahtzee_agents.players.sb3.zips import load_zip
@@ -173,7 +175,7 @@ def _own_name(given: object) -> str:
 
 def _made_for(given: AgentLike) -> Rules | Sizes | None:
     """What an agent tells of its game: a stock SB3 model may know no more than its sizes."""
-    if _is_built_in(given):
+    if is_built_in(given):
         return None
     if isinstance(given, str | Path):
         if not is_zip(user_path(given)):

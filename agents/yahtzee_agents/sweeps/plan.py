@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field
 
 from yahtzee_agents.algorithms import DEFAULT
 from yahtzee_agents.learning.recipe import Recipe
-from yahtzee_agents.players.loading import BUILT_IN
+from yahtzee_agents.players.loading import is_built_in
 from yahtzee_agents.run_folder import is_run
 from yahtzee_agents.schema import Schema, Whole, validate
 from yahtzee_agents.training.recipe_files import (
@@ -108,7 +108,7 @@ def _recipe(base: Document, sweep: Document, parts: Parts) -> Recipe:
 
 def _locate(start_from: str | None, file: Path) -> str | None:
     """A run folder is looked for beside the file that names it, and then in the current folder."""
-    if start_from is None or start_from.strip().lower() in BUILT_IN:
+    if start_from is None or is_built_in(start_from):
         return start_from
     for place in (file.parent, Path()):
         with contextlib.suppress(OSError):  # such as a name that is too long

@@ -10,6 +10,7 @@ from yahtzee_agents import advise, evaluate
 from yahtzee_agents.evaluation.luck import LuckTest
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine
+from yahtzee_env.solver.values import BEST_WITHIN
 
 CARD = {"ones": 3, "yahtzee": 15}
 
@@ -74,7 +75,7 @@ def test_an_agent_that_sees_the_dice_to_come_is_flagged(monkeypatch):
 
 
 def is_flagged(optimum, games):
-    test = LuckTest(optimum)
+    test = LuckTest(optimum, BEST_WITHIN)
     test.add(games)
     return test.is_beyond_luck
 

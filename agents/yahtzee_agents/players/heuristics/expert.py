@@ -30,22 +30,18 @@ def _plain(rules: Rules, **changes: Any) -> Rules:
     return replace(rules, joker="none", in_order=False, **changes)
 
 
-def _nothing(cards: Cards) -> float:
-    return 0
-
-
 def _mean_points(rules: Rules) -> Array:
     """[box]: what one roll of all the dice pays there, on average."""
     model = Model(_plain(rules))
     rolls = model.outcomes(model.observe({}), 0)
-    points = model.plan(rolls.observations, _nothing)[:, -len(rules.boxes) :]
+    points = model.plan(rolls.observations, lambda cards: 0)[:, -len(rules.boxes) :]
     return rolls.probabilities @ points
 
 
 def _chance_of_all_alike(rules: Rules) -> float:
     """In a turn that is played for it."""
     model = Model(_plain(rules, boxes={"alike": {"alike": [rules.dice], "pays": 1}}))
-    return float(model.plan_turn({}, _nothing))
+    return float(model.plan_turn({}, lambda cards: 0))
 
 
 def _has_tuned_pars(rules: Rules) -> bool:

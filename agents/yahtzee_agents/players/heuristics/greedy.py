@@ -5,7 +5,6 @@ import numpy as np
 from yahtzee_agents.players.protocol import best_legal
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.rules import Rules
-from yahtzee_env.observation.cards import Cards
 from yahtzee_env.observation.decoding import situations_of
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.guesses import guess_move_values, remembered
@@ -28,7 +27,7 @@ class GreedyAgent:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self._layout = layout_of(rules)
-        self._worth = remembered(self._layout.rulebook, _nothing_to_come)
+        self._worth = remembered(self._layout.rulebook, lambda cards: 0)
         self._tie_ranks = _tie_ranks(self._layout.rulebook)
 
     def act(self, observations: Floats, masks: Bools) -> Array:
@@ -37,7 +36,3 @@ class GreedyAgent:
         values = guess_move_values(self._layout.rulebook, self._worth, situations)
         tied = values >= values.max(axis=1, keepdims=True) - _SAME_WITHIN
         return best_legal(np.where(tied, self._tie_ranks, -values.shape[1]), masks)
-
-
-def _nothing_to_come(cards: Cards) -> float:
-    return 0

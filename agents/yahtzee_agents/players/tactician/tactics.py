@@ -19,6 +19,7 @@ from yahtzee_agents.players.tactician.spreads import (
     load_outlook,
     spread_after,
 )
+from yahtzee_env.game import engine
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.game.scoring import count_open
@@ -43,6 +44,8 @@ from yahtzee_env.support.vectors import LANES
 
 # Among moves that win equally often, as in a game already decided, take the points.
 _WIN_PER_POINT = 1e-6
+# The fields of a player's state that the chance to win depends on between turns.
+SEAT_FIELDS = [engine.FILLED, engine.UPPER, engine.BONUSES_LEFT, engine.SCORE]
 
 
 class _Work(NamedTuple):
