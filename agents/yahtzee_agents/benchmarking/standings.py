@@ -5,10 +5,8 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from yahtzee_agents.curves.curve import HEURISTIC, KINDS, Curve, Point, grouped
-from yahtzee_agents.evaluation.statistics import mean_of
+from yahtzee_agents.evaluation.statistics import as_keys, mean_at
 from yahtzee_agents.schema import validate
 from yahtzee_agents.sweeps.plan import SweepFile
 from yahtzee_agents.training.recipe_files import shipped_folder
@@ -50,12 +48,10 @@ def _row(seeds: Sequence[Curve], measure: str) -> dict[str, Any]:
     row: dict[str, Any] = {"name": seeds[0].learner, "kind": seeds[0].kind, "runs": len(seeds)}
     row["final"] = all(end is curve.final for end, curve in zip(ends, seeds, strict=True))
     for key in ("steps", "cpu_seconds"):
-        known = all(key in end for end in ends)
-        row[key] = float(np.mean([end[key] for end in ends])) if known else None
+        mean = mean_at(key, ends)
+        row[key] = mean and mean.value
     for key in ("regret", "score"):
-        known = all(key in end for end in ends)
-        row[key], ci95 = mean_of([end[key] for end in ends]) if known else (None, None)
-        row[f"{key}_ci95"] = ci95 and list(ci95)
+        row |= as_keys(mean_at(key, ends), key, f"{key}_ci95")
     if row["kind"] == HEURISTIC and "margin" in ends[0] and row[measure] is not None:
         row[f"{measure}_ci95"] = [row[measure] + side * ends[0]["margin"] for side in (-1, 1)]
     return row

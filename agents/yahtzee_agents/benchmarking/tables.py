@@ -8,7 +8,6 @@ from yahtzee_agents.evaluation.tables import Blocks, Table, rules_title
 from yahtzee_agents.sweeps.tables import figure_words
 from yahtzee_env.support.strings import printable
 
-WORD_COLUMNS = 2
 _LEEWAY = 1.01  # a loop that steps many games at once may end a little past the budget
 
 
@@ -30,7 +29,7 @@ def benchmark_blocks(result: dict[str, Any]) -> Blocks:
         terms = f"with a budget of {budget:,} steps" if budget else "which is not in the benchmark"
         yield f"{rules_title(game)}, {terms}:"
         heads = ["Learner", "Kind", "Seeds", "Steps", "CPU seconds", f"{measure.title()} ± 95%"]
-        yield Table(heads, [_cells(row, measure) for row in rows])
+        yield Table(heads, [_cells(row, measure) for row in rows], text_columns=2)
         for row in rows:
             if budget and (row["steps"] or 0) > _LEEWAY * budget:
                 yield f"Over the budget: {row['name']}."
@@ -49,7 +48,7 @@ def _escaped(text: str) -> str:
 def _markdown_rows(table: Table) -> Iterator[str]:
     heads, *rows = ([_escaped(cell) for cell in row] for row in (table.heads, *table.rows))
     yield f"| {' | '.join(heads)} |"
-    yield "|---" * WORD_COLUMNS + "|--:" * (len(heads) - WORD_COLUMNS) + "|"
+    yield "|---" * table.text_columns + "|--:" * (len(heads) - table.text_columns) + "|"
     yield from (f"| {' | '.join(row)} |" for row in rows)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import yahtzee_agents
-from yahtzee_agents.benchmarking.tables import WORD_COLUMNS, as_markdown, benchmark_blocks
+from yahtzee_agents.benchmarking.tables import as_markdown, benchmark_blocks
 from yahtzee_agents.cli import options, output
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.strings import printable
@@ -48,9 +48,5 @@ def benchmark(
     elif markdown:
         print(as_markdown(benchmark_blocks(result)))
     else:
-        for block in benchmark_blocks(result):
-            if isinstance(block, str):
-                output.say(block)
-            else:
-                output.print_table(*block, words=WORD_COLUMNS)
+        output.print_blocks(benchmark_blocks(result))
         output.say(f"The curves are in {plot}")

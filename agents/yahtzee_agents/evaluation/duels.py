@@ -9,7 +9,7 @@ import numpy as np
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches, feats_of
 from yahtzee_agents.evaluation.roll_luck import play_with_luck, without_luck
 from yahtzee_agents.evaluation.spreadsheets import AddRows, as_cell, box_heads
-from yahtzee_agents.evaluation.statistics import Estimate, mean_of, ratio_of
+from yahtzee_agents.evaluation.statistics import as_keys, mean_of, ratio_of
 from yahtzee_agents.evaluation.win_guesses import guess_for
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env.adapters.games import MAX_PLAYERS, Games
@@ -21,11 +21,6 @@ from yahtzee_env.support.errors import whole_number
 
 # What a finished card can boast of, to put the table's sayings to the test.
 FEATS = ("yahtzee", "upper_bonus")
-
-
-def _keyed(key: str, estimate: Estimate | None, interval_key: str = "ci95") -> dict[str, Any]:
-    value, ci95 = estimate or (None, None)
-    return {key: value, interval_key: ci95 and list(ci95)}
 
 
 class Duel:
@@ -67,25 +62,24 @@ class Duel:
     def summary(self) -> dict[str, Any]:
         adjusted_rates = without_luck(self.wins, self.luck) if self._adjust else repeat(None)
         agents = zip(self.players, self.wins, adjusted_rates, self.scores, strict=False)
+        feats = zip(FEATS, self.have, self.alone, self.alone_wins, strict=True)
         return {
             "rules": str(self.rules),
             "games": self.games,
             "seed": self.seed,
             "agents": [
                 {"name": player.name, "model_based": player.is_model_based}
-                | _keyed("win_rate", mean_of(wins))
-                | _keyed("adjusted_win_rate", adjusted, "adjusted_ci95")
-                | _keyed("mean", mean_of(scores), "mean_ci95")
+                | as_keys(mean_of(wins), "win_rate")
+                | as_keys(adjusted, "adjusted_win_rate", "adjusted_ci95")
+                | as_keys(mean_of(scores), "mean", "mean_ci95")
                 | {"illegal_move_rate": player.illegal_move_rate}
                 for player, wins, adjusted, scores in agents
             ],
-            "seats": [_keyed("win_rate", mean_of(wins)) for wins in self.seat_wins],
+            "seats": [as_keys(mean_of(wins), "win_rate") for wins in self.seat_wins],
             "feats": {
-                feat: _keyed("rate", mean_of(self.have[i]), "rate_ci95")
-                | _keyed(
-                    "lone_win_rate", ratio_of(self.alone_wins[i], self.alone[i]), "lone_win_ci95"
-                )
-                for i, feat in enumerate(FEATS)
+                feat: as_keys(mean_of(have), "rate", "rate_ci95")
+                | as_keys(ratio_of(alone_wins, alone), "lone_win_rate", "lone_win_ci95")
+                for feat, have, alone, alone_wins in feats
             },
         }
 

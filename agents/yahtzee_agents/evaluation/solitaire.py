@@ -12,7 +12,7 @@ from yahtzee_agents.evaluation.grading import Grades
 from yahtzee_agents.evaluation.luck import LuckTest
 from yahtzee_agents.evaluation.spreadsheets import AddRows, as_cell, box_heads
 from yahtzee_agents.evaluation.starts import as_options, best_to_come
-from yahtzee_agents.evaluation.statistics import Estimate, mean_of, share_of
+from yahtzee_agents.evaluation.statistics import Estimate, as_keys, mean_of, share_of
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env.game import engine
 from yahtzee_env.game.chance import Purpose
@@ -30,11 +30,6 @@ def _optimum(rules: Rules, start: Position | None, target: int | None) -> float 
         return best_to_come(rules, start, target)
     except TooLargeError:
         return None
-
-
-def _rate_keys(rate: Estimate | None) -> dict[str, Any]:
-    value, ci95 = rate or (None, None)
-    return {"target_rate": value, "target_ci95": ci95 and list(ci95)}
 
 
 class Record:
@@ -94,13 +89,12 @@ class Record:
             yield [game, name, state[engine.SCORE], graded, *state[engine.CARD]]
 
     def summary(self) -> dict[str, Any]:
-        mean, names = self.mean, self._book.names
+        names = self._book.names
         summary = {
             "name": self.name,
             "model_based": self.is_model_based,
-            "mean": mean.value,
-            "ci95": mean.ci95 and list(mean.ci95),
-            **_rate_keys(self.target_rate),
+            **as_keys(self.mean, "mean"),
+            **as_keys(self.target_rate, "target_rate", "target_ci95"),
             "median": float(np.median(self.scores)),
             "std": float(self.scores.std(ddof=1)) if self.games > 1 else None,
             **self.rates,
@@ -108,11 +102,9 @@ class Record:
             "box_means": dict(zip(names, self.box_means.tolist(), strict=True)),
         }
         grades = self.grades or Grades(self._book)
-        regret = mean_of(self.regrets)
         by_decision, by_box = grades.by_decision / self.games, grades.by_box / self.games
         graded = {
-            "regret": regret.value,
-            "regret_ci95": regret.ci95 and list(regret.ci95),
+            **as_keys(self.regret, "regret", "regret_ci95"),
             "best_move_rate": grades.best_choices / grades.choices if grades.choices else 1.0,
             "regret_by_turn": (grades.by_turn / self.games).tolist(),
             "regret_by_decision": dict(zip(grades.decisions, by_decision.tolist(), strict=True)),
@@ -178,10 +170,10 @@ class Comparison:
     def differences(self) -> Iterator[dict[str, Any]]:
         """For each pair, the later agent's lead over the earlier one, game by game."""
         for earlier, later in combinations(self.records, 2):
-            lead, ci95 = mean_of(later.scores - earlier.scores)
+            lead = mean_of(later.scores - earlier.scores)
             rate = None if self.target is None else mean_of(later.rewards() - earlier.rewards())
             pair = {"name": later.name, "minus": earlier.name}
-            yield pair | {"mean": lead, "ci95": ci95 and list(ci95)} | _rate_keys(rate)
+            yield pair | as_keys(lead, "mean") | as_keys(rate, "target_rate", "target_ci95")
 
     def summary(self) -> dict[str, Any]:
         return {

@@ -1,8 +1,8 @@
 """Estimates with 95% intervals."""
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +24,12 @@ class Estimate(NamedTuple):
         return f"{text} ± {(self.ci95[1] - self.ci95[0]) / 2 * scale:.{digits}f}"
 
 
+def as_keys(estimate: Estimate | None, key: str, interval_key: str = "ci95") -> dict[str, Any]:
+    """An estimate as two keys of a result, which are both None if there is no estimate."""
+    value, ci95 = estimate or (None, None)
+    return {key: value, interval_key: ci95 and list(ci95)}
+
+
 def student_t(freedom: int) -> float:
     """The 97.5% point of Student's t: from a table, and past it by a series good to 0.001."""
     if freedom <= len(_SMALL_T):
@@ -39,6 +45,11 @@ def mean_of(samples: ArrayLike) -> Estimate:
     error = float(values.std(ddof=1, dtype=np.float64)) / math.sqrt(len(values))
     margin = student_t(len(values) - 1) * error
     return Estimate(mean, (mean - margin, mean + margin))
+
+
+def mean_at(key: str, points: Sequence[Mapping[str, float]]) -> Estimate | None:
+    """The mean of one figure over several points, or None unless they all have it."""
+    return mean_of([one[key] for one in points]) if all(key in one for one in points) else None
 
 
 def share_of(hits: ArrayLike) -> Estimate:

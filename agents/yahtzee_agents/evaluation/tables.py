@@ -22,6 +22,7 @@ _MEANINGS = {
 class Table(NamedTuple):
     heads: Sequence[str]
     rows: Sequence[Sequence[str]]
+    text_columns: int = 1  # these come first, and the figures after them are aligned right
 
 
 Blocks = Iterator[str | Table]

@@ -11,7 +11,7 @@ from yahtzee_agents.algorithms import algorithm_of
 from yahtzee_agents.curves.curve import grouped, kind_of
 from yahtzee_agents.curves.pictures import Line, Panel, draw_curves
 from yahtzee_agents.evaluation.spreadsheets import as_cell, csv_file
-from yahtzee_agents.evaluation.statistics import mean_of
+from yahtzee_agents.evaluation.statistics import as_keys, mean_at
 from yahtzee_agents.evaluation.tables import Shown
 from yahtzee_agents.sweeps.outcomes import SUMMARY_FILE, Result, read_result
 from yahtzee_agents.sweeps.plan import Run
@@ -43,10 +43,6 @@ class _Finished(NamedTuple):
             for point in self.result.validations
         ]
 
-    @property
-    def measure(self) -> str:
-        return _measure([self.run], [self])
-
 
 def _measure(runs: Sequence[Run], finished: Sequence[_Finished]) -> str:
     """What all have. A game that is too large to solve has no regret."""
@@ -73,7 +69,7 @@ def _write_hparams(folder: Path, finished: Sequence[_Finished]) -> None:
         shown = {
             k: v if isinstance(v, int | float) else printable(str(v)) for k, v in settings.items()
         }
-        finals = {f"final/{key}": one.points[-1][key] for key in ("score", one.measure)}
+        finals = {f"final/{key}": one.points[-1][key] for key in ("score", _measure([run], [one]))}
         events.write(result.steps, summaries.hparams(shown, finals), line=run.folder.as_posix())
 
 
@@ -99,13 +95,12 @@ def _row(seeds: Sequence[_Finished], measure: str) -> dict[str, Any]:
     (run, result), ends = seeds[0], [one.points[-1] for one in seeds]
     row: dict[str, Any] = {"name": run.setting, "runs": len(seeds), "steps": result.steps}
     row["seconds"] = float(np.mean([one.result.seconds for one in seeds]))
-    is_timed = all("cpu_seconds" in end for end in ends)
-    row["cpu_seconds"] = float(np.mean([end["cpu_seconds"] for end in ends])) if is_timed else None
+    cpu_seconds = mean_at("cpu_seconds", ends)
+    row["cpu_seconds"] = cpu_seconds and cpu_seconds.value
     row |= {"algorithm": run.recipe.algorithm, "kind": seeds[0].kind}
     row |= {"rules": str(run.recipe.rules), "measure": measure}
     for key in ("score", measure):
-        row[key], ci95 = mean_of([end[key] for end in ends])
-        row[f"{key}_ci95"] = ci95 and list(ci95)
+        row |= as_keys(mean_at(key, ends), key, f"{key}_ci95")
     return row
 
 
