@@ -18,7 +18,7 @@ from yahtzee_agents.evaluation.spreadsheets import check_writable
 from yahtzee_agents.evaluation.tables import Shown
 from yahtzee_agents.players.heuristics import baselines_for
 from yahtzee_agents.players.protocol import Player
-from yahtzee_agents.sweeps.local import Tell
+from yahtzee_agents.sweeps.process import Tell
 from yahtzee_env.game.rules import Rules, title
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import InputError, check_type, one_of, quoted

@@ -21,8 +21,8 @@ from yahtzee_agents.run_folder import (
     resume_command,
 )
 from yahtzee_agents.schema import Schema, validate
-from yahtzee_agents.sweeps.local import Tell
-from yahtzee_agents.sweeps.outcomes import read_result, setting_of
+from yahtzee_agents.sweeps.folders import read_result, setting_of
+from yahtzee_agents.sweeps.process import Tell
 from yahtzee_agents.training.recipe_files import load_recipe
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.documents import read_json

@@ -8,7 +8,7 @@ from yahtzee_agents.benchmarking.runs import run_curves
 from yahtzee_agents.curves.curve import Curve
 from yahtzee_agents.curves.files import CURVE_FILE, read_curves
 from yahtzee_agents.run_folder import RECIPE_FILE, RUN_FILE
-from yahtzee_agents.sweeps.local import Tell
+from yahtzee_agents.sweeps.process import Tell
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.storage import real_path
 

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from yahtzee_agents.sweeps import worker
-from yahtzee_agents.sweeps.local import STOPPING, OnEnd, Tell
-from yahtzee_agents.sweeps.process import POLL_SECONDS, SAVE_SECONDS
+from yahtzee_agents.sweeps.process import POLL_SECONDS, SAVE_SECONDS, STOPPING, OnEnd, Tell
 from yahtzee_env.support.errors import InputError, quoted
 
 CONNECT_SECONDS = 10

@@ -1,16 +1,27 @@
-"""Making a sweep's run folders, or finding them again."""
+"""A sweep's run folders: making them, finding them again and reading their results."""
 
+import contextlib
 import json
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
 
 from yahtzee_agents.learning.recipe import PLACEMENT_KEYS
-from yahtzee_agents.run_folder import CHECKPOINT_FILE, RECIPE_FILE, RUN_FORMAT_VERSION, START_FOLDER
+from yahtzee_agents.run_folder import (
+    CHECKPOINT_FILE,
+    RECIPE_FILE,
+    RESULT_FILE,
+    RUN_FORMAT_VERSION,
+    START_FOLDER,
+)
 from yahtzee_agents.schema import Schema, check_format, validate
-from yahtzee_agents.sweeps.plan import Run
+from yahtzee_agents.sweeps.plan import Run, folder_name
 from yahtzee_env.support.documents import read_json
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.storage import write_atomically
 
+SUMMARY_FILE = "results.json"
 _PLANNED_FILE = "planned.json"
 
 
@@ -54,3 +65,25 @@ def prepare(run: Run, folder: Path, travels: bool) -> None:
     has_start = any((folder / name).exists() for name in (START_FOLDER, CHECKPOINT_FILE))
     if travels and run.recipe.start_from and not has_start:
         save_start(folder)  # a worker cannot see the folder that start_from names
+
+
+class Result(Schema):
+    format_version: int
+    steps: int
+    seconds: float
+    validations: Annotated[list[dict[str, float]], Field(min_length=1)]
+
+
+def read_result(folder: Path) -> Result:
+    document = read_json(folder / RESULT_FILE)
+    check_format(document, "run's result", RUN_FORMAT_VERSION)
+    return validate(Result, document)
+
+
+def setting_of(run: Path) -> str | None:
+    """What its sweep calls the setting of the run in this folder, if it is in one."""
+    above = run.absolute().parent
+    with contextlib.suppress(OSError, InputError, KeyError, TypeError, AttributeError):
+        names = [row["name"] for row in read_json(above.parent / SUMMARY_FILE).content["settings"]]
+        return {folder_name(name): name for name in names}[above.name]  # type: ignore[no-any-return]
+    return above.name if run.name.startswith("seed-") else None

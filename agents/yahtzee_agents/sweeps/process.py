@@ -1,4 +1,4 @@
-"""One run in a process of its own, so that its end, however it comes, takes no other with it."""
+"""Training runs on this machine, each in its own process, so that one crash stops no other."""
 
 import os
 import signal
@@ -6,7 +6,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Collection
+from collections import deque
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import yahtzee_agents
@@ -14,6 +15,9 @@ import yahtzee_agents
 COMMAND = [sys.executable, "-m", __name__]
 POLL_SECONDS = 0.1
 SAVE_SECONDS = 30  # a run that has not stopped by then goes back to its last checkpoint
+Tell = Callable[[str], object]
+OnEnd = Callable[[Path, str | None], None]  # a run's folder, and why it failed if it did
+STOPPING = "Stopping once the runs are saved. Ctrl-C again stops at once."
 
 
 class RunProcess:
@@ -62,6 +66,24 @@ def stop(processes: Collection[RunProcess]) -> None:
     finally:
         for process in processes:
             process.end()
+
+
+def run_locally(folders: Sequence[Path], jobs: int, on_end: OnEnd, tell: Tell) -> None:
+    waiting = deque(folders)
+    running: dict[Path, RunProcess] = {}
+    try:
+        while waiting or running:
+            while waiting and len(running) < jobs:
+                folder = waiting.popleft()
+                running[folder] = RunProcess(folder)
+            time.sleep(POLL_SECONDS)  # on Windows, Ctrl-C cuts short no other kind of wait
+            for folder in [folder for folder, process in running.items() if process.has_ended()]:
+                on_end(folder, running.pop(folder).end())
+    except KeyboardInterrupt:
+        tell(STOPPING)
+        raise
+    finally:
+        stop(running.values())
 
 
 def stop_with_parent() -> None:

@@ -13,7 +13,7 @@ from yahtzee_agents.curves.pictures import Line, Panel, draw_curves
 from yahtzee_agents.evaluation.spreadsheets import as_cell, csv_file
 from yahtzee_agents.evaluation.statistics import as_keys, mean_at
 from yahtzee_agents.evaluation.tables import Shown
-from yahtzee_agents.sweeps.outcomes import SUMMARY_FILE, Result, read_result
+from yahtzee_agents.sweeps.folders import SUMMARY_FILE, Result, read_result
 from yahtzee_agents.sweeps.plan import Run
 from yahtzee_agents.sweeps.tables import sweep_blocks
 from yahtzee_agents.training.tensorboard import summaries

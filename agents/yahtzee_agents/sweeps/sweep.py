@@ -13,8 +13,8 @@ from yahtzee_agents.run_folder import RESULT_FILE, locked
 from yahtzee_agents.schema import Schema, validate
 from yahtzee_agents.sweeps.cluster import connect, run_on_cluster
 from yahtzee_agents.sweeps.folders import prepare
-from yahtzee_agents.sweeps.local import Tell, run_locally
 from yahtzee_agents.sweeps.plan import MAX_RUNS, plan_runs
+from yahtzee_agents.sweeps.process import Tell, run_locally
 from yahtzee_agents.training.recipe_files import find_config
 from yahtzee_env.support.documents import Document, user_path
 from yahtzee_env.support.errors import whole_number
