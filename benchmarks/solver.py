@@ -34,7 +34,7 @@ def peers_box(box: str) -> str:
     return box.replace("yahtzee", "five_of_a_kind")
 
 
-def peers_situation(position: Position) -> str:
+def peers_state(position: Position) -> str:
     filled = ",".join(map(peers_box, position.card)) or "-"
     return (
         f"dice {dice_words(position.dice)} | rolls {position.rolls_left} "
@@ -62,7 +62,7 @@ def largest_disagreement(peer: "yatzy_solver.Solver", rules: Rules) -> tuple[flo
             seen = games.positions(game)[0]
             position = replace(seen, dice=(seen.dice[0],) * 5) if count % 5 == 0 else seen
             ours = {peers_move(position, o["action"]): o["value"] for o in rank_moves(position)}
-            theirs = dict(peer.option_values(peers_situation(position)))
+            theirs = dict(peer.option_values(peers_state(position)))
             assert ours.keys() == theirs.keys(), position
             largest = max(largest, *(abs(ours[move] - theirs[move]) for move in ours))
             count += 1

@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 from timing import best_seconds
 
-from yahtzee_agents.players.tactician.endings import Flows, ending_chances, new_flows
+from yahtzee_agents.players.tactician.endings import Flows, new_flows, scoring_move_chances
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules, preset
 from yahtzee_env.planning.endings import follow
@@ -39,32 +39,32 @@ print(Solver("official", target=300).optimum, resource.getrusage(resource.RUSAGE
 @jit
 def _follow_points(
     lattices: Packed[Lattice],
-    future: Floats,
+    value_table: Floats,
     table: Chances,
-    situations: Ints,
+    states: Ints,
     first_row: int,
     turns: Turns,
     flows: Flows,
-    ends: Floats,
+    move_chances: Floats,
     after: Floats,
 ) -> None:
     """Fill rows of `table` with the chances that play for points has."""
     lattice = lattices[0]
-    for start in range(0, len(situations), LANES):
-        block = situations[start : start + LANES]
-        plan_cards(lattice, future, block[:, 2:], turns)
-        ending_chances(lattice, turns, flows, ends)
+    for start in range(0, len(states), LANES):
+        block = states[start : start + LANES]
+        plan_cards(lattice, value_table, block[:, 2:], turns)
+        scoring_move_chances(lattice, turns, flows, move_chances)
         for lane in range(len(block)):
             row = first_row + start + lane
             own = table.entries[table.starts[row] : table.starts[row + 1]]
             for box in range(lattice.book.n_boxes):
-                for ending in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
-                    if ends[ending, lane] > 0:
-                        earned, place = follow(lattice, block[lane], ending, box)
+                for move in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
+                    if move_chances[move, lane] > 0:
+                        earned, place = follow(lattice, block[lane], move, box)
                         needed = table.certain[row] + 1 - earned
                         copy_chances(table, table.row_of[place], needed, after[: len(own)])
                         for i in range(len(own)):
-                            own[i] += ends[ending, lane] * after[i]
+                            own[i] += move_chances[move, lane] * after[i]
 
 
 def chances_for_points(rules: Rules, targets: list[int]) -> list[float]:
@@ -73,8 +73,8 @@ def chances_for_points(rules: Rules, targets: list[int]) -> list[float]:
     table.entries.fill(0)
     memory = turns, new_flows(book), np.zeros_like(turns.endings), np.zeros(table.target, "f")
     for layer in layers(book):
-        situations, row = np.pad(layer.cards, ((0, 0), (2, 0))), layer.first_row
-        _follow_points(packed_lattice(book), exact_future(rules), table, situations, row, *memory)
+        states, row = np.pad(layer.cards, ((0, 0), (2, 0))), layer.first_row
+        _follow_points(packed_lattice(book), exact_future(rules), table, states, row, *memory)
     return list(table.of(np.zeros(len(targets), int), np.array(targets)))
 
 
@@ -101,7 +101,7 @@ def time_the_solve() -> bool:
     return is_met
 
 
-def weigh_the_first_use() -> bool:
+def measure_the_first_use() -> bool:
     with tempfile.TemporaryDirectory() as empty:
         cold = os.environ | {"YAHTZEE_CACHE_DIR": empty}
         for use in ("first", "next"):
@@ -144,4 +144,4 @@ def time_the_batch(count: int = 1024, steps: int = 200) -> None:
 if __name__ == "__main__":
     time_the_batch()
     # Memory comes first, since a child process inherits the peak of its parent.
-    sys.exit(not all([weigh_the_first_use(), time_the_solve(), compare_with_published()]))
+    sys.exit(not all([measure_the_first_use(), time_the_solve(), compare_with_published()]))

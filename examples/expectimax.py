@@ -20,20 +20,22 @@ alone = [Model({**dice, "boxes": {name: box}}) for name, box in model.rules.boxe
 pars = np.array([game.plan_turn({}, lambda cards: 0) for game in alone], float)
 
 
-def guess(cards: Cards) -> NDArray[np.float64]:
+def par_values(cards: Cards) -> NDArray[np.float64]:
     """The open boxes will pay their pars. It knows nothing of bonuses."""
     return np.asarray(cards.open @ pars)
 
 
 class Expectimax:
     def __init__(self, turns: int) -> None:
-        self.worth = model.remember(guess)
+        self.value_function = model.remember(par_values)
         for _ in range(turns - 1):
             # One turn further ahead, a card is worth its next turn, planned on the old worth.
-            self.worth = model.remember(partial(model.plan_turn, worth=self.worth))
+            self.value_function = model.remember(
+                partial(model.plan_turn, worth=self.value_function)
+            )
 
     def act(self, observations: NDArray[np.float32], masks: NDArray[np.bool_]) -> NDArray[np.int64]:
-        return np.asarray(model.plan(observations, self.worth).argmax(axis=1))
+        return np.asarray(model.plan(observations, self.value_function).argmax(axis=1))
 
 
 agents = {f"{turns} deep": Expectimax(turns) for turns in (1, 2, 3, 5)}

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from yahtzee_agents.advice.ranking import ROUNDING, Valuer, best_moves, weigh
+from yahtzee_agents.advice.ranking import ROUNDING, QFunction, best_moves, value_moves
 from yahtzee_env.game import scoring
 from yahtzee_env.game.dice import Hands
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
@@ -25,7 +25,7 @@ _LEAST_SHARE = 0.1
 _LEAST_CHANCE = 0.02
 
 
-class Ending(NamedTuple):
+class ScoringMove(NamedTuple):
     probability: float
     box: int
     points: int
@@ -42,9 +42,9 @@ def _roll_onto(kept: Array, hands: Hands) -> Array:
     return held[len(kept) :]
 
 
-def turn_endings(
-    position: Position, keep: int, value: Valuer | None = None, chance: Valuer | None = None
-) -> Iterator[Ending]:
+def scoring_moves_after(
+    position: Position, keep: int, value: QFunction | None = None, chance: QFunction | None = None
+) -> Iterator[ScoringMove]:
     """How the turn ends after the action `keep`, if each later move is `rank_moves`' first."""
     book = rulebook_of(position.rules)
     first_roll, _, filled, upper, bonuses_left = situation_of(position, book.rules)[0].tolist()
@@ -54,14 +54,14 @@ def turn_endings(
         rolled, kept = _roll_onto(kept, book.hands), np.zeros_like(kept)
         if not (rolls := np.flatnonzero(rolled).tolist()):
             return
-        situations = np.array([[roll, left, filled, upper, bonuses_left] for roll in rolls])
-        values, chances = weigh(situations, book.rules, value, chance)
+        states = np.array([[roll, left, filled, upper, bonuses_left] for roll in rolls])
+        values, chances = value_moves(states, book.rules, value, chance)
         for row, action in enumerate(best_moves(book, values, chances).tolist()):
             roll, box = rolls[row], action - book.n_keep_actions
             if box < 0:
                 kept[book.hands.keep[roll, action]] += rolled[roll]
                 continue
-            yield Ending(
+            yield ScoringMove(
                 float(rolled[roll]),
                 box,
                 scoring.box_points(book.book, roll, box, filled),
@@ -71,15 +71,15 @@ def turn_endings(
             )
 
 
-def _lifts(endings: list[Ending]) -> Array:
+def _advantages(moves: list[ScoringMove]) -> Array:
     """What each ending adds to the keep's worth. Where all are worth the same, each adds a trace,
     so that the likeliest leads."""
     probabilities, values, chances = np.array(
-        [(one.probability, one.value, one.chance) for one in endings]
+        [(one.probability, one.value, one.chance) for one in moves]
     ).T
-    worths = chances if np.ptp(chances) > ROUNDING * chances.max() else values
-    trace = ROUNDING * np.abs(worths).max()
-    return probabilities * (worths - probabilities @ worths + trace)  # type: ignore[no-any-return]
+    goal_values = chances if np.ptp(chances) > ROUNDING * chances.max() else values
+    tie_break = ROUNDING * np.abs(goal_values).max()
+    return probabilities * (goal_values - probabilities @ goal_values + tie_break)  # type: ignore[no-any-return]
 
 
 def _box_aim(book: Rulebook, box: int, least: int) -> str:
@@ -90,29 +90,29 @@ def _box_aim(book: Rulebook, box: int, least: int) -> str:
 
 
 def aims(
-    position: Position, action: int, value: Valuer | None = None, chance: Valuer | None = None
+    position: Position, action: int, value: QFunction | None = None, chance: QFunction | None = None
 ) -> list[dict[str, Any]]:
     """The chief aims of a move, which has none unless it is a keep."""
     book = rulebook_of(position.rules)
     if action >= book.n_keep_actions:
         return []
-    endings = list(turn_endings(position, action, value, chance))
-    lift: dict[int | None, float] = defaultdict(float)  # by box, or None for a Yahtzee bonus
+    moves = list(scoring_moves_after(position, action, value, chance))
+    gains: dict[int | None, float] = defaultdict(float)  # by box, or None for a Yahtzee bonus
     least: dict[int | None, int] = {}
-    for ending, gain in zip(endings, _lifts(endings).tolist(), strict=True):
-        if gain > 0 and (ending.points or ending.earns_yahtzee_bonus):
-            box = None if ending.earns_yahtzee_bonus else ending.box
-            lift[box] += gain
-            least[box] = min(ending.points, least.get(box, ending.points))
+    for move, gain in zip(moves, _advantages(moves).tolist(), strict=True):
+        if gain > 0 and (move.points or move.earns_yahtzee_bonus):
+            box = None if move.earns_yahtzee_bonus else move.box
+            gains[box] += gain
+            least[box] = min(move.points, least.get(box, move.points))
     found: list[dict[str, Any]] = []
-    for box in sorted(lift, key=lambda box: -lift[box]):
-        if lift[box] < _LEAST_SHARE * max(lift.values()):
+    for box in sorted(gains, key=lambda box: -gains[box]):
+        if gains[box] < _LEAST_SHARE * max(gains.values()):
             break
         if box is None:
-            words, hits = "a Yahtzee bonus", [one for one in endings if one.earns_yahtzee_bonus]
+            words, hits = "a Yahtzee bonus", [one for one in moves if one.earns_yahtzee_bonus]
         else:
             words = _box_aim(book, box, least[box])
-            hits = [one for one in endings if one.box == box and one.points >= least[box]]
+            hits = [one for one in moves if one.box == box and one.points >= least[box]]
         # Rounded, so that a certainty is 1.
         probability = round(sum(one.probability for one in hits), 12)
         if not found or probability >= _LEAST_CHANCE:

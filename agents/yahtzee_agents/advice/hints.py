@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.cells import cell_len, set_cell_size
 
 from yahtzee_agents.advice.aims import aims
-from yahtzee_agents.advice.ranking import Valuer, rank_moves
+from yahtzee_agents.advice.ranking import QFunction, rank_moves
 from yahtzee_agents.advice.winning import chance_to_win, is_last_turn
 from yahtzee_agents.advice.words import aim_words, percent, win_words
 from yahtzee_agents.players.heuristics.expert import ExpertAgent
@@ -22,10 +22,10 @@ def hint(positions: Sequence[Position], seat: int) -> list[str]:
     """For the player in `seat`, who holds dice: at most MOST_LINES lines of WIDTH columns."""
     position, rivals = positions[seat], [*positions[seat + 1 :], *positions[:seat]]
     if not is_solvable(position.rules):
-        guess = ExpertAgent(position.rules).move_values
-        best, *_ = rank_moves(position, value=guess)
+        values = ExpertAgent(position.rules).move_values
+        best, *_ = rank_moves(position, value=values)
         lines = ["This game is too large to solve.", f"expert would: {best['move']}"]
-        return [*map(_fitted, lines), *_aim_lines(position, best["action"], value=guess)]
+        return [*map(_fitted, lines), *_aim_lines(position, best["action"], value=values)]
     best, *others = rank_moves(position)
     for_points = [f"Best for points: {best['move']}", *_aim_lines(position, best["action"])]
     next_best = [
@@ -43,7 +43,7 @@ def _fitted(line: str) -> str:
 
 
 def _aim_lines(
-    position: Position, action: int, value: Valuer | None = None, chance: Valuer | None = None
+    position: Position, action: int, value: QFunction | None = None, chance: QFunction | None = None
 ) -> list[str]:
     """A line with as many of the move's aims as fit, if it has any."""
     found = aims(position, action, value, chance)

@@ -15,16 +15,16 @@ from yahtzee_env.text.notation import describe_move
 from yahtzee_env.text.position import Position
 
 # From observations of the player's card, with any dice, to [observation, action]; -inf if illegal.
-Valuer = Callable[[Floats], Floats]
+QFunction = Callable[[Floats], Floats]
 ROUNDING = 2e-6  # values that differ by this share of their size are equal, but for rounding
 
 
-def weigh(
-    situations: Ints, rules: Rules, value: Valuer | None, chance: Valuer | None
+def value_moves(
+    states: Ints, rules: Rules, value: QFunction | None, chance: QFunction | None
 ) -> tuple[Floats, Floats]:
     """Each move's points to come, and its chance, which is 1 if there is nothing to reach."""
-    observations, _ = observations_of(states_in(situations, rulebook_of(rules)), layout_of(rules))
-    points = value(observations) if value else exact_values(rules, situations)
+    observations, _ = observations_of(states_in(states, rulebook_of(rules)), layout_of(rules))
+    points = value(observations) if value else exact_values(rules, states)
     chances = chance(observations) if chance else np.where(np.isfinite(points), 1, points)
     return points, chances
 
@@ -41,13 +41,13 @@ def best_moves(book: Rulebook, points: Floats, chances: Floats) -> Array:
 def rank_moves(
     position: Position,
     distinct: bool = True,
-    value: Valuer | None = None,
-    chance: Valuer | None = None,
+    value: QFunction | None = None,
+    chance: QFunction | None = None,
 ) -> list[dict[str, Any]]:
     """The legal moves, by their `chance` if there is one, and then by the points that `value` or
     the solver expects. With `distinct`, keeps of the same dice come once."""
     rules, book = position.rules, rulebook_of(position.rules)
-    (points,), (chances,) = weigh(situation_of(position, rules), rules, value, chance)
+    (points,), (chances,) = value_moves(situation_of(position, rules), rules, value, chance)
     unranked = np.isfinite(points)
     if distinct:
         roll = book.hands.roll_number(position.dice)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from yahtzee_agents.advice.ranking import Valuer
+from yahtzee_agents.advice.ranking import QFunction
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.scoring import score_box, with_box
 from yahtzee_env.game.targets import points_within_reach
@@ -14,7 +14,7 @@ from yahtzee_env.support.arrays import Floats
 from yahtzee_env.text.position import Position
 
 
-def chance_to_reach(position: Position, target: int) -> Valuer:
+def chance_to_reach(position: Position, target: int) -> QFunction:
     rules, layout, needed = position.rules, layout_of(position.rules), target - position.score
     card = situation_of(position, rules)[:, 2:]
     (fewest,), (most,) = points_within_reach(layout.rulebook, card)
@@ -22,8 +22,8 @@ def chance_to_reach(position: Position, target: int) -> Valuer:
     def chance(observations: Floats) -> Floats:
         if not fewest < needed <= most:  # no move matters, so spare the wait for a table
             return np.where(legal_moves(observations, layout), float(needed <= fewest), -np.inf)
-        situations = situations_of(observations, layout)
-        return target_values(rules, situations, np.full(len(situations), needed))
+        states = situations_of(observations, layout)
+        return target_values(rules, states, np.full(len(states), needed))
 
     return chance
 

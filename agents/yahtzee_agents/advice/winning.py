@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from yahtzee_agents.advice.ranking import ROUNDING, Valuer
-from yahtzee_agents.players.tactician.spreads import load_outlook
-from yahtzee_agents.players.tactician.tactics import SEAT_FIELDS, ending_wins
+from yahtzee_agents.advice.ranking import ROUNDING, QFunction
+from yahtzee_agents.players.tactician.spreads import load_distributions
+from yahtzee_agents.players.tactician.tactics import SEAT_FIELDS, scoring_move_wins
 from yahtzee_env.game.batch import new_states
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.observation.decoding import situations_of
@@ -26,18 +26,19 @@ def is_last_turn(position: Position, rivals: Sequence[Position]) -> bool:
     return turns_left(position) == 1 and not any(map(turns_left, rivals))
 
 
-def chance_to_win(position: Position, rivals: Sequence[Position]) -> Valuer:
+def chance_to_win(position: Position, rivals: Sequence[Position]) -> QFunction:
     """A shared win counts in part. Raises TooLargeError if the game is too large for the table."""
     rules, book = position.rules, rulebook_of(position.rules)
-    states = new_states(book, 1, 1 + len(rivals))[0]
-    for player, state in zip([position, *rivals], states, strict=True):
+    table = new_states(book, 1, 1 + len(rivals))[0]
+    for player, state in zip([position, *rivals], table, strict=True):
         place(player, book, state)
-    wins = ending_wins(book, load_outlook(rules), states[:, None, SEAT_FIELDS], win_per_point=0)
+    seats = table[:, None, SEAT_FIELDS]
+    wins = scoring_move_wins(book, load_distributions(rules), seats, win_per_point=0)
     wins[wins > 1 - ROUNDING] = 1
 
     def chance(observations: Floats) -> Floats:
-        situations = situations_of(observations, layout_of(rules))
-        for_each = np.repeat(wins, len(situations), axis=0)
-        return plan_endings(book, situations, for_each, new_turns(book))[0]
+        states = situations_of(observations, layout_of(rules))
+        for_each = np.repeat(wins, len(states), axis=0)
+        return plan_endings(book, states, for_each, new_turns(book))[0]
 
     return chance

@@ -7,7 +7,7 @@ from typing import Any
 
 from yahtzee_agents.advice import reaching, winning
 from yahtzee_agents.advice.aims import aims
-from yahtzee_agents.advice.ranking import Valuer, rank_moves
+from yahtzee_agents.advice.ranking import QFunction, rank_moves
 from yahtzee_agents.advisor.saved import saved_table
 from yahtzee_agents.advisor.typed import CardLike, own_position, rivals_of
 from yahtzee_agents.players.loading import UNSTATED, unstated
@@ -101,7 +101,7 @@ def _refuse_what_a_game_has(card: Any, yahtzee_bonuses: Any, rules: Any, against
 
 def _goal(
     position: Position, rivals: Sequence[Position], target: int | None, rivals_asked_for: bool
-) -> tuple[str, Valuer | None]:
+) -> tuple[str, QFunction | None]:
     if target is not None:
         return "target", reaching.chance_to_reach(position, target)
     if rivals:

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from yahtzee_agents.benchmarking.sources import find_curves
-from yahtzee_agents.benchmarking.standings import budgets, measure_of, standings
+from yahtzee_agents.benchmarking.standings import budgets, game_results, measure_of
 from yahtzee_agents.benchmarking.tables import benchmark_blocks
 from yahtzee_agents.curves.curve import HEURISTIC, KINDS, Curve, grouped
 from yahtzee_agents.curves.files import as_kind, number_seeds, read_curves, write_curves
 from yahtzee_agents.curves.final import FINAL_GAMES, FINAL_SEED, grade_finally
 from yahtzee_agents.curves.pictures import FORMATS, Line, Panel, draw_curves
 from yahtzee_agents.evaluation.spreadsheets import check_writable
-from yahtzee_agents.evaluation.tables import Shown
+from yahtzee_agents.evaluation.tables import ResultDict
 from yahtzee_agents.players.heuristics import baselines_for
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.sweeps.process import Tell
@@ -135,5 +135,6 @@ def benchmark(
     if plot and suffix:
         panels = [_panel(*game) for game in games.items()]
         write_atomically(plot, draw_curves(panels, ("steps", "cpu_seconds"), _CAPTION, suffix))
-    result = {"final_games": FINAL_GAMES, "final_seed": FINAL_SEED}
-    return Shown(result | {"games": [standings(*game) for game in games.items()]}, benchmark_blocks)
+    results = [game_results(*game) for game in games.items()]
+    result = {"final_games": FINAL_GAMES, "final_seed": FINAL_SEED, "games": results}
+    return ResultDict(result, benchmark_blocks)

@@ -32,7 +32,7 @@ from yahtzee_env.support.storage import write_atomically
 FINAL_FILE = "final.json"
 _KEPT = ("steps", "cpu_seconds", "regret", "score")
 # Runs that differ in no more than these are seeds of one learner.
-_INCIDENTAL = {"seed", "chart_points", *PLACEMENT_KEYS}
+_SAME_LEARNER_KEYS = {"seed", "chart_points", *PLACEMENT_KEYS}
 
 
 class _Graded(Schema):
@@ -90,7 +90,7 @@ def run_curves(folders: Sequence[Path], tell: Tell) -> list[Curve]:
     """A learner is named for its algorithm, unless another has that on the same game."""
     runs = [run for run in map(_usable, folders) if run]
     learners = list(
-        grouped(runs, lambda run: run.recipe.model_dump_json(exclude=_INCIDENTAL)).values()
+        grouped(runs, lambda run: run.recipe.model_dump_json(exclude=_SAME_LEARNER_KEYS)).values()
     )
     curves = []
     for rivals in grouped(learners, lambda s: (s[0].recipe.algorithm, s[0].recipe.rules)).values():

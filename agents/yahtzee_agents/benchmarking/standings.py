@@ -57,7 +57,7 @@ def _row(seeds: Sequence[Curve], measure: str) -> dict[str, Any]:
     return row
 
 
-def standings(rules: Rules, curves: Sequence[Curve]) -> dict[str, Any]:
+def game_results(rules: Rules, curves: Sequence[Curve]) -> dict[str, Any]:
     """One game's rows: by kind, and the best of each kind first."""
     measure = measure_of(curves)
     rows = [_row(seeds, measure) for seeds in grouped(curves, lambda c: c.learner).values()]

@@ -27,7 +27,7 @@ class MaskedDQN(DQN):
     def take_up(self, observations: Array, steps: int, recent_games: deque[Any]) -> None:
         """Go on from games in progress, at the next `learn(reset_num_timesteps=False)`."""
         assert isinstance(self.replay_buffer, PositionBuffer)
-        self.replay_buffer.take_up(steps)
+        self.replay_buffer.restore(steps)
         self._last_obs, self.num_timesteps = observations, steps
         self._n_calls = steps // self.n_envs
         self.ep_info_buffer, self.ep_success_buffer = recent_games, deque()
@@ -79,10 +79,10 @@ class MaskedDQN(DQN):
         observations, is_batch = self.policy.obs_to_tensor(observation)
         assert isinstance(observations, Tensor)
         with torch.no_grad():
-            worth = self.q_net.parts(observations)[1].cpu().numpy()
+            advantages = self.q_net.parts(observations)[1].cpu().numpy()
         if exploration_rate:
-            explorers = np.flatnonzero(np.random.random(len(worth)) < exploration_rate)
-            offered = worth[explorers] != -np.inf
-            worth[explorers] = np.where(offered, np.random.random(offered.shape), -1)
-        actions: Array = worth.argmax(1)
+            explorers = np.flatnonzero(np.random.random(len(advantages)) < exploration_rate)
+            offered = advantages[explorers] != -np.inf
+            advantages[explorers] = np.where(offered, np.random.random(offered.shape), -1)
+        actions: Array = advantages.argmax(1)
         return actions if is_batch else actions.squeeze(0)

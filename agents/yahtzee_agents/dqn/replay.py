@@ -39,7 +39,7 @@ class PositionBuffer(ReplayBuffer):
         steps = {"actions": self.actions, "rewards": self.rewards, "dones": self.dones}
         return {"states": self.observations} | steps
 
-    def take_up(self, steps: int) -> None:
+    def restore(self, steps: int) -> None:
         """Go on as if so many steps had been added."""
         laps, self.pos = divmod(steps // self.n_envs, self.buffer_size)
         self.full = laps > 0

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress
-from yahtzee_agents.evaluation.duels import count_deals, duel_heads, play_duel
-from yahtzee_agents.evaluation.solitaire import Comparison, game_heads, play_solitaire
+from yahtzee_agents.evaluation.duels import count_deals, duel_columns, play_duel
+from yahtzee_agents.evaluation.solitaire import Comparison, play_solitaire, solitaire_columns
 from yahtzee_agents.evaluation.spreadsheets import csv_file
-from yahtzee_agents.evaluation.starts import Start, best_to_come, check_start
-from yahtzee_agents.evaluation.tables import Shown, duel_blocks, evaluation_blocks
+from yahtzee_agents.evaluation.starts import Start, check_start, optimal_value
+from yahtzee_agents.evaluation.tables import ResultDict, duel_blocks, evaluation_blocks
 from yahtzee_agents.players.heuristics import baselines_for
 from yahtzee_agents.players.loading import (
     Agents,
@@ -93,9 +93,9 @@ def evaluate(
     if target is not None:
         warn_if_hopeless(rules, target, stacklevel=2)
     count = _counter(games * len(players), on_progress)
-    with csv_file(csv, game_heads(rules)) as add:
+    with csv_file(csv, solitaire_columns(rules)) as add:
         try:
-            best_to_come(rules, position, target)  # which solves the game
+            optimal_value(rules, position, target)  # which solves the game
         except TooLargeError as error:
             warnings.warn(f"There is no regret here. {error}", stacklevel=2)
         play = partial(play_solitaire, on_progress=count, start=position, target=target)
@@ -117,7 +117,7 @@ def evaluate(
                 "of the game?",
                 stacklevel=2,
             )
-    return Shown(result, evaluation_blocks)
+    return ResultDict(result, evaluation_blocks)
 
 
 def duel(
@@ -140,8 +140,8 @@ def duel(
     count = _counter(count_deals(games, len(named)) * len(named), on_progress)
     rules = None if rules is None else resolve_rules(rules)
     players, rules = load_players(named, rules, seed, illegal_action)
-    with csv_file(csv, duel_heads(rules)) as add:
+    with csv_file(csv, duel_columns(rules)) as add:
         played = play_duel(
             players, rules, games, seed, on_progress=count, add_rows=add, adjust=bool(adjust)
         )
-    return Shown(played.summary(), duel_blocks)
+    return ResultDict(played.summary(), duel_blocks)

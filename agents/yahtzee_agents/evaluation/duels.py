@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches, feats_of
-from yahtzee_agents.evaluation.roll_luck import play_with_luck, without_luck
-from yahtzee_agents.evaluation.spreadsheets import AddRows, as_cell, box_heads
+from yahtzee_agents.evaluation.roll_luck import adjusted_win_rates, play_and_measure_luck
+from yahtzee_agents.evaluation.spreadsheets import AddRows, as_cell, box_columns
 from yahtzee_agents.evaluation.statistics import as_keys, mean_of, ratio_of
-from yahtzee_agents.evaluation.win_guesses import guess_for
+from yahtzee_agents.evaluation.win_guesses import estimator_for
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env.adapters.games import MAX_PLAYERS, Games
 from yahtzee_env.game import engine
@@ -51,7 +51,7 @@ class Duel:
         self.alone_wins[:, numbers] += alone * (feats * shares).sum(axis=2)
 
     def rows(self, numbers: slice, games: Games, seated: Sequence[int]) -> Iterator[list[object]]:
-        """These finished games, under `duel_heads`. A deal's rotations have numbers in a row."""
+        """These finished games, under `duel_columns`. A deal's rotations have numbers in a row."""
         names = [as_cell(self.players[agent].name) for agent in seated]
         tables = zip(games.states.tolist(), games.win_shares().tolist(), strict=True)
         for deal, (states, shares) in enumerate(tables, numbers.start):
@@ -60,7 +60,7 @@ class Duel:
                 yield [game, deal, seat, name, state[engine.SCORE], share, *state[engine.CARD]]
 
     def summary(self) -> dict[str, Any]:
-        adjusted_rates = without_luck(self.wins, self.luck) if self._adjust else repeat(None)
+        adjusted_rates = adjusted_win_rates(self.wins, self.luck) if self._adjust else repeat(None)
         agents = zip(self.players, self.wins, adjusted_rates, self.scores, strict=False)
         feats = zip(FEATS, self.have, self.alone, self.alone_wins, strict=True)
         return {
@@ -84,8 +84,8 @@ class Duel:
         }
 
 
-def duel_heads(rules: Rules) -> list[str]:
-    return ["game", "deal", "seat", "agent", "score", "win", *box_heads(rules.boxes)]
+def duel_columns(rules: Rules) -> list[str]:
+    return ["game", "deal", "seat", "agent", "score", "win", *box_columns(rules.boxes)]
 
 
 def count_deals(games: int, players: int) -> int:
@@ -107,11 +107,11 @@ def play_duel(
     """Luck is measured as closely as in a duel of `like_games`, if that is longer."""
     seats, deals = len(players), count_deals(games, len(players))
     duel = Duel(players, rules, deals, seed, adjust)
-    guess = guess_for(rules, players, max(duel.games, like_games)) if adjust else None
+    estimator = estimator_for(rules, players, max(duel.games, like_games)) if adjust else None
     for rotation in range(seats):
         seated = [(seat + rotation) % seats for seat in range(seats)]
         for numbers, batch in deal_batches(deals, rules, seed, purpose, seats):
-            luck = play_with_luck(batch, [players[agent] for agent in seated], guess)
+            luck = play_and_measure_luck(batch, [players[agent] for agent in seated], estimator)
             duel.add(numbers, batch, seated, luck)
             if add_rows:
                 add_rows(duel.rows(numbers, batch, seated))

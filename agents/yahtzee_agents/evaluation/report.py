@@ -117,7 +117,7 @@ def write_report(comparison: Comparison, folder: Path) -> None:
         card=describe_boxes(rules),
         feats=feat_heads(rules),
         mean_cards=_mean_cards(rules, records),
-        spread=plots.histograms([record.scores for record in records]),
+        histograms=plots.histograms([record.scores for record in records]),
         with_margin=with_margin,
         pips=PIPS,
     )

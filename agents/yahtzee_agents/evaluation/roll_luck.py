@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from yahtzee_agents.evaluation.statistics import Estimate, mean_of
-from yahtzee_agents.evaluation.win_guesses import WinGuess
+from yahtzee_agents.evaluation.win_guesses import WinEstimator
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.players.tactician.tactics import SEAT_FIELDS
 from yahtzee_env.adapters.games import Games
@@ -39,11 +39,13 @@ def _add_luck(
         for i in range(start, min(start + LANES, len(wins))):
             for left in range(lattice.book.rerolls + 1):
                 if rolls[i, left] != engine.NO_DICE:
-                    worth = turns.hands[left, :, i - start]
-                    out[i] += worth[lattice.book.n_keeps + rolls[i, left]] - worth[keeps[i, left]]
+                    values = turns.hands[left, :, i - start]
+                    out[i] += values[lattice.book.n_keeps + rolls[i, left]] - values[keeps[i, left]]
 
 
-def turn_luck(book: Rulebook, guess: WinGuess, seats: Ints, keeps: Ints, rolls: Ints) -> Array:
+def turn_luck(
+    book: Rulebook, estimator: WinEstimator, seats: Ints, keeps: Ints, rolls: Ints
+) -> Array:
     """[seat, game]: what the dice of the first seat's turn gave to each. It adds up to zero.
 
     `seats` are the cards before the turn. `rolls[game, rolls left]` was rolled onto the same place
@@ -52,10 +54,10 @@ def turn_luck(book: Rulebook, guess: WinGuess, seats: Ints, keeps: Ints, rolls: 
     luck, turns = np.zeros(seats.shape[:2]), new_turns(book)
     for start in range(0, len(rolls), _BLOCK):
         rows = slice(start, start + _BLOCK)
-        wins = guess.ending_wins(seats[:, rows])
+        wins = estimator.scoring_move_wins(seats[:, rows])
         _add_luck(packed_lattice(book), wins, keeps[rows], rolls[rows], turns, luck[0, rows])
     # The rivals pay for it, each by their chance to be the best of them.
-    luck[1:] = -luck[0] * guess.win_shares(seats[1:])
+    luck[1:] = -luck[0] * estimator.win_shares(seats[1:])
     return luck
 
 
@@ -74,7 +76,9 @@ def _play_turn(games: Games, seat: int, player: Player) -> tuple[Ints, Ints]:
     return keeps, rolls
 
 
-def play_with_luck(games: Games, players: Sequence[Player], guess: WinGuess | None) -> Array:
+def play_and_measure_luck(
+    games: Games, players: Sequence[Player], estimator: WinEstimator | None
+) -> Array:
     """Play new games to their end, with a player for each seat. Returns luck[seat, game], which
     is 0 without a guess."""
     luck = np.zeros((games.players, games.count))
@@ -83,12 +87,12 @@ def play_with_luck(games: Games, players: Sequence[Player], guess: WinGuess | No
             order = np.roll(np.arange(games.players), -seat)
             seats = games.states[..., SEAT_FIELDS].transpose(1, 0, 2)[order]
             keeps, rolls = _play_turn(games, seat, player)
-            if guess is not None:
-                luck[order] += turn_luck(games.book, guess, seats, keeps, rolls)
+            if estimator is not None:
+                luck[order] += turn_luck(games.book, estimator, seats, keeps, rolls)
     return luck
 
 
-def luck_weights(wins: Array, luck: Array) -> Array:
+def control_variate_weights(wins: Array, luck: Array) -> Array:
     """[fold, agent, whose luck]: how much of it to take from the wins of every _FOLDS-th deal.
 
     The guess supposes good play. Where a bad player loses whatever the dice, all of the luck would
@@ -107,12 +111,12 @@ def luck_weights(wins: Array, luck: Array) -> Array:
     return (np.eye(len(wins)) - shares[:, :, None]) * own[:, None]  # type: ignore[no-any-return]
 
 
-def without_luck(wins: Array, luck: Array) -> Iterator[Estimate]:
+def adjusted_win_rates(wins: Array, luck: Array) -> Iterator[Estimate]:
     """Each agent's win rate, from `wins[agent, deal]` and the luck that went with them.
 
     It is not clipped to [0, 1], which would bias it.
     """
-    weights = luck_weights(wins, luck)
+    weights = control_variate_weights(wins, luck)
     for agent, won in enumerate(wins):
         adjusted = won.copy()
         for fold in range(_FOLDS):

@@ -9,9 +9,9 @@ import numpy as np
 
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches, feats_of
 from yahtzee_agents.evaluation.grading import Grades
-from yahtzee_agents.evaluation.luck import LuckTest
-from yahtzee_agents.evaluation.spreadsheets import AddRows, as_cell, box_heads
-from yahtzee_agents.evaluation.starts import as_options, best_to_come
+from yahtzee_agents.evaluation.luck import MartingaleTest
+from yahtzee_agents.evaluation.spreadsheets import AddRows, as_cell, box_columns
+from yahtzee_agents.evaluation.starts import as_options, optimal_value
 from yahtzee_agents.evaluation.statistics import Estimate, as_keys, mean_of, share_of
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env.game import engine
@@ -27,7 +27,7 @@ from yahtzee_env.text.position import Position
 
 def _optimum(rules: Rules, start: Position | None, target: int | None) -> float | None:
     try:
-        return best_to_come(rules, start, target)
+        return optimal_value(rules, start, target)
     except TooLargeError:
         return None
 
@@ -49,7 +49,7 @@ class Record:
         self.regrets = np.zeros(games, np.float32)
         optimum = _optimum(book.rules, start, target)
         self.grades = None if optimum is None else Grades(book, in_chances=target is not None)
-        self._luck = self.grades and LuckTest(optimum or 0, self.grades.best_within)
+        self._luck_test = self.grades and MartingaleTest(optimum or 0, self.grades.best_within)
         self.illegal_move_rate, self.is_model_based = 0.0, False
         self.box_means = np.zeros(book.n_boxes)
         self.yahtzee_bonuses = 0.0  # how many a game
@@ -78,11 +78,11 @@ class Record:
         self.yahtzee_bonuses += int(states[:, engine.BONUSES_EARNED].sum()) / self.games
         for feat, hits in feats_of(states, self._book).items():
             self.rates[f"{feat}_rate"] += int(hits.sum()) / self.games
-        if self._luck:
-            self._luck.add(self.rewards(numbers) + self.regrets[numbers])
+        if self._luck_test:
+            self._luck_test.add(self.rewards(numbers) + self.regrets[numbers])
 
     def rows(self, numbers: slice, states: Ints) -> Iterator[list[object]]:
-        """These finished games, under `game_heads`."""
+        """These finished games, under `solitaire_columns`."""
         name, lost = as_cell(self.name), self.regrets[numbers].tolist()
         for game, state, regret in zip(count(numbers.start), states.tolist(), lost):
             graded = round(regret, 4 if self._target is None else 8) if self.grades else None
@@ -109,13 +109,13 @@ class Record:
             "regret_by_turn": (grades.by_turn / self.games).tolist(),
             "regret_by_decision": dict(zip(grades.decisions, by_decision.tolist(), strict=True)),
             "regret_by_box": dict(zip(names, by_box.tolist(), strict=True)),
-            "beyond_luck": self._luck and self._luck.is_beyond_luck,
+            "beyond_luck": self._luck_test and self._luck_test.is_beyond_luck,
         }
         return summary | (graded if self.grades else dict.fromkeys(graded))
 
 
-def game_heads(rules: Rules) -> list[str]:
-    return ["game", "agent", "score", "regret", *box_heads(rules.boxes)]
+def solitaire_columns(rules: Rules) -> list[str]:
+    return ["game", "agent", "score", "regret", *box_columns(rules.boxes)]
 
 
 def play_solitaire(

@@ -25,7 +25,7 @@ def as_cell(name: str) -> str:
     return f"'{text}" if _READ_AS_MORE_THAN_TEXT.fullmatch(plain(text)) else text
 
 
-def box_heads(names: Iterable[str]) -> list[str]:
+def box_columns(names: Iterable[str]) -> list[str]:
     """A box may be called `score`, or begin a formula."""
     return [f"box_{printable(name)}" for name in names]
 

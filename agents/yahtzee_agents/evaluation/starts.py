@@ -39,7 +39,7 @@ def as_options(start: Position) -> dict[str, Any]:
     }
 
 
-def best_to_come(rules: Rules, start: Position | None, target: int | None = None) -> float:
+def optimal_value(rules: Rules, start: Position | None, target: int | None = None) -> float:
     """The points that perfect play adds to the card on average, or its chance of the target."""
     if start is None:
         return Solver(rules, target).optimum

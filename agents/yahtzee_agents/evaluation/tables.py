@@ -40,7 +40,7 @@ def _as_html(block: str | Table) -> str:
     )
 
 
-class Shown(dict[str, Any]):
+class ResultDict(dict[str, Any]):
     """A dict that a notebook shows as tables. It is copied and stored as a plain one."""
 
     def __init__(self, figures: Any = (), blocks: Callable[..., Blocks] | None = None) -> None:
@@ -60,7 +60,7 @@ class Shown(dict[str, Any]):
 
 
 for _dumper in (yaml.SafeDumper, yaml.Dumper):
-    yaml.add_representer(Shown, yaml.SafeDumper.represent_dict, _dumper)
+    yaml.add_representer(ResultDict, yaml.SafeDumper.represent_dict, _dumper)
 
 
 def with_margin(figures: dict[str, Any], key: str, interval: str = "ci95", scale: int = 1) -> str:

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from yahtzee_agents.players.heuristics.expert import ParWorth, open_sums
+from yahtzee_agents.players.heuristics.expert import ParValues, open_sums
 from yahtzee_agents.players.protocol import Player
-from yahtzee_agents.players.tactician.spreads import load_outlook
-from yahtzee_agents.players.tactician.tactics import Tactician, ending_wins
+from yahtzee_agents.players.tactician.spreads import load_distributions
+from yahtzee_agents.players.tactician.tactics import Tactician, scoring_move_wins
 from yahtzee_env.game.engine import NO_DICE
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules
@@ -40,8 +40,8 @@ def _box_variances(book: Rulebook) -> Array:
     is_own = np.eye(book.n_boxes, dtype=bool).repeat(np.diff(firsts), axis=1)
     no_dice = np.full((book.n_boxes, 5), NO_DICE)
 
-    def planned(worth: Array) -> Floats:
-        values = np.where(is_own, worth, BARRED).astype(np.float32)
+    def planned(rewards: Array) -> Floats:
+        values = np.where(is_own, rewards, BARRED).astype(np.float32)
         return plan_endings(book, no_dice, values, new_turns(book))[1]
 
     # A nudge too small to change the plan adds that share of the mean square to its worth.
@@ -55,18 +55,18 @@ def _odds_against(lead: Array, variance: Array) -> Array:
     return np.exp(exponent.clip(-30, 30))  # type: ignore[no-any-return]
 
 
-class WinGuess:
+class WinEstimator:
     """A curve in the lead that `expert` foresees. It needs no table, so it serves any game."""
 
     def __init__(self, rules: Rules) -> None:
-        self._book, self._worth = rulebook_of(rules), ParWorth(rules)
+        self._book, self._par_values = rulebook_of(rules), ParValues(rules)
         turns_left = open_sums(np.ones(self._book.n_boxes))
         variances = open_sums(_box_variances(self._book)) * turns_left**_GROWTH
         self._variances = variances.astype(np.float32)  # [filled]
 
     def _to_come(self, cards: Cards) -> tuple[Floats, Floats]:
         """The mean and the variance of the points."""
-        return self._worth(cards) * (cards.turns_left > 0), self._variances[cards.filled]
+        return self._par_values(cards) * (cards.turns_left > 0), self._variances[cards.filled]
 
     def _final_scores(self, seats: Ints) -> tuple[Floats, Floats]:
         """[seat, game]: the mean and the variance."""
@@ -75,18 +75,18 @@ class WinGuess:
         shape = seats.shape[:2]
         return (total.astype(np.float32) + mean).reshape(shape), variance.reshape(shape)
 
-    def ending_wins(self, seats: Ints) -> Floats:
+    def scoring_move_wins(self, seats: Ints) -> Floats:
         """[game, ending]: the share of the win that the first seat can then expect, or BARRED."""
         own, no_dice = seats[0], np.full((seats.shape[1], 2), NO_DICE)
-        endings = list_endings(self._book, np.hstack([no_dice, own[:, :3]]))
-        means, variances = self._to_come(cards_at(self._book, endings.places))
-        mean = own[:, 3:].astype(np.float32) + endings.earned + means.take(endings.leaves)
-        variance = variances.take(endings.leaves)
+        moves = list_endings(self._book, np.hstack([no_dice, own[:, :3]]))
+        means, variances = self._to_come(cards_at(self._book, moves.places))
+        mean = own[:, 3:].astype(np.float32) + moves.earned + means.take(moves.leaves)
+        variance = variances.take(moves.leaves)
         odds = sum(
-            _odds_against(mean - theirs[:, None], variance + spread[:, None])
-            for theirs, spread in zip(*self._final_scores(seats[1:]), strict=True)
+            _odds_against(mean - theirs[:, None], variance + their_variance[:, None])
+            for theirs, their_variance in zip(*self._final_scores(seats[1:]), strict=True)
         )
-        return np.where(endings.leaves == NOT_ALLOWED, BARRED, 1 / (1 + odds))
+        return np.where(moves.leaves == NOT_ALLOWED, BARRED, 1 / (1 + odds))
 
     def win_shares(self, seats: Ints) -> Array:
         """[seat, game]: the share of the win that each can expect, if no others play."""
@@ -98,26 +98,26 @@ class WinGuess:
         return shares / shares.sum(axis=0)  # type: ignore[no-any-return]
 
 
-class TacticiansGuess(WinGuess):
+class TacticianEstimator(WinEstimator):
     """Far closer, from the whole spread of each card's points under perfect play."""
 
     def __init__(self, rules: Rules) -> None:
-        self._outlook = load_outlook(rules)
+        self._tables = load_distributions(rules)
         super().__init__(rules)
 
-    def ending_wins(self, seats: Ints) -> Floats:
-        return ending_wins(self._book, self._outlook, seats)
+    def scoring_move_wins(self, seats: Ints) -> Floats:
+        return scoring_move_wins(self._book, self._tables, seats)
 
 
-_curve_for = functools.lru_cache(maxsize=2)(WinGuess)
+_curve_for = functools.lru_cache(maxsize=2)(WinEstimator)
 
 
-def guess_for(rules: Rules, players: Sequence[Player], games: int) -> WinGuess:
+def estimator_for(rules: Rules, players: Sequence[Player], games: int) -> WinEstimator:
     """What the cache holds plays no part in the choice, so that a duel's figures repeat."""
     book = rulebook_of(rules)
     turns = games * len(players) * book.n_boxes
     is_long = games >= FEWEST_GAMES and turns * _ENTRIES_A_TURN >= math.prod(future_shape(book))
     if is_long or any(isinstance(one.agent, Tactician) and one.rules == rules for one in players):
         with contextlib.suppress(TooLargeError):
-            return TacticiansGuess(rules)
+            return TacticianEstimator(rules)
     return _curve_for(rules)

@@ -22,7 +22,7 @@ _COMMANDS = {
     "yes": "y|yes|yeah|yep|ok|okay|sure",
     "no": "n|no|nope|cancel|neither",
 }
-_FIRM = ("quit", "help", "boxes", "card", "hint", "undo")
+_RESERVED = ("quit", "help", "boxes", "card", "hint", "undo")
 
 
 def command_in(text: str, rules: Rules) -> str | None:
@@ -31,6 +31,6 @@ def command_in(text: str, rules: Rules) -> str | None:
     said = re.sub(r"^please |,? please$", "", text.rstrip(".!? "))
     if text.startswith("?") and not said:
         return "help"
-    if said not in _FIRM and spelt_box(text, rules):
+    if said not in _RESERVED and spelt_box(text, rules):
         return None
     return next((name for name, ways in _COMMANDS.items() if re.fullmatch(ways, said)), None)

@@ -64,7 +64,7 @@ def _remedy(name: str) -> str | None:
     return None
 
 
-def likely_slips(seats: Sequence[Seat]) -> list[tuple[int, str]]:
+def likely_mistakes(seats: Sequence[Seat]) -> list[tuple[int, str]]:
     """The seats of people who were perhaps meant as something else, and what to do about it."""
     remedies = ((i, _remedy(seat.name)) for i, seat in enumerate(seats) if seat.agent is None)
     return [(i, remedy) for i, remedy in remedies if remedy]

@@ -10,7 +10,7 @@ from rich.cells import cell_len, set_cell_size
 from yahtzee_agents.play.entries import example_roll
 from yahtzee_agents.play.match import Match, Move
 from yahtzee_agents.play.screen import joined, wrapped
-from yahtzee_agents.play.slips import COMPUTER_WORDS, likely_slips
+from yahtzee_agents.play.slips import COMPUTER_WORDS, likely_mistakes
 from yahtzee_env.game.boxes import Dice
 from yahtzee_env.game.rulebook import YAHTZEE_BONUS, rulebook_of
 from yahtzee_env.game.rules import Rules, title
@@ -55,7 +55,7 @@ def welcome_lines(match: Match, names: Sequence[str], path: Path, is_resumed: bo
     return [
         f"Yahtzee! Rules: {title(match.rules)}. The game is saved in {path}.",
         *joined(who),
-        *(f"{names[seat]} is a person here. {fix}" for seat, fix in likely_slips(match.seats)),
+        *(f"{names[seat]} is a person here. {fix}" for seat, fix in likely_mistakes(match.seats)),
     ]
 
 

@@ -191,9 +191,9 @@ def _made_for(given: AgentLike) -> Rules | Sizes | None:
 
 def shared_rules(agents: Iterable[AgentLike]) -> Rules:
     """The rules that the agents were all made for, or the preset that they fit, or `classic`."""
-    told = [_made_for(given) for given in agents]
-    known = {one for one in told if isinstance(one, Rules)}
-    fitting = {one.preset() or Rules() for one in told if isinstance(one, Sizes)}
+    games = [_made_for(given) for given in agents]
+    known = {one for one in games if isinstance(one, Rules)}
+    fitting = {one.preset() or Rules() for one in games if isinstance(one, Sizes)}
     first, *others = sorted(known or fitting, key=str) or [Rules()]
     return Rules() if others and has_default_card(first) else first
 

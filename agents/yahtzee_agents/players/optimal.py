@@ -16,18 +16,18 @@ from yahtzee_env.support.arrays import Array, Bools, Floats
 class OptimalAgent:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
-        self._future = exact_future(rules)
+        self._value_table = exact_future(rules)
 
     def act(self, observations: Floats, masks: Bools) -> Array:
         layout = layout_of(self.rules)
         batch = as_batch(observations, layout)
-        situations = situations_of(batch, layout)
+        states = situations_of(batch, layout)
         if has_target(batch, layout):
             try:
-                chances = target_values(self.rules, situations, needed_of(batch, layout))
+                chances = target_values(self.rules, states, needed_of(batch, layout))
             except TooLargeError as error:
                 raise CannotPlayError(str(error)) from None
             # Points choose among moves with equal chances, as when the target is won or lost.
             chances = np.where(masks, chances, -np.inf)
             masks = np.logical_and(masks, chances == chances.max(axis=1, keepdims=True))
-        return best_legal(move_values(layout.rulebook, self._future, situations), masks)
+        return best_legal(move_values(layout.rulebook, self._value_table, states), masks)

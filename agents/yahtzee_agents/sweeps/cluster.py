@@ -14,7 +14,7 @@ from yahtzee_env.support.errors import InputError, quoted
 
 CONNECT_SECONDS = 10
 SILENT_SECONDS = 60  # a scheduler that gives no answer for so long is lost
-ROLL_CALL_SECONDS = 1
+WORKER_CHECK_SECONDS = 1
 _ENDED = ("finished", "error", "cancelled")  # a "lost" result is being made again
 LOST = "the scheduler was lost"
 # These log a traceback for each broken connection, which the sweep reports in its own words.
@@ -70,7 +70,7 @@ def run_on_cluster(folders: Sequence[Path], client: Any, on_end: OnEnd, tell: Te
     except KeyboardInterrupt:
         tell(STOPPING)
         with contextlib.suppress(_SchedulerLostError):
-            _call_back(client, running, sweep_id)
+            _stop_and_fetch(client, running, sweep_id)
         raise
 
 
@@ -92,15 +92,15 @@ def _asking(client: Any) -> Iterator[None]:
 
 
 def _wait(client: Any, running: dict[Any, Path], on_end: OnEnd, tell: Tell) -> None:
-    had_workers, next_roll_call = True, 0.0
+    had_workers, next_check = True, 0.0
     while running:
-        if time.monotonic() >= next_roll_call:
+        if time.monotonic() >= next_check:
             with _asking(client):
                 has_workers = bool(client.nthreads(callback_timeout=SILENT_SECONDS))
             if has_workers != had_workers:
                 waiting = "The cluster has no workers. Waiting for one; Ctrl-C stops."
                 tell("A worker has joined." if has_workers else waiting)
-            had_workers, next_roll_call = has_workers, time.monotonic() + ROLL_CALL_SECONDS
+            had_workers, next_check = has_workers, time.monotonic() + WORKER_CHECK_SECONDS
         time.sleep(POLL_SECONDS)
         _collect(client, running, on_end)
 
@@ -120,7 +120,7 @@ def _collect(client: Any, running: dict[Any, Path], on_end: OnEnd) -> None:
         on_end(running.pop(future), failure)
 
 
-def _call_back(client: Any, running: dict[Any, Path], sweep_id: str) -> None:
+def _stop_and_fetch(client: Any, running: dict[Any, Path], sweep_id: str) -> None:
     """Stop the runs, and fetch the checkpoints of those that had begun."""
     with _asking(client):
         busy = client.sync(client.scheduler.processing, callback_timeout=CONNECT_SECONDS)

@@ -48,12 +48,12 @@ def _is_same_run(run: Run, folder: Path) -> bool:
     return same_start and stored == planned
 
 
-def prepare(run: Run, folder: Path, travels: bool) -> None:
+def prepare(run: Run, folder: Path, is_remote: bool) -> None:
     from yahtzee_agents.training.lifecycle import create_run, save_start
 
     if not (folder / RECIPE_FILE).exists():
         create_run(
-            run.recipe.model_copy(update={"start_from": run.start}), folder, here=not travels
+            run.recipe.model_copy(update={"start_from": run.start}), folder, here=not is_remote
         )
         if run.recipe.start_from is not None:
             planned = _Planned(start_from=run.recipe.start_from).model_dump()
@@ -63,7 +63,7 @@ def prepare(run: Run, folder: Path, travels: bool) -> None:
             f"{folder} holds a run with other settings. Rename the setting, or change --out."
         )
     has_start = any((folder / name).exists() for name in (START_FOLDER, CHECKPOINT_FILE))
-    if travels and run.recipe.start_from and not has_start:
+    if is_remote and run.recipe.start_from and not has_start:
         save_start(folder)  # a worker cannot see the folder that start_from names
 
 

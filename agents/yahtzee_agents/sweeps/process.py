@@ -27,7 +27,7 @@ class RunProcess:
         self._child = subprocess.Popen(
             [*COMMAND, str(folder)], stdin=subprocess.PIPE, stderr=subprocess.PIPE
         )
-        self._last_words = ""
+        self._last_error = ""
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
@@ -35,7 +35,7 @@ class RunProcess:
         assert self._child.stderr is not None
         with self._child.stderr as lines:
             for line in lines:
-                self._last_words = line.decode(errors="replace").strip() or self._last_words
+                self._last_error = line.decode(errors="replace").strip() or self._last_error
 
     def has_ended(self) -> bool:
         return self._child.poll() is not None
@@ -52,7 +52,7 @@ class RunProcess:
         self._listener.join()
         if status == 0:
             return None
-        return (status == 1 and self._last_words) or f"its process ended with {status}"
+        return (status == 1 and self._last_error) or f"its process ended with {status}"
 
 
 def stop(processes: Collection[RunProcess]) -> None:

@@ -12,7 +12,7 @@ from yahtzee_agents.curves.curve import grouped, kind_of
 from yahtzee_agents.curves.pictures import Line, Panel, draw_curves
 from yahtzee_agents.evaluation.spreadsheets import as_cell, csv_file
 from yahtzee_agents.evaluation.statistics import as_keys, mean_at
-from yahtzee_agents.evaluation.tables import Shown
+from yahtzee_agents.evaluation.tables import ResultDict
 from yahtzee_agents.sweeps.folders import SUMMARY_FILE, Result, read_result
 from yahtzee_agents.sweeps.plan import Run
 from yahtzee_agents.sweeps.tables import sweep_blocks
@@ -144,4 +144,4 @@ def summarise(folder: Path, runs: Sequence[Run], failed: dict[str, str]) -> dict
         _draw(folder / "curves.png", finished, panels)
         _write_curves(folder / "curves.csv", finished)
         _write_hparams(folder, finished)
-    return Shown(summary, sweep_blocks)
+    return ResultDict(summary, sweep_blocks)

@@ -76,7 +76,7 @@ def sweep(
         root.mkdir(parents=True, exist_ok=True)
         stack.enter_context(locked(root))
         for run in runs:
-            prepare(run, root / run.folder, travels=client is not None)
+            prepare(run, root / run.folder, is_remote=client is not None)
         from yahtzee_agents.training.lifecycle import share_baselines
 
         share_baselines(root, [root / run.folder for run in runs])
@@ -88,8 +88,8 @@ def sweep(
 
         def on_end(folder: Path, failure: str | None) -> None:
             ended[left[folder].name] = failure
-            ending = f"FAILED: {failure}" if failure else "done"
-            tell(f"[{len(ended)}/{len(left)}] {left[folder].name}: {ending}")
+            outcome = f"FAILED: {failure}" if failure else "done"
+            tell(f"[{len(ended)}/{len(left)}] {left[folder].name}: {outcome}")
 
         if client is None:
             run_locally(list(left), jobs, on_end, tell)

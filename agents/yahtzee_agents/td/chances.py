@@ -25,7 +25,7 @@ from yahtzee_env.support.arrays import Array, Floats, Ints
 
 OUTPUTS_FOR_A_CURVE = 3  # its share, centre and width
 _MORE_FEATURES = 5
-_TURN_SPREAD = 0.35  # a first guess at a turn's deviation, as a share of the most that a box pays
+_TURN_DEVIATION = 0.35  # as a share of the most that a box pays
 _NARROWEST = 0.2  # points
 
 
@@ -33,43 +33,43 @@ class Pairs(NamedTuple):
     """Cards that wait, each with a rival's that is about to move."""
 
     features: Floats
-    edges: Floats  # the waiting card's worth, less the rival's
-    spreads: Floats  # a first guess at the deviation of the points between them
+    value_gaps: Floats  # the waiting card's worth, less the rival's
+    deviations: Floats  # a first guess at the deviation of the points between them
 
 
 def count_pair_features(layout: Layout) -> int:
     return 2 * len(card_columns(layout)) + _MORE_FEATURES
 
 
-def pair_up(worth: Worth, waiting: Cards, rivals: Cards, rival_of: Ints) -> Pairs:
+def pair_up(value_function: Worth, waiting: Cards, rivals: Cards, rival_of: Ints) -> Pairs:
     scale = layout_of(waiting.rules).points_scale
 
     def side(cards: Cards) -> Floats:
         """The last turns differ most from each other, so their number is also given inverted."""
-        more = np.asarray(worth(cards)) / (2 * scale), 2 / (1 + cards.turns_left)
+        more = np.asarray(value_function(cards)) / (2 * scale), 2 / (1 + cards.turns_left)
         return np.column_stack([card_features(cards), *more]).astype(np.float32)
 
     own, theirs = side(waiting), side(rivals)[rival_of]
     turns, their_turns = waiting.turns_left, rivals.turns_left[rival_of]
     features = np.hstack([own, theirs, (their_turns > turns)[:, None]])
-    spreads = _TURN_SPREAD * scale * np.sqrt(turns + their_turns, dtype=np.float32)
-    return Pairs(features, 2 * scale * (own[:, -2] - theirs[:, -2]), spreads)
+    deviations = _TURN_DEVIATION * scale * np.sqrt(turns + their_turns, dtype=np.float32)
+    return Pairs(features, 2 * scale * (own[:, -2] - theirs[:, -2]), deviations)
 
 
-def curves_of(outputs: Any, spreads: Any, xp: ModuleType) -> tuple[Any, Any, Any]:
+def curves_of(outputs: Any, deviations: Any, xp: ModuleType) -> tuple[Any, Any, Any]:
     """[pair, curve]: the logits of the shares, the centres and the widths. `xp` is NumPy, or
     torch where gradients are needed."""
-    count, spreads = outputs.shape[1] // OUTPUTS_FOR_A_CURVE, spreads[:, None]
+    count, deviations = outputs.shape[1] // OUTPUTS_FOR_A_CURVE, deviations[:, None]
     logits, centres, widths = (outputs[:, i * count : (i + 1) * count] for i in range(3))
-    return logits, spreads * centres, _NARROWEST + 0.4 * spreads * xp.exp(widths.clip(-9, 3))
+    return logits, deviations * centres, _NARROWEST + 0.4 * deviations * xp.exp(widths.clip(-9, 3))
 
 
 def _mixtures(outputs: Floats, pairs: Pairs, pair: Ints, leads: Array) -> Floats:
     """[lead, case]: the chance at `leads[lead, case]`, on the curves of `pair[case]`."""
-    logits, centres, widths = curves_of(outputs, pairs.spreads, np)
+    logits, centres, widths = curves_of(outputs, pairs.deviations, np)
     shares = np.exp(logits - logits.max(axis=1, keepdims=True))
     shares /= 2 * shares.sum(axis=1, keepdims=True)
-    columns = shares, centres - pairs.edges[:, None], 0.5 / widths
+    columns = shares, centres - pairs.value_gaps[:, None], 0.5 / widths
     chances, leads = np.full(leads.shape, 0.5, np.float32), leads.astype(np.float32)
     # One curve at a time, so that the arrays stay in the processor's cache.
     for share, centre, slope in zip(*(part.T.take(pair, axis=1) for part in columns), strict=True):
@@ -85,7 +85,7 @@ def _share_of_the_win(leads: Array) -> Floats:
     return (np.sign(leads, dtype=np.float32) + 1) / 2  # type: ignore[no-any-return]
 
 
-def _situation(card: tuple[int, ...]) -> Ints:
+def _start_of_turn(card: tuple[int, ...]) -> Ints:
     return np.array([[NO_DICE, 0, *card]])
 
 
@@ -95,42 +95,43 @@ def _against_a_last_turn(book: Rulebook, card: tuple[int, ...]) -> Floats:
 
     This is a staircase, which curves fit badly and which is cheap to plan.
     """
-    endings = list_endings(book, _situation(card))
-    leads = np.arange(-1, int(endings.earned.max()) + 2)
-    theirs = _share_of_the_win(endings.earned - leads[:, None].astype(np.float32))
-    theirs[:, endings.leaves[0] == NOT_ALLOWED] = BARRED
-    situations = _situation(card).repeat(len(leads), axis=0)
-    return 1 - plan_endings(book, situations, theirs, new_turns(book))[1]
+    moves = list_endings(book, _start_of_turn(card))
+    leads = np.arange(-1, int(moves.earned.max()) + 2)
+    theirs = _share_of_the_win(moves.earned - leads[:, None].astype(np.float32))
+    theirs[:, moves.leaves[0] == NOT_ALLOWED] = BARRED
+    states = _start_of_turn(card).repeat(len(leads), axis=0)
+    return 1 - plan_endings(book, states, theirs, new_turns(book))[1]
 
 
 class WinChances:
-    def __init__(self, rules: Rules, worth: Worth, outputs: Outputs) -> None:
-        self._book, self._worth, self._outputs = rulebook_of(rules), worth, outputs
+    def __init__(self, rules: Rules, value_function: Worth, outputs: Outputs) -> None:
+        self._book = rulebook_of(rules)
+        self._value_function, self._outputs = value_function, outputs
 
-    def after(self, endings: Endings, rivals: Ints, leads: Ints) -> Floats:
+    def after(self, moves: Endings, rivals: Ints, leads: Ints) -> Floats:
         """[lead, situation, ending]: the mover's chance after each ending, or 0 if it is barred.
 
         `rivals[situation]` is a card as three numbers, and `leads[lead, situation]` is before
         the turn.
         """
-        own, theirs = cards_at(self._book, endings.places), known_cards(self._book, *rivals.T)
-        pairs = pair_up(self._worth, own, theirs, endings.owners)
-        allowed = np.flatnonzero(endings.leaves != NOT_ALLOWED)
-        pair = endings.leaves.take(allowed)
-        situation = endings.owners[pair]
-        later = leads.take(situation, axis=1) + endings.earned.take(allowed).astype(np.int64)
+        own, theirs = cards_at(self._book, moves.places), known_cards(self._book, *rivals.T)
+        pairs = pair_up(self._value_function, own, theirs, moves.owners)
+        allowed = np.flatnonzero(moves.leaves != NOT_ALLOWED)
+        pair = moves.leaves.take(allowed)
+        state = moves.owners[pair]
+        later = leads.take(state, axis=1) + moves.earned.take(allowed).astype(np.int64)
         chances = _mixtures(self._outputs(pairs.features), pairs, pair, later)
 
         last = np.flatnonzero(own.turns_left[pair] == 0)
-        their_turns = theirs.turns_left[situation[last]]
+        their_turns = theirs.turns_left[state[last]]
         over, nearly = last[their_turns == 0], last[their_turns == 1]
         chances[:, over] = _share_of_the_win(later[:, over])
-        for cases in np.split(nearly, np.flatnonzero(np.diff(situation[nearly])) + 1):
+        for cases in np.split(nearly, np.flatnonzero(np.diff(state[nearly])) + 1):
             if len(cases):
-                card = tuple(rivals[situation[cases[0]]].tolist())
+                card = tuple(rivals[state[cases[0]]].tolist())
                 stairs = _against_a_last_turn(self._book, card)
                 chances[:, cases] = stairs.take(later[:, cases] + 1, mode="clip")
 
-        out = np.zeros((len(leads), endings.leaves.size), np.float32)
+        out = np.zeros((len(leads), moves.leaves.size), np.float32)
         out[:, allowed] = chances
-        return out.reshape(len(leads), *endings.leaves.shape)
+        return out.reshape(len(leads), *moves.leaves.shape)

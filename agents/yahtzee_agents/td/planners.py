@@ -7,7 +7,7 @@ import numpy as np
 from yahtzee_agents.players.networks.mlp import Trunk, Weights, layer_of, one_thread
 from yahtzee_agents.players.protocol import best_legal
 from yahtzee_agents.td.chances import WinChances
-from yahtzee_agents.td.worth import Outputs, card_worth
+from yahtzee_agents.td.worth import Outputs, card_value
 from yahtzee_env import Model, Rules
 from yahtzee_env.observation.decoding import as_batch, seats_of, situations_of
 from yahtzee_env.observation.layout import layout_of
@@ -37,10 +37,10 @@ class CardPlanner:
 
     def __init__(self, rules: Rules, outputs: Outputs) -> None:
         self.rules, self._model = rules, Model(rules, strict=False)
-        self.worth = self._model.remember(functools.partial(card_worth, outputs))
+        self.value_function = self._model.remember(functools.partial(card_value, outputs))
 
     def act(self, observations: Floats, masks: Bools) -> Array:
-        return best_legal(self._model.plan(observations, self.worth), masks)
+        return best_legal(self._model.plan(observations, self.value_function), masks)
 
 
 class WinPlanner(CardPlanner):
@@ -50,25 +50,26 @@ class WinPlanner(CardPlanner):
 
     def __init__(self, rules: Rules, base: Outputs, outputs: Outputs) -> None:
         super().__init__(rules, base)
-        self._layout, self._chances = layout_of(rules), WinChances(rules, self.worth, outputs)
+        self._layout = layout_of(rules)
+        self._chances = WinChances(rules, self.value_function, outputs)
 
     def win_chances(self, observations: Floats) -> Floats:
         """[observation, action]: the share of the win to expect; -inf if illegal."""
         layout, book = self._layout, self._layout.rulebook
-        situations, turns = situations_of(observations, layout), new_turns(book)
+        states, turns = situations_of(observations, layout), new_turns(book)
         blocks = observations[:, layout.size :].reshape(len(observations), -1, layout.seat_size)
         seats = seats_of(blocks, layout)
         out = np.empty((len(observations), book.n_actions), np.float32)
         for start in range(0, len(observations), _BLOCK):
             rows = slice(start, start + _BLOCK)
-            endings, points = value_by_points(book, self.worth, situations[rows])
+            moves, points = value_by_points(book, self.value_function, states[rows])
             own, *rivals = seats[rows].transpose(1, 0, 2)
             wins = np.ones_like(points)
             for rival in rivals:
                 lead = own[:, -1] - rival[:, -1]
-                wins *= self._chances.after(endings, rival[:, :-1], lead[None])[0]
+                wins *= self._chances.after(moves, rival[:, :-1], lead[None])[0]
             values = wins + WIN_PER_POINT * points
-            out[rows] = plan_endings(book, situations[rows], values, turns)[0]
+            out[rows] = plan_endings(book, states[rows], values, turns)[0]
         return out
 
     def act(self, observations: Floats, masks: Bools) -> Array:

@@ -33,7 +33,7 @@ def _play_as_planned(
     games: Ints,
     seats: Ints,
     values: Floats,
-    detours: Ints,
+    forced_moves: Ints,
     turns: Turns,
     moves: Floats,
     whole_turns: Floats,
@@ -46,30 +46,30 @@ def _play_as_planned(
             whole_turns[i] = turns.hands[-1, EMPTY_HAND, i - start]
             state, action = games[i, seats[i]], 0
             while action < book.n_keep_actions:
-                if detours[i] == AS_PLANNED:
+                if forced_moves[i] == AS_PLANNED:
                     action = _best_move(lattice, turns, i - start, state, moves)
                 else:
-                    state[engine.ROLL] = lattice.ending_roll[detours[i]]
+                    state[engine.ROLL] = lattice.ending_roll[forced_moves[i]]
                     action = book.n_keep_actions
-                    while lattice.first_ending[action - book.n_keep_actions + 1] <= detours[i]:
+                    while lattice.first_ending[action - book.n_keep_actions + 1] <= forced_moves[i]:
                         action += 1
                 engine.move(book, games[i], seats[i], action)
 
 
-def random_endings(endings: Endings, share: float) -> Ints:
+def random_scoring_moves(moves: Endings, share: float) -> Ints:
     """For about this share of the turns, an ending that leaves a card chosen at random.
 
     Good play never meets the cards that a bad move leaves, yet it must know their worth.
     """
-    chosen = np.flatnonzero(np.random.random(len(endings.leaves)) < share)
-    draws = np.append(np.random.random(len(endings.places)), -1)
-    detours = np.full(len(endings.leaves), AS_PLANNED, np.int64)
-    detours[chosen] = draws[endings.leaves[chosen]].argmax(axis=1)
-    return detours
+    chosen = np.flatnonzero(np.random.random(len(moves.leaves)) < share)
+    draws = np.append(np.random.random(len(moves.places)), -1)
+    forced_moves = np.full(len(moves.leaves), AS_PLANNED, np.int64)
+    forced_moves[chosen] = draws[moves.leaves[chosen]].argmax(axis=1)
+    return forced_moves
 
 
 def play_as_planned(
-    games: Games, seats: Ints, values: Floats, detours: Ints, turns: Turns
+    games: Games, seats: Ints, values: Floats, forced_moves: Ints, turns: Turns
 ) -> Floats:
     """Play a turn in each game for the most of `values[game, ending]`, and return its worth.
 
@@ -77,5 +77,5 @@ def play_as_planned(
     """
     whole_turns, moves = np.empty(games.count, np.float32), np.empty(games.book.n_actions, "f")
     lattices = packed_lattice(games.book)
-    _play_as_planned(lattices, games.states, seats, values, detours, turns, moves, whole_turns)
+    _play_as_planned(lattices, games.states, seats, values, forced_moves, turns, moves, whole_turns)
     return whole_turns

@@ -9,7 +9,7 @@ from torch import Tensor
 from yahtzee_agents.td.chances import Pairs, WinChances, curves_of, pair_up
 from yahtzee_agents.td.network import ValueNetwork
 from yahtzee_agents.td.planners import WIN_PER_POINT, CardPlanner, numpy_network
-from yahtzee_agents.td.playing import CARD, play_as_planned, random_endings
+from yahtzee_agents.td.playing import CARD, play_as_planned, random_scoring_moves
 from yahtzee_agents.td.recipe import TDRecipe
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine
@@ -22,19 +22,19 @@ from yahtzee_env.planning.planner import future_shape
 from yahtzee_env.support.arrays import Floats, Ints
 
 
-def _ask_everything(book: Rulebook, worth: Worth) -> None:
+def _fill_value_table(book: Rulebook, value_function: Worth) -> None:
     """Fill the table of a worth that keeps one. A network's last digits depend on the batch that a
     card comes in, so a table filled as cards are met would differ in a resumed run."""
     if (size := math.prod(future_shape(book))) <= LARGEST_TABLE:
         for start in range(0, size, BLOCK):
-            worth(cards_at(book, np.arange(start, min(start + BLOCK, size))))
+            value_function(cards_at(book, np.arange(start, min(start + BLOCK, size))))
 
 
 def _errors(network: ValueNetwork, pairs: Pairs, leads: Ints, lost: Floats) -> Tensor:
     """[lead, pair]: the cross-entropy of the waiting player's chance to have `lost`."""
-    spreads = network.tensor(pairs.spreads)
-    logits, centres, widths = curves_of(network(pairs.features), spreads, torch)
-    heights = (network.tensor(pairs.edges - leads)[..., None] - centres) / widths
+    deviations = network.tensor(pairs.deviations)
+    logits, centres, widths = curves_of(network(pairs.features), deviations, torch)
+    heights = (network.tensor(pairs.value_gaps - leads)[..., None] - centres) / widths
     shares, log_sigmoid = logits.log_softmax(dim=1), torch.nn.functional.logsigmoid
     log_won = (shares + log_sigmoid(heights)).logsumexp(dim=2)
     log_lost = (shares + log_sigmoid(-heights)).logsumexp(dim=2)
@@ -49,9 +49,10 @@ class SelfPlay:
     def __init__(self, recipe: TDRecipe, network: ValueNetwork, games: Games) -> None:
         self._recipe, self._network, self._games = recipe, network, games
         self._turns = new_turns(games.book)
-        self._worth = CardPlanner(recipe.rules, numpy_network(network.base.weights())).worth
-        _ask_everything(games.book, self._worth)
-        self._chances = WinChances(recipe.rules, self._worth, network.outputs)
+        base = CardPlanner(recipe.rules, numpy_network(network.base.weights()))
+        self._value_function = base.value_function
+        _fill_value_table(games.book, self._value_function)
+        self._chances = WinChances(recipe.rules, self._value_function, network.outputs)
 
     def play_turn(self) -> Tensor:
         """Play a turn in every game, and return the loss.
@@ -61,21 +62,21 @@ class SelfPlay:
         games, book, slots = self._games, self._games.book, np.arange(self._games.count)
         seats = games.holds_dice().argmax(axis=1)
         mover, waiter = games.states[slots, seats], games.states[slots, 1 - seats]
-        situations, rivals = mover[:, engine.SITUATION], waiter[:, engine.SITUATION[CARD]]
+        states, rivals = mover[:, engine.SITUATION], waiter[:, engine.SITUATION[CARD]]
         waiting = known_cards(book, *rivals.T)
-        moving = known_cards(book, *situations[:, CARD].T)
-        pairs = pair_up(self._worth, waiting, moving, slots)
-        margins = pairs.spreads * np.random.standard_normal((self._recipe.leads, games.count))
-        leads = np.rint(pairs.edges + margins).astype(np.int64)
+        moving = known_cards(book, *states[:, CARD].T)
+        pairs = pair_up(self._value_function, waiting, moving, slots)
+        margins = pairs.deviations * np.random.standard_normal((self._recipe.leads, games.count))
+        leads = np.rint(pairs.value_gaps + margins).astype(np.int64)
         leads[0] = mover[:, engine.SCORE] - waiter[:, engine.SCORE]
 
-        endings, points = value_by_points(book, self._worth, situations)
-        wins = self._chances.after(endings, rivals, leads)
+        moves, points = value_by_points(book, self._value_function, states)
+        wins = self._chances.after(moves, rivals, leads)
         values = np.where(points > BARRED, wins, BARRED).reshape(leads.size, -1)
-        every = np.tile(situations, (len(leads), 1))
+        every = np.tile(states, (len(leads), 1))
         lost = plan_endings(book, every, values, self._turns)[1].reshape(leads.shape)
-        detours = random_endings(endings, self._recipe.random_endings)
-        play_as_planned(games, seats, wins[0] + WIN_PER_POINT * points, detours, self._turns)
+        forced_moves = random_scoring_moves(moves, self._recipe.random_endings)
+        play_as_planned(games, seats, wins[0] + WIN_PER_POINT * points, forced_moves, self._turns)
 
         # The chance against a last turn is planned, and never asked of the network.
         is_asked = self._network.tensor(waiting.turns_left > 0)

@@ -27,12 +27,12 @@ def card_features(cards: Cards) -> Floats:
     return cards.observations.take(card_columns(layout_of(cards.rules)), axis=1)
 
 
-def first_guess_and_unit(cards: Cards) -> tuple[Floats, float]:
+def baseline_and_unit(cards: Cards) -> tuple[Floats, float]:
     """A card's worth is the first guess, plus the unit times the network's output."""
     scale = layout_of(cards.rules).points_scale
     return FIRST_GUESS * scale * cards.turns_left.astype(np.float32), _UNIT * scale
 
 
-def card_worth(outputs: Outputs, cards: Cards) -> Floats:
-    first_guess, unit = first_guess_and_unit(cards)
-    return (first_guess + unit * outputs(card_features(cards))[:, 0]) * (cards.turns_left > 0)
+def card_value(outputs: Outputs, cards: Cards) -> Floats:
+    baseline, unit = baseline_and_unit(cards)
+    return (baseline + unit * outputs(card_features(cards))[:, 0]) * (cards.turns_left > 0)

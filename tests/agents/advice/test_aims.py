@@ -6,7 +6,7 @@ import pytest
 from any_game import HOUSE, Search, offers
 from helpers import card_without
 from yahtzee_agents import advise
-from yahtzee_agents.advice.aims import aims, turn_endings
+from yahtzee_agents.advice.aims import aims, scoring_moves_after
 from yahtzee_agents.advice.ranking import rank_moves
 from yahtzee_env import Position, decode_action
 
@@ -65,7 +65,7 @@ def followed(position, action, chance, out):
 )
 def test_the_chances_are_those_of_following_the_advice(position):
     keep, names, found = rank_moves(position)[0]["action"], list(position.rules.boxes), Counter()
-    for ending in turn_endings(position, keep):
-        found[names[ending.box], ending.points] += ending.probability
+    for move in scoring_moves_after(position, keep):
+        found[names[move.box], move.points] += move.probability
     assert len(found) > 1
     assert found == pytest.approx(followed(position, keep, 1, Counter()))

@@ -62,10 +62,10 @@ def test_in_a_game_too_large_to_solve_expert_gives_it(monkeypatch):
     ("fault", "words"), [(TooLargeError, "too large"), (KeyboardInterrupt, "Stopped")]
 )
 def test_without_the_table_of_wins_the_hint_for_points_stands(monkeypatch, fault, words):
-    def load_outlook(rules):
+    def load_distributions(rules):
         raise fault
 
-    monkeypatch.setattr(winning, "load_outlook", load_outlook)
+    monkeypatch.setattr(winning, "load_distributions", load_distributions)
     *for_points, last = hint([tiny([1, 3, 3]), tiny()], 0)
     assert for_points == hint([tiny([1, 3, 3])], 0)
     assert words in last

@@ -114,10 +114,10 @@ def test_players_names_stay_text():
 
 
 def test_a_saved_game_too_large_for_the_win_is_ranked_by_points(monkeypatch):
-    def load_outlook(rules):
+    def load_distributions(rules):
         raise TooLargeError("It is too large.")
 
-    monkeypatch.setattr(winning, "load_outlook", load_outlook)
+    monkeypatch.setattr(winning, "load_distributions", load_distributions)
     with pytest.warns(UserWarning, match="ranked by points.*too large"):
         assert advise(game=saved(ROLLED))["goal"] == "points"
     assert "too large" in refusal("advise", "133", "--rules", "tiny", "--against", "")

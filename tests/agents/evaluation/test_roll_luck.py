@@ -10,10 +10,14 @@ from helpers import yahtzee
 from yahtzee_agents import duel, load_agent
 from yahtzee_agents.evaluation import batches, win_guesses
 from yahtzee_agents.evaluation.duels import play_duel
-from yahtzee_agents.evaluation.roll_luck import luck_weights, turn_luck, without_luck
+from yahtzee_agents.evaluation.roll_luck import (
+    adjusted_win_rates,
+    control_variate_weights,
+    turn_luck,
+)
 from yahtzee_agents.evaluation.statistics import mean_of
 from yahtzee_agents.evaluation.tables import duel_blocks
-from yahtzee_agents.evaluation.win_guesses import TacticiansGuess, WinGuess, guess_for
+from yahtzee_agents.evaluation.win_guesses import TacticianEstimator, WinEstimator, estimator_for
 from yahtzee_agents.players.protocol import Player, play_turns
 from yahtzee_env import Rules
 from yahtzee_env.adapters.games import Games
@@ -38,11 +42,11 @@ def tables(rules, players):
         play_turns(games, seat, player)
 
 
-@pytest.mark.parametrize("kind", [WinGuess, TacticiansGuess])
+@pytest.mark.parametrize("kind", [WinEstimator, TacticianEstimator])
 @pytest.mark.parametrize(("game", "players"), [("tiny", 2), ("tiny", 3), (1, 8), (2, 2), (3, 3)])
 def test_the_luck_of_every_roll_onto_every_keep_averages_exactly_zero(kind, game, players):
     rules = TINY if game == "tiny" else made_up_game(random.Random(game), 2, 4, game, game - 1, 3)
-    guess, most = kind(rules), 0
+    estimator, most = kind(rules), 0
     for book, cards in tables(rules, players):
         throws = [
             (left, keep, book.hands.roll_number(kept + more))
@@ -53,7 +57,7 @@ def test_the_luck_of_every_roll_onto_every_keep_averages_exactly_zero(kind, game
         left, keep, roll = np.array(throws).T
         keeps, rolls = np.full((2, len(throws), rules.rolls), engine.NO_DICE)
         keeps[np.arange(len(throws)), left], rolls[np.arange(len(throws)), left] = keep, roll
-        luck = turn_luck(book, guess, cards[:, None].repeat(len(throws), axis=1), keeps, rolls)
+        luck = turn_luck(book, estimator, cards[:, None].repeat(len(throws), axis=1), keeps, rolls)
         for own in luck:
             np.testing.assert_allclose(np.bincount(keep * rules.rolls + left, own), 0, atol=1e-5)
         np.testing.assert_allclose(luck.sum(axis=0), 0, atol=1e-9)
@@ -83,7 +87,7 @@ def test_short_duels_are_right_on_average_and_their_intervals_hold_the_truth():
     played = play_duel(seated(["optimal", "greedy"]), TINY, 20_000, seed=6)
     truth = played.summary()["agents"][0]["adjusted_win_rate"]
     parts = zip(np.hsplit(played.wins, 100), np.hsplit(played.luck, 100), strict=True)
-    short = [next(without_luck(wins, luck)) for wins, luck in parts]
+    short = [next(adjusted_win_rates(wins, luck)) for wins, luck in parts]
     assert np.mean([rate for rate, _ in short]) == pytest.approx(truth, abs=0.001)
     assert np.mean([low < truth < high for _, (low, high) in short]) >= 0.9
 
@@ -91,10 +95,10 @@ def test_short_duels_are_right_on_average_and_their_intervals_hold_the_truth():
 def test_a_deals_own_dice_play_no_part_in_the_weight_of_its_luck():
     luck, noise = np.random.default_rng(0).normal(size=(2, 1, 40)) * [[1], [-1]]
     wins = luck / 2 + noise / 10
-    before = luck_weights(wins, luck)
+    before = control_variate_weights(wins, luck)
     assert before @ [1, -1] == pytest.approx(np.tile([0.5, -0.5], (16, 1)), abs=0.05)
     wins[:, 7], luck[:, 7] = [3, -3], [-2, 2]
-    after = luck_weights(wins, luck)
+    after = control_variate_weights(wins, luck)
     assert (after == before).all(axis=(1, 2)).nonzero()[0].tolist() == [7]
 
 
@@ -129,13 +133,17 @@ def test_luck_is_taken_out_of_any_game(game):
 
 
 def test_only_a_long_duel_or_a_tacticians_builds_the_table():
-    def guess(rules, names, games):
-        return type(guess_for(rules, seated(names, rules), games))
+    def estimator(rules, names, games):
+        return type(estimator_for(rules, seated(names, rules), games))
 
-    assert guess(Rules(), ["random"] * 2, 2000) is guess(TINY, ["random"] * 2, 999) is WinGuess
-    assert guess(TINY, ["random"] * 2, 1000) is TacticiansGuess
-    assert guess(TINY, ["random", "tactician"], 2) is TacticiansGuess
-    assert guess(Rules(**HUGE), ["random"] * 2, 10**8) is WinGuess
+    assert (
+        estimator(Rules(), ["random"] * 2, 2000)
+        is estimator(TINY, ["random"] * 2, 999)
+        is WinEstimator
+    )
+    assert estimator(TINY, ["random"] * 2, 1000) is TacticianEstimator
+    assert estimator(TINY, ["random", "tactician"], 2) is TacticianEstimator
+    assert estimator(Rules(**HUGE), ["random"] * 2, 10**8) is WinEstimator
 
 
 def test_the_table_shows_the_adjusted_rate_and_explains_one_past_100():

@@ -7,7 +7,7 @@ import pytest
 
 from helpers import card_without, refusal, within, yahtzee
 from yahtzee_agents import advise, evaluate
-from yahtzee_agents.evaluation.luck import LuckTest
+from yahtzee_agents.evaluation.luck import MartingaleTest
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.solver.values import BEST_WITHIN
@@ -60,13 +60,13 @@ def test_an_agent_that_sees_the_dice_to_come_is_flagged(monkeypatch):
     monkeypatch.setattr(Games, "restart", lambda *a, **k: (dealt.append(a[0]), restart(*a, **k)))
 
     def peeks(observations, masks):
-        worth = np.zeros(masks.shape)
+        values = np.zeros(masks.shape)
         for action in range(masks.shape[1]):
             copy = Games(len(masks), solver.rules)
             copy.states[:] = dealt[-1].states[~dealt[-1].finished()]
             copy.move(np.full(len(masks), action), strict=False)
-            worth[:, action] = copy.states[:, 0, engine.SCORE] + solver.value(copy.observe()[0])
-        return np.where(masks, worth, -1).argmax(axis=1)
+            values[:, action] = copy.states[:, 0, engine.SCORE] + solver.value(copy.observe()[0])
+        return np.where(masks, values, -1).argmax(axis=1)
 
     with pytest.warns(UserWarning, match="'peeks' scores more than luck allows"):
         result = evaluate([peeks, "optimal"], 200, rules="tiny")
@@ -75,7 +75,7 @@ def test_an_agent_that_sees_the_dice_to_come_is_flagged(monkeypatch):
 
 
 def is_flagged(optimum, games):
-    test = LuckTest(optimum, BEST_WITHIN)
+    test = MartingaleTest(optimum, BEST_WITHIN)
     test.add(games)
     return test.is_beyond_luck
 

@@ -18,7 +18,7 @@ from yahtzee_env.game import presets
 from yahtzee_env.game.rules import resolve_rules
 
 LONG = ["Grandmother Wilhelmina the First", "Grandmother Wilhelmina the Second", "おばあちゃん" * 5]
-SLIPS = ["hint", "help", "", "keep 9", "boxes", "hint", "what " * 30, "roll", "no", "card", "undo"]
+ASIDES = ["hint", "help", "", "keep 9", "boxes", "hint", "what " * 30, "roll", "no", "card", "undo"]
 
 
 @pytest.fixture(autouse=True)
@@ -65,7 +65,7 @@ def labels(rules):
     "players", [["Ann"], ["Ann", *["random"] * 3], [*LONG, "random"], LONG[1:]], ids=len
 )
 def test_every_prompt_shows_the_whole_card_and_the_dice(monkeypatch, rules, players):
-    entries = [*SLIPS, a_box, "help", "undo", a_box, "", "hint", "roll all", "hint"]
+    entries = [*ASIDES, a_box, "help", "undo", a_box, "", "hint", "roll all", "hint"]
     seen, _ = screens(monkeypatch, [*players, "--rules", rules, "--seed", 3], entries)
     assert len(seen) == len(entries) + 1
     for entry, screen in seen:

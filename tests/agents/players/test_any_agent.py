@@ -103,13 +103,13 @@ def test_fallback_plays_on_exactly_as_the_env_does(rules):
     ours, envs = Games(200, resolve_rules(rules)), Games(200, resolve_rules(rules))
     for games in (ours, envs):
         games.seed(1), games.restart()
-    player, moves, slips = as_player(blind, ours.rules, illegal_action="fallback"), 0, 0
+    player, moves, illegal_moves = as_player(blind, ours.rules, illegal_action="fallback"), 0, 0
     while not envs.finished().all():
         moves += (~envs.finished()).sum()
-        slips += envs.move(blind(envs.observe()[0]), strict=False)[1].sum()
+        illegal_moves += envs.move(blind(envs.observe()[0]), strict=False)[1].sum()
         ours.move(player.choose(ours))
         np.testing.assert_equal(ours.states, envs.states)
-    assert 0.1 < player.illegal_move_rate == slips / moves
+    assert 0.1 < player.illegal_move_rate == illegal_moves / moves
 
 
 def test_only_an_unmasked_model_plays_on_by_default():

@@ -6,7 +6,7 @@ import pytest
 import reference
 from helpers import card_without
 from yahtzee_agents import duel, load_agent
-from yahtzee_agents.players.tactician.spreads import BAND_CHANCES, load_outlook
+from yahtzee_agents.players.tactician.spreads import BAND_CHANCES, load_distributions
 from yahtzee_env import Rules
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine
@@ -27,13 +27,13 @@ def table(own, *rivals):
     return games.observe()
 
 
-def best_chance(dice, rolls_left, worth):
+def best_chance(dice, rolls_left, value):
     """A plain search of a turn, for each keep."""
 
     def of_roll(dice, left, memo={}):  # noqa: B006 - each search has its own function
         if (dice, left) not in memo:
             keeps = {kept_dice(dice, action) for action in range(31 if left else 0)}
-            memo[dice, left] = max([worth(dice), *(of_keep(kept, left) for kept in keeps)])
+            memo[dice, left] = max([value(dice), *(of_keep(kept, left) for kept in keeps)])
         return memo[dice, left]
 
     def of_keep(kept, left):
@@ -59,13 +59,13 @@ def test_going_first_it_knows_the_chances_of_the_rivals_last_turn():
     for outcome in np.ndindex(*[2] * 5):
         sixes[6 * sum(outcome)] += hit ** sum(outcome) * (1 - hit) ** (5 - sum(outcome))
 
-    def worth(roll):
+    def value(roll):
         return sum(p * ((sum(roll) > 2 + s) + (sum(roll) == 2 + s) / 2) for s, p in sixes.items())
 
     dice = (2, 3, 4, 5, 5)
     observations, _ = table(Position(dice, 1, card_without("chance")), (card_without("sixes"), 2))
     chances = load_agent("tactician").win_chances(observations)[0]
-    np.testing.assert_allclose(chances[:31], best_chance(dice, 1, worth), atol=5e-5)
+    np.testing.assert_allclose(chances[:31], best_chance(dice, 1, value), atol=5e-5)
 
 
 @pytest.mark.parametrize(("rival_total", "move"), [(29, "keep 6 6"), (25, "score in chance")])
@@ -82,9 +82,9 @@ def test_it_takes_risks_when_behind_and_none_when_ahead(rival_total, move):
 
 
 def test_each_spread_has_the_solvers_mean():
-    outlook = load_outlook(RULES)
-    means = (outlook.spreads @ BAND_CHANCES)[outlook.row_of]
-    np.testing.assert_allclose(means, outlook.future, atol=0.02)
+    tables = load_distributions(RULES)
+    means = (tables.bands @ BAND_CHANCES)[tables.row_of]
+    np.testing.assert_allclose(means, tables.value_table, atol=0.02)
 
 
 @pytest.mark.slow

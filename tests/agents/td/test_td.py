@@ -11,7 +11,7 @@ from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.td.architecture import CardValues
 from yahtzee_agents.td.network import ValueNetwork
 from yahtzee_agents.td.planners import numpy_network
-from yahtzee_agents.td.playing import AS_PLANNED, play_as_planned, random_endings
+from yahtzee_agents.td.playing import AS_PLANNED, play_as_planned, random_scoring_moves
 from yahtzee_env import Model
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine
@@ -25,7 +25,7 @@ from yahtzee_env.text.position import Position
 SMALL = {"net_arch": [32, 32], "n_envs": 64, "validations": 1, "validation_games": 20}
 
 
-def worth(cards):
+def value_function(cards):
     """Uneven, so that no two moves tie."""
     return 9.1 * cards.turns_left + np.sin(cards.filled + 0.37 * cards.upper_total)
 
@@ -35,7 +35,7 @@ class OnWorth:
         self.model = Model(rules)
 
     def act(self, observations, masks):
-        return self.model.plan(observations, worth).argmax(axis=1)
+        return self.model.plan(observations, value_function).argmax(axis=1)
 
 
 def dealt(count, rules):
@@ -49,12 +49,12 @@ def dealt(count, rules):
 def test_the_learner_plays_and_values_a_turn_as_the_public_model_does(rules):
     games, model, rows = dealt(70, rules), Model(rules), np.arange(70)
     for turn in range(1, games.book.n_boxes + 1):
-        slow, expected = dealt(70, rules), model.plan_turn(games.observe()[0], worth)
+        slow, expected = dealt(70, rules), model.plan_turn(games.observe()[0], value_function)
         slow.states[:] = games.states
         while (going := slow.states[:, 0, engine.TURN] < turn).any():
             slow.take_dice_away(~going)
             slow.move(Player("slow", OnWorth(rules)).choose(slow))
-        points = value_by_points(games.book, worth, games.situations(rows))[1]
+        points = value_by_points(games.book, value_function, games.situations(rows))[1]
         planned = play_as_planned(
             games, 0 * rows, points, 0 * rows + AS_PLANNED, new_turns(games.book)
         )
@@ -68,13 +68,13 @@ def test_the_learner_plays_and_values_a_turn_as_the_public_model_does(rules):
 def test_random_endings_reach_every_card_that_can_follow():
     games, rows = dealt(2000, "official"), np.arange(2000)
     games.begin_at(Position((), 2, card_without("twos", "sixes", "chance", yahtzee=50)))
-    endings, points = value_by_points(games.book, worth, games.situations(rows))
+    moves, points = value_by_points(games.book, value_function, games.situations(rows))
     np.random.seed(0)
-    detours = random_endings(endings, 0.5)
-    assert (detours != AS_PLANNED).mean() == pytest.approx(0.5, abs=0.04)
-    play_as_planned(games, 0 * rows, points, detours, new_turns(games.book))
-    cards = cards_at(games.book, endings.places)
-    reached = games.situations(rows[detours != AS_PLANNED])[:, 2:4]
+    forced_moves = random_scoring_moves(moves, 0.5)
+    assert (forced_moves != AS_PLANNED).mean() == pytest.approx(0.5, abs=0.04)
+    play_as_planned(games, 0 * rows, points, forced_moves, new_turns(games.book))
+    cards = cards_at(games.book, moves.places)
+    reached = games.situations(rows[forced_moves != AS_PLANNED])[:, 2:4]
     assert set(map(tuple, reached)) == set(zip(cards.filled, cards.upper_total, strict=True))
     assert len(set(map(tuple, reached))) == 6 + 6 + 1
 

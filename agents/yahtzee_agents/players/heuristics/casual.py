@@ -108,11 +108,11 @@ class CasualAgent:
         self.rules = rules
 
     def act(self, observations: Floats, masks: Bools) -> Array:
-        situations, rules = situations_of(observations, layout_of(self.rules)), self.rules
+        states, rules = situations_of(observations, layout_of(self.rules)), self.rules
         actions = [
             _decide(roll, rolls_left > 0, filled, upper == rules.upper_target, rules)
             if roll != NO_DICE
             else 0
-            for roll, rolls_left, filled, upper, _ in situations.tolist()
+            for roll, rolls_left, filled, upper, _ in states.tolist()
         ]
         return np.array(actions, np.int64)

@@ -20,7 +20,7 @@ TUNED_PARS = (2, 5, 8, 11, 14, 17, 20, 12, 21, 28, 30, 15, 23)
 _SAMPLE_CARDS = 512
 _ROUNDS = 40
 # A player fills an upper box after a good turn for it, so this many deviations above the mean.
-_PICKINESS = 0.81
+_DEVIATIONS_ABOVE_MEAN = 0.81
 _BONUS_SHARE = 2 / 3  # of the chance of all alike in a turn, since few turns are played for it
 
 
@@ -38,7 +38,7 @@ def _mean_points(rules: Rules) -> Array:
     return rolls.probabilities @ points
 
 
-def _chance_of_all_alike(rules: Rules) -> float:
+def _chance_of_yahtzee(rules: Rules) -> float:
     """In a turn that is played for it."""
     model = Model(_plain(rules, boxes={"alike": {"alike": [rules.dice], "pays": 1}}))
     return float(model.plan_turn({}, lambda cards: 0))
@@ -74,7 +74,7 @@ def open_sums(of_box: Array) -> Array:
     return sums
 
 
-class ParWorth:
+class ParValues:
     """The points to come between turns."""
 
     def __init__(self, rules: Rules) -> None:
@@ -85,38 +85,38 @@ class ParWorth:
 
         # How many dice of its face an upper box can expect, give or take.
         hit = 1 - (1 - 1 / rules.faces) ** rules.rolls
-        spread = _PICKINESS * math.sqrt(rules.dice * hit * (1 - hit))
-        count = min(round(rules.dice * hit + spread, 1), rules.dice)
+        deviation = _DEVIATIONS_ABOVE_MEAN * math.sqrt(rules.dice * hit * (1 - hit))
+        count = min(round(rules.dice * hit + deviation, 1), rules.dice)
         faces = np.array([box.get("face", 0) for box in boxes])
         by_count = np.array([box.get("pays", "matched") == "matched" for box in boxes])
         self._upper_to_come = count * open_sums(faces * by_count)
         if (others := (faces > 0) & ~by_count).any():
             self._upper_to_come += open_sums(others * _mean_points(rules))
-        self._upper_spread = round(spread, 1) * np.sqrt(open_sums(faces**2)) + 1e-9
+        self._upper_deviation = round(deviation, 1) * np.sqrt(open_sums(faces**2)) + 1e-9
 
         # What each turn is worth once the Yahtzee box holds points, from the chance of more.
-        chance = 0 if rules.max_yahtzee_bonuses == 0 else _chance_of_all_alike(rules)
+        chance = 0 if rules.max_yahtzee_bonuses == 0 else _chance_of_yahtzee(rules)
         self._bonus_a_turn = round(_BONUS_SHARE * chance * YAHTZEE_BONUS)
 
     def __call__(self, cards: Cards) -> Array:
         filled, upper, target = cards.filled, cards.upper_total, self._rules.upper_target
         margin = upper + self._upper_to_come[filled] - (target - 0.5)
         # A bell curve gives the chance of an upper bonus that is not yet won.
-        chance = (1 + np.tanh(math.sqrt(2 / math.pi) * margin / self._upper_spread[filled])) / 2
-        worth = self._pars[filled] + self._rules.upper_bonus * (chance * (upper < target))
+        chance = (1 + np.tanh(math.sqrt(2 / math.pi) * margin / self._upper_deviation[filled])) / 2
+        value = self._pars[filled] + self._rules.upper_bonus * (chance * (upper < target))
         bonuses = self._bonus_a_turn * cards.turns_left * (cards.yahtzee_bonuses_left > 0)
-        return worth.astype(np.float32) + bonuses.astype(np.float32)  # type: ignore[no-any-return]
+        return value.astype(np.float32) + bonuses.astype(np.float32)  # type: ignore[no-any-return]
 
 
 class ExpertAgent:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self._model = Model(rules, strict=False)  # it may be seated under other rules
-        self._worth = self._model.remember(ParWorth(rules))
+        self._value_function = self._model.remember(ParValues(rules))
 
     def move_values(self, observations: Array) -> Array:
         """Its guesses, which can be compared within a position."""
-        return self._model.plan(observations, self._worth)
+        return self._model.plan(observations, self._value_function)
 
     def act(self, observations: Array, masks: Array) -> Array:
         return np.where(masks, self.move_values(observations), -np.inf).argmax(axis=-1)  # type: ignore[no-any-return]

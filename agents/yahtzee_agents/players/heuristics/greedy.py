@@ -27,12 +27,12 @@ class GreedyAgent:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self._layout = layout_of(rules)
-        self._worth = remembered(self._layout.rulebook, lambda cards: 0)
+        self._value_function = remembered(self._layout.rulebook, lambda cards: 0)
         self._tie_ranks = _tie_ranks(self._layout.rulebook)
 
     def act(self, observations: Floats, masks: Bools) -> Array:
-        situations = situations_of(observations, self._layout)
-        situations[:, -2:] = self.rules.upper_target, 0  # as if no bonus were left to win
-        values = guess_move_values(self._layout.rulebook, self._worth, situations)
+        states = situations_of(observations, self._layout)
+        states[:, -2:] = self.rules.upper_target, 0  # as if no bonus were left to win
+        values = guess_move_values(self._layout.rulebook, self._value_function, states)
         tied = values >= values.max(axis=1, keepdims=True) - _SAME_WITHIN
         return best_legal(np.where(tied, self._tie_ranks, -values.shape[1]), masks)

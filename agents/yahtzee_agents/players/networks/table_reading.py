@@ -16,13 +16,13 @@ from yahtzee_env.support.arrays import Bools, Floats, Ints
 # The base's logits grow far apart as its entropy decays. On a log scale its choice stays the
 # same, while the other moves come close enough to be tried.
 _PRIOR_SHARPNESS = 1.5
-_UNBRIDGEABLE = 1e4  # a gap between logits that no correction closes
+_BINDING_GAP = 1e4  # a gap between logits that no correction closes
 _BASE_FEATURE_SIZE = 0.4  # about that of the other inputs
 _STEPS = 32  # of each thermometer that spreads a number over the inputs
 # In points, where the best box pays 50. Other games are scaled to that.
 _BEST_BOX = 50
-_SPREAD_PER_TURN = 9.0  # of the critic's first guess
-_ORDINARY_ROLL = (2, 3, 3, 4, 6)  # stretched or shrunk to fit other dice
+_TURN_DEVIATION = 9.0  # of the critic's first guess
+_TYPICAL_ROLL = (2, 3, 3, 4, 6)  # stretched or shrunk to fit other dice
 
 
 class Inputs(NamedTuple):
@@ -63,11 +63,11 @@ def _turns_left(rows: Floats, slices: Mapping[str, slice], layout: Layout) -> Fl
     return rows[:, slices["turns_left"].start] * layout.rulebook.n_boxes
 
 
-def _imagine_turns(blocks: Floats, layout: Layout) -> Floats:
+def _typical_observations(blocks: Floats, layout: Layout) -> Floats:
     """For each seat block, what its player would see after an ordinary first roll."""
     book, rules = layout.rulebook, layout.rulebook.rules
-    picked = np.linspace(0, len(_ORDINARY_ROLL) - 1, rules.dice).round().astype(int)
-    dice = [math.ceil(_ORDINARY_ROLL[i] * rules.faces / max(_ORDINARY_ROLL)) for i in picked]
+    picked = np.linspace(0, len(_TYPICAL_ROLL) - 1, rules.dice).round().astype(int)
+    dice = [math.ceil(_TYPICAL_ROLL[i] * rules.faces / max(_TYPICAL_ROLL)) for i in picked]
     games = Games(len(blocks), rules)
     states, cards = games.states[:, 0], seats_of(blocks, layout)[:, :3]
     states[:, [engine.FILLED, engine.UPPER, engine.BONUSES_LEFT]] = cards
@@ -80,7 +80,7 @@ def expected_finals(base: Mlp, seats: Floats) -> Floats:
     """[game, seat]: the score that the base's own critic expects, after an ordinary roll."""
     layout = base.layout
     blocks = seats.reshape(-1, layout.seat_size)
-    views = _imagine_turns(blocks, layout)
+    views = _typical_observations(blocks, layout)
     playing = _turns_left(blocks, layout.seat_slices, layout) > 0
     totals = blocks[:, layout.seat_slices["total"].start] * layout.total_scale
     finals = totals + base.points_to_come(base.hidden(views), views) * playing
@@ -98,7 +98,7 @@ def _priors(logits: Floats, offered: Bools, corrected: Bools) -> Floats:
     logits = np.where(offered, logits, np.float32(NEVER))
     priors = -_PRIOR_SHARPNESS * np.log1p(logits.max(axis=1, keepdims=True) - logits)
     ranks = (-logits[~corrected]).argsort(axis=1, kind="stable").argsort(axis=1)
-    priors[~corrected] = -_UNBRIDGEABLE * ranks
+    priors[~corrected] = -_BINDING_GAP * ranks
     return np.where(offered, priors, np.float32(NEVER))
 
 
@@ -121,8 +121,8 @@ def read_table(
         finals.max(axis=1) - seats[:, 0, layout.seat_slices["total"].start] * layout.total_scale
     )
     unit = layout.points_scale / _BEST_BOX
-    luck_to_come = unit * _SPREAD_PER_TURN * np.sqrt(own_turns + rivals_turns + 1e-3)
-    lead = (base.points_to_come(hidden, own) * (own_turns > 0) - needed) / luck_to_come
+    deviation = unit * _TURN_DEVIATION * np.sqrt(own_turns + rivals_turns + 1e-3)
+    lead = (base.points_to_come(hidden, own) * (own_turns > 0) - needed) / deviation
     surplus = own[:, layout.slices["points"]] * layout.points_scale - needed[:, None]
     inputs = Inputs(
         own_observation=own,

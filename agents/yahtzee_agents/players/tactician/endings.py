@@ -26,10 +26,12 @@ def new_flows(book: Rulebook) -> Flows:
 
 
 @part
-def _hand_over(chance: Floats, worth: Floats, option_worth: Floats, option_chance: Floats) -> None:
+def _pass_chance(
+    chance: Floats, value: Floats, option_value: Floats, option_chance: Floats
+) -> None:
     """In each lane where the option is what gives the worth, the option takes the chance."""
     for lane in range(LANES):
-        moved = chance[lane] if worth[lane] == option_worth[lane] else np.float32(0)
+        moved = chance[lane] if value[lane] == option_value[lane] else np.float32(0)
         option_chance[lane] += moved
         chance[lane] -= moved
 
@@ -47,35 +49,35 @@ def _roll_dice(book: Book, held: Floats) -> None:
 
 
 @part
-def _hand_to_parts(
-    lattice: Lattice, hand: int, chance: Floats, worth: Floats, best_keeps: Floats, within: Floats
+def _pass_to_parts(
+    lattice: Lattice, hand: int, chance: Floats, value: Floats, best_keeps: Floats, within: Floats
 ) -> None:
     for i in range(lattice.n_parts[hand]):
         smaller = lattice.parts[hand, i]
-        _hand_over(chance, worth, best_keeps[smaller], within[smaller])
+        _pass_chance(chance, value, best_keeps[smaller], within[smaller])
 
 
 @part
-def ending_chances(lattice: Lattice, turns: Turns, flows: Flows, out: Floats) -> None:
+def scoring_move_chances(lattice: Lattice, turns: Turns, flows: Flows, out: Floats) -> None:
     """[ending, lane], for whole turns that `plan_turns` has planned. `flows` ends all zero."""
-    book, (endings, hands, best_keeps), (held, within, scored) = lattice.book, turns, flows
+    book, (move_values, hands, best_keeps), (held, within, scored) = lattice.book, turns, flows
     n_keeps = book.n_keeps
     for lane in range(LANES):
         held[EMPTY_HAND, lane] = 1
     for left in range(book.rerolls, -1, -1):
         _roll_dice(book, held)
         for hand in range(n_keeps, len(held)):
-            _hand_over(held[hand], hands[left, hand], hands[0, hand], scored[hand - n_keeps])
+            _pass_chance(held[hand], hands[left, hand], hands[0, hand], scored[hand - n_keeps])
         if left == 0:
             break
         best = best_keeps[left - 1]
         for hand in range(n_keeps, len(held)):
-            _hand_to_parts(lattice, hand, held[hand], hands[left, hand], best, within)
+            _pass_to_parts(lattice, hand, held[hand], hands[left, hand], best, within)
         for keep in range(n_keeps - 1, -1, -1):
-            _hand_over(within[keep], best[keep], hands[left - 1, keep], held[keep])
-            _hand_to_parts(lattice, keep, within[keep], best[keep], best, within)
+            _pass_chance(within[keep], best[keep], hands[left - 1, keep], held[keep])
+            _pass_to_parts(lattice, keep, within[keep], best[keep], best, within)
     out.fill(0)
     for roll in range(book.n_rolls):
         for box in range(book.n_boxes):
-            ending = lattice.ending[roll, box]
-            _hand_over(scored[roll], hands[0, n_keeps + roll], endings[ending], out[ending])
+            move = lattice.ending[roll, box]
+            _pass_chance(scored[roll], hands[0, n_keeps + roll], move_values[move], out[move])

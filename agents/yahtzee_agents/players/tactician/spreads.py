@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yahtzee_agents.players.tactician.endings import Flows, ending_chances, new_flows
+from yahtzee_agents.players.tactician.endings import Flows, new_flows, scoring_move_chances
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.planning.lattice import Lattice, Turns, new_turns, packed_lattice
@@ -26,11 +26,11 @@ N_BANDS = 24
 BAND_CHANCES = np.diff((1 - np.cos(np.linspace(0, np.pi, N_BANDS + 1))) / 2)
 
 
-class Outlook(NamedTuple):
+class Distributions(NamedTuple):
     """All that is known of the rest of a game, for one set of rules."""
 
-    future: Floats
-    spreads: Floats  # [row, band]; row 0 is the full card's
+    value_table: Floats
+    bands: Floats  # [row, band]; row 0 is the full card's
     row_of: Array  # indexed like `future`
 
 
@@ -40,17 +40,17 @@ def count_scores(book: Rulebook) -> int:
 
 
 @part
-def spread_after(
-    lattice: Lattice, outlook: Outlook, card: Card, ending: int, box: int
+def distribution_after(
+    lattice: Lattice, tables: Distributions, card: Card, move: int, box: int
 ) -> tuple[int, Floats]:
     """The points that an ending earns, and the spread of those that follow."""
-    earned, place = after_ending(lattice, card, lattice.ending_roll[ending], box)
-    return earned, outlook.spreads[outlook.row_of[place]]
+    earned, place = after_ending(lattice, card, lattice.ending_roll[move], box)
+    return earned, tables.bands[tables.row_of[place]]
 
 
 @part
 def add_final_scores(
-    lattice: Lattice, outlook: Outlook, card: Card, total: int, chances: Floats, out: Floats
+    lattice: Lattice, tables: Distributions, card: Card, total: int, chances: Floats, out: Floats
 ) -> int:
     """Add the chance of each final score to `out`, and return how far `out` was written.
 
@@ -58,12 +58,12 @@ def add_final_scores(
     """
     size = 0
     for box in range(lattice.book.n_boxes):
-        for ending in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
-            if chances[ending] > 0:
-                earned, spread = spread_after(lattice, outlook, card, ending, box)
+        for move in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
+            if chances[move] > 0:
+                earned, bands = distribution_after(lattice, tables, card, move, box)
                 for band in range(N_BANDS):
-                    score = min(total + earned + spread[band], len(out) - 2)
-                    chance, below = chances[ending] * BAND_CHANCES[band], int(score)
+                    score = min(total + earned + bands[band], len(out) - 2)
+                    chance, below = chances[move] * BAND_CHANCES[band], int(score)
                     out[np.uint64(below)] += chance * (below + 1 - score)
                     out[np.uint64(below + 1)] += chance * (score - below)
                     size = max(size, below + 2)
@@ -84,9 +84,9 @@ def _cut_into_bands(chances: Floats, out: Floats) -> None:
 
 
 @jit
-def _spread_cards(
+def _fill_distributions(
     lattices: Packed[Lattice],
-    outlook: Outlook,
+    tables: Distributions,
     cards: Ints,
     turns: Turns,
     flows: Flows,
@@ -97,11 +97,11 @@ def _spread_cards(
     lattice = lattices[0]
     for start in range(0, len(cards), LANES):
         block = cards[start : start + LANES]
-        plan_cards(lattice, outlook.future, block, turns)
-        ending_chances(lattice, turns, flows, chances)
+        plan_cards(lattice, tables.value_table, block, turns)
+        scoring_move_chances(lattice, turns, flows, chances)
         for lane, card in enumerate(block):
             size = add_final_scores(
-                lattice, outlook, (card[0], card[1], card[2]), 0, chances[:, lane], scores
+                lattice, tables, (card[0], card[1], card[2]), 0, chances[:, lane], scores
             )
             _cut_into_bands(scores[:size], out[start + lane])
             scores[:size].fill(0)
@@ -114,33 +114,33 @@ def _check_size(book: Rulebook) -> None:
     check_memory("for tactician", book.rules, int(size))
 
 
-def _outlook(book: Rulebook, spreads: Floats | None) -> Outlook:
+def _distributions(book: Rulebook, bands: Floats | None) -> Distributions:
     """With `spreads` of None, the table is all zero, ready to be filled in."""
     row_of = np.zeros(future_shape(book), np.int32)
     for layer in layers(book):
         row_of[layer.filled] = layer.first_row + layer.card_of
     rows = layer.end_row
-    table = np.zeros(rows * N_BANDS, np.float32) if spreads is None else spreads
-    return Outlook(exact_future(book.rules), table.reshape(rows, N_BANDS), row_of)
+    table = np.zeros(rows * N_BANDS, np.float32) if bands is None else bands
+    return Distributions(exact_future(book.rules), table.reshape(rows, N_BANDS), row_of)
 
 
-def _build_spreads(rules: Rules, on_share: OnShare) -> Floats:
+def _build_bands(rules: Rules, on_share: OnShare) -> Floats:
     print("It gives the chances to win, and is built only once. Please wait.", file=sys.stderr)
     book = rulebook_of(rules)
-    outlook, turns, flows = _outlook(book, None), new_turns(book), new_flows(book)
+    tables, turns, flows = _distributions(book, None), new_turns(book), new_flows(book)
     chances, scores = np.zeros_like(turns.endings), np.zeros(count_scores(book), np.float32)
     for layer in layers(book):
-        out = outlook.spreads[layer.first_row : layer.end_row]
-        _spread_cards(
-            packed_lattice(book), outlook, layer.cards, turns, flows, chances, scores, out
+        out = tables.bands[layer.first_row : layer.end_row]
+        _fill_distributions(
+            packed_lattice(book), tables, layer.cards, turns, flows, chances, scores, out
         )
         on_share(layer.share_done)
-    return outlook.spreads
+    return tables.bands
 
 
 @functools.lru_cache(maxsize=2)
-def load_outlook(rules: Rules) -> Outlook:
+def load_distributions(rules: Rules) -> Distributions:
     check_solvable(rules)
     _check_size(rulebook_of(rules))
     exact_future(rules)  # first, so that each table's progress is its own
-    return _outlook(rulebook_of(rules), cached_table("tactician", rules, _build_spreads))
+    return _distributions(rulebook_of(rules), cached_table("tactician", rules, _build_bands))

@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from yahtzee_agents.players.protocol import best_legal
-from yahtzee_agents.players.tactician.endings import Flows, ending_chances, new_flows
+from yahtzee_agents.players.tactician.endings import Flows, new_flows, scoring_move_chances
 from yahtzee_agents.players.tactician.spreads import (
     BAND_CHANCES,
     N_BANDS,
-    Outlook,
+    Distributions,
     add_final_scores,
     count_scores,
-    load_outlook,
-    spread_after,
+    distribution_after,
+    load_distributions,
 )
 from yahtzee_env.game import engine
 from yahtzee_env.game.rulebook import Rulebook
@@ -64,7 +64,7 @@ class _Work(NamedTuple):
 
 @part
 def _rivals_final_scores(
-    lattice: Lattice, outlook: Outlook, rival: Ints, chances: Floats, scores: Floats
+    lattice: Lattice, tables: Distributions, rival: Ints, chances: Floats, scores: Floats
 ) -> int:
     """Fill `scores` with the chance that the rival ends on each. Returns how far it is filled."""
     filled, upper, bonuses_left, total = rival[0], rival[1], rival[2], rival[3]
@@ -72,7 +72,7 @@ def _rivals_final_scores(
         scores[total] = 1
         return int(total + 1)
     card = filled, upper, bonuses_left
-    return add_final_scores(lattice, outlook, card, total, chances, scores)
+    return add_final_scores(lattice, tables, card, total, chances, scores)
 
 
 @part
@@ -101,13 +101,13 @@ def _multiply_in_rival(work: _Work, top: int, blur: int, size: int) -> int:
 
 @part
 def _wins_by_final_score(
-    lattice: Lattice, outlook: Outlook, work: _Work, seats: Ints, lane: int
+    lattice: Lattice, tables: Distributions, work: _Work, seats: Ints, lane: int
 ) -> int:
     """Fill `work.sums` with the share of the win. From the score that is returned on, it is 1."""
     book, size = lattice.book, 0
     for seat in range(1, len(seats)):
         rival, chances = seats[seat, lane], work.chances[seat, :, lane]
-        top = _rivals_final_scores(lattice, outlook, rival, chances, work.scores)
+        top = _rivals_final_scores(lattice, tables, rival, chances, work.scores)
         # Bands make a lumpy curve, so blur it by a point for every two turns that they stand for.
         turns = count_open(book, seats[0, lane, 0]) - 1 + max(count_open(book, rival[0]) - 1, 0)
         size = _multiply_in_rival(work, top, max(turns, 0) // 2, size)
@@ -121,40 +121,42 @@ def _wins_by_final_score(
 
 
 @part
-def _value_endings_by_wins(
-    lattice: Lattice, outlook: Outlook, work: _Work, seats: Ints, lane: int
+def _value_moves_by_wins(
+    lattice: Lattice, tables: Distributions, work: _Work, seats: Ints, lane: int
 ) -> None:
-    size, wins = _wins_by_final_score(lattice, outlook, work, seats, lane), work.sums
-    own, endings = seats[0, lane], work.turns.endings
+    size, wins = _wins_by_final_score(lattice, tables, work, seats, lane), work.sums
+    own, values = seats[0, lane], work.turns.endings
     card = own[0], own[1], own[2]
-    value_endings(lattice, outlook.future, card, endings, lane)
+    value_endings(lattice, tables.value_table, card, values, lane)
     for box in range(lattice.book.n_boxes):
-        for ending in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
-            if endings[ending, lane] > BARRED:
-                earned, spread = spread_after(lattice, outlook, card, ending, box)
+        for move in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
+            if values[move, lane] > BARRED:
+                earned, bands = distribution_after(lattice, tables, card, move, box)
                 chance = 0.0
                 for band in range(N_BANDS):
-                    final = min(own[3] + earned + spread[band], size)
+                    final = min(own[3] + earned + bands[band], size)
                     below = int(final)
                     # Unsigned indices spare Numba its check for negative ones.
                     low, high = wins[np.uint64(below)], wins[np.uint64(below + 1)]
                     chance += BAND_CHANCES[band] * (low + (high - low) * (final - below))
-                endings[ending, lane] = chance + work.win_per_point * endings[ending, lane]
+                values[move, lane] = chance + work.win_per_point * values[move, lane]
 
 
 @jit
-def _value_block(lattices: Packed[Lattice], outlook: Outlook, seats: Ints, work: _Work) -> None:
+def _value_block(
+    lattices: Packed[Lattice], tables: Distributions, seats: Ints, work: _Work
+) -> None:
     lattice, turns = lattices[0], work.turns
     for seat in range(1, len(seats)):
-        plan_cards(lattice, outlook.future, seats[seat], turns)
-        ending_chances(lattice, turns, work.flows, work.chances[seat])
+        plan_cards(lattice, tables.value_table, seats[seat], turns)
+        scoring_move_chances(lattice, turns, work.flows, work.chances[seat])
     bar_endings(turns.endings)
     for lane in range(seats.shape[1]):
-        _value_endings_by_wins(lattice, outlook, work, seats, lane)
+        _value_moves_by_wins(lattice, tables, work, seats, lane)
 
 
-def ending_wins(
-    book: Rulebook, outlook: Outlook, seats: Ints, win_per_point: float = _WIN_PER_POINT
+def scoring_move_wins(
+    book: Rulebook, tables: Distributions, seats: Ints, win_per_point: float = _WIN_PER_POINT
 ) -> Floats:
     """[game, ending]: the share of the win that the first seat can then expect, or BARRED.
 
@@ -176,7 +178,7 @@ def ending_wins(
     out = np.empty((seats.shape[1], len(turns.endings)), np.float32)
     for start in range(0, len(out), LANES):
         block = np.ascontiguousarray(seats[:, start : start + LANES])
-        _value_block(packed_lattice(book), outlook, block, work)
+        _value_block(packed_lattice(book), tables, block, work)
         out[start : start + LANES] = turns.endings.T[: block.shape[1]]
     return out
 
@@ -186,19 +188,19 @@ class Tactician:
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
-        self._layout, self._outlook = layout_of(rules), load_outlook(rules)
+        self._layout, self._tables = layout_of(rules), load_distributions(rules)
 
     def win_chances(self, observations: Floats) -> Floats:
         """[observation, action]: the share of the win to expect; -inf if illegal."""
         layout, book = self._layout, self._layout.rulebook
         blocks = observations[:, layout.size :].reshape(len(observations), -1, layout.seat_size)
-        wins = ending_wins(book, self._outlook, seats_of(blocks, layout).transpose(1, 0, 2))
+        wins = scoring_move_wins(book, self._tables, seats_of(blocks, layout).transpose(1, 0, 2))
         return plan_endings(book, situations_of(observations, layout), wins, new_turns(book))[0]
 
     def act(self, observations: Floats, masks: Bools) -> Array:
         layout = self._layout
         batch = as_batch(observations, layout)
         if layout.count_seats(batch.shape[1]) < 2:  # nobody to beat
-            situations = situations_of(batch, layout)
-            return best_legal(move_values(layout.rulebook, self._outlook.future, situations), masks)
+            states = situations_of(batch, layout)
+            return best_legal(move_values(layout.rulebook, self._tables.value_table, states), masks)
         return best_legal(self.win_chances(batch), masks)
