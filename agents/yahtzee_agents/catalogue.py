@@ -13,7 +13,21 @@ from yahtzee_env.text.describing import describe_boxes
 
 
 def describe_rules(rules: RulesLike = "classic") -> dict[str, Any]:
-    """What `yahtzee rules RULES --json` prints. A game that can be solved is solved."""
+    """Describe a game: its card, its sizes and its optimum. This solves the game, if possible.
+
+    Args:
+        rules: A preset's name, a rules file, changes to a preset, or a `Rules`.
+
+    Returns:
+        What `yahtzee rules RULES --json` prints: `rules`, `dice`, `faces`, `rolls`, `boxes`,
+            `actions`, `observation_size`, `seat_size`, `solver_entries`, `optimum` and `unsolved`.
+            Each box has its `name`, what it `needs` and `pays` in words, and the `most` that it
+            pays. If the game is too large to solve, `optimum` is None and `unsolved` gives the
+            reason.
+
+    Raises:
+        InputError: If `rules` does not describe a game.
+    """
     rules = resolve_rules(rules)
     layout, book = layout_of(rules), rulebook_of(rules)
     try:

@@ -46,10 +46,28 @@ def make_vec_env(
     regret: bool = False,
     target: int | None = None,
 ) -> VecEnv:
-    """`Yahtzee-v0`, `YahtzeeTarget-v0` with `target`, or `YahtzeeVersus-v0` with `opponents` (and
-    only then `reward`).
+    """Make a batch of games as a Stable-Baselines3 `VecEnv`, which steps them all in one call.
 
-    With `regret`, the infos gain what `RecordRegret` adds.
+    The games are those of `Yahtzee-v0`, or with `target` those of `YahtzeeTarget-v0`, or with
+    `opponents` those of `YahtzeeVersus-v0`.
+
+    Args:
+        num_envs: The number of games in the batch.
+        rules: A preset's name, a rules file, changes to a preset, or a `Rules`.
+        illegal_action: `"fallback"` to score the first box allowed and play on, or `"raise"`.
+        render_mode: `"human"`, `"ansi"`, `"rgb_array"` or None.
+        opponents: The agents in the other seats, of the kinds that `evaluate` takes.
+        reward: With `opponents`, `"win"` for the share of the win, or `"points"`.
+        regret: Whether to add each move's `regret` to the infos, and `game_regret` at the end of a
+            game, as `RecordRegret` does.
+        target: The final score to reach, for a reward of 1.
+
+    Returns:
+        The batch. It restarts finished games, and provides the masks that `MaskablePPO` needs.
+
+    Raises:
+        InputError: If an argument is invalid, both `target` and `opponents` are given, or `regret`
+            is asked of a game that is too large to solve.
     """
     check_type("regret", regret, bool | np.bool_, "True or False")
     rules = resolve_rules(rules)

@@ -18,6 +18,19 @@ def versus_games(count: int, opponents: Agents, rules: RulesLike, reward: str) -
 
 
 class VersusEnv(GameEnv, Env[Floats, np.int64]):  # skrl looks at the direct bases
+    """A game against agents, in which a step also plays their turns until the learner's next move.
+
+    Args:
+        opponents: One to seven agents, of the kinds that `evaluate` takes.
+        rules: A preset's name, a rules file, changes to a preset, or a `Rules`.
+        reward: `"win"` for the share of the win at the end, or `"points"` for each move's points.
+        illegal_action: `"fallback"` to score the first box allowed and play on, or `"raise"`.
+        render_mode: `"human"`, `"ansi"`, `"rgb_array"` or None.
+
+    Raises:
+        InputError: If an argument is invalid, or an opponent cannot play the game.
+    """
+
     def __init__(
         self,
         opponents: Agents = "expert",
@@ -30,6 +43,17 @@ class VersusEnv(GameEnv, Env[Floats, np.int64]):  # skrl looks at the direct bas
 
 
 class VersusVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):
+    """A batch of `VersusEnv` games, which takes the same arguments and these.
+
+    Args:
+        num_envs: The number of games in the batch.
+        autoreset_mode: When finished games restart: one of Gymnasium's `AutoresetMode`s.
+        max_episode_steps: The number of steps after which a game is truncated, or None.
+
+    Raises:
+        InputError: If an argument is invalid, or an opponent cannot play the game.
+    """
+
     def __init__(
         self,
         num_envs: int = 1,

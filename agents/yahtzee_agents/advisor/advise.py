@@ -38,10 +38,34 @@ def advise(
     against: CardLike | Sequence[CardLike] | None = None,
     game: str | Path | None = None,
 ) -> dict[str, Any]:
-    """What `yahtzee advise --json` prints.
+    """Rank the moves in one position: by points, for a target score or for the win.
 
-    Moves are ranked by points, by the chance to reach `target`, or by the chance to win `against`
-    the rivals' cards. The saved `game` gives the rules, the cards and any dice on its table.
+    Args:
+        dice: The dice in hand, as text such as `"44456"` or as a list of faces. Leave it out if the
+            saved `game` has dice on the table.
+        rolls_left: The rolls left in this turn. By default, as many as after a first roll.
+        card: The filled boxes, as text such as `"ones=3, yahtzee=x"`, where `x` is a crossed-out
+            box, or as a dict from box to points.
+        yahtzee_bonuses: The number of Yahtzee bonuses already earned.
+        rules: A preset's name, a rules file, changes to a preset, or a `Rules`.
+        target: Rank the moves by the chance of a final score of at least this.
+        against: Rank the moves by the chance to beat this card, or this list of cards in the order
+            in which the rivals play after you.
+        game: A saved game, which gives the rules, the cards and any dice on the table. With several
+            players and no `target`, the moves are ranked for the win.
+
+    Returns:
+        What `yahtzee advise --json` prints. `options` lists the distinct moves, best first. Each
+            has its `action`, its `move` in words, its `value` and `regret` in points, and for a
+            target or the win its `chance`. The other keys are `rules`, `dice`, `rolls_left`,
+            `score`, `expected_score`, `aims`, `goal`, `exact`, `target`, `verdict`, `player` and
+            `rivals`.
+
+    Raises:
+        InputError: If the position cannot occur, or the game is too large to solve. Also if
+            `target` is given with `against`, or `game` with `card`, `yahtzee_bonuses`, `rules` or
+            `against`.
+        OSError: If `game` cannot be read.
     """
     hand: Any = None if dice is SavedDice else dice
     left = None if rolls_left is FIRST_ROLL else rolls_left

@@ -104,11 +104,27 @@ def benchmark(
     alone: bool = False,
     tell: Callable[[str], None] = lambda line: None,
 ) -> dict[str, Any]:
-    """What `yahtzee benchmark --json` prints: the reference learners, and those in `sources`.
+    """Compare learning curves with those of the reference learners.
 
-    A source is a folder of `Charts`, runs or a sweep, or a CSV file. `plot` is a PNG, SVG or PDF
-    file for the curves, and `csv` a file for their points. `name` makes all the sources one
-    learner, `kind` is for those that state none, and `alone` leaves the reference learners out.
+    Args:
+        sources: One path or several. Each is a folder of `Charts`, of training runs or of a sweep,
+            or a CSV file. With none, only the reference learners are shown.
+        plot: A PNG, SVG or PDF file to draw the curves in.
+        csv: A file to write every point of the curves to.
+        name: Treat all the sources as seeds of one learner with this name.
+        kind: `"model-free"`, `"model-based"` or `"imitation"`, for learners that state no kind.
+        alone: Whether to leave the reference learners out. The heuristics are always shown.
+        tell: Called with a line of text before each final grading.
+
+    Returns:
+        What `yahtzee benchmark --json` prints: `final_games`, `final_seed` and `games`. Each game
+            has its `rules`, its `budget` of steps, its `measure` and its `learners`. Each learner
+            has `name`, `kind`, `runs`, `final`, `steps`, `cpu_seconds`, `regret`, `regret_ci95`,
+            `score` and `score_ci95`.
+
+    Raises:
+        InputError: If a source is missing, malformed or holds no curve, or an output cannot be
+            written. Also if `name`, `kind` or `alone` is given without a source.
     """
     is_one = isinstance(sources, str | bytes | os.PathLike) or not isinstance(sources, Iterable)
     listed: Any = [sources] if is_one else sources

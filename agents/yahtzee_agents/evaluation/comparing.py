@@ -66,12 +66,37 @@ def evaluate(
     start: Start | None = None,
     target: int | None = None,
 ) -> dict[str, Any]:
-    """What `yahtzee evaluate --json` prints.
+    """Play each agent alone on the same dice, and grade its moves against perfect play.
 
-    `agents` is one, a list or a dict by name, of specs, agents, functions and SB3 models.
-    `illegal_action` is `raise` or `fallback`; by default, only SB3's unmasked models fall back.
-    `csv` is a file for a row for each game and agent. `start` is a position, as `reset` takes it.
-    With a `target`, the games are those of `YahtzeeTarget-v0`, and regret is in chances.
+    Args:
+        agents: One agent, a list of them, or a dict from name to agent. Each is a spec that
+            `load_agent` takes, an `Agent`, a function like `Agent.act`, or a Stable-Baselines3
+            (SB3) model. By default, the heuristics and the newest run under `runs/`.
+        games: The number of games for each agent.
+        seed: Chooses the dice, and the moves of `random`.
+        rules: A preset's name, a rules file, changes to a preset, or a `Rules`. By default, those
+            of `start` if it is a `Position`, or those that the agents were made for, or `classic`.
+        report: A folder in which to write an HTML report, as `index.html`.
+        on_progress: Called after each batch, with the games played and the total for all agents.
+        illegal_action: `"raise"`, or `"fallback"` to score the first box allowed and play on. By
+            default, only agents that ignore masks fall back, such as SB3's unmasked models.
+        csv: A file in which to write a row for each game and agent.
+        start: The position that every game starts from: a `Position`, or a dict with any of `card`,
+            `dice`, `rolls_left` and `yahtzee_bonuses`.
+        target: Play `YahtzeeTarget-v0` for this final score. Regret is then a loss of probability,
+            not of points.
+
+    Returns:
+        What `yahtzee evaluate --json` prints: `rules`, `games`, `seed`, `start`, `target`,
+            `optimum`, `agents` and `differences`. Among each agent's keys are its `name`, its
+            `mean` score and its `regret`, with 95% intervals in `ci95` and `regret_ci95`.
+            `differences` compares each pair of agents game by game. If the game is too large to
+            solve, `optimum` and the regrets are None. A notebook shows the dict as tables.
+
+    Raises:
+        InputError: If an argument is invalid, or an output cannot be written. Also if an agent
+            cannot be loaded, cannot play the game, fails, or makes an illegal move without
+            fallback.
     """
     games = whole_number("games", games, 1, MAX_GAMES)
     seed = whole_number("seed", seed, 0, MAX_SEED)
@@ -130,9 +155,31 @@ def duel(
     csv: str | Path | None = None,
     adjust: bool = True,
 ) -> dict[str, Any]:
-    """What `yahtzee duel --json` prints. The other arguments are as in `evaluate`.
+    """Play agents against each other. Each deal of dice is played in every rotation of the seats.
 
-    Without `adjust` there is no adjusted win rate, and games between quick agents take less time.
+    Args:
+        agents: Two to eight agents, as a list or a dict from name to agent, of the kinds that
+            `evaluate` takes.
+        games: The number of games, which is rounded up to a multiple of the number of agents.
+        seed: Chooses the dice, and the moves of `random`.
+        rules: A preset's name, a rules file, changes to a preset, or a `Rules`. By default, those
+            that the agents were made for, or `classic`.
+        on_progress: Called after each batch, with the games played and the total.
+        illegal_action: `"raise"` or `"fallback"`, as in `evaluate`.
+        csv: A file in which to write a row for each game and seat.
+        adjust: Whether to also estimate the win rates with a control variate for the luck of the
+            dice. That narrows their intervals, but slows games between fast agents.
+
+    Returns:
+        What `yahtzee duel --json` prints: `rules`, `games`, `seed`, `agents`, `seats` and `feats`.
+            Among each agent's keys are its `name`, `win_rate`, `adjusted_win_rate` and `mean`
+            score, each figure with a 95% interval. Tied winners share a win. `seats` has the win
+            rate of each place in the order of play, and `feats` that of a player who alone has a
+            Yahtzee or the upper bonus. A notebook shows the dict as tables.
+
+    Raises:
+        InputError: If an argument is invalid, or `csv` cannot be written. Also if an agent cannot
+            be loaded, cannot play the game, fails, or makes an illegal move without fallback.
     """
     check_type("adjust", adjust, bool | np.bool_, "True or False")
     seed = whole_number("seed", seed, 0, MAX_SEED)

@@ -43,11 +43,30 @@ def write_dataset(
     random_moves: float = 0.0,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> dict[str, Any]:
-    """Record solitaire games, with masks and the exact value of every move.
+    """Record an agent's solitaire games, with the masks and the exact value of every move.
 
-    `out` is a new file that ends in .npz, or a new Minari id: by default yahtzee/RULES/AGENT-v0.
-    A share `random_moves` of the moves is drawn from the legal ones. Returns what
-    `yahtzee dataset --json` prints.
+    The data set is written whole or not at all. A game that is too large to solve has no values.
+
+    Args:
+        agent: An agent of any kind that `evaluate` takes.
+        out: A new file whose name ends in `.npz`, or a new Minari id. By default, the id
+            `yahtzee/RULES/AGENT-v0`.
+        games: The number of games to record.
+        seed: Chooses the dice and the random moves.
+        rules: A preset's name, a rules file, changes to a preset, or a `Rules`. By default, those
+            that the agent was made for, or `classic`.
+        random_moves: The probability, from 0 to 1, that a random legal move replaces the agent's.
+        on_progress: Called after each batch, with the games recorded and the total.
+
+    Returns:
+        What `yahtzee dataset --json` prints: the `path`, the `minari_id` or None, the settings
+            `agent`, `rules`, `seed` and `random_moves`, the numbers of `games` and `moves`, and the
+            `mean` score.
+
+    Raises:
+        InputError: If an argument is invalid, `out` exists, or the agent cannot play the game. Also
+            if `out` is a Minari id and the `minari` extra is not installed.
+        OSError: If the data set cannot be written.
     """
     games = whole_number("games", games, 1, MAX_GAMES)
     seed, share = whole_number("seed", seed, 0, MAX_SEED), _share(random_moves)

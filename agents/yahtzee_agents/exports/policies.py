@@ -14,9 +14,24 @@ from yahtzee_env.support.errors import InputError, quoted
 def export_policy(
     agent: str | Path, out: str | Path = "policy.onnx", rules: RulesLike | None = None
 ) -> Path:
-    """Write a trained solitaire network to the new file `out`, as ONNX, and return its path.
+    """Write a trained solitaire policy as an ONNX graph.
 
-    The graph takes `observations` and `masks`, and gives `actions` and `logits`.
+    The graph's inputs are `observations` (float32) and `masks` (bool), with a row for each game.
+    Its outputs are `actions` and `logits`, which are `-inf` for illegal moves.
+
+    Args:
+        agent: `"ppo"`, or the folder of a solitaire run of PPO, A2C or DQN.
+        out: The file to write, which must not exist.
+        rules: A preset's name, a rules file, changes to a preset, or a `Rules`. By default, those
+            that the agent was made for, or `classic`.
+
+    Returns:
+        The path of the file.
+
+    Raises:
+        InputError: If the agent is not such a policy or cannot play the game, `out` exists, or the
+            `onnx` extra is not installed.
+        OSError: If the file cannot be written.
     """
     target = user_path(out, "out")
     require("onnx", "Exporting a policy", "onnx")

@@ -27,9 +27,26 @@ def play_game(
     resume: str | Path | None = None,
     pause: float = 0.8,
 ) -> None:
-    """Play at this terminal, as `yahtzee play` does.
+    """Play a game at this terminal, as `yahtzee play` does. It is saved after every move.
 
-    `resume` is a saved game, or a folder whose newest saved game is meant.
+    This returns when the game ends, or when someone quits or presses Ctrl-C.
+
+    Args:
+        players: People's names and agents' specs, in seat order. By default, one person.
+        rules: A preset's name, a rules file, changes to a preset, or a `Rules`. By default,
+            `classic`, unless an agent learned a game with another card.
+        own_dice: Whether the people roll real dice and type them in.
+        seed: Chooses the dice. By default, a random one.
+        save: A new file to save the game in. By default, `yahtzee-game.json` in the current folder,
+            with a number if that name is taken.
+        resume: A saved game to continue, or a folder whose newest saved game is meant.
+        pause: The seconds to wait after each move of an agent.
+
+    Raises:
+        InputError: If an argument is invalid, `save` exists, or the saved game is damaged or is
+            being played elsewhere. Also if `resume` is given with `rules`, `own_dice`, `seed` or
+            `save`.
+        OSError: If the game's file cannot be read or written.
     """
     arguments = {"players": players, "own_dice": own_dice, "save": save, "resume": resume}
     given = validate(setup.Arguments, Document("play", arguments | {"pause": pause}))

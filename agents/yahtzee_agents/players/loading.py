@@ -117,10 +117,23 @@ def _users_agent(spec: str, rules: Rules) -> Agent:
 
 
 def load_agent(spec: str | Path, rules: RulesLike = UNSTATED, seed: int | None = None) -> Agent:
-    """The agent that `spec` names: a built-in one, a run folder, an SB3 zip or `module:factory`.
+    """Load an agent by its name or path.
 
-    `seed` fixes the moves of `random`. The other built-in agents leave nothing to chance. Unless
-    `rules` are given, a run folder or a zip plays its own game.
+    Args:
+        spec: A built-in agent: `random`, `greedy`, `casual`, `expert`, `optimal`, `ppo`, `td`,
+            `tactician`, `ppo-versus` or `td-versus`. Or a run folder, or the zip of a
+            Stable-Baselines3 model. Or `module:factory`, which imports the module and calls the
+            factory with the `Rules`.
+        rules: A preset's name, a rules file, changes to a preset, or a `Rules`. If it is left out,
+            a run folder or a zip plays the game that it learned.
+        seed: Fixes the moves of `random`. The other built-in agents are deterministic.
+
+    Returns:
+        An `Agent`, whose `act(observations, masks)` gives an action for each row.
+
+    Raises:
+        InputError: If `spec` names no agent, its files are damaged, its factory fails, or it cannot
+            play the game.
     """
     check_type("spec", spec, str | Path, "an agent's name or a path")
     stated, rules = rules is not UNSTATED, resolve_rules(rules)

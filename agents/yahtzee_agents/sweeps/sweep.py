@@ -55,9 +55,27 @@ def sweep(
     scheduler: str | None = None,
     tell: Callable[[str], None] = lambda line: None,
 ) -> dict[str, Any]:
-    """Train each run that is not yet finished, and return what `results.json` holds.
+    """Train each variant in a sweep file, at each point of its grid and on each seed.
 
-    Ctrl-C or SIGTERM saves the runs, and raises KeyboardInterrupt.
+    Finished runs are skipped and stopped ones are resumed, so calling this again completes a sweep.
+    A run that fails does not stop the others.
+
+    Args:
+        file: A YAML sweep file, or the name of an included one: `"ablation"` or `"benchmark"`.
+        out: The folder for the runs and the results. By default, `sweeps/` and the file's name.
+        jobs: The number of local runs at a time. By default, as many as fit the cores.
+        scheduler: The address of a Dask scheduler, or a Dask cluster, to train on.
+        tell: Called with each line of progress.
+
+    Returns:
+        What `results.json` holds: `folder`, `measure`, `settings` and `failed`. Each setting has
+            its final `score` and the figure that its `measure` names, with 95% intervals across
+            seeds. Each failed run has its `name` and `cause`. A notebook shows the dict as tables.
+
+    Raises:
+        InputError: If an argument or the file is invalid, or the scheduler does not answer. Also if
+            `out` is in use, or holds a run with the same name and other settings.
+        KeyboardInterrupt: On Ctrl-C or SIGTERM, once the runs are saved.
     """
     arguments = {"file": file, "out": out, "scheduler": scheduler, "tell": tell}
     given = validate(_Arguments, Document("sweep", arguments))
