@@ -1,4 +1,4 @@
-"""Time and memory at a usual size and at ten times that. Neither should outgrow the job."""
+"""Time and memory at a usual size and at ten times that. Neither should grow over tenfold."""
 
 import tempfile
 import tracemalloc

@@ -51,7 +51,10 @@ def peers_move(position: Position, action: int) -> str:
 
 
 def largest_disagreement(peer: "yatzy_solver.Solver", rules: Rules) -> tuple[float, int]:
-    """Over every move, in games played half at random, with five alike put into some positions."""
+    """The largest difference in any move's value, and the number of positions compared.
+
+    Half of the moves played are random, and every fifth position is given a Yahtzee.
+    """
     games, random = Games(200, rules), np.random.default_rng(0)
     players = [Player(name, load_agent(name, rules, seed=0)) for name in ("random", "expert")]
     games.seed(0)

@@ -1,4 +1,4 @@
-"""Timing on a noisy machine: contenders take turns, and each keeps its best round."""
+"""Timing on a noisy machine: the contenders take turns, and each one's fastest round counts."""
 
 import time
 from collections.abc import Callable, Mapping

@@ -1,4 +1,4 @@
-"""Expectimax, one turn deep and then deeper, on a rough guess at what is left of the game.
+"""Expectimax, one turn deep and then deeper, on a rough value function for the rest of the game.
 
 Run: python examples/expectimax.py [RULES] [GAMES]
 """
@@ -21,7 +21,7 @@ pars = np.array([game.plan_turn({}, lambda cards: 0) for game in alone], float)
 
 
 def par_values(cards: Cards) -> NDArray[np.float64]:
-    """The open boxes will pay their pars. It knows nothing of bonuses."""
+    """Assume that each open box will pay its par, and ignore the bonuses."""
     return np.asarray(cards.open @ pars)
 
 
@@ -29,10 +29,9 @@ class Expectimax:
     def __init__(self, turns: int) -> None:
         self.value_function = model.remember(par_values)
         for _ in range(turns - 1):
-            # One turn further ahead, a card is worth its next turn, planned on the old worth.
-            self.value_function = model.remember(
-                partial(model.plan_turn, worth=self.value_function)
-            )
+            # To look one turn further, value a card by planning its next turn on the old values.
+            deeper = partial(model.plan_turn, worth=self.value_function)
+            self.value_function = model.remember(deeper)
 
     def act(self, observations: NDArray[np.float32], masks: NDArray[np.bool_]) -> NDArray[np.int64]:
         return np.asarray(model.plan(observations, self.value_function).argmax(axis=1))

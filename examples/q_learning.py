@@ -34,7 +34,7 @@ for report in range(1, REPORTS + 1):
         actions = np.where(masks, appeal, -np.inf).argmax(axis=1)
         observations, rewards, terminated, _, info = envs.step(actions)
         moves, states, masks = (states, actions), model.index(observations), info["action_mask"]
-        # Illegal moves are never tried, so they keep their 0, which beats no legal one.
+        # Illegal moves are never tried, so their Q stays 0, and no legal move's is lower.
         targets = rewards + np.where(terminated, 0, q[states].max(axis=1))
         visits[moves] += 1
         q[moves] += (targets - q[moves]) / visits[moves] ** 0.7

@@ -46,7 +46,7 @@ pruned = study.get_trials(states=[optuna.trial.TrialState.PRUNED])
 best = ", ".join(f"{key} {value:.3g}" for key, value in study.best_params.items())
 print(f"{len(pruned)} of {TRIALS} trials were pruned. The best has {best}.")
 
-# The winner was picked on the validation dice, which flatter it. These are new.
+# The winner was picked on the validation dice, so its score there is biased. Use new dice.
 [agent] = evaluate(study.best_trial.user_attrs["folder"], min(STEPS, 100_000), seed=1)["agents"]
 (low, high), (least, most) = agent["ci95"], agent["regret_ci95"]
 print(f"mean {low:.2f} to {high:.2f}, regret {least:.3f} to {most:.3f}")

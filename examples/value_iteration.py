@@ -18,7 +18,7 @@ while change > 1e-9:
     q = np.zeros((model.n_states, model.n_actions))
     returns = mdp.rewards + values[mdp.next_states]
     np.add.at(q, (mdp.states, mdp.actions), mdp.probabilities * returns)
-    best = q.max(axis=1)  # an illegal move keeps its 0, which beats no legal one
+    best = q.max(axis=1)  # an illegal move's Q stays 0, and no legal move's is lower
     values, change, sweeps = best, np.abs(best - values).max(), sweeps + 1
 print(f"{mdp}. After {sweeps} sweeps, a game is worth {mdp.start @ values:.4f}.")
 

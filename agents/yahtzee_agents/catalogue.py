@@ -1,4 +1,4 @@
-"""The facts about a game: its card, its sizes and its optimum."""
+"""Describing a game, for `yahtzee rules`."""
 
 import math
 from typing import Any

@@ -15,7 +15,7 @@ from yahtzee_env.target import target_games
 
 
 class _RecordRegret(VecEnvWrapper):
-    """A wrapper, so that the batch that our trainer learns from never sees the solver."""
+    """Adds regrets to the infos. It is a wrapper so that the trainer's batch imports no solver."""
 
     def __init__(self, batch: GameVecEnv) -> None:
         super().__init__(batch)

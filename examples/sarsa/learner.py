@@ -1,4 +1,4 @@
-"""The learning itself. This file is apart so that reading a recipe loads no torch."""
+"""The learner. It has its own file so that reading a recipe does not import torch."""
 
 import torch
 from torch import Tensor

@@ -1,1 +1,1 @@
-"""What is best in one position: for points, for a target or for the win."""
+"""Ranking the moves of one position: by points, for a target or for the win."""

@@ -1,7 +1,8 @@
-"""What a keep aims for, and the exact chance that the turn ends there.
+"""What a keep aims for, and the exact chance that the turn ends with it.
 
-A keep is worth the mean of the ways in which the turn can then end. It aims for those that lift
-the mean, which need not be the likeliest: 2 3 4 5 is kept for the large straight, not the small.
+A keep's value is the mean value of the scoring moves that can end the turn. Its aims are the moves
+above that mean, which need not be the likeliest: 2 3 4 5 is kept for the large straight, not the
+small.
 """
 
 from collections import defaultdict
@@ -20,7 +21,7 @@ from yahtzee_env.text.names import box_words
 from yahtzee_env.text.position import Position
 
 MOST_AIMS = 3
-# Any aim but the first is worth a mention only with this share of its lift, and this chance.
+# An aim after the first is listed only with this share of the first one's gain, and this chance.
 _LEAST_SHARE = 0.1
 _LEAST_CHANCE = 0.02
 
@@ -45,7 +46,7 @@ def _roll_onto(kept: Array, hands: Hands) -> Array:
 def scoring_moves_after(
     position: Position, keep: int, value: QFunction | None = None, chance: QFunction | None = None
 ) -> Iterator[ScoringMove]:
-    """How the turn ends after the action `keep`, if each later move is `rank_moves`' first."""
+    """The scoring moves that can end the turn after the action `keep`, under best play."""
     book = rulebook_of(position.rules)
     first_roll, _, filled, upper, bonuses_left = situation_of(position, book.rules)[0].tolist()
     kept = np.zeros(len(book.hands.keeps))
@@ -72,8 +73,10 @@ def scoring_moves_after(
 
 
 def _advantages(moves: list[ScoringMove]) -> Array:
-    """What each ending adds to the keep's worth. Where all are worth the same, each adds a trace,
-    so that the likeliest leads."""
+    """Each move's advantage over the keep's value, weighted by its probability.
+
+    A tiny amount is added, so that the likeliest move comes first if all have the same value.
+    """
     probabilities, values, chances = np.array(
         [(one.probability, one.value, one.chance) for one in moves]
     ).T
@@ -92,7 +95,7 @@ def _box_aim(book: Rulebook, box: int, least: int) -> str:
 def aims(
     position: Position, action: int, value: QFunction | None = None, chance: QFunction | None = None
 ) -> list[dict[str, Any]]:
-    """The chief aims of a move, which has none unless it is a keep."""
+    """The main aims of a keep, with their chances. A scoring move has none."""
     book = rulebook_of(position.rules)
     if action >= book.n_keep_actions:
         return []

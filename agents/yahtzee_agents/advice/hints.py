@@ -19,7 +19,7 @@ MOST_LINES = 4
 
 
 def hint(positions: Sequence[Position], seat: int) -> list[str]:
-    """For the player in `seat`, who holds dice: at most MOST_LINES lines of WIDTH columns."""
+    """The hint for the player in `seat`, in at most MOST_LINES lines of WIDTH columns."""
     position, rivals = positions[seat], [*positions[seat + 1 :], *positions[:seat]]
     if not is_solvable(position.rules):
         values = ExpertAgent(position.rules).move_values
@@ -57,14 +57,14 @@ def _win_lines(position: Position, rivals: Sequence[Position], for_points: int) 
         chance = chance_to_win(position, rivals)
     except TooLargeError:
         return ["This game is too large to work out the move for the win."]
-    except KeyboardInterrupt:  # the first hint waits for a table, and the game can go on without
+    except KeyboardInterrupt:  # the first hint builds a table, and Ctrl-C skips only that
         return ["Stopped before the move for the win was worked out."]
     options, exact = rank_moves(position, chance=chance), is_last_turn(position, rivals)
     best, usual = options[0], next(one for one in options if one["action"] == for_points)
     ours, theirs = win_words(best["chance"], exact), percent(usual["chance"], 1, exact)
     if percent(best["chance"], 1, exact) != theirs:
         ours += f", up from {theirs}"
-    elif best["chance"] <= 2 * usual["chance"]:  # else it is a last hope, however faint
+    elif best["chance"] <= 2 * usual["chance"]:  # a tiny chance that doubles is still shown
         return [f"Your chance to win is {ours}, and no other move improves it."]
     return [
         f"Best for the win: {best['move']} ({ours})",

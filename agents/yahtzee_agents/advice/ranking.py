@@ -14,15 +14,15 @@ from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.text.notation import describe_move
 from yahtzee_env.text.position import Position
 
-# From observations of the player's card, with any dice, to [observation, action]; -inf if illegal.
+# Maps observations of the player's card to values [observation, action], which are -inf if illegal.
 QFunction = Callable[[Floats], Floats]
-ROUNDING = 2e-6  # values that differ by this share of their size are equal, but for rounding
+ROUNDING = 2e-6  # values within this relative difference count as equal
 
 
 def value_moves(
     states: Ints, rules: Rules, value: QFunction | None, chance: QFunction | None
 ) -> tuple[Floats, Floats]:
-    """Each move's points to come, and its chance, which is 1 if there is nothing to reach."""
+    """Each move's expected points, and its chance of the goal, which is 1 without a goal."""
     observations, _ = observations_of(states_in(states, rulebook_of(rules)), layout_of(rules))
     points = value(observations) if value else exact_values(rules, states)
     chances = chance(observations) if chance else np.where(np.isfinite(points), 1, points)
@@ -30,8 +30,10 @@ def value_moves(
 
 
 def best_moves(book: Rulebook, points: Floats, chances: Floats) -> Array:
-    """Of the moves with the best chance, the one for most points. No risk ties with a certainty,
-    and a box comes before a keep that can do no better."""
+    """Among the moves with the best chance, the one with the most expected points.
+
+    A chance below 1 never ties with a certainty. In a tie on points, a box is preferred to a keep.
+    """
     top = chances.max(axis=-1, keepdims=True)
     tied = chances >= np.where(top < 1, top * (1 - ROUNDING), 1)
     boxes_first = np.roll(np.arange(book.n_actions), book.n_boxes)
@@ -44,8 +46,11 @@ def rank_moves(
     value: QFunction | None = None,
     chance: QFunction | None = None,
 ) -> list[dict[str, Any]]:
-    """The legal moves, by their `chance` if there is one, and then by the points that `value` or
-    the solver expects. With `distinct`, keeps of the same dice come once."""
+    """The legal moves, ordered by `chance` if it is given, and then by expected points.
+
+    `value` gives the points, and defaults to the solver. With `distinct`, actions that keep the
+    same dice are listed once.
+    """
     rules, book = position.rules, rulebook_of(position.rules)
     (points,), (chances,) = value_moves(situation_of(position, rules), rules, value, chance)
     unranked = np.isfinite(points)

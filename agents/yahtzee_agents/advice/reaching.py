@@ -20,7 +20,7 @@ def chance_to_reach(position: Position, target: int) -> QFunction:
     (fewest,), (most,) = points_within_reach(layout.rulebook, card)
 
     def chance(observations: Floats) -> Floats:
-        if not fewest < needed <= most:  # no move matters, so spare the wait for a table
+        if not fewest < needed <= most:  # no move changes the result, so no table is needed
             return np.where(legal_moves(observations, layout), float(needed <= fewest), -np.inf)
         states = situations_of(observations, layout)
         return target_values(rules, states, np.full(len(states), needed))
@@ -29,7 +29,7 @@ def chance_to_reach(position: Position, target: int) -> QFunction:
 
 
 def _sure_points(position: Position) -> int:
-    """Points that no bad luck can prevent: these dice in a box, and the least in each other."""
+    """The points that are guaranteed: the best box for these dice, and each other box's minimum."""
     book, sure = rulebook_of(position.rules), 0
     roll, _, filled, upper, bonuses = situation_of(position, book.rules)[0].tolist()
     for box in map(book.names.index, position.offers()):
@@ -40,7 +40,10 @@ def _sure_points(position: Position) -> int:
 
 
 def verdict(position: Position, target: int, best_chance: float) -> str | None:
-    """What is settled about the target. A chance of 1 may be rounded, so it proves nothing."""
+    """Whether the target is reached, certain or out of reach, or None while it is open.
+
+    A chance of 1 may be the result of rounding, so certainty is decided by counting points.
+    """
     if position.score >= target:
         return "reached"
     if position.score + _sure_points(position) >= target:

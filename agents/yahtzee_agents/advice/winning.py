@@ -1,4 +1,4 @@
-"""The chance to win after each move, as `tactician` reckons it."""
+"""The chance to win after each move, as `tactician` estimates it."""
 
 from collections.abc import Sequence
 
@@ -27,7 +27,7 @@ def is_last_turn(position: Position, rivals: Sequence[Position]) -> bool:
 
 
 def chance_to_win(position: Position, rivals: Sequence[Position]) -> QFunction:
-    """A shared win counts in part. Raises TooLargeError if the game is too large for the table."""
+    """Each move's expected share of the win. Raises TooLargeError if the table would not fit."""
     rules, book = position.rules, rulebook_of(position.rules)
     table = new_states(book, 1, 1 + len(rivals))[0]
     for player, state in zip([position, *rivals], table, strict=True):

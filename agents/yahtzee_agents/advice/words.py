@@ -5,7 +5,7 @@ from typing import Any
 
 
 def percent(chance: float, decimals: int = 0, exact: bool = True) -> str:
-    """Only what is known to be certain or impossible is called 100% or 0%."""
+    """A chance as a percentage, which reads 0% or 100% only if it is exactly that."""
     step = 0.1**decimals / 100
     if exact and chance in (0, 1):
         return f"{chance:.0%}"

@@ -1,1 +1,1 @@
-"""`advise`: from the position that a person types, or has saved, to advice on it."""
+"""`advise`: advice on a typed position or a saved game."""

@@ -15,7 +15,7 @@ from yahtzee_env.text.position import Position, check_dice
 
 
 def _roll(match: Match, dice: Any, rolls_left: Any) -> None:
-    """Put the typed dice on the table. The game's own next roll stays unseen."""
+    """Put the typed dice on the table, without revealing the game's own next roll."""
     seat, held = match.seats[match.seat], match.held
     if seat.agent is not None:
         raise InputError(
@@ -35,7 +35,7 @@ def _roll(match: Match, dice: Any, rolls_left: Any) -> None:
 
 
 def saved_table(path: Path, dice: Any, rolls_left: Any) -> tuple[list[str], list[Position]]:
-    """Each player's name and position, going round from the one whose move it is."""
+    """Each player's name and position, in order of play from the player to move."""
     match = replayed(read_game(path), path)
     if match.is_over:
         raise InputError(f"The game in {path} is over, so there is no move left to make.")

@@ -1,4 +1,4 @@
-"""Advice as people read it."""
+"""Advice as sentences and a table."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ def _position_lines(advice: dict[str, Any]) -> list[str]:
 def _chance_words(advice: dict[str, Any], chance: float) -> str:
     if advice["goal"] == "win":
         return percent(chance, 1, advice["exact"])
-    if 0 < chance < 1e-4:  # the odds of a record are worth telling apart
+    if 0 < chance < 1e-4:  # as percentages, such small chances would all look the same
         odds = float(f"{1 / chance:.3g}")
         return f"1 in {odds:,.0f}" if odds < 1e12 else f"1 in {odds:.2e}"
     return percent(chance, 2, exact=chance == 0 or advice["verdict"] is not None)

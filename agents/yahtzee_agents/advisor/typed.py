@@ -34,7 +34,7 @@ def _read_card(card: Any, rules: Rules) -> tuple[Any, Any]:
         return parse_card(card, rules), None
     if len(entries) > 1:
         raise InputError(f"The card gives {_BONUSES} twice.")
-    # A paper card may show their points, which no count of them can be mistaken for.
+    # A paper card shows the bonuses' points, such as 200. No count of bonuses is that large.
     hundreds, rest = divmod(number := int(entries[0][1]), YAHTZEE_BONUS)
     return parse_card(text.replace(entries[0][0], ","), rules), number if rest else hundreds
 
@@ -59,12 +59,14 @@ def _rival(card: CardLike, rules: Rules) -> Position:
     check_type("A card", card, str | Mapping, "text or a dict")
     boxes, bonuses = _read_card(card, rules)
     rival = Position(card=boxes, yahtzee_bonuses=0 if bonuses is None else bonuses, rules=rules)
-    return check_position(rival, rules, may_be_full=True)  # as it is if the rival started
+    return check_position(rival, rules, may_be_full=True)  # a rival who started may be done
 
 
 def _check_turns(own: Position, rivals: Sequence[Position]) -> None:
-    """Going round from the player, those yet to play this round come first, then those who have.
-    So the cards tell who started."""
+    """Check that the numbers of filled boxes fit the order of play.
+
+    After the player come the rivals who have yet to play this round, and then those who have.
+    """
     filled = least = len(own.card)
     for number, rival in enumerate(rivals, start=1):
         has = f"Rival {number} has {counted(len(rival.card), 'box', 'boxes')} filled"
@@ -82,7 +84,7 @@ def _check_turns(own: Position, rivals: Sequence[Position]) -> None:
 
 
 def rivals_of(own: Position, against: CardLike | Sequence[CardLike]) -> list[Position]:
-    """From one card, or from each rival's in the order in which they play after `own`."""
+    """The rivals' positions, from one card or from several in their order of play after `own`."""
     cards = [against] if isinstance(against, str | Mapping) else against
     check_type("against", cards, list | tuple, "a card, or a list of cards")
     whole_number("The number of rivals", len(cards), 0, MAX_PLAYERS - 1)

@@ -40,7 +40,7 @@ def _output(given: str | Path | None, name: str, sources: Sequence[Path]) -> Pat
 
 
 def _label(theirs: Sequence[Curve], name: str | None, kind: str | None) -> None:
-    """Give the user's learners the name and the kind asked for, and each a single kind."""
+    """Apply `name` and `kind` to the user's curves, and check that each learner has one kind."""
     learners = [curve for curve in theirs if curve.kind != HEURISTIC]
     for curve in learners:
         curve.learner = name or curve.learner
@@ -53,7 +53,7 @@ def _label(theirs: Sequence[Curve], name: str | None, kind: str | None) -> None:
 
 
 def _heuristics(rules: Rules, known: Sequence[Curve], tell: Tell) -> list[Curve]:
-    """Those that a file gives, and the rest of ours, graded now."""
+    """The heuristics in `known`, and the other built-in ones, which are graded now."""
     levels = {curve.learner: curve for curve in known if curve.kind == HEURISTIC}
     for name, agent in baselines_for(rules, FINAL_SEED).items():
         if name not in levels:
@@ -66,7 +66,7 @@ def _heuristics(rules: Rules, known: Sequence[Curve], tell: Tell) -> list[Curve]
 def _by_game(
     ours: Sequence[Curve], theirs: Sequence[Curve], tell: Tell
 ) -> dict[Rules, list[Curve]]:
-    """The games that the user has curves for, or all of ours."""
+    """The curves of each game that the user has curves for, or by default of every game."""
     played = dict.fromkeys(curve.rules for curve in theirs or ours)
     if len(played) > MAX_GAMES_SHOWN:
         raise InputError(f"These are more games than the limit of {MAX_GAMES_SHOWN}.")

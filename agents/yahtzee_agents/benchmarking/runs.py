@@ -31,7 +31,7 @@ from yahtzee_env.support.storage import write_atomically
 
 FINAL_FILE = "final.json"
 _KEPT = ("steps", "cpu_seconds", "regret", "score")
-# Runs that differ in no more than these are seeds of one learner.
+# Runs that differ only in these keys count as seeds of one learner.
 _SAME_LEARNER_KEYS = {"seed", "chart_points", *PLACEMENT_KEYS}
 
 
@@ -49,7 +49,7 @@ class _Run(NamedTuple):
 
 
 def _final_grade(folder: Path, rules: Rules, tell: Tell) -> Point:
-    """Kept in the folder, if that can be written, for as long as its weights stay the same."""
+    """The run's final grading. It is cached in the folder until the weights change."""
     weights = hashlib.sha256((folder / WEIGHTS_FILE).read_bytes()).hexdigest()
     with contextlib.suppress(OSError, InputError):
         kept = validate(_Graded, read_json(folder / FINAL_FILE))
@@ -87,7 +87,7 @@ def _usable(folder: Path) -> _Run | None:
 
 
 def run_curves(folders: Sequence[Path], tell: Tell) -> list[Curve]:
-    """A learner is named for its algorithm, unless another has that on the same game."""
+    """A curve for each run, named after its algorithm unless two recipes share that on one game."""
     runs = [run for run in map(_usable, folders) if run]
     learners = list(
         grouped(runs, lambda run: run.recipe.model_dump_json(exclude=_SAME_LEARNER_KEYS)).values()
@@ -100,7 +100,7 @@ def run_curves(folders: Sequence[Path], tell: Tell) -> list[Curve]:
         elif len(set(names)) < len(names):
             names = [str(seeds[0].folder) for seeds in rivals]
         for name, seeds in zip(names, rivals, strict=True):
-            # The same recipe and seed give the same run, which is no second sample.
+            # The same recipe and seed give the same run, so a repeat is not an independent sample.
             different = {run.recipe.seed: run for run in seeds}
             curves += [_curve(different[seed], name, tell) for seed in sorted(different)]
     return curves

@@ -40,9 +40,9 @@ def _check_count(count: int) -> None:
 
 
 def find_curves(sources: Sequence[Path], tell: Tell) -> list[Curve]:
-    """The curve files under one source are the runs of one learner, who is named after it."""
+    """The curves in `sources`. Those that name no learner are named after their source."""
     names = [_own_name(source) for source in sources]
-    found: dict[Path, tuple[Path, str]] = {}  # what two sources both lead to counts once
+    found: dict[Path, tuple[Path, str]] = {}  # by real path, so that nothing is counted twice
     for source, name in zip(sources, names, strict=True):
         if not source.exists():
             raise InputError(f"There is no file or folder called {source}.")

@@ -1,4 +1,4 @@
-"""From curves to the benchmark's figures: for each game, a row for each learner and heuristic."""
+"""The benchmark's results: for each game, a row for each learner and heuristic."""
 
 import functools
 import warnings
@@ -19,13 +19,13 @@ _SAME_LENGTH = 0.95
 
 @functools.cache
 def budgets() -> dict[Rules, int]:
-    """Each game's steps. The sweep file is the one place that states them."""
+    """Each game's budget of steps, read from the benchmark's sweep file."""
     sweep = validate(SweepFile, read_yaml(shipped_folder() / "sweeps" / "benchmark.yaml"))
     return {resolve_rules(v["rules"]): int(v["total_timesteps"]) for v in sweep.variants.values()}
 
 
 def measure_of(curves: Sequence[Curve]) -> str:
-    """Regret, unless nobody has any, as in a game too large to solve."""
+    """`regret`, or `score` if no curve has a regret, as in a game too large to solve."""
     learners = [curve for curve in curves if curve.kind != HEURISTIC] or curves
     points = (point for curve in learners for point in (*curve.points, curve.final or {}))
     return "regret" if any("regret" in point for point in points) else "score"
@@ -58,7 +58,7 @@ def _row(seeds: Sequence[Curve], measure: str) -> dict[str, Any]:
 
 
 def game_results(rules: Rules, curves: Sequence[Curve]) -> dict[str, Any]:
-    """One game's rows: by kind, and the best of each kind first."""
+    """One game's rows, sorted by kind and then from best to worst."""
     measure = measure_of(curves)
     rows = [_row(seeds, measure) for seeds in grouped(curves, lambda c: c.learner).values()]
     kinds, sign = [None, *KINDS], 1 if measure == "regret" else -1

@@ -1,4 +1,4 @@
-"""DQN, masked: it learns what each legal move is worth, from a replay buffer."""
+"""DQN with action masks: it learns the value of each legal move from a replay buffer."""
 
 from yahtzee_agents.algorithms import Algorithm
 from yahtzee_agents.dqn.recipe import DQNRecipe

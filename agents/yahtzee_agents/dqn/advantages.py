@@ -1,4 +1,4 @@
-"""The actor's last layer as advantages, and its gradients, for the distinct legal moves alone."""
+"""The actor's last layer as advantages, computed only for the distinct legal moves."""
 
 from typing import Any, NamedTuple
 
@@ -78,14 +78,14 @@ class _OnTheCpu(torch.autograd.Function):
 
 
 def advantages(actor: torch.nn.Linear, hidden: Tensor, choices: Choices) -> Tensor:
-    """[row, action]: an offered move's output less the mean of them all, and for the rest -inf."""
+    """[row, action]: an offered move's output minus their mean, and -inf for other moves."""
     if hidden.device.type != "cpu":
         return dense_advantages(actor, hidden, choices)
     return _OnTheCpu.apply(hidden, actor.weight, actor.bias, choices)  # type: ignore[no-any-return, no-untyped-call]
 
 
 def dense_advantages(actor: torch.nn.Linear, hidden: Tensor, choices: Choices) -> Tensor:
-    """The same on any device, by way of every output."""
+    """`advantages` on any device. It computes every output, which is slower on a CPU."""
     offered = torch.as_tensor(choices.offered, device=hidden.device)
     wanted = torch.as_tensor(choices.output_of[choices.rolls], device=hidden.device)
     outputs = actor(hidden).gather(1, wanted)

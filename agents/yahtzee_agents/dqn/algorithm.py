@@ -15,7 +15,7 @@ from yahtzee_env.support.arrays import Array
 
 
 class MaskedDQN(DQN):
-    """Needs a `MaskedDQNPolicy`. With `double_q`, the network in training picks a target's move."""
+    """Needs a `MaskedDQNPolicy`. With `double_q`, the online network picks the target's action."""
 
     q_net: MaskedQNetwork  # type: ignore[assignment]
     q_net_target: MaskedQNetwork  # type: ignore[assignment]
@@ -25,7 +25,7 @@ class MaskedDQN(DQN):
         super().__init__(*args, **kwargs)
 
     def take_up(self, observations: Array, steps: int, recent_games: deque[Any]) -> None:
-        """Go on from games in progress, at the next `learn(reset_num_timesteps=False)`."""
+        """Restore games in progress, for the next `learn(reset_num_timesteps=False)`."""
         assert isinstance(self.replay_buffer, PositionBuffer)
         self.replay_buffer.restore(steps)
         self._last_obs, self.num_timesteps = observations, steps
@@ -64,7 +64,7 @@ class MaskedDQN(DQN):
             rewards = batch.rewards / self.q_net.network.value_unit
             targets = rewards + (1 - batch.dones) * self.gamma * to_come
         taken = self.q_net(batch.observations).gather(1, batch.actions)
-        # Huber's loss, which SB3 uses, would undervalue rare prizes such as a Yahtzee.
+        # Huber's loss, which SB3 uses, would undervalue rare large rewards such as a Yahtzee.
         return torch.nn.functional.mse_loss(taken, targets)
 
     def _sample_action(
@@ -75,7 +75,7 @@ class MaskedDQN(DQN):
         return actions, actions
 
     def _choose(self, observation: Any, exploration_rate: float) -> Array:
-        """Each game explores by a draw of its own, where SB3 has all explore or none."""
+        """Epsilon-greedy with a draw for each game. SB3 makes one draw for the whole batch."""
         observations, is_batch = self.policy.obs_to_tensor(observation)
         assert isinstance(observations, Tensor)
         with torch.no_grad():

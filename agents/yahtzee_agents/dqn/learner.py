@@ -21,7 +21,7 @@ def _build_model(recipe: DQNRecipe, architecture: ActorCritic, env: GameVecEnv) 
         MaskedDQNPolicy,
         env,
         learning_rate=recipe.learning_rate,
-        # Room that the run can never fill would only slow its checkpoints.
+        # A buffer larger than the run would only slow its checkpoints.
         buffer_size=min(recipe.buffer_size, recipe.steps + 2 * recipe.n_envs),
         learning_starts=recipe.learning_starts,
         batch_size=recipe.batch_size,
@@ -66,7 +66,8 @@ class DQNLearner(SB3Learner[DQNRecipe, ActorCritic]):
 
     def state(self) -> dict[str, Array]:
         assert isinstance(self.model.replay_buffer, PositionBuffer)
-        # Off the CPU these are copies, so `take_up` puts back whatever is written to them.
+        # On a GPU these arrays are copies, so they are kept, to be loaded after a restore fills
+        # them.
         self._target_weights = self.model.q_net_target.network.weights()
         parts = {"replay": self.model.replay_buffer.arrays(), "target": self._target_weights}
         own = {f"{part}/{name}": a for part in parts for name, a in parts[part].items()}

@@ -17,15 +17,15 @@ from yahtzee_env.game import presets
 from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.observation.decoding import legal_moves
 
-# Moves differ by little beside what a position is worth, so the actor's outputs count for less.
+# Advantages are small beside state values, so the actor's outputs are scaled down.
 ADVANTAGE_SCALE = 0.07
 
 
 class MaskedQNetwork(BasePolicy):
-    """A move's Q is the critic's value plus the move's advantage, in the network's `value_unit`.
+    """Q is the critic's value plus the move's advantage, in the network's `value_unit`.
 
-    A move that is illegal, or repeats another's keep, has a Q of -inf, so no maximum finds it.
-    The best move is the one with the actor's highest output, as with PPO's weights.
+    Illegal moves and duplicate keeps have a Q of -inf. The best move is the one with the actor's
+    highest output, so these weights play in the same way as PPO's.
     """
 
     def __init__(self, network: Network, *spaces: Any) -> None:

@@ -1,4 +1,4 @@
-"""A replay buffer that keeps positions, which are a tenth the size of their observations."""
+"""A replay buffer that stores positions, which are a tenth the size of their observations."""
 
 from typing import Any
 
@@ -16,12 +16,12 @@ from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.observation.view import packed_view
 from yahtzee_env.support.arrays import Array
 
-# A solitaire observation needs only the fields that end a state, not the points in each box.
+# A solitaire observation needs only the last fields of a state, not the points in each box.
 _POSITIONS = spaces.Box(-1, 2**31 - 1, (1, N_FIELDS), np.int32)
 
 
 class PositionBuffer(ReplayBuffer):
-    """Holds each position once: a step leads to the next row's, unless it ended the game."""
+    """Stores each position once. A step leads to the next row's, unless it ended the game."""
 
     def __init__(
         self, buffer_size: int, _: spaces.Space[Any], *args: Any, rules: str, **kwargs: Any
@@ -35,12 +35,12 @@ class PositionBuffer(ReplayBuffer):
         super().add(before, after, *args, **kwargs)
 
     def arrays(self) -> dict[str, Array]:
-        """The contents, to be saved or written to."""
+        """The buffer's own arrays, which a checkpoint saves and restores in place."""
         steps = {"actions": self.actions, "rewards": self.rewards, "dones": self.dones}
         return {"states": self.observations} | steps
 
     def restore(self, steps: int) -> None:
-        """Go on as if so many steps had been added."""
+        """Set the write position to where it is after `steps` steps."""
         laps, self.pos = divmod(steps // self.n_envs, self.buffer_size)
         self.full = laps > 0
 

@@ -1,1 +1,1 @@
-"""Playing agents on shared dice, and saying how they did."""
+"""Evaluating agents on shared dice, with statistics and reports."""

@@ -1,4 +1,4 @@
-"""Numbered games, dealt in batches. A game's dice depend on the seed and its number alone."""
+"""Numbered games, dealt in batches. A game's dice depend only on the seed and its number."""
 
 from collections.abc import Callable, Iterator
 

@@ -1,4 +1,4 @@
-"""Evaluations and duels, from agents of any kind to the figures."""
+"""`evaluate` and `duel`: checking their arguments, playing the games and writing the outputs."""
 
 import warnings
 from collections.abc import Callable, Sized
@@ -120,7 +120,7 @@ def evaluate(
     count = _counter(games * len(players), on_progress)
     with csv_file(csv, solitaire_columns(rules)) as add:
         try:
-            optimal_value(rules, position, target)  # which solves the game
+            optimal_value(rules, position, target)  # this solves the game
         except TooLargeError as error:
             warnings.warn(f"There is no regret here. {error}", stacklevel=2)
         play = partial(play_solitaire, on_progress=count, start=position, target=target)

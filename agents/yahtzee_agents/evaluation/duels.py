@@ -19,7 +19,7 @@ from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.errors import whole_number
 
-# What a finished card can boast of, to put the table's sayings to the test.
+# A duel reports how often a player wins who alone has one of these.
 FEATS = ("yahtzee", "upper_bonus")
 
 
@@ -34,7 +34,7 @@ class Duel:
         self.games = deals * len(players)
         by_player = np.zeros((4, len(players), deals), np.float32)
         self.wins, self.luck, self.scores, self.seat_wins = by_player
-        # [feat]: the share of players with it, how often one alone has it, and that one's wins.
+        # [feat, deal]: the share of players who have it, whether just one has, and that one's wins.
         self.have, self.alone, self.alone_wins = np.zeros((3, len(FEATS), deals), np.float32)
 
     def add(self, numbers: slice, games: Games, seated: Sequence[int], luck: Array) -> None:
@@ -51,7 +51,7 @@ class Duel:
         self.alone_wins[:, numbers] += alone * (feats * shares).sum(axis=2)
 
     def rows(self, numbers: slice, games: Games, seated: Sequence[int]) -> Iterator[list[object]]:
-        """These finished games, under `duel_columns`. A deal's rotations have numbers in a row."""
+        """The CSV rows of these finished games. A deal's rotations have consecutive numbers."""
         names = [as_cell(self.players[agent].name) for agent in seated]
         tables = zip(games.states.tolist(), games.win_shares().tolist(), strict=True)
         for deal, (states, shares) in enumerate(tables, numbers.start):
@@ -104,7 +104,7 @@ def play_duel(
     like_games: int = 0,
     adjust: bool = True,
 ) -> Duel:
-    """Luck is measured as closely as in a duel of `like_games`, if that is longer."""
+    """Play the duel. The win estimator is chosen as for `like_games` games, if that is more."""
     seats, deals = len(players), count_deals(games, len(players))
     duel = Duel(players, rules, deals, seed, adjust)
     estimator = estimator_for(rules, players, max(duel.games, like_games)) if adjust else None

@@ -44,9 +44,9 @@ def _keep_kind(keep: tuple[int, ...], rules: Rules) -> str:
 
 @functools.lru_cache(maxsize=8)
 def _move_kinds(book: Rulebook) -> tuple[list[str], Ints]:
-    """The kinds of move in words, and the kind of each keep.
+    """The name of each kind of move, and the kind of each keep.
 
-    The keeps' kinds come last. Before them each box has two: with points, and with a 0.
+    Each box has two kinds, scoring points and scoring 0. The kinds of keep come after them.
     """
     boxes = [f"{how} in {box_words(box)}" for box in book.names for how in ("score", _ZERO)]
     keeps = [_keep_kind(keep, book.rules) for keep in book.hands.keeps]
@@ -63,7 +63,7 @@ def _find_kinds(
         roll, box = states[i, engine.ROLL], actions[i] - book.n_keep_actions
         if box < 0:
             out[i] = kind_of_keep[book.keep[roll, actions[i]]]
-        else:  # the dice alone do not tell a 0, since a joker pays where they would not
+        else:  # a joker can pay where the dice alone would score 0
             out[i] = 2 * box + (box_points(book, roll, box, states[i, engine.FILLED]) == 0)
 
 
@@ -75,7 +75,7 @@ def _kinds_of(book: Rulebook, states: Ints, actions: Array) -> Ints:
 
 @dataclass
 class Habit:
-    """One kind of move, made where another kind was best, with a typical case."""
+    """A recurring mistake: one kind of move made where another was best, with an example."""
 
     kind_made: str
     kind_best: str
@@ -98,7 +98,7 @@ class Habit:
 
 
 class Grades:
-    """Running totals, whose size does not depend on the number of games."""
+    """An agent's regret as running totals, whose size does not depend on the number of games."""
 
     def __init__(self, book: Rulebook, in_chances: bool = False) -> None:
         self._book, self._in_chances = book, in_chances
@@ -125,7 +125,7 @@ class Grades:
         self.too_soon += float(regret[scores & (best < keeps)].sum(dtype=np.float64))
         wrong = regret > self.best_within
         legal = np.isfinite(values)
-        if self._in_chances:  # once the target is won or lost, there is nothing left to choose
+        if self._in_chances:  # a move is no choice if every option has the same chance
             gaps = values.max(axis=1, keepdims=True) - values
             choices = int((legal & (gaps > self.best_within)).any(axis=1).sum())
         else:
@@ -144,8 +144,8 @@ class Grades:
         totals, times = np.bincount(keys, regret), np.bincount(keys)
         for key in np.flatnonzero(times).tolist():
             habit = self._habits.get(key)
-            # The example is the median case of a step that adds much of the habit's cost. The
-            # very worst case is nearly always a rare position with a Yahtzee in it.
+            # The example is the median case of a batch that adds much of the habit's regret. The
+            # worst case is nearly always a rare position with a Yahtzee in it.
             if habit is None or totals[key] > habit.regret / 4:
                 cases = np.flatnonzero(keys == key)
                 i = cases[regret[cases].argsort()[len(cases) // 2]]

@@ -1,20 +1,21 @@
-"""Whether an agent scores more than the dice can explain, as one that sees them coming would."""
+"""Detecting an agent that scores more than luck allows, such as one that sees future dice."""
 
 import numpy as np
 
 from yahtzee_env.support.arrays import Array
 
-FALSE_ALARMS = 1e-6  # at most, for each agent in each evaluation
+FALSE_ALARMS = 1e-6  # the significance level, for each agent in each evaluation
 _BET_SIZES = 0.99 / 2.0 ** np.arange(16)
 _ROUNDING = 1e-5  # the solver's values are float32
 
 
 class MartingaleTest:
-    """However an honest agent plays, a game's reward plus its regret average the optimum.
+    """Tests that a game's reward plus its regret averages the optimum, as for any honest agent.
 
-    So one who bets a fixed share of their purse on that sum, game after game, gains nothing on
-    average, and multiplies it by n with a chance of at most 1/n. Unlike a t-test, this holds for
-    few games and for any spread of scores, such as an end-game that nearly always pays the same.
+    Betting a fixed fraction on that sum in each game gives a test martingale, and so does the mean
+    over several fractions. By Ville's inequality, it reaches n with a probability of at most 1/n.
+    Unlike a t-test, this holds for few games and for any score distribution, such as that of an
+    endgame that nearly always pays the same.
     """
 
     def __init__(self, optimum: float, rounding: float) -> None:

@@ -1,4 +1,4 @@
-"""The colours of agents, and the shapes of the report's charts."""
+"""The agents' colours, and the geometry of the report's histograms."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from yahtzee_agents.evaluation.statistics import bin_width
 from yahtzee_env.support.arrays import Array
 
-SHOWN = 0.998  # a chart reaches past this share of each agent's games; the rest is a long tail
+SHOWN = 0.998  # the share of each agent's games that a chart must cover
 
 
 def colour(index: int) -> str:
@@ -19,15 +19,15 @@ def colour(index: int) -> str:
 
 
 class Histograms(NamedTuple):
-    """Histograms on the same axes, for the page to draw at any width with text of one size.
+    """Histograms on shared axes, which the page can scale to any width without scaling the text.
 
-    Places run from 0 to 100, from the left and from the top.
+    Coordinates run from 0 to 100, from the left and from the top.
     """
 
     width: int  # of a bin, in points
     outlines: list[str]  # as SVG paths
-    score_ticks: list[tuple[float, float]]  # each score, and its place
-    share_ticks: list[tuple[float, float]]  # each percentage of games, and its place
+    score_ticks: list[tuple[float, float]]  # each score, and its x
+    share_ticks: list[tuple[float, float]]  # each percentage of games, and its y
 
 
 def _round_numbers(low: float, high: float, most: int) -> list[float]:
@@ -39,7 +39,7 @@ def histograms(scores: Sequence[Array]) -> Histograms:
     least = min(int(agent.min()) for agent in scores)
     most = max(int(np.quantile(agent, SHOWN, method="higher")) for agent in scores)
     width = bin_width(most - least)
-    # One edge more than is needed: the last bin alone would take in the score at its right edge.
+    # NumPy's last bin includes its right edge, so add a spare bin and drop it.
     edges = width * np.arange(least // width, most // width + 3)
     shares = [100 * np.histogram(agent, edges)[0][:-1] / len(agent) for agent in scores]
     low, high, top = float(edges[0]), float(edges[-2]), 1.05 * float(np.max(shares))
@@ -54,7 +54,7 @@ def histograms(scores: Sequence[Array]) -> Histograms:
         steps = zip(bins.tolist(), edges[1:-1].tolist(), strict=True)
         return f"M0 100{''.join(f'V{down(share):g}H{across(end):g}' for share, end in steps)}V100"
 
-    middle = 0.5 if width == 1 else 0  # a bar for one score stands over that score
+    middle = 0.5 if width == 1 else 0  # centre the label under a bar for a single score
     return Histograms(
         width,
         [outline(bins) for bins in shares],

@@ -58,7 +58,7 @@ def _habit(habit: Habit, games: int) -> dict[str, Any]:
 
 
 def _mistakes(record: Record) -> dict[str, Any]:
-    """What the page tells of an agent's regret, beyond the summary."""
+    """The details of an agent's regret that the page shows and the summary lacks."""
     if not record.grades:
         return {}
     habits = record.grades.costliest_habits(HABITS_SHOWN)
@@ -90,7 +90,7 @@ def write_report(comparison: Comparison, folder: Path) -> None:
         figures | _mistakes(record) | {"record": record, "colour": plots.colour(index)}
         for index, (record, figures) in enumerate(zip(records, summary["agents"], strict=True))
     ]
-    if summary["optimum"] is not None:  # the page finds perfect play's figures after the agents'
+    if summary["optimum"] is not None:  # the page expects perfect play's record last
         optimal = Player("optimal", OptimalAgent(rules))
         records.append(
             play_solitaire(optimal, rules, games, comparison.seed, start=start, target=target)

@@ -1,8 +1,8 @@
-"""Taking the luck of the dice out of a duel.
+"""A control variate for win rates: the luck of the dice.
 
-A roll's luck is the chance to win after it, less the exact mean of that chance over all that could
-have been rolled. Whatever guess gives the chances, and however anyone plays, luck averages zero. So
-wins less luck average the true win rate, and the better the guess, the less they vary.
+A roll's luck is the estimated chance to win after it, minus the exact mean of that estimate over
+all possible rolls. Its expectation is zero for any estimator and any policy. So wins minus luck is
+an unbiased estimate of the win rate, and a better estimator lowers its variance.
 """
 
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ from yahtzee_env.support.jit import jit
 from yahtzee_env.support.records import Packed
 from yahtzee_env.support.vectors import LANES
 
-_BLOCK = 512  # games for each guess, so that its arrays stay in the processor's cache
+_BLOCK = 512  # games at a time, so that the estimator's arrays stay in the processor's cache
 _FOLDS = 16
 _NO_LUCK = 1e-9  # a sum of squares that is only rounding, as between identical agents
 
@@ -46,17 +46,18 @@ def _add_luck(
 def turn_luck(
     book: Rulebook, estimator: WinEstimator, seats: Ints, keeps: Ints, rolls: Ints
 ) -> Array:
-    """[seat, game]: what the dice of the first seat's turn gave to each. It adds up to zero.
+    """[seat, game]: each seat's luck from the first seat's turn. It sums to zero over the seats.
 
-    `seats` are the cards before the turn. `rolls[game, rolls left]` was rolled onto the same place
-    in `keeps`, or is NO_DICE. One plan of the turn gives the worth of every roll and keep.
+    `seats` are the cards before the turn. `rolls[game, rolls left]` is the roll that followed
+    `keeps[game, rolls left]`, or NO_DICE. One plan of the turn gives the value of every roll and
+    keep.
     """
     luck, turns = np.zeros(seats.shape[:2]), new_turns(book)
     for start in range(0, len(rolls), _BLOCK):
         rows = slice(start, start + _BLOCK)
         wins = estimator.scoring_move_wins(seats[:, rows])
         _add_luck(packed_lattice(book), wins, keeps[rows], rolls[rows], turns, luck[0, rows])
-    # The rivals pay for it, each by their chance to be the best of them.
+    # The rivals lose what the mover gains, in proportion to their chances against each other.
     luck[1:] = -luck[0] * estimator.win_shares(seats[1:])
     return luck
 
@@ -79,8 +80,7 @@ def _play_turn(games: Games, seat: int, player: Player) -> tuple[Ints, Ints]:
 def play_and_measure_luck(
     games: Games, players: Sequence[Player], estimator: WinEstimator | None
 ) -> Array:
-    """Play new games to their end, with a player for each seat. Returns luck[seat, game], which
-    is 0 without a guess."""
+    """Play new games to the end, and return luck[seat, game], which is 0 without an estimator."""
     luck = np.zeros((games.players, games.count))
     for _ in range(games.book.n_boxes):
         for seat, player in enumerate(players):
@@ -93,10 +93,11 @@ def play_and_measure_luck(
 
 
 def control_variate_weights(wins: Array, luck: Array) -> Array:
-    """[fold, agent, whose luck]: how much of it to take from the wins of every _FOLDS-th deal.
+    """[fold, agent, whose luck]: the coefficient of that luck in the agent's adjusted wins.
 
-    The guess supposes good play. Where a bad player loses whatever the dice, all of the luck would
-    only add noise. So the weights are fitted, and on the other folds, or they would bring a bias.
+    The estimator assumes good play. If a weak player loses whatever the dice, subtracting all of
+    the luck would only add variance, so the coefficients are fitted. Each fold, which is every
+    _FOLDS-th deal, uses those fitted on the other folds, to avoid bias.
     """
     sums = np.zeros((5, _FOLDS, len(wins)))
     for fold in range(_FOLDS):
@@ -105,14 +106,14 @@ def control_variate_weights(wins: Array, luck: Array) -> Array:
         sums[:, fold] = [term.sum(axis=1) for term in terms]
     count, won, lucky, products, squares = (1 - np.eye(_FOLDS)) @ sums
     own = ((products - won * lucky / count.clip(min=1)) / (squares + _NO_LUCK)).clip(0, 1)
-    # The rates must still add up to 1. Those from whom the most is taken make up the difference.
+    # The rates must still sum to 1. The agents with the largest adjustments absorb the difference.
     taken = own**2 * squares
     shares = taken / taken.sum(axis=1, keepdims=True).clip(min=_NO_LUCK)
     return (np.eye(len(wins)) - shares[:, :, None]) * own[:, None]  # type: ignore[no-any-return]
 
 
 def adjusted_win_rates(wins: Array, luck: Array) -> Iterator[Estimate]:
-    """Each agent's win rate, from `wins[agent, deal]` and the luck that went with them.
+    """Each agent's win rate, from `wins[agent, deal]` with `luck` as a control variate.
 
     It is not clipped to [0, 1], which would bias it.
     """

@@ -33,9 +33,9 @@ def _optimum(rules: Rules, start: Position | None, target: int | None) -> float 
 
 
 class Record:
-    """How one agent did: two numbers for each game, and running totals.
+    """One agent's results: each game's score and regret, and running totals.
 
-    Regret is in points, or with a target in chances.
+    Regret is in points, or with a target in probability.
     """
 
     def __init__(
@@ -68,7 +68,7 @@ class Record:
         return None if self._target is None else share_of(self.rewards())
 
     def rewards(self, numbers: slice = slice(None)) -> Ints:
-        """What each game paid: the points that it added, or 1 if it reached the target."""
+        """Each game's return: the points that it added, or with a target 1 if it was reached."""
         scores = self.scores[numbers].astype(np.int64)
         return scores - self._first_score if self._target is None else 1 * (scores >= self._target)
 
@@ -82,7 +82,7 @@ class Record:
             self._luck_test.add(self.rewards(numbers) + self.regrets[numbers])
 
     def rows(self, numbers: slice, states: Ints) -> Iterator[list[object]]:
-        """These finished games, under `solitaire_columns`."""
+        """The CSV rows of these finished games."""
         name, lost = as_cell(self.name), self.regrets[numbers].tolist()
         for game, state, regret in zip(count(numbers.start), states.tolist(), lost):
             graded = round(regret, 4 if self._target is None else 8) if self.grades else None
@@ -161,7 +161,7 @@ class Comparison:
 
     @property
     def optimum(self) -> float | None:
-        """Perfect play's chance of the target, or its mean score with the card's first points."""
+        """Perfect play's chance of the target, or its mean score including the starting points."""
         optimum = _optimum(self.rules, self.start, self.target)
         if optimum is not None and self.start and self.target is None:
             return self.start.score + optimum

@@ -1,4 +1,4 @@
-"""CSV files of any length, written whole or not at all, in which names stay text."""
+"""Writing CSV files of any length atomically, so that spreadsheets read names as text."""
 
 import codecs
 import contextlib
@@ -20,13 +20,13 @@ _READ_AS_MORE_THAN_TEXT = re.compile(r"[=+\-@].*|\.?\d[\d .,:/%e+\-]*|true|false
 
 
 def as_cell(name: str) -> str:
-    """An apostrophe goes before what a spreadsheet would take for a formula, number or date."""
+    """Add an apostrophe to a name that a spreadsheet would read as a formula, number or date."""
     text = printable(name)
     return f"'{text}" if _READ_AS_MORE_THAN_TEXT.fullmatch(plain(text)) else text
 
 
 def box_columns(names: Iterable[str]) -> list[str]:
-    """A box may be called `score`, or begin a formula."""
+    """The prefix is needed because a box may be called `score`, or start like a formula."""
     return [f"box_{printable(name)}" for name in names]
 
 
@@ -64,5 +64,5 @@ def csv_file(path: str | Path | None, heads: Sequence[str]) -> Iterator[AddRows 
             mmap.mmap(spool.fileno(), 0, access=mmap.ACCESS_READ) as held,
             memoryview(held) as all_,
         ):
-            # Excel reads UTF-8 only after a mark, which other readers may trip on.
+            # Excel needs a byte-order mark to read UTF-8, but some other readers fail on one.
             write_atomically(path, b"" if is_ascii else codecs.BOM_UTF8, all_)

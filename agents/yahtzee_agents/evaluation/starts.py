@@ -1,4 +1,4 @@
-"""The position that an evaluation's games start from, and what perfect play makes of it."""
+"""The position that an evaluation's games start from, and its optimal value."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -19,7 +19,7 @@ Start = Mapping[str, Any] | Position
 
 
 def check_start(start: Start | None, rules: Rules) -> Position | None:
-    """What `reset` takes as options. Dice and card may also be text, as `advise` takes them."""
+    """The position that `start` describes. Its dice and card may be text, as in `advise`."""
     check_type("start", start, Mapping | Position | None, "a dict of a card, dice and rolls_left")
     options: Any = start
     if isinstance(start, Mapping):

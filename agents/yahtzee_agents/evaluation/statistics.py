@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-Interval = tuple[float, float] | None  # None where one sample gives no spread
+Interval = tuple[float, float] | None  # None for a single sample
 
 _Z = 1.959964
 _SMALL_T = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262)
@@ -31,7 +31,7 @@ def as_keys(estimate: Estimate | None, key: str, interval_key: str = "ci95") -> 
 
 
 def student_t(freedom: int) -> float:
-    """The 97.5% point of Student's t: from a table, and past it by a series good to 0.001."""
+    """The 97.5% quantile of Student's t, from a table and then a series accurate to 0.001."""
     if freedom <= len(_SMALL_T):
         return _SMALL_T[freedom - 1]
     return _Z + 2.3723 / freedom + 2.8225 / freedom**2 + 2.556 / freedom**3

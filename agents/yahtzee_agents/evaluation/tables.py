@@ -14,7 +14,7 @@ from yahtzee_env.text.describing import feat_heads
 _SHORT_HEADS = {"upper_bonus": "Upper", "yahtzee_bonus": "Extra"}
 _MEANINGS = {
     "upper_bonus": "the upper bonus",
-    "yahtzee": "all dice alike",
+    "yahtzee": "a Yahtzee",
     "yahtzee_bonus": "a Yahtzee bonus",
 }
 
@@ -41,7 +41,7 @@ def _as_html(block: str | Table) -> str:
 
 
 class ResultDict(dict[str, Any]):
-    """A dict that a notebook shows as tables. It is copied and stored as a plain one."""
+    """A dict that a notebook shows as tables. Copying, pickling and YAML give a plain dict."""
 
     def __init__(self, figures: Any = (), blocks: Callable[..., Blocks] | None = None) -> None:
         super().__init__(figures)
@@ -69,7 +69,7 @@ def with_margin(figures: dict[str, Any], key: str, interval: str = "ci95", scale
     )
 
 
-# What an agent's row shows, from the main figure to regret.
+# The columns of an agent's row. The main figure must be first, and regret last.
 _POINTS_COLUMNS: dict[str, Callable[[dict[str, Any]], str]] = {
     "Mean ± 95%": lambda agent: with_margin(agent, "mean"),
     "Median": lambda agent: f"{agent['median']:g}",

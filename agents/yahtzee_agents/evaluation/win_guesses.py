@@ -1,6 +1,6 @@
-"""Guesses at the chance to win, by which a duel measures luck.
+"""Estimates of the chance to win, from which a duel computes its control variate.
 
-They take `seats[seat, game]`: the filled boxes, the upper total, the bonuses left and the total.
+They take `seats[seat, game]`: the filled boxes, the upper total, the bonuses left and the score.
 """
 
 import contextlib
@@ -24,16 +24,16 @@ from yahtzee_env.planning.planner import future_shape
 from yahtzee_env.solver.stored import TooLargeError
 from yahtzee_env.support.arrays import Array, Floats, Ints
 
-# A duel builds tactician's table only if it is long enough to repay the wait.
+# A duel builds tactician's table only if it is long enough to justify the time.
 FEWEST_GAMES = 1000
 _ENTRIES_A_TURN = 20
-_SLOPE = 1.5  # 1.7 would fit a normal curve, but the lead is itself a guess
-_GROWTH = 0.35  # with more turns left, bonuses and second tries spread the points more widely
-_LEAST_VARIANCE = 1e-3  # so that between full cards a point decides, and a tie is even
+_SLOPE = 1.5  # 1.7 would fit a normal curve, but the lead is itself an estimate
+_GROWTH = 0.35  # with more turns left, bonuses and second tries add to the variance
+_LEAST_VARIANCE = 1e-3  # avoids 0/0 between full cards, where a tie counts as a half
 
 
 def _box_variances(book: Rulebook) -> Array:
-    """[box]: the variance of its points, in a turn that is played for it alone."""
+    """[box]: the variance of its points, in a turn that is played only for that box."""
     lattice = packed_lattice(book)[0]
     points = lattice.ending_points[: lattice.n_endings]
     firsts = lattice.first_ending[: book.n_boxes + 1]
@@ -44,7 +44,7 @@ def _box_variances(book: Rulebook) -> Array:
         values = np.where(is_own, rewards, BARRED).astype(np.float32)
         return plan_endings(book, no_dice, values, new_turns(book))[1]
 
-    # A nudge too small to change the plan adds that share of the mean square to its worth.
+    # Adding a tiny multiple of the squares leaves the plan unchanged, and so reveals their mean.
     nudge = 0.01 / max(points.max(), 1)
     mean = planned(points)
     return ((planned(points + nudge * points**2) - mean) / nudge - mean**2).clip(min=0)
@@ -56,7 +56,7 @@ def _odds_against(lead: Array, variance: Array) -> Array:
 
 
 class WinEstimator:
-    """A curve in the lead that `expert` foresees. It needs no table, so it serves any game."""
+    """A logistic curve in the lead that `expert` expects. It needs no table, for any game."""
 
     def __init__(self, rules: Rules) -> None:
         self._book, self._par_values = rulebook_of(rules), ParValues(rules)
@@ -65,7 +65,7 @@ class WinEstimator:
         self._variances = variances.astype(np.float32)  # [filled]
 
     def _to_come(self, cards: Cards) -> tuple[Floats, Floats]:
-        """The mean and the variance of the points."""
+        """The mean and the variance of the points still to come."""
         return self._par_values(cards) * (cards.turns_left > 0), self._variances[cards.filled]
 
     def _final_scores(self, seats: Ints) -> tuple[Floats, Floats]:
@@ -76,7 +76,7 @@ class WinEstimator:
         return (total.astype(np.float32) + mean).reshape(shape), variance.reshape(shape)
 
     def scoring_move_wins(self, seats: Ints) -> Floats:
-        """[game, ending]: the share of the win that the first seat can then expect, or BARRED."""
+        """[game, scoring move]: the first seat's expected share of the win, or BARRED."""
         own, no_dice = seats[0], np.full((seats.shape[1], 2), NO_DICE)
         moves = list_endings(self._book, np.hstack([no_dice, own[:, :3]]))
         means, variances = self._to_come(cards_at(self._book, moves.places))
@@ -89,7 +89,7 @@ class WinEstimator:
         return np.where(moves.leaves == NOT_ALLOWED, BARRED, 1 / (1 + odds))
 
     def win_shares(self, seats: Ints) -> Array:
-        """[seat, game]: the share of the win that each can expect, if no others play."""
+        """[seat, game]: each seat's expected share of the win, among these seats only."""
         if len(seats) == 1:
             return np.ones(seats.shape[:2])
         mean, variance = self._final_scores(seats)
@@ -99,7 +99,7 @@ class WinEstimator:
 
 
 class TacticianEstimator(WinEstimator):
-    """Far closer, from the whole spread of each card's points under perfect play."""
+    """A much better estimate, from each card's score distribution under perfect play."""
 
     def __init__(self, rules: Rules) -> None:
         self._tables = load_distributions(rules)
@@ -113,7 +113,7 @@ _curve_for = functools.lru_cache(maxsize=2)(WinEstimator)
 
 
 def estimator_for(rules: Rules, players: Sequence[Player], games: int) -> WinEstimator:
-    """What the cache holds plays no part in the choice, so that a duel's figures repeat."""
+    """Choose the estimator. The choice ignores what is cached, so that results are reproducible."""
     book = rulebook_of(rules)
     turns = games * len(players) * book.n_boxes
     is_long = games >= FEWEST_GAMES and turns * _ENTRIES_A_TURN >= math.prod(future_shape(book))

@@ -1,1 +1,1 @@
-"""What other tools take from here: data sets of games, and trained policies."""
+"""Exports for other tools: data sets of games, and trained policies."""

@@ -1,4 +1,4 @@
-"""From an agent to a data set of its games."""
+"""`write_dataset`: an agent's games as a NumPy archive or a Minari data set."""
 
 import numbers
 import os

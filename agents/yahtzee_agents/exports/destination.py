@@ -1,4 +1,4 @@
-"""A new file or folder, which appears whole or not at all, and replaces nothing."""
+"""Creating a file or folder atomically, without replacing an existing one."""
 
 import contextlib
 import os
@@ -22,14 +22,14 @@ def _publish(draft: Path, target: Path) -> None:
                 os.fsync(file.fileno())
     try:
         target.hardlink_to(draft)  # unlike a rename, this fails if the name has just been taken
-    except OSError:  # it has; or this is a folder, or a file system without links
+    except OSError:  # the name is taken, or this is a folder, or the file system has no links
         _check_new(target)
         draft.rename(target)
 
 
 @contextlib.contextmanager
 def drafting(target: Path) -> Iterator[Path]:
-    """Where to write what becomes `target`. Whatever is put beside it is deleted."""
+    """A temporary path that becomes `target` if the block succeeds. Files beside it are deleted."""
     _check_new(target)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

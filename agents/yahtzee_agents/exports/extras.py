@@ -1,4 +1,4 @@
-"""Libraries that a plain install lacks."""
+"""Checking for optional dependencies."""
 
 import importlib
 

@@ -51,7 +51,7 @@ def _episodes(recording: Recording) -> Iterator[EpisodeBuffer]:
 
 
 def _check_room(folder: Path, recording: Recording) -> None:
-    """HDF5 crashes the process when a write fails, so the file first grows by a plain write."""
+    """Check for disk space with a plain write, since HDF5 crashes the process if a write fails."""
     share = sum(column[0].nbytes for column in recording.columns.values()) + _OVERHEAD
     for path in folder.glob("*.hdf5"):
         size = path.stat().st_size

@@ -13,7 +13,7 @@ from yahtzee_agents.exports.recording import Recording
 
 
 def write_npz(draft: Path, recordings: Iterable[Recording], about: dict[str, str]) -> None:
-    """An array's length comes before its rows, so each column waits in a file until the end."""
+    """An array's header needs its length, so each column goes to a temporary file first."""
     headers: dict[str, dict[str, Any]] = {}
     moves = 0
     for columns, moved in recordings:

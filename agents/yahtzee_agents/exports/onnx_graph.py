@@ -40,7 +40,7 @@ def _outputs(graph: _Graph, network: Mlp) -> str:
 
 
 def _rolls(graph: _Graph, network: Mlp) -> str:
-    """Each observation's roll: the one that agrees with the most of its sorted dice."""
+    """Each observation's roll, found by matching its one-hot dice against every roll's."""
     book, where = network.layout.rulebook, network.layout.slices["dice"]
     shown = book.hands.shown[:, :, None] == np.arange(1, book.rules.faces + 1)
     dice = graph.add("Gather", "observations", np.arange(where.start, where.stop), axis=1)

@@ -1,4 +1,4 @@
-"""From a trained agent's spec to an ONNX file."""
+"""`export_policy`: a trained agent as an ONNX file."""
 
 from pathlib import Path
 
@@ -39,7 +39,7 @@ def export_policy(
     (player,), rules = load_players(name_agents("agents", [agent]), rules)
     if getattr(player.agent, "sees_table", False):
         raise InputError(
-            f"{quoted(player.name)} plays at a table, where it runs the game's own code to size up "
+            f"{quoted(player.name)} plays at a table, where it runs the game's own code to assess "
             "its rivals, and ONNX cannot hold that. Export a solitaire network, such as ppo."
         )
     if type(player.agent) is not NetworkAgent:

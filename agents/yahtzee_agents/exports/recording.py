@@ -17,7 +17,7 @@ BATCH_SIZE = 512  # games in memory at once
 
 
 class Recording(NamedTuple):
-    """Each column is [game, step, ...], and runs past the last move to the last position."""
+    """Each column is [game, step, ...], with one more step than moves, for the final position."""
 
     columns: dict[str, Array]
     moved: Bools  # [game, step]

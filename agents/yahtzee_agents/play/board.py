@@ -27,7 +27,7 @@ def _cut(text: str, width: int) -> str:
 
 
 def short_names(names: Sequence[str], width: int) -> list[str]:
-    """Names that would be cut to the same end in their seat's number."""
+    """Names cut to `width`. Any that would then be equal end in their seat's number."""
     cut = [_cut(name, width) for name in names]
     return [
         short if cut.count(short) == 1 else f"{_cut(name, width - 1)}{seat}"
@@ -40,7 +40,7 @@ def _right(text: str, width: int) -> str:
 
 
 def _heads(names: Sequence[str], widths: Sequence[int], label: int) -> list[str]:
-    """Names that are too long for narrow columns take turns on two lines."""
+    """The header lines. Names that are too long for narrow columns alternate between two lines."""
     if len(names) == 1 or all(
         cell_len(name) < width or width > 8 for name, width in zip(names, widths, strict=True)
     ):
@@ -78,7 +78,7 @@ def _card(parts: list[list[Row]], names: Sequence[str], most_label: int) -> list
 
 
 def _folded(rows: list[Row]) -> list[list[Row]]:
-    """In two parts, between the upper and lower boxes where that is near the middle."""
+    """A long card in two halves, split after the upper section if that is near the middle."""
     if len(rows) <= _SHORT_CARD:
         return [rows]
     middle = (len(rows) + 1) // 2
@@ -88,7 +88,7 @@ def _folded(rows: list[Row]) -> list[list[Row]]:
 
 
 def cards(view: View) -> Iterator[list[str]]:
-    """Ways to draw the cards, the best first. The last has the mover's alone, and all totals."""
+    """Layouts of the cards, best first. The last shows only the mover's card, and all totals."""
     rows = sheet_rows(view.positions)
     yield from filter(None, [_card(_folded(rows), view.names, WIDTH), whole_cards(view)])
     alone = _folded(sheet_rows([view.positions[view.seat]]))

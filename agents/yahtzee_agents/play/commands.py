@@ -1,4 +1,4 @@
-"""What can be typed at any prompt, however it is put."""
+"""The commands that any prompt accepts, and their everyday phrasings."""
 
 import re
 
@@ -26,7 +26,7 @@ _RESERVED = ("quit", "help", "boxes", "card", "hint", "undo")
 
 
 def command_in(text: str, rules: Rules) -> str | None:
-    """A house box takes any name from the commands, but for the six that `help` lists."""
+    """The command that `text` means. A box's name wins over any but the reserved words."""
     text = tidy(text)
     said = re.sub(r"^please |,? please$", "", text.rstrip(".!? "))
     if text.startswith("?") and not said:

@@ -1,4 +1,4 @@
-"""The conversation with the people at the table."""
+"""The game loop: prompting people, reading their entries and moving the agents."""
 
 import time
 from collections import Counter
@@ -30,13 +30,13 @@ from yahtzee_env.text.typed import UnreadableError, tidy
 NAME_WIDTH = 20
 MOST_CHOICES = 5
 _GOING_ON = ("r", "roll", "go", "goon", "enter", "continue", "again", "rollagain")
-Choices = dict[str, Callable[[], None]]  # what each would do, by its words
+Choices = dict[str, Callable[[], None]]  # from the description of each choice to its action
 
 
 class Conversation:
     def __init__(self, match: Match, agents: dict[int, Player], path: Path, pause: float) -> None:
         self._match, self._agents, self._path, self._pause = match, agents, path, pause
-        self._file = real_path(path)  # the one that is held, wherever a link may lead later
+        self._file = real_path(path)  # the locked file, even if a link is changed later
         self._names = board.short_names([printable(s.name) for s in match.seats], NAME_WIDTH)
         self.screen = Screen()
         self._welcome: list[str] = []  # until a prompt has shown it
@@ -76,7 +76,7 @@ class Conversation:
                 time.sleep(self._pause)
 
     def _awaits_enter(self) -> bool:
-        """Whether going on would end the chance to take a box back."""
+        """Whether to wait for Enter, because the next roll would end the chance to undo a box."""
         match = self._match
         goes_on_anyway = self._may_roll or (match.saved.own_dice and not match.is_over)
         return match.awaits_dice and not goes_on_anyway and match.can_undo()
@@ -89,7 +89,7 @@ class Conversation:
         return self._match.positions()[self._match.seat]
 
     def _ask(self, prompt: str, guide: str, take: Callable[[str, str | None], None]) -> None:
-        """One entry. Unless it is an answer or a command for any prompt, `take` gets it."""
+        """Read one entry. `take` gets it, unless it answers a question or is a general command."""
         news = [*self._welcome, *words.news_lines(self._match, self._names)]
         typed = self.screen.ask(f"{prompt}> ", self._view(), news, guide).strip()
         choices, self._choices, self._welcome = list(self._choices.values()), {}, []
@@ -137,7 +137,7 @@ class Conversation:
         return True
 
     def _choose(self, choices: Choices, needs_asking: bool, remark: str) -> None:
-        """Do the one thing that was meant, or else ask."""
+        """Carry out the only choice, or ask which one was meant."""
         if len(choices) == 1 and not needs_asking:
             return next(iter(choices.values()))()
         if len(choices) > MOST_CHOICES:
@@ -189,11 +189,11 @@ class Conversation:
             match.score_points(entry.points, entry.action)
         self.screen.note(*self._scoring_words())
         if not entry.dice and match.may_have_missed_bonus():
-            self.screen.note("If the dice were all alike, undo and type them, for the bonus.")
+            self.screen.note("If that was a Yahtzee, undo and type its dice to get the bonus.")
         return None
 
     def _enter_in_place_of_a_keep(self, entry: Entry) -> None:
-        """Real dice that did not change count as kept."""
+        """Take a whole roll typed where a keep was due. Dice that did not change count as kept."""
         position = self._position
         if entry.dice == position.dice and entry.action is not None:
             return self._make(entry.action)

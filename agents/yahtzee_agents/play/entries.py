@@ -44,7 +44,7 @@ class Entries(NamedTuple):
 
 
 def example_roll(rules: Rules) -> Dice:
-    """Some dice alike, and the highest faces after them."""
+    """A roll for help texts, such as 4 4 4 5 6."""
     rising = range(rules.faces - rules.dice // 2, rules.faces + 1)
     return tuple(
         sorted(max(face, 1) for face in [*[rising[0]] * rules.dice, *rising])[-rules.dice :]
@@ -53,14 +53,14 @@ def example_roll(rules: Rules) -> Dice:
 
 def _rolls(text: str, rules: Rules, held: Dice) -> list[Dice]:
     """The whole rolls that the text gives, alone or with the dice that are `held`."""
-    # With too many of each face in hand, an uncounted "sixes" is never taken for a roll.
+    # With this many of each face, a bare "sixes" gives too many dice to be read as a roll.
     found = handfuls(text, rules, tuple(range(1, rules.faces + 1)) * (rules.dice + 1))
     rolls = (tuple(sorted(dice + held)) if len(dice) < rules.dice else dice for dice in found)
     return [roll for roll in rolls if len(roll) == rules.dice]
 
 
 def _with_dice(phrase: BoxPhrase, position: Position, held: Dice) -> Entries:
-    """The numbers as a roll, or as a roll and then the points."""
+    """Read the phrase's numbers as a roll, or as a roll followed by its points."""
     rules = position.rules
     for count in (len(phrase.numbers), len(phrase.numbers) - 1):
         digits = "".join(map(str, phrase.numbers[:count]))
@@ -89,7 +89,7 @@ def _meant_points(text: str, phrase: BoxPhrase, face: int | None, possible: list
 
 
 def _in_runs(numbers: list[int]) -> str:
-    """Such as `0, 5 to 30`."""
+    """Numbers with consecutive ones as a range, such as `0, 5 to 30`."""
     groups = groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0])
     runs = ([str(number) for _, number in group] for _, group in groups)
     return ", ".join(f"{run[0]} to {run[-1]}" if run[2:] else ", ".join(run) for run in runs)
@@ -132,7 +132,7 @@ def _strip(text: str) -> tuple[str, bool]:
 
 
 def read_entry(text: str, position: Position, held: Dice = ()) -> Entries:
-    """What the text may enter on the card of `position`, whose player has kept the `held` dice."""
+    """The entries that `text` could mean in `position`, where the dice `held` have been kept."""
     text, rules = tidy(text).rstrip(".!"), position.rules
     rest, is_final = _strip(text)
     phrase = box_phrase(text, rules) or box_phrase(rest, rules)

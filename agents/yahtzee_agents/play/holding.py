@@ -1,4 +1,4 @@
-"""Keeping a game's file to one table at a time."""
+"""Locking a game's file, so that only one process plays it at a time."""
 
 import contextlib
 import hashlib
@@ -17,12 +17,12 @@ _LONGEST_NAME = 200  # in bytes; with more, the lock's own name might not fit
 
 
 class TakenError(InputError):
-    """The file is another game's."""
+    """The file belongs to another game."""
 
 
 @contextlib.contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    """The lock is a file of its own, as each save replaces the game's. A kill releases it."""
+    """Lock a separate file, since each save replaces the game's. Killing the process unlocks it."""
     file = real_path(path)
     if not is_writable(file.parent):
         yield  # nothing can be overwritten here, and a finished game can still be shown
@@ -37,7 +37,7 @@ def _locked(path: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        # Removed while it is held, so that it is never the next player's lock that goes.
+        # Remove it before releasing it, or this could remove the next process's lock.
         with contextlib.suppress(OSError):
             Path(lock.lock_file).unlink()
         lock.release()
@@ -45,7 +45,7 @@ def _locked(path: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def saved_file(path: Path) -> Iterator[Path]:
-    """Hold the file of a game that goes on. Read it only after this."""
+    """Lock the file of a saved game. Call this before reading it."""
     path.stat()  # if it is missing, say so, and make no folder for a lock
     with _locked(path):
         yield path
@@ -53,7 +53,7 @@ def saved_file(path: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def new_file(path: Path | None) -> Iterator[Path]:
-    """Hold a file that no other game has: `path`, or the first free one of the usual name."""
+    """Lock a new file: `path`, or the first free one with the default name."""
     with contextlib.ExitStack() as stack:
         if path is None:
             for number in count(1):

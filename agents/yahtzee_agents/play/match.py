@@ -1,4 +1,4 @@
-"""One game among people and agents: its steps so far, and the table that they lead to."""
+"""One game among people and agents: its steps so far, and the resulting positions."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -21,13 +21,13 @@ class Move(NamedTuple):
     seat: int
     position: Position
     action: int
-    has_dice: bool = True  # if not, the position's are stand-ins that give the same points
+    has_dice: bool = True  # if not, the position has substitute dice that give the same points
 
 
 def rolls_by_points(position: Position, box: str, held: Dice) -> dict[int, Dice]:
-    """What the box may come to hold, each with a roll that has the `held` dice and pays it.
+    """Each score that `box` can get, with a roll that includes the `held` dice and pays it.
 
-    Where there is a choice, that roll is not all alike, so it earns no bonus unless it must.
+    The roll is a Yahtzee only if no other pays that score, so it earns no unintended bonus.
     """
     book = rulebook_of(position.rules)
     plain: dict[int, Dice] = {}
@@ -45,7 +45,7 @@ def rolls_by_points(position: Position, box: str, held: Dice) -> dict[int, Dice]
 class Match:
     """Dice are shown, then a move is made with them, and so on until the cards are full.
 
-    The engine rolls as soon as a move is made. Until `show_dice`, that roll is nobody's to see.
+    The engine rolls as soon as a move is made, but that roll stays hidden until `show_dice`.
     """
 
     def __init__(self, saved: SavedGame) -> None:
@@ -87,7 +87,7 @@ class Match:
         return [replace(one, dice=()) for one in positions] if self.awaits_dice else positions
 
     def show_dice(self, dice: Sequence[int] | None = None, rolls_left: int | None = None) -> None:
-        """Put real dice on the table, or with none given the engine's."""
+        """Put the given real dice on the table, or by default reveal the engine's roll."""
         if self.is_over or not self.awaits_dice:
             raise InputError("No roll is due here.")
         rolled = self.games.positions()[self.seat]
@@ -117,7 +117,7 @@ class Match:
         self._whole_turns.add(len(self._steps) - 1)
 
     def score_points(self, points: int, action: int | None) -> None:
-        """A box whose real dice were never told."""
+        """Score a box from its points alone, for real dice that were not typed in."""
         book = self.games.book
         is_box = action is not None and book.n_keep_actions <= action < book.n_actions
         if action is None or self.is_over or not (is_box and self.rolls_own_dice):
@@ -131,7 +131,7 @@ class Match:
         self._steps[-1] = Step(dice=[], rolls_left=0, action=action, points=points)
 
     def may_have_missed_bonus(self) -> bool:
-        """Whether dice all alike would have paid the last box's points, and a bonus too."""
+        """Whether a Yahtzee would have paid the last box's points, and earned a bonus too."""
         move, book = self.moves[-1], self.games.book
         before, after = move.position, self.positions()[move.seat]
         box = book.names[move.action - book.n_keep_actions]
@@ -156,7 +156,11 @@ class Match:
         self._replay(steps)
 
     def _without_last_entry(self) -> list[Step] | None:
-        """With real dice any entry can go, and agents' later moves with it. Else a roll stands."""
+        """The steps after an undo, or None if there is nothing to undo.
+
+        With real dice any entry can be undone, along with agents' later moves. Otherwise only a box
+        can, until the next roll.
+        """
         steps = self._steps
         seats = [*(move.seat for move in self.moves), self.seat][: len(steps)]
         by_people = [i for i, seat in enumerate(seats) if self.seats[seat].agent is None]
@@ -194,7 +198,7 @@ class Match:
 
 
 def replayed(saved: SavedGame, path: Path) -> Match:
-    """The match of a game that was read from `path`, which any fault names."""
+    """Replay a saved game. Any error names its `path`."""
     try:
         return Match(saved)
     except InputError as error:

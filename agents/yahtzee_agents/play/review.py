@@ -1,4 +1,4 @@
-"""The end of a game: what luck and mistakes each player had, and who won."""
+"""The review at the end of a game: each player's luck and mistakes, and the winner."""
 
 from collections.abc import Sequence
 

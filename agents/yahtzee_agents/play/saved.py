@@ -59,7 +59,7 @@ def save_game(path: Path, game: SavedGame) -> None:
 
 
 def _check_holds_its_rules(document: Document) -> None:
-    """A game is saved with its rules written out, and must not send us to read another file."""
+    """Refuse rules given as a path: opening a saved game must not read another file."""
     rules = document.content.get("rules")
     is_text = isinstance(rules, str) and rules.strip().lower() not in presets.NAMES
     if is_text and os.path.isfile(user_path(rules)):  # noqa: PTH113 - Path's fails on long text
@@ -76,7 +76,7 @@ def read_game(path: Path) -> SavedGame:
 
 
 def looks_like_game(path: Path) -> bool:
-    """A damaged game counts, so that it is reported rather than passed over."""
+    """Whether it is a saved game. A damaged one counts, so that it is reported, not skipped."""
     with contextlib.suppress(OSError, ValueError):
         if path.name.startswith(USUAL_STEM) and path.suffix == ".json":
             return path.is_file()

@@ -1,4 +1,4 @@
-"""What is on the screen at each prompt, which is never more than a small terminal holds.
+"""Fitting each prompt, with the cards and dice, on a small terminal.
 
 Nothing is ever cleared, so the whole game stays in the scrollback, and a pipe gets plain text.
 """
@@ -20,13 +20,13 @@ _LEAST_NEWS = 4
 
 
 def wrapped(lines: Sequence[str], width: int = WIDTH) -> list[str]:
-    """Safe to print, and broken by what a terminal shows: some characters take two columns."""
+    """Escape the lines and wrap them by display width, since some characters take two columns."""
     console, texts = Console(width=width), (Text(printable(line)) for line in lines)
     return [part.plain.rstrip() for text in texts for part in text.wrap(console, width)]
 
 
 def joined(pieces: Sequence[str], gap: str = " ") -> list[str]:
-    """As few lines as hold the pieces, without breaking one that fits a line."""
+    """Join the pieces into as few lines as possible, without splitting any piece."""
     lines: list[str] = []
     for piece in pieces:
         if lines and cell_len(f"{lines[-1]}{gap}{piece}") <= WIDTH:
@@ -39,7 +39,7 @@ def joined(pieces: Sequence[str], gap: str = " ") -> list[str]:
 def _layouts(
     view: View, news: list[str], guide: list[str], notes: list[str]
 ) -> Iterator[list[str]]:
-    """From the fullest to the barest: the dice's pips go before any card or news does."""
+    """Layouts from largest to smallest. The large dice are dropped before any card or news is."""
     large, small = board.large_dice(view), board.small_dice(view)
     for card in board.cards(view):
         yield [*news, *card, *large, *guide, *notes]
@@ -65,7 +65,7 @@ class Screen:
         self._page: list[str] = []
         self._view: View | None = None  # what is drawn, unless other text has come since
         self._used = 0  # the lines from the top of that drawing
-        self._told = 0  # the lines said since the last entry
+        self._told = 0  # the lines printed since the last entry
 
     def say(self, *lines: str) -> None:
         """Print now."""
@@ -94,14 +94,14 @@ class Screen:
         self._view = None
 
     def show_every_card(self, view: View) -> None:
-        """At the next prompt, even if they are more than a prompt usually has room for."""
+        """Show all the cards at the next prompt, even if its usual layout has no room for them."""
         self.redraw()
         best = next(board.cards(view))
         if best[-1] not in _fitted(view, [""] * _LEAST_NEWS, [], []):
             self._page = best
 
     def ask(self, prompt: str, view: View, news: Sequence[str] = (), guide: str = "") -> str:
-        """What is typed, once the `news`, the cards, the dice and any notes are all in sight."""
+        """Show the `news`, the cards, the dice and any notes, and read a line."""
         notes, guides = self._notes, wrapped([guide] if guide else [])
         if self._page:
             self.draw([*self._page, *board.small_dice(view), *notes])
@@ -110,7 +110,7 @@ class Screen:
             self._used += len(notes)
         else:
             lines, told = _fitted(view, [], guides, notes), self._told
-            if not told or told + 1 + len(lines) > _ROOM:  # else the news is in sight as it is
+            if not told or told + 1 + len(lines) > _ROOM:  # else the news is still on screen
                 lines, told = _fitted(view, wrapped(news), guides, notes), 0
             self.draw(lines)
             self._view, self._used = view, len(lines) + told + bool(told)

@@ -1,6 +1,6 @@
-"""Who sits where, and how a saved game finds its agents again.
+"""Seating the players, and finding a saved game's agents again.
 
-A run folder or zip that was typed as a relative path is saved as a path from the game's `home`, the
+A run folder or zip that was typed as a relative path is saved relative to the game's `home`, the
 folder that holds its file. So the two can move together, and the game opens from any folder.
 """
 
@@ -27,7 +27,7 @@ def _names_folder(spec: str) -> bool:
 
 
 def _run_at(spec: str, start: Path = Path()) -> Path | None:
-    """The run folder, or SB3 zip, at that place."""
+    """The real path of the run folder or SB3 zip that `spec` names from `start`, or None."""
     folder = start / user_path(spec)
     with contextlib.suppress(OSError):  # such as a name that is too long
         if is_run(folder) or is_zip(folder):
@@ -36,7 +36,7 @@ def _run_at(spec: str, start: Path = Path()) -> Path | None:
 
 
 def _spec_to_save(word: str, home: Path) -> str | None:
-    """For a word typed here and now. None if it names no agent."""
+    """The spec to save for a word on the command line, or None if it names no agent."""
     if is_built_in(word):
         return word
     folder = _run_at(word)
@@ -72,10 +72,10 @@ def new_seats(players: Sequence[str], home: Path) -> list[Seat]:
 
 
 def seats_again(seats: Sequence[Seat], path: Path, named: Sequence[str]) -> list[Seat]:
-    """The seats of the game in `path`, given the players that the user `named` along with it.
+    """The seats of the game in `path`, given the players that the user `named` on resuming it.
 
-    `module:factory` runs code, so a file cannot ask for it: it must be named too. Any other agent
-    that is named takes the place of a run folder that has gone, in seat order.
+    `module:factory` runs code, so the user must name it again. Any other agent that is named
+    replaces a missing run folder, in seat order.
     """
     home = real_path(path).parent
     specs = list(dict.fromkeys(seat.agent for seat in seats if seat.agent is not None))
@@ -86,7 +86,7 @@ def seats_again(seats: Sequence[Seat], path: Path, named: Sequence[str]) -> list
                 "If you trust it, name it on the command line as well."
             )
     folders = {spec: _run_at(spec, home) for spec in specs if _names_folder(spec)}
-    # Release 1.0 saved paths as they were typed, so they may lead from the current folder.
+    # Older saved games have paths as they were typed, which may be relative to the current folder.
     moved = {spec: _spec_to_save(spec, home) for spec, run in folders.items() if run is None}
     gone = [spec for spec, place in moved.items() if place is None]
 

@@ -1,4 +1,4 @@
-"""From the command's arguments to a match."""
+"""Setting up a new or resumed match from the command's arguments."""
 
 import os
 import secrets
@@ -34,7 +34,7 @@ def _as_word(player: Any) -> Any:
 
 
 class Arguments(Schema):
-    """Those of `play_game` that nothing else checks."""
+    """The arguments of `play_game` that are not checked elsewhere."""
 
     players: Annotated[
         list[Annotated[str, BeforeValidator(_as_word)]] | None, BeforeValidator(_as_list)

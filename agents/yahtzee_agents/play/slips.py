@@ -1,4 +1,4 @@
-"""What people type after `yahtzee play` that is no player's name."""
+"""Recognising words after `yahtzee play` that are not meant as people's names."""
 
 import difflib
 import os
@@ -14,7 +14,7 @@ from yahtzee_env.support.errors import InputError, quoted
 COMPUTER, COMPUTER_WORDS = "expert", ("computer", "cpu")
 _WITH = ("with", "against", "vs", "vs.", "versus")
 _AND = ("and", "&", "+", ",")
-# People may be called by any of these, so they are only pointed out.
+# These could be real names, so they get a note and not an error.
 _FOR_AGENTS = {"easy": "greedy", "medium": "casual", "hard": "expert"}
 _FOR_AGENTS |= dict.fromkeys(("ai", "bot", "robot", "pc", "machine", "agent"), COMPUTER)
 _FOR_AGENTS |= dict.fromkeys(("perfect", "best", "optimum", "solver"), "optimal")
@@ -48,7 +48,7 @@ def check_name(word: str) -> None:
 
 def _remedy(name: str) -> str | None:
     word = name.lower()
-    # Short names are too easily near: Ted is not td.
+    # Short names match too easily: Ted is not a typo for td.
     known = [agent for agent in (*BUILT_IN, *COMPUTER_WORDS) if len(agent) > 4]
     near = [_FOR_AGENTS.get(word), *difflib.get_close_matches(word, known, 1, cutoff=0.8)]
     if agent := next(filter(None, near), None):
@@ -65,6 +65,6 @@ def _remedy(name: str) -> str | None:
 
 
 def likely_mistakes(seats: Sequence[Seat]) -> list[tuple[int, str]]:
-    """The seats of people who were perhaps meant as something else, and what to do about it."""
+    """The seats whose person's name may be a mistyped agent or flag, each with a suggestion."""
     remedies = ((i, _remedy(seat.name)) for i, seat in enumerate(seats) if seat.agent is None)
     return [(i, remedy) for i, remedy in remedies if remedy]

@@ -1,4 +1,4 @@
-"""A game at this terminal: opening its file, playing it, and leaving it."""
+"""`play_game`: opening a game's file, playing it and quitting."""
 
 import contextlib
 import sys

@@ -1,4 +1,4 @@
-"""What the game says: the welcome, help, sums and news."""
+"""The game's messages: the welcome, help, scores and agents' moves."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -132,7 +132,7 @@ def move_guide(position: Position) -> str:
 
 
 def both_ways(action: int, position: Position) -> str:
-    """A move, for someone who is thinking of the dice to roll rather than those to keep."""
+    """A move in words that name the dice to roll as well as those to keep."""
     move, kept = (
         describe_move(action, position),
         decode_action(action, position.dice, position.rules),
@@ -147,7 +147,7 @@ def _others(dice: Dice, kept: Dice) -> str:
 
 
 def rolling_words(kept: Dice, dice: Dice) -> str:
-    """The dice are shown in order, which hides the new ones among the rest."""
+    """Say which dice are new, since sorting mixes them with the kept ones."""
     rolled = _others(dice, kept)
     return f"You kept {dice_words(kept)}, and rolled {rolled}." if kept else f"You rolled {rolled}."
 
@@ -164,7 +164,7 @@ def _scored(move: Move, after: Position) -> tuple[str, int]:
 
 
 def scoring_words(name: str, move: Move, after: Position) -> list[str]:
-    """What a box paid, with the sums done."""
+    """What a box paid, with the arithmetic."""
     before, book, rules = move.position, rulebook_of(after.rules), after.rules
     box, points = _scored(move, after)
     added = book.boxes[move.action - book.n_keep_actions].added_up(before.dice)

@@ -1,1 +1,1 @@
-"""Everything that makes moves, and how it is found by name."""
+"""The agents, and loading them by name."""

@@ -1,4 +1,4 @@
-"""From an agent of any kind to a player. Nothing heavy is imported until an agent needs it."""
+"""Loading agents of any kind as players. Slow imports wait until an agent needs them."""
 
 import functools
 import importlib
@@ -62,7 +62,7 @@ def _has_act(given: object) -> bool:
 
 
 def _can_play(given: object) -> bool:
-    """A class is callable and may have `act`, but only an object of it can play."""
+    """Whether it is an agent, a function or a model. A class is not, though it is callable."""
     plays = _has_act(given) or callable(given) or model_in(given) is not None
     return plays and not isinstance(given, type)
 
@@ -156,7 +156,7 @@ def load_agent(spec: str | Path, rules: RulesLike = UNSTATED, seed: int | None =
 
 
 def name_agents(what: str, agents: Agents) -> NamedAgents:
-    """One agent, several or a dict of them, as a list with names. A spec's name is as typed."""
+    """Pair each agent with a name: its key in a dict, its spec as typed, or its own name."""
     if isinstance(agents, Mapping):
         listed: list[Any] = list(agents.values())
     elif isinstance(agents, Iterable) and not (
@@ -187,7 +187,7 @@ def _own_name(given: object) -> str:
 
 
 def _made_for(given: AgentLike) -> Rules | Sizes | None:
-    """What an agent tells of its game: a stock SB3 model may know no more than its sizes."""
+    """The rules that an agent was made for, or for a stock SB3 model perhaps only its sizes."""
     if is_built_in(given):
         return None
     if isinstance(given, str | Path):
@@ -203,7 +203,7 @@ def _made_for(given: AgentLike) -> Rules | Sizes | None:
 
 
 def shared_rules(agents: Iterable[AgentLike]) -> Rules:
-    """The rules that the agents were all made for, or the preset that they fit, or `classic`."""
+    """The rules that the agents were all made for, or the preset that fits them, or `classic`."""
     games = [_made_for(given) for given in agents]
     known = {one for one in games if isinstance(one, Rules)}
     fitting = {one.preset() or Rules() for one in games if isinstance(one, Sizes)}

@@ -16,7 +16,7 @@ from yahtzee_env.support.errors import InputError, one_of, whole_number
 
 
 class _RandomOpponent(Player):
-    """`random` with a generator for each slot, so that no game's moves depend on another's."""
+    """`random` with a generator for each game in the batch, so that the games are independent."""
 
     def __init__(self, name: str, agent: Agent) -> None:
         super().__init__(name, agent)

@@ -1,4 +1,4 @@
-"""`optimal`: the solver's best move, for the target if it is shown one and for points if not."""
+"""`optimal`: the solver's best move, for the target if there is one and otherwise for points."""
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class OptimalAgent:
                 chances = target_values(self.rules, states, needed_of(batch, layout))
             except TooLargeError as error:
                 raise CannotPlayError(str(error)) from None
-            # Points choose among moves with equal chances, as when the target is won or lost.
+            # Break ties in chance by points, as when the target is already won or lost.
             chances = np.where(masks, chances, -np.inf)
             masks = np.logical_and(masks, chances == chances.max(axis=1, keepdims=True))
         return best_legal(move_values(layout.rulebook, self._value_table, states), masks)

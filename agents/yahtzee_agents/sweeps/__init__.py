@@ -1,1 +1,1 @@
-"""Many runs from one file."""
+"""Sweeps: many training runs from one file."""

@@ -1,4 +1,4 @@
-"""Training a sweep's runs on a Dask cluster, with which no disk is shared."""
+"""Training a sweep's runs on a Dask cluster, without a shared file system."""
 
 import contextlib
 import logging
@@ -15,7 +15,7 @@ from yahtzee_env.support.errors import InputError, quoted
 CONNECT_SECONDS = 10
 SILENT_SECONDS = 60  # a scheduler that gives no answer for so long is lost
 WORKER_CHECK_SECONDS = 1
-_ENDED = ("finished", "error", "cancelled")  # a "lost" result is being made again
+_ENDED = ("finished", "error", "cancelled")  # Dask computes a "lost" result again
 LOST = "the scheduler was lost"
 # These log a traceback for each broken connection, which the sweep reports in its own words.
 _CLIENT_LOGS = ("distributed.client", "distributed.batched")
@@ -80,7 +80,7 @@ class _SchedulerLostError(Exception):
 
 @contextlib.contextmanager
 def _asking(client: Any) -> Iterator[None]:
-    """Around a request to the scheduler, which Dask fails in many ways once that has gone."""
+    """Wrap a request, and turn Dask's many errors for a lost scheduler into one."""
     if client.status != "running":
         raise _SchedulerLostError
     try:
@@ -113,7 +113,7 @@ def _collect(client: Any, running: dict[Any, Path], on_end: OnEnd) -> None:
                 files, failure = future.result()
         except _SchedulerLostError:
             raise
-        except Exception as error:  # whatever befell this task must not stop the others
+        except Exception as error:  # one task's failure must not stop the others
             files, failure = {}, f"{type(error).__name__}: {error}"
         worker.unpack(files, running[future])
         future.release()

@@ -26,7 +26,7 @@ _PLANNED_FILE = "planned.json"
 
 
 class _Planned(Schema):
-    """`start_from` as the sweep file has it, which stays the same when folders move."""
+    """`start_from` as written in the sweep file, which identifies the run even if folders move."""
 
     format_version: int = RUN_FORMAT_VERSION
     start_from: str
@@ -81,7 +81,7 @@ def read_result(folder: Path) -> Result:
 
 
 def setting_of(run: Path) -> str | None:
-    """What its sweep calls the setting of the run in this folder, if it is in one."""
+    """The name of the sweep's setting that this run belongs to, or None outside a sweep."""
     above = run.absolute().parent
     with contextlib.suppress(OSError, InputError, KeyError, TypeError, AttributeError):
         names = [row["name"] for row in read_json(above.parent / SUMMARY_FILE).content["settings"]]

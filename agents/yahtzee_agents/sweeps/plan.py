@@ -49,7 +49,7 @@ class Run(NamedTuple):
     setting: str  # the name that its seeds share
     recipe: Recipe
     folder: Path  # within the sweep's
-    start: str | None  # the recipe's start_from, in a form that leads there from any folder
+    start: str | None  # the recipe's start_from, with a run folder made absolute
 
     @property
     def name(self) -> str:
@@ -57,7 +57,7 @@ class Run(NamedTuple):
 
 
 def folder_name(setting: str) -> str:
-    """Safe on every file system, and different for each setting."""
+    """A name for the setting's folder that is unique, and safe on every file system."""
     safe = re.sub(r"[^a-z0-9_=.]+", "-", setting.lower()).strip("-.")[:60]
     if safe == setting and not re.fullmatch(_RESERVED, safe):
         return safe
@@ -65,7 +65,7 @@ def folder_name(setting: str) -> str:
 
 
 def _is_in(place: Keys, part: Keys) -> bool:
-    """Whether it lies within the value of one of the part's settings."""
+    """Whether `place` lies inside the value of one of the part's settings."""
     return place[: len(part)] == part and len(place) > len(part) + 1
 
 
@@ -80,7 +80,7 @@ def _read_base(name: str, where: str, beside: Path) -> tuple[Path, Document]:
 
 
 def _base_name(sweep: SweepFile, document: Document, parts: Parts) -> tuple[str, str]:
-    """The recipe that the last part to name one names, or else the file's; and where that is."""
+    """The base recipe's name, and where it is set. The last part that names one wins."""
     for keys, settings in reversed(parts):
         if "recipe" in settings:
             name, where = settings["recipe"], document.where((*keys, "recipe"))
@@ -94,7 +94,7 @@ def _base_name(sweep: SweepFile, document: Document, parts: Parts) -> tuple[str,
 
 
 def _recipe(base: Document, sweep: Document, parts: Parts) -> Recipe:
-    """The base with each part's settings over it. A fault names the line that set the key."""
+    """The base recipe with each part's settings applied. An error names the key's line."""
     base = base_for(base, [key for _, given in parts for key in given])
     content, origins = dict(base.content), dict(base.origins)
     for keys, given in parts:
@@ -114,7 +114,7 @@ def _locate(start_from: str | None, file: Path) -> str | None:
         with contextlib.suppress(OSError):  # such as a name that is too long
             if is_run(folder := place / user_path(start_from)):
                 return str(folder.absolute())
-    return start_from  # only a run that has yet to be made needs it, and that one will say so
+    return start_from  # only a new run needs it, and creating that run reports the error
 
 
 def plan_runs(path: Path) -> list[Run]:

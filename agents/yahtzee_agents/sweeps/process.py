@@ -56,7 +56,7 @@ class RunProcess:
 
 
 def stop(processes: Collection[RunProcess]) -> None:
-    """Give each the time to save. None outlives this call, even if it is interrupted."""
+    """Stop the processes, giving them time to save. All end, even if this call is interrupted."""
     try:
         for process in processes:
             process.ask_to_stop()
@@ -87,7 +87,7 @@ def run_locally(folders: Sequence[Path], jobs: int, on_end: OnEnd, tell: Tell) -
 
 
 def stop_with_parent() -> None:
-    """In the child: take SIGTERM when the parent closes the pipe, or dies."""
+    """In the child process: raise SIGTERM when the parent closes the pipe or dies."""
     # On Windows, a library that looks at standard input as it loads would wait behind our read.
     pipe = os.dup(0)
     with Path(os.devnull).open("rb") as nothing:

@@ -35,7 +35,7 @@ class _Finished(NamedTuple):
 
     @property
     def points(self) -> list[dict[str, float]]:
-        """The validations, with the closer of a run's two figures for its win rate."""
+        """The validations, with the adjusted win rate in place of the raw one if there is one."""
         return [
             point | {"win_rate": point["adjusted_win_rate"]}
             if "adjusted_win_rate" in point
@@ -45,14 +45,14 @@ class _Finished(NamedTuple):
 
 
 def _measure(runs: Sequence[Run], finished: Sequence[_Finished]) -> str:
-    """What all have. A game that is too large to solve has no regret."""
+    """The best measure that all the runs have. A game that is too large to solve has no regret."""
     best = "win_rate" if runs[0].recipe.game == "versus" else "regret"
     points = (point for _, result in finished for point in result.validations)
     return best if all(best in point for point in points) else "score"
 
 
 def _write_hparams(folder: Path, finished: Sequence[_Finished]) -> None:
-    """The settings that differ between runs, each for the runs whose learner has it."""
+    """Write the settings that differ between runs, for TensorBoard's HParams page."""
     recipes = [
         one.run.recipe.model_dump(mode="json")
         | {"rules": title(one.run.recipe.rules), "kind": one.kind}
@@ -111,7 +111,7 @@ def _draw(path: Path, finished: Sequence[_Finished], panels: Sequence[Panel]) ->
 
 
 def _is_learners_by_games(runs: Sequence[Run]) -> bool:
-    """If each learner has one setting on each game, it keeps one name and colour in all panels."""
+    """Whether each learner has one setting in each game, so that lines can be named by learner."""
     pairs = {run.setting: (run.recipe.algorithm, run.recipe.rules) for run in runs}.values()
     learners, games = map(set, zip(*pairs, strict=True))
     return len(set(pairs)) == len(pairs) and len(learners) > 1 and len(games) > 1

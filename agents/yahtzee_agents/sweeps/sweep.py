@@ -1,4 +1,4 @@
-"""A sweep from start to end."""
+"""`sweep`: planning the runs, training them and summarising the results."""
 
 import contextlib
 import signal

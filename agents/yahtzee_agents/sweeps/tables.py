@@ -12,7 +12,7 @@ _COLUMNS = {"score": ("Score", 1), "regret": ("Regret", 1), "win_rate": ("Wins %
 
 
 def figure_words(row: dict[str, Any], key: str, scale: int = 1) -> str:
-    """With its margin, and two decimals or enough for two digits of a small one."""
+    """A figure with its margin, to two decimals or to two significant digits if it is small."""
     digits = min(max(2, 1 - math.floor(math.log10(abs(scale * row[key]) or 1))), 6)
     return Estimate(row[key], row[f"{key}_ci95"]).words(digits, scale)
 

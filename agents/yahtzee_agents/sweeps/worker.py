@@ -28,19 +28,19 @@ def unpack(files: Files, folder: Path) -> None:
 
 
 def stop_sweep(sweep_id: str) -> None:
-    """Have this worker's runs of that sweep save, and hand back their files."""
+    """Make this worker's runs of that sweep save and return their files."""
     _stopped_sweeps.add(sweep_id)
 
 
 def train(files: Files, sweep_id: str) -> tuple[Files, str | None]:
-    """The run's files at its end, and why it failed if it did."""
+    """Train one run, and return its files and the cause of any failure."""
     from distributed import get_worker
 
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
 
     def is_wanted() -> bool:
-        # Dask never ends a task that has begun. It only marks it, as when its client has died.
+        # Dask never stops a running task. It only marks it cancelled, as when its client dies.
         is_dropped = task.state == "cancelled" or worker.status.name in ("closing", "closed")
         return not is_dropped and sweep_id not in _stopped_sweeps
 

@@ -1,4 +1,4 @@
-"""`td`, which learns what cards are worth and plans each turn exactly. It is model-based."""
+"""`td`, a model-based learner: it learns afterstate values, and plans each turn exactly."""
 
 from yahtzee_agents.algorithms import Algorithm
 from yahtzee_agents.td.architecture import CardValues

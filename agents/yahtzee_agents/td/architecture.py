@@ -18,7 +18,7 @@ CurveCount = Annotated[Whole, Field(ge=1, le=64)]
 
 
 class CardValues(Architecture):
-    """A network from a card to its worth, or on that base, from two cards to a chance to win."""
+    """A value network for cards, or on top of one as its base, a network for the chance to win."""
 
     curves: CurveCount = 1
 

@@ -1,8 +1,8 @@
 """The chance to beat a rival who is about to move, from a network that sees both cards.
 
 The network never sees the scores. It gives a mixture of logistic curves in the margin, which is the
-lead plus the difference of the cards' worths. So one pass serves every lead, and every ending that
-leaves the same card.
+lead plus the difference between the cards' values. So one forward pass serves every lead, and every
+scoring move with the same afterstate.
 """
 
 import functools
@@ -25,16 +25,16 @@ from yahtzee_env.support.arrays import Array, Floats, Ints
 
 OUTPUTS_FOR_A_CURVE = 3  # its share, centre and width
 _MORE_FEATURES = 5
-_TURN_DEVIATION = 0.35  # as a share of the most that a box pays
+_TURN_DEVIATION = 0.35  # a prior for one turn's points, as a share of the most that a box pays
 _NARROWEST = 0.2  # points
 
 
 class Pairs(NamedTuple):
-    """Cards that wait, each with a rival's that is about to move."""
+    """Pairs of cards: that of a player who waits, and that of the rival who is about to move."""
 
     features: Floats
-    value_gaps: Floats  # the waiting card's worth, less the rival's
-    deviations: Floats  # a first guess at the deviation of the points between them
+    value_gaps: Floats  # the waiting card's value, minus the rival's
+    deviations: Floats  # a prior for the standard deviation of the final margin
 
 
 def count_pair_features(layout: Layout) -> int:
@@ -45,7 +45,7 @@ def pair_up(value_function: Worth, waiting: Cards, rivals: Cards, rival_of: Ints
     scale = layout_of(waiting.rules).points_scale
 
     def side(cards: Cards) -> Floats:
-        """The last turns differ most from each other, so their number is also given inverted."""
+        """One side's features. The inverse of the turns left helps to tell the last turns apart."""
         more = np.asarray(value_function(cards)) / (2 * scale), 2 / (1 + cards.turns_left)
         return np.column_stack([card_features(cards), *more]).astype(np.float32)
 
@@ -57,8 +57,7 @@ def pair_up(value_function: Worth, waiting: Cards, rivals: Cards, rival_of: Ints
 
 
 def curves_of(outputs: Any, deviations: Any, xp: ModuleType) -> tuple[Any, Any, Any]:
-    """[pair, curve]: the logits of the shares, the centres and the widths. `xp` is NumPy, or
-    torch where gradients are needed."""
+    """[pair, curve]: the mixture's logits, centres and widths. `xp` is NumPy or torch."""
     count, deviations = outputs.shape[1] // OUTPUTS_FOR_A_CURVE, deviations[:, None]
     logits, centres, widths = (outputs[:, i * count : (i + 1) * count] for i in range(3))
     return logits, deviations * centres, _NARROWEST + 0.4 * deviations * xp.exp(widths.clip(-9, 3))
@@ -91,9 +90,9 @@ def _start_of_turn(card: tuple[int, ...]) -> Ints:
 
 @functools.lru_cache(maxsize=4096)
 def _against_a_last_turn(book: Rulebook, card: tuple[int, ...]) -> Floats:
-    """[lead + 1]: a finished player's chance against the last turn of a card, played for the win.
+    """[lead + 1]: a finished player's chance against a card's last turn, played for the win.
 
-    This is a staircase, which curves fit badly and which is cheap to plan.
+    This is a step function, which the curves fit badly and which is cheap to plan exactly.
     """
     moves = list_endings(book, _start_of_turn(card))
     leads = np.arange(-1, int(moves.earned.max()) + 2)
@@ -109,10 +108,10 @@ class WinChances:
         self._value_function, self._outputs = value_function, outputs
 
     def after(self, moves: Endings, rivals: Ints, leads: Ints) -> Floats:
-        """[lead, situation, ending]: the mover's chance after each ending, or 0 if it is barred.
+        """[lead, state, scoring move]: the mover's chance after each move, or 0 if it is barred.
 
-        `rivals[situation]` is a card as three numbers, and `leads[lead, situation]` is before
-        the turn.
+        `rivals[state]` is a card as three numbers, and `leads[lead, state]` is the lead before the
+        turn.
         """
         own, theirs = cards_at(self._book, moves.places), known_cards(self._book, *rivals.T)
         pairs = pair_up(self._value_function, own, theirs, moves.owners)

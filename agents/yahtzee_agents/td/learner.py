@@ -1,7 +1,8 @@
-"""Temporal-difference learning between turns.
+"""Temporal-difference learning of afterstate values.
 
-Each turn is planned on the network's values of the cards that can follow. What the plan is worth
-before any dice are rolled is the target for the card that it began on, so no luck enters a target.
+Each turn is planned on the network's values of the possible afterstates. The plan's expected value
+before the first roll is the target for the card that the turn began with, so a target has no noise
+from the dice.
 """
 
 import numpy as np
@@ -63,7 +64,7 @@ class TDLearner(Learner[TDRecipe, CardValues]):
             loss.backward()  # type: ignore[no-untyped-call]
             self.optimizer.step()
             losses.append(loss.item())
-            # Cutting the first games short spreads them over the turns, as each batch should be.
+            # Cut the first games short at different points, so that each batch covers every turn.
             cut = np.arange(games.count) % (games.players * games.book.n_boxes) == update
             games.restart(games.finished() | cut)
         return {"train/loss": float(np.mean(losses))}

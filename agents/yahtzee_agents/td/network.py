@@ -21,7 +21,7 @@ class ValueNetwork(Module):
         if architecture.base_net_arch is not None:
             base = ValueNetwork(CardValues(net_arch=architecture.base_net_arch), layout)
             self.base = base.requires_grad_(False)
-            count = architecture.curves  # their centres start apart, so that each finds its own job
+            count = architecture.curves  # the curves' centres start apart, to break their symmetry
             self.head.bias.data[count : 2 * count] = torch.linspace(-1, 1, count + 2)[1:-1]
 
     def tensor(self, array: Array) -> Tensor:

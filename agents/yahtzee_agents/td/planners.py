@@ -18,7 +18,7 @@ from yahtzee_env.support.arrays import Array, Bools, Floats
 
 # Among moves that win equally often, as in a game already decided, take the points.
 WIN_PER_POINT = 2e-6
-_BLOCK = 128  # situations at a time, whose next cards' hidden units then fit the processor's cache
+_BLOCK = 128  # states at a time, so that their afterstates' activations fit the processor's cache
 
 
 def _forward(trunk: Trunk, weight: Array, bias: Array, features: Floats) -> Floats:
@@ -31,7 +31,7 @@ def numpy_network(weights: Weights, prefix: str = "") -> Outputs:
 
 
 class CardPlanner:
-    """Plays for points. It keeps the network's answers, and soon plays as fast as from a table."""
+    """Plays for points. It caches the network's values, so it is soon as fast as a table lookup."""
 
     model_based = True
 

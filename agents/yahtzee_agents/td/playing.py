@@ -13,14 +13,14 @@ from yahtzee_env.support.records import Packed
 from yahtzee_env.support.vectors import LANES
 
 AS_PLANNED = NOT_ALLOWED
-CARD = slice(2, None)  # of a situation
+CARD = slice(2, None)  # the card's columns of a state
 
 
 @part
 def _best_move(lattice: Lattice, turns: Turns, lane: int, state: Ints, moves: Floats) -> int:
     moves.fill(BARRED)
     read_moves(lattice, turns, lane, state[engine.ROLL : engine.ROLLS_LEFT + 1], moves)
-    best = engine.first_allowed_box(lattice.book, state)  # legal, even if every worth is NaN
+    best = engine.first_allowed_box(lattice.book, state)  # legal, even if every value is NaN
     for action in range(len(moves)):
         if moves[action] > moves[best]:
             best = action
@@ -57,9 +57,9 @@ def _play_as_planned(
 
 
 def random_scoring_moves(moves: Endings, share: float) -> Ints:
-    """For about this share of the turns, an ending that leaves a card chosen at random.
+    """Exploration: for about this share of the turns, a scoring move to a random afterstate.
 
-    Good play never meets the cards that a bad move leaves, yet it must know their worth.
+    Good play never reaches the afterstates of bad moves, but planning needs their values too.
     """
     chosen = np.flatnonzero(np.random.random(len(moves.leaves)) < share)
     draws = np.append(np.random.random(len(moves.places)), -1)
@@ -71,9 +71,10 @@ def random_scoring_moves(moves: Endings, share: float) -> Ints:
 def play_as_planned(
     games: Games, seats: Ints, values: Floats, forced_moves: Ints, turns: Turns
 ) -> Floats:
-    """Play a turn in each game for the most of `values[game, ending]`, and return its worth.
+    """Play a turn in each game to maximise `values[game, scoring move]`, and return its
+    expectation.
 
-    Where `detours` holds an ending in place of AS_PLANNED, the dice are set to end the turn so.
+    Where `forced_moves` is not AS_PLANNED, the dice are set so that the turn ends with that move.
     """
     whole_turns, moves = np.empty(games.count, np.float32), np.empty(games.book.n_actions, "f")
     lattices = packed_lattice(games.book)

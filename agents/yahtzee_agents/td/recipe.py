@@ -23,8 +23,11 @@ MAX_PLANS = 2**15  # in one update
 
 
 class TDRecipe(Recipe):
-    """An update learns from one turn in each of `n_envs` games, and a rollout has `n_steps` of
-    them. A turn counts as one step for each of its rolls, the most that it could take in an env."""
+    """An update learns from one turn in each of `n_envs` games, and a rollout has `n_steps`
+    updates.
+
+    A turn counts as one step for each roll that it allows, the most that it could take in an env.
+    """
 
     plays_versus: ClassVar[bool] = True
 

@@ -23,8 +23,10 @@ from yahtzee_env.support.arrays import Floats, Ints
 
 
 def _fill_value_table(book: Rulebook, value_function: Worth) -> None:
-    """Fill the table of a worth that keeps one. A network's last digits depend on the batch that a
-    card comes in, so a table filled as cards are met would differ in a resumed run."""
+    """Fill the value function's cache up front, if it has one, so that a run resumes exactly.
+
+    A network's last digits depend on the batch that a card is in, so the order of filling matters.
+    """
     if (size := math.prod(future_shape(book))) <= LARGEST_TABLE:
         for start in range(0, size, BLOCK):
             value_function(cards_at(book, np.arange(start, min(start + BLOCK, size))))
@@ -39,7 +41,7 @@ def _errors(network: ValueNetwork, pairs: Pairs, leads: Ints, lost: Floats) -> T
     log_won = (shares + log_sigmoid(heights)).logsumexp(dim=2)
     log_lost = (shares + log_sigmoid(-heights)).logsumexp(dim=2)
     target = network.tensor(lost).clamp(0, 1)
-    # Less the target's own entropy, so that a perfect fit shows as 0.
+    # Subtract the target's entropy, so that a perfect fit has a loss of 0.
     entropy = torch.special.entr(target) + torch.special.entr(1 - target)
     errors: Tensor = -(target * log_lost + (1 - target) * log_won) - entropy
     return errors
@@ -57,7 +59,8 @@ class SelfPlay:
     def play_turn(self) -> Tensor:
         """Play a turn in every game, and return the loss.
 
-        A lead costs no pass of the network, so the turn is also planned at some made-up close ones.
+        Another lead needs no extra forward pass, so the turn is also planned at some sampled leads
+        for which the game is close.
         """
         games, book, slots = self._games, self._games.book, np.arange(self._games.count)
         seats = games.holds_dice().argmax(axis=1)
@@ -78,6 +81,6 @@ class SelfPlay:
         forced_moves = random_scoring_moves(moves, self._recipe.random_endings)
         play_as_planned(games, seats, wins[0] + WIN_PER_POINT * points, forced_moves, self._turns)
 
-        # The chance against a last turn is planned, and never asked of the network.
+        # The chance against a last turn is planned exactly, so the network need not learn it.
         is_asked = self._network.tensor(waiting.turns_left > 0)
         return (_errors(self._network, pairs, leads, lost) * is_asked).mean()

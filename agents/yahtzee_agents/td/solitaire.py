@@ -1,4 +1,4 @@
-"""Learning what cards are worth, from games played alone."""
+"""Learning the value function from solitaire games."""
 
 import numpy as np
 import torch
@@ -38,5 +38,5 @@ class Solitaire:
     def _value_function(self, cards: Cards) -> Floats:
         values = card_value(self._network.outputs, cards)
         if not (np.abs(values) < _DIVERGED).all():
-            raise OverflowError("The cards' worths overflow.")
+            raise OverflowError("The cards' values overflow.")
         return values

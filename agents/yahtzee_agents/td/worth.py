@@ -1,4 +1,4 @@
-"""The points to come on a card between turns, from a network."""
+"""The value function: a card's expected points to come between turns, from a network."""
 
 import functools
 from collections.abc import Callable
@@ -11,15 +11,16 @@ from yahtzee_env.observation.layout import Layout, layout_of
 from yahtzee_env.support.arrays import Floats, Ints
 
 Outputs = Callable[[Floats], Floats]  # a network, from rows of features to rows of outputs
-# Of an output, as a share of the most that a box pays. The values must be right to a tenth of a
-# point, and a small unit lets the hidden layers take large steps without shaking them.
+# The unit of the network's output, as a share of the most that a box pays. Values must be accurate
+# to a tenth of a point, and a small unit keeps them steady while the hidden layers take large
+# steps.
 _UNIT = 0.08
 _DICE_PARTS = ("dice", "counts", "rolls_left", "allowed", "points")
 
 
 @functools.lru_cache(maxsize=32)
 def card_columns(layout: Layout) -> Ints:
-    """The numbers of an observation that owe nothing to the dice."""
+    """The columns of an observation that do not depend on the dice."""
     return np.r_[*(at for name, at in layout.slices.items() if name not in _DICE_PARTS)]  # type: ignore[no-any-return]
 
 
@@ -28,7 +29,7 @@ def card_features(cards: Cards) -> Floats:
 
 
 def baseline_and_unit(cards: Cards) -> tuple[Floats, float]:
-    """A card's worth is the first guess, plus the unit times the network's output."""
+    """A card's value is the baseline, plus the unit times the network's output."""
     scale = layout_of(cards.rules).points_scale
     return FIRST_GUESS * scale * cards.turns_left.astype(np.float32), _UNIT * scale
 

@@ -17,7 +17,7 @@ ROLLED = [1, 3, 3], 1, None
 
 
 def saved(*steps, players=("Ann", "Ben"), agent=None, own_dice=True, rules="tiny"):
-    """With `agent`, that plays the last seat."""
+    """If `agent` is given, it plays the last seat."""
     seats = [{"name": name, "agent": None} for name in players]
     seats[-1]["agent"] = agent
     steps = [dict(zip(("dice", "rolls_left", "action"), step, strict=True)) for step in steps]

@@ -42,7 +42,7 @@ def _stand_in_for_our_curves(monkeypatch, tmp_path):
 
 @pytest.fixture
 def figures(monkeypatch):
-    """Those that would be saved."""
+    """The figures that would be saved."""
     drawn = []
     monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: drawn.append(figure))
     return drawn

@@ -30,7 +30,7 @@ SMALL = {
 
 
 def played(**settings):
-    """A learner with a rollout in its buffer, whose two networks have unlike opinions."""
+    """A learner with a rollout in its buffer, whose online and target networks differ."""
     torch.manual_seed(0)
     np.random.seed(0)
     recipe = load_recipe("dqn", SMALL | {"n_steps": 16} | settings)

@@ -81,7 +81,7 @@ def is_flagged(optimum, games):
 
 
 def test_a_streak_is_flagged_only_once_it_is_rarer_than_one_in_a_million():
-    """Each game pays 50 with a chance of 0.97. A t-test would flag any streak: it has no spread."""
+    """Each game pays 50 with a chance of 0.97. A t-test would flag any streak: its variance is 0."""
     rare = int(np.log(1e-6) / np.log(0.97))
     assert not is_flagged(48.5, np.full(rare, 50))
     assert is_flagged(48.5, np.full(2 * rare, 50))

@@ -193,7 +193,7 @@ def test_a_turn_may_end_in_one_entry_after_rolls_that_were_typed():
 def test_points_alone_earn_a_yahtzee_bonus_only_when_the_dice_must_be_alike():
     out = sheet("yahtzee", "sixes 30", "chance 20", "twos 4")
     assert match().positions()[0].yahtzee_bonuses == 1
-    assert out.count("If the dice were all alike") == 1
+    assert out.count("If that was a Yahtzee") == 1
 
 
 def test_dice_that_were_not_given_are_neither_saved_nor_reviewed():

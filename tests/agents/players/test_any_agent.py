@@ -139,7 +139,7 @@ def test_only_an_unmasked_model_plays_on_by_default():
 )
 def test_a_zip_plays_as_its_model_does(algorithm, policy):
     model = stock(algorithm, **policy)
-    for weights in model.policy.parameters():  # which also parts a DQN from its target
+    for weights in model.policy.parameters():  # this also makes a DQN differ from its target
         torch.nn.init.normal_(weights, std=0.5)
     model.save("model.zip")
     result = figures("model.zip")

@@ -133,7 +133,7 @@ def test_no_setting_takes_the_place_of_the_sweeps_own_files(name):
 
 @pytest.fixture
 def jobs_asked(monkeypatch):
-    """A sweep makes its folders and trains nothing. This lists how many at a time it would."""
+    """Make sweeps create their folders and train nothing. Lists the `jobs` of each sweep."""
     asked = []
 
     def fail_all(folders, jobs, on_end, tell):

@@ -59,7 +59,7 @@ def test_the_learner_plays_and_values_a_turn_as_the_public_model_does(rules):
             games, 0 * rows, points, 0 * rows + AS_PLANNED, new_turns(games.book)
         )
         assert planned == pytest.approx(expected, abs=1e-4)
-        # Keeps of the same worth lead to other dice, so a few games may part.
+        # Keeps of equal value lead to different dice, so a few games may diverge.
         same = games.states[..., : engine.ROLL] == slow.states[..., : engine.ROLL]
         assert same.all(axis=(1, 2)).mean() > 0.9
     assert games.finished().all()

@@ -20,7 +20,7 @@ BASELINES: dict[str, Callable[[Rules, int | None], Agent]] = {
 
 
 def baselines_for(rules: Rules, seed: int) -> dict[str, Agent]:
-    """Those that can play the game."""
+    """The baselines that can play the game."""
     agents = {}
     for name, make in BASELINES.items():
         with contextlib.suppress(CannotPlayError):

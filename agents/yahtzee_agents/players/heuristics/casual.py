@@ -1,4 +1,4 @@
-"""`casual`: a family player's rules of thumb, which are about the boxes of Yahtzee's card."""
+"""`casual`: a family player's rules of thumb for Yahtzee's card."""
 
 import functools
 
@@ -41,7 +41,7 @@ def commonest_face(dice: Dice, open_boxes: set[str]) -> int:
 
 
 def box_to_stop_for(offers: dict[str, int], open_boxes: set[str]) -> str | None:
-    """A made hand, which more rolls cannot improve."""
+    """The box that these dice already complete, if more rolls cannot improve on it."""
     made = ["yahtzee", "large_straight", "full_house"]
     if "large_straight" not in open_boxes:
         made.append("small_straight")
@@ -74,7 +74,7 @@ def box_to_score(dice: Dice, offers: dict[str, int], bonus_won: bool) -> str:
     for box in ("large_straight", "small_straight", "four_of_a_kind", "three_of_a_kind"):
         if offers.get(box):
             return box
-    # A low pair costs the bonus little. A high pair would sink it, and is what chance is for.
+    # A low pair does little harm to the upper bonus. A high pair does more, so it goes in chance.
     for low_face in (1, 2):
         if UPPER[low_face - 1] in offers and dice.count(low_face) >= 2:
             return UPPER[low_face - 1]

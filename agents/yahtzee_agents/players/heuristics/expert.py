@@ -1,4 +1,4 @@
-"""`expert`: plans the turn exactly, against a par for each box and a guess at the bonuses.
+"""`expert`: plans the turn exactly, on a par for each box and an estimate of the bonuses.
 
 It uses only the game's public names, as an agent of your own would.
 """
@@ -15,13 +15,13 @@ from yahtzee_env import YAHTZEE_BONUS, Cards, Model, Rules
 
 Array = NDArray[Any]
 
-# What each open box of Yahtzee's card is reckoned to be worth. Other cards' pars are worked out.
+# The value of each open box of Yahtzee's card. For other cards, `work_out_pars` fits them.
 TUNED_PARS = (2, 5, 8, 11, 14, 17, 20, 12, 21, 28, 30, 15, 23)
 _SAMPLE_CARDS = 512
 _ROUNDS = 40
-# A player fills an upper box after a good turn for it, so this many deviations above the mean.
+# Upper boxes are filled after good turns, so their dice are this many deviations above the mean.
 _DEVIATIONS_ABOVE_MEAN = 0.81
-_BONUS_SHARE = 2 / 3  # of the chance of all alike in a turn, since few turns are played for it
+_BONUS_SHARE = 2 / 3  # of the best chance of a Yahtzee in a turn, since few turns aim for one
 
 
 def _plain(rules: Rules, **changes: Any) -> Rules:
@@ -39,7 +39,7 @@ def _mean_points(rules: Rules) -> Array:
 
 
 def _chance_of_yahtzee(rules: Rules) -> float:
-    """In a turn that is played for it."""
+    """The chance that all the dice match, in a turn that is played for that."""
     model = Model(_plain(rules, boxes={"alike": {"alike": [rules.dice], "pays": 1}}))
     return float(model.plan_turn({}, lambda cards: 0))
 
@@ -50,10 +50,10 @@ def _has_tuned_pars(rules: Rules) -> bool:
 
 @functools.lru_cache(maxsize=8)
 def work_out_pars(rules: Rules) -> Array:
-    """Pars under which a turn is worth about the same, whichever boxes are open.
+    """Fit pars under which a turn has about the same value, whichever boxes are open.
 
-    If turns go better with some box open, its par is too low. So each round fits the worth of a
-    turn, on a sample of cards, to their open boxes, and moves the pars by what it finds.
+    If turns go better with some box open, its par is too low. So each round regresses the value of
+    a turn on the open boxes, over a sample of cards, and adds the coefficients to the pars.
     """
     model, boxes = Model(_plain(rules)), len(rules.boxes)
     how_many = 1 + np.arange(_SAMPLE_CARDS) % boxes
@@ -63,7 +63,7 @@ def work_out_pars(rules: Rules) -> Array:
     for _ in range(_ROUNDS):
         over_par = model.plan_turn(cards, lambda later: later.open @ pars) - is_open @ pars
         pars[:] += fit @ over_par
-    return pars.round(2)  # so that the last digits of a machine's arithmetic change no move
+    return pars.round(2)  # so that rounding differences between machines change no move
 
 
 def open_sums(of_box: Array) -> Array:
@@ -75,7 +75,7 @@ def open_sums(of_box: Array) -> Array:
 
 
 class ParValues:
-    """The points to come between turns."""
+    """`expert`'s value function: the expected points to come on a card between turns."""
 
     def __init__(self, rules: Rules) -> None:
         self._rules, boxes = rules, rules.boxes.values()
@@ -83,7 +83,7 @@ class ParValues:
             np.array(TUNED_PARS) if _has_tuned_pars(rules) else work_out_pars(rules)
         )
 
-        # How many dice of its face an upper box can expect, give or take.
+        # The mean and deviation of the number of matching dice in an upper box.
         hit = 1 - (1 - 1 / rules.faces) ** rules.rolls
         deviation = _DEVIATIONS_ABOVE_MEAN * math.sqrt(rules.dice * hit * (1 - hit))
         count = min(round(rules.dice * hit + deviation, 1), rules.dice)
@@ -94,14 +94,14 @@ class ParValues:
             self._upper_to_come += open_sums(others * _mean_points(rules))
         self._upper_deviation = round(deviation, 1) * np.sqrt(open_sums(faces**2)) + 1e-9
 
-        # What each turn is worth once the Yahtzee box holds points, from the chance of more.
+        # The expected Yahtzee bonus in each turn, once the Yahtzee box holds points.
         chance = 0 if rules.max_yahtzee_bonuses == 0 else _chance_of_yahtzee(rules)
         self._bonus_a_turn = round(_BONUS_SHARE * chance * YAHTZEE_BONUS)
 
     def __call__(self, cards: Cards) -> Array:
         filled, upper, target = cards.filled, cards.upper_total, self._rules.upper_target
         margin = upper + self._upper_to_come[filled] - (target - 0.5)
-        # A bell curve gives the chance of an upper bonus that is not yet won.
+        # A normal approximation gives the chance of an upper bonus that is not yet won.
         chance = (1 + np.tanh(math.sqrt(2 / math.pi) * margin / self._upper_deviation[filled])) / 2
         value = self._pars[filled] + self._rules.upper_bonus * (chance * (upper < target))
         bonuses = self._bonus_a_turn * cards.turns_left * (cards.yahtzee_bonuses_left > 0)
@@ -115,7 +115,7 @@ class ExpertAgent:
         self._value_function = self._model.remember(ParValues(rules))
 
     def move_values(self, observations: Array) -> Array:
-        """Its guesses, which can be compared within a position."""
+        """Its estimates of the moves' values, which can be compared only within one position."""
         return self._model.plan(observations, self._value_function)
 
     def act(self, observations: Array, masks: Array) -> Array:

@@ -1,4 +1,4 @@
-"""`greedy`: plans the turn exactly, and gives no thought to what comes after it."""
+"""`greedy`: plans the turn exactly, and ignores later turns."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ _SAME_WITHIN = 1e-4
 
 
 def _tie_ranks(book: Rulebook) -> Array:
-    """Between equal moves, roll on, or else fill an upper box, or else the hardest box."""
+    """Ranks that break ties: first keeps, then upper boxes, then the boxes hardest to make."""
     ease = (book.hands.chances @ (book.points > 0)).round(12)
     ease[book.upper] = -1
     boxes = book.n_keep_actions + ease.argsort(kind="stable")

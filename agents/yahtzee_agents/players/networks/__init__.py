@@ -1,1 +1,1 @@
-"""Trained networks: their files, and their play. Nothing here needs torch."""
+"""Storing trained networks, and playing them without torch."""

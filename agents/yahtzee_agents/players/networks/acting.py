@@ -1,4 +1,4 @@
-"""Trained networks as agents. Each makes the move that it thinks likeliest."""
+"""Trained networks as agents. Each makes the legal move with the highest logit."""
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class NetworkAgent:
 
 
 class CorrectedAgent(NetworkAgent):
-    """A solitaire network, whose choices in the last turns at a table a second one corrects."""
+    """A solitaire network, with a second network that corrects its last turns against rivals."""
 
     sees_table = True
 

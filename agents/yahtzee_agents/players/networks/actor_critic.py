@@ -1,4 +1,4 @@
-"""The architecture of a network that goes from observations to moves."""
+"""The architecture of a policy network with a critic."""
 
 from typing import Annotated
 
@@ -17,7 +17,7 @@ from yahtzee_env.observation.layout import Layout, layout_of
 
 class ActorCritic(Architecture):
     merge_duplicate_keeps: bool = True
-    # In which a table player corrects its base.
+    # The number of final turns in which a table player corrects its base.
     last_turns: Annotated[Whole, Field(ge=1, le=MAX_BOXES)] = MAX_BOXES
 
     def shapes(self, layout: Layout) -> Shapes:

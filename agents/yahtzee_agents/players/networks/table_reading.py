@@ -1,4 +1,4 @@
-"""What a table player makes of an observation, with the help of its frozen solitaire base."""
+"""A table player's inputs and priors, computed with its frozen solitaire base network."""
 
 import math
 from collections.abc import Mapping
@@ -13,16 +13,16 @@ from yahtzee_env.observation.decoding import legal_moves, rolls_of, seats_of
 from yahtzee_env.observation.layout import BONUSES_SCALE, Layout
 from yahtzee_env.support.arrays import Bools, Floats, Ints
 
-# The base's logits grow far apart as its entropy decays. On a log scale its choice stays the
-# same, while the other moves come close enough to be tried.
+# The base's logits grow far apart as its entropy decays. A log scale keeps their order, and brings
+# the other moves close enough to be explored.
 _PRIOR_SHARPNESS = 1.5
-_BINDING_GAP = 1e4  # a gap between logits that no correction closes
+_BINDING_GAP = 1e4  # a gap between logits that no correction can close
 _BASE_FEATURE_SIZE = 0.4  # about that of the other inputs
-_STEPS = 32  # of each thermometer that spreads a number over the inputs
+_STEPS = 32  # the inputs in each thermometer encoding
 # In points, where the best box pays 50. Other games are scaled to that.
 _BEST_BOX = 50
-_TURN_DEVIATION = 9.0  # of the critic's first guess
-_TYPICAL_ROLL = (2, 3, 3, 4, 6)  # stretched or shrunk to fit other dice
+_TURN_DEVIATION = 9.0  # of one turn's points, for the critic's prior value
+_TYPICAL_ROLL = (2, 3, 3, 4, 6)  # scaled to fit other dice
 
 
 class Inputs(NamedTuple):
@@ -35,7 +35,7 @@ class Inputs(NamedTuple):
     rivals_bonus_on: Floats
     extra_turns: Floats  # own turns left, less the rival's
     points_needed: Floats  # to pass the rival, as a thermometer
-    lead_steps: Floats  # the expected lead in units of the luck to come, as a thermometer
+    lead_steps: Floats  # the expected lead in standard deviations, as a thermometer
     lead: Floats  # the same as one number, which also gates half the hidden units
 
 
@@ -64,7 +64,7 @@ def _turns_left(rows: Floats, slices: Mapping[str, slice], layout: Layout) -> Fl
 
 
 def _typical_observations(blocks: Floats, layout: Layout) -> Floats:
-    """For each seat block, what its player would see after an ordinary first roll."""
+    """For each seat block, its player's observation after a typical first roll."""
     book, rules = layout.rulebook, layout.rulebook.rules
     picked = np.linspace(0, len(_TYPICAL_ROLL) - 1, rules.dice).round().astype(int)
     dice = [math.ceil(_TYPICAL_ROLL[i] * rules.faces / max(_TYPICAL_ROLL)) for i in picked]
@@ -77,7 +77,7 @@ def _typical_observations(blocks: Floats, layout: Layout) -> Floats:
 
 
 def expected_finals(base: Mlp, seats: Floats) -> Floats:
-    """[game, seat]: the score that the base's own critic expects, after an ordinary roll."""
+    """[game, seat]: the final score that the base's critic expects, after a typical first roll."""
     layout = base.layout
     blocks = seats.reshape(-1, layout.seat_size)
     views = _typical_observations(blocks, layout)
@@ -94,7 +94,7 @@ def is_corrected(observations: Floats, layout: Layout, last_turns: int) -> Bools
 
 
 def _priors(logits: Floats, offered: Bools, corrected: Bools) -> Floats:
-    """The base's preferences: softened where they may be corrected, and binding elsewhere."""
+    """The base's logits: softened where they may be corrected, and spread far apart elsewhere."""
     logits = np.where(offered, logits, np.float32(NEVER))
     priors = -_PRIOR_SHARPNESS * np.log1p(logits.max(axis=1, keepdims=True) - logits)
     ranks = (-logits[~corrected]).argsort(axis=1, kind="stable").argsort(axis=1)

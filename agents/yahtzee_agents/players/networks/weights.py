@@ -38,7 +38,7 @@ Shapes = Iterator[tuple[str, tuple[int, ...]]]
 
 
 def layer_shapes(prefix: str, inputs: int, widths: Sequence[int], heads: dict[str, int]) -> Shapes:
-    """Of a trunk, and of the heads on it, each with its number of outputs."""
+    """The weights' shapes for a trunk and its heads. `heads` gives each one's number of outputs."""
     layers = {f"trunk.{depth}": pair for depth, pair in enumerate(pairwise([inputs, *widths]))}
     layers |= {name: (widths[-1], outputs) for name, outputs in heads.items()}
     for name, (before, after) in layers.items():
@@ -123,7 +123,7 @@ def check_weights(weights: Weights, description: Description, path: Path, remedy
 def save_weights(folder: Path, weights: Weights, description: Description) -> None:
     content = json.dumps(description.model_dump(mode="json"), indent=2)
     write_atomically(folder / DESCRIPTION_FILE, content + "\n")
-    # In the same file as the weights, so that a crash cannot part the two.
+    # The checksum is in the weights' own file, so that a crash cannot leave them mismatched.
     checksum = {"sha256": digest_of(weights).hex()}
     write_atomically(folder / WEIGHTS_FILE, safetensors.numpy.save(dict(weights), checksum))
 

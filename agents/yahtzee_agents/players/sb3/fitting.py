@@ -1,4 +1,4 @@
-"""Which games a stock model can play, when all that it knows of its own is two sizes."""
+"""Which games a stock model can play, judged by the sizes of its observations and actions."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""A model in memory, which plays by its own `predict`. Nothing here imports SB3 or torch."""
+"""A model in memory, played through its own `predict`. This imports neither SB3 nor torch."""
 
 import contextlib
 import inspect

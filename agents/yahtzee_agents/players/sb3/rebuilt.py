@@ -12,7 +12,7 @@ from yahtzee_agents.players.sb3.fitting import SizedAgent, Sizes
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Array, Bools, Floats
 
-# Those that have no weights, and need no arguments.
+# The activations that have no weights and need no arguments.
 _ACTIVATIONS: tuple[type[nn.Module], ...] = (
     *(nn.Tanh, nn.ReLU, nn.ReLU6, nn.LeakyReLU, nn.ELU, nn.SELU, nn.CELU, nn.GELU, nn.SiLU),
     *(nn.Mish, nn.Sigmoid, nn.Softplus, nn.Softsign, nn.Hardtanh, nn.Hardswish, nn.Identity),
@@ -30,7 +30,7 @@ def rebuild(
     activation: type[nn.Module],
     sizes: Sizes,
 ) -> nn.Sequential | None:
-    """The layers from the observation to the actions, or None if the tensors are not just those."""
+    """The layers from observation to actions, or None if the tensors describe anything else."""
     numbered = (f"{body}.{index}" for index in count(0, 2))  # the activations lie between
     names = [*takewhile(lambda name: f"{name}.weight" in tensors, numbered), *filter(None, [head])]
     needed = {f"{name}.{part}" for name in names for part in ("weight", "bias")}

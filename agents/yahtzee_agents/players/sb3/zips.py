@@ -1,7 +1,7 @@
-"""A saved model, read without running any of it.
+"""Reading a saved SB3 model without running any code from it.
 
-SB3's own `load` unpickles. Beside each pickle, though, its JSON has the object's first level in
-readable form, and that is enough to rebuild a stock `MlpPolicy` or one of ours.
+SB3's own `load` unpickles. But its JSON also lists each pickled object's attributes in readable
+form, and that is enough to rebuild a stock `MlpPolicy` or one of ours.
 """
 
 import io
@@ -84,7 +84,7 @@ def _describe(path: Path) -> _Saved:
     try:
         data = json.loads(text)
         kind, seen, actions = data["policy_class"], data["observation_space"], data["action_space"]
-        # A class's name shows only in those of its methods.
+        # The class's name appears only in the names of its methods.
         named = re.match(r"<function (\w+)\.__init__ ", kind.get("__init__", ""))
         policy = f"{kind['__module__']}.{named[1] if named else '?'}"
         settings = dict(data["policy_kwargs"])
@@ -120,7 +120,7 @@ def _tensors(path: Path) -> dict[str, Array]:
 
 
 def _our_description(path: Path, saved: _Saved) -> Description:
-    # Release 1.0 stored no rules, and had only the default card.
+    # Older zips store no rules, and were all trained on the default card.
     rules = saved.settings.get("rules", presets.DEFAULT)
     content = {"rules": rules, "architecture": saved.settings.get("architecture")}
     return validate(Description, Document(str(path), content))

@@ -1,4 +1,4 @@
-"""The chance of each ending of a planned turn: probability flows along the planned moves."""
+"""The probability of each scoring move in a planned turn, propagated along the best moves."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from yahtzee_env.support.vectors import LANES
 
 
 class Flows(NamedTuple):
-    """Working memory: chances, for each lane."""
+    """Working memory: probabilities, for each lane."""
 
     held: Floats  # [hand]: that it is on the table
     within: Floats  # [keep]: that it, or a part of it, is kept
@@ -29,7 +29,7 @@ def new_flows(book: Rulebook) -> Flows:
 def _pass_chance(
     chance: Floats, value: Floats, option_value: Floats, option_chance: Floats
 ) -> None:
-    """In each lane where the option is what gives the worth, the option takes the chance."""
+    """In each lane where the option attains the best `value`, move the probability to it."""
     for lane in range(LANES):
         moved = chance[lane] if value[lane] == option_value[lane] else np.float32(0)
         option_chance[lane] += moved
@@ -59,7 +59,7 @@ def _pass_to_parts(
 
 @part
 def scoring_move_chances(lattice: Lattice, turns: Turns, flows: Flows, out: Floats) -> None:
-    """[ending, lane], for whole turns that `plan_turns` has planned. `flows` ends all zero."""
+    """Fill `out[scoring move, lane]` for turns that `plan_turns` planned. `flows` is left zero."""
     book, (move_values, hands, best_keeps), (held, within, scored) = lattice.book, turns, flows
     n_keeps = book.n_keeps
     for lane in range(LANES):

@@ -1,6 +1,6 @@
-"""How the points still to come are spread, under play for the most points.
+"""The distribution of each card's points to come, under optimal play for points.
 
-Each card's spread is kept as the means of N_BANDS bands of probability, narrowest in the tails.
+A distribution is stored as the means of N_BANDS quantile bands, which are narrowest in the tails.
 """
 
 import functools
@@ -27,11 +27,11 @@ BAND_CHANCES = np.diff((1 - np.cos(np.linspace(0, np.pi, N_BANDS + 1))) / 2)
 
 
 class Distributions(NamedTuple):
-    """All that is known of the rest of a game, for one set of rules."""
+    """The mean and the distribution of the points to come, for every card of one game."""
 
     value_table: Floats
     bands: Floats  # [row, band]; row 0 is the full card's
-    row_of: Array  # indexed like `future`
+    row_of: Array  # indexed like `value_table`
 
 
 def count_scores(book: Rulebook) -> int:
@@ -43,7 +43,7 @@ def count_scores(book: Rulebook) -> int:
 def distribution_after(
     lattice: Lattice, tables: Distributions, card: Card, move: int, box: int
 ) -> tuple[int, Floats]:
-    """The points that an ending earns, and the spread of those that follow."""
+    """The points that a scoring move earns, and the bands of its afterstate."""
     earned, place = after_ending(lattice, card, lattice.ending_roll[move], box)
     return earned, tables.bands[tables.row_of[place]]
 
@@ -54,7 +54,7 @@ def add_final_scores(
 ) -> int:
     """Add the chance of each final score to `out`, and return how far `out` was written.
 
-    `chances` holds the chance of each ending of the coming turn, so a last turn is exact.
+    `chances` holds the chance of each scoring move of the coming turn, so a last turn is exact.
     """
     size = 0
     for box in range(lattice.book.n_boxes):
@@ -115,7 +115,7 @@ def _check_size(book: Rulebook) -> None:
 
 
 def _distributions(book: Rulebook, bands: Floats | None) -> Distributions:
-    """With `spreads` of None, the table is all zero, ready to be filled in."""
+    """Wrap the stored `bands`, or if they are None, zeros that are ready to be filled in."""
     row_of = np.zeros(future_shape(book), np.int32)
     for layer in layers(book):
         row_of[layer.filled] = layer.first_row + layer.card_of

@@ -1,7 +1,7 @@
 """`tactician`: plans each turn for the chance to win.
 
-It supposes that after this turn everyone plays for points. Each ending of the turn then has a
-chance to win, from the spreads of all the final scores, and the turn is planned on those.
+It assumes that after this turn everyone plays for points. The players' score distributions then
+give each scoring move a chance to win, and the turn is planned on those chances.
 """
 
 from typing import NamedTuple
@@ -51,11 +51,11 @@ SEAT_FIELDS = [engine.FILLED, engine.UPPER, engine.BONUSES_LEFT, engine.SCORE]
 class _Work(NamedTuple):
     turns: Turns
     flows: Flows
-    chances: Floats  # [seat, ending, lane]
+    chances: Floats  # [seat, scoring move, lane]
     scores: Floats  # [score]: the chance that one rival ends on it
     sums: Array
-    # A win shared with k others is worth the integral of t**k over [0, 1], which quadrature at
-    # these few points gives exactly.
+    # A win shared with k others counts 1/(k + 1), the integral of t**k over [0, 1]. Gaussian
+    # quadrature at these few points gives that exactly.
     tie_points: Array
     tie_weights: Array
     unbeaten: Array  # [tie point, score]: the chance that no rival so far has more
@@ -79,8 +79,8 @@ def _rivals_final_scores(
 def _multiply_in_rival(work: _Work, top: int, blur: int, size: int) -> int:
     """Multiply `unbeaten` by the chance that a rival, whose `scores` end at `top`, has no more.
 
-    Each score's chance is first spread over `blur` points to either side. Past `size`, `unbeaten`
-    stands for 1; the result is its new size. `scores` is left all zero.
+    Each score's chance is first smoothed over `blur` points to either side. Entries of `unbeaten`
+    past `size` count as 1, and its new size is returned. `scores` is left all zero.
     """
     scores, less_than, width = work.scores, work.sums, 2 * blur + 1
     less_than[0] = 0
@@ -103,12 +103,12 @@ def _multiply_in_rival(work: _Work, top: int, blur: int, size: int) -> int:
 def _wins_by_final_score(
     lattice: Lattice, tables: Distributions, work: _Work, seats: Ints, lane: int
 ) -> int:
-    """Fill `work.sums` with the share of the win. From the score that is returned on, it is 1."""
+    """Fill `work.sums` with the share of the win by final score. Returns where it reaches 1."""
     book, size = lattice.book, 0
     for seat in range(1, len(seats)):
         rival, chances = seats[seat, lane], work.chances[seat, :, lane]
         top = _rivals_final_scores(lattice, tables, rival, chances, work.scores)
-        # Bands make a lumpy curve, so blur it by a point for every two turns that they stand for.
+        # Bands make a stepped curve, so smooth it by a point for every two turns that they cover.
         turns = count_open(book, seats[0, lane, 0]) - 1 + max(count_open(book, rival[0]) - 1, 0)
         size = _multiply_in_rival(work, top, max(turns, 0) // 2, size)
     wins = work.sums
@@ -136,7 +136,7 @@ def _value_moves_by_wins(
                 for band in range(N_BANDS):
                     final = min(own[3] + earned + bands[band], size)
                     below = int(final)
-                    # Unsigned indices spare Numba its check for negative ones.
+                    # With unsigned indices, Numba skips its check for negative ones.
                     low, high = wins[np.uint64(below)], wins[np.uint64(below + 1)]
                     chance += BAND_CHANCES[band] * (low + (high - low) * (final - below))
                 values[move, lane] = chance + work.win_per_point * values[move, lane]
@@ -158,9 +158,9 @@ def _value_block(
 def scoring_move_wins(
     book: Rulebook, tables: Distributions, seats: Ints, win_per_point: float = _WIN_PER_POINT
 ) -> Floats:
-    """[game, ending]: the share of the win that the first seat can then expect, or BARRED.
+    """[game, scoring move]: the first seat's expected share of the win, or BARRED.
 
-    `seats[seat, game]` holds the filled boxes, the upper total, the bonuses left and the total.
+    `seats[seat, game]` holds the SEAT_FIELDS.
     """
     points, weights = np.polynomial.legendre.leggauss((len(seats) + 1) // 2)
     turns, n_scores = new_turns(book), count_scores(book)
