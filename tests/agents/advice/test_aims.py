@@ -29,7 +29,7 @@ def aimed(*position, **more):
         ("12345", 2, {}, {}),
     ],
 )
-def test_a_keep_aims_for_what_makes_it_worth_keeping(dice, rolls_left, card, expected):
+def test_a_keep_aims_for_the_boxes_that_raise_its_value(dice, rolls_left, card, expected):
     assert aimed(dice, rolls_left, card) == pytest.approx(expected)
 
 

@@ -61,7 +61,7 @@ def test_in_a_game_too_large_to_solve_expert_gives_it(monkeypatch):
 @pytest.mark.parametrize(
     ("fault", "words"), [(TooLargeError, "too large"), (KeyboardInterrupt, "Stopped")]
 )
-def test_without_the_table_of_wins_the_hint_for_points_stands(monkeypatch, fault, words):
+def test_without_tacticians_table_the_hint_for_points_is_still_given(monkeypatch, fault, words):
     def load_distributions(rules):
         raise fault
 
@@ -71,7 +71,7 @@ def test_without_the_table_of_wins_the_hint_for_points_stands(monkeypatch, fault
     assert words in last
 
 
-def test_only_a_certainty_is_called_one():
+def test_only_an_exact_chance_is_shown_as_0_or_100_percent():
     words = [percent(chance) for chance in (0, 0.004, 0.31, 0.996, 1)]
     assert words == ["0%", "under 1%", "31%", "over 99%", "100%"]
     assert percent(1, 1, exact=False) == "over 99.9%"

@@ -103,7 +103,7 @@ def test_a_box_may_be_called_yahtzee_bonus():
         (["yahtzee bonus=1" + " " * 1000], "longer than 1,000"),
     ],
 )
-def test_cards_that_cannot_be_are_refused(cards, words):
+def test_impossible_cards_are_refused(cards, words):
     assert words in refusal("advise", "133", "--rules", BONUSES, "--card", OWN, *flags(*cards))
 
 

@@ -17,7 +17,7 @@ def said(*arguments):
     return yahtzee("advise", *arguments, "--rules", "tiny").out
 
 
-def test_a_target_is_worth_giving_up_points_for():
+def test_the_best_move_for_a_target_may_give_up_points():
     # The top score needs three 1s in ones, and any three alike will do for the yahtzee.
     advice, usual = advise("111", rules="tiny", target=53), advise("111", rules="tiny")
     chances = [option["chance"] for option in advice["options"]]
@@ -57,17 +57,17 @@ def test_a_settled_target_needs_no_table_and_ranks_by_points(monkeypatch, target
     assert (moves(advice), advice["aims"]) == (moves(usual), usual["aims"])
 
 
-def test_a_target_that_these_dice_have_put_out_of_reach_is_said_to_be():
+def test_a_target_that_these_dice_put_out_of_reach_is_reported_as_out_of_reach():
     assert "35 is out of reach" in said("133", "--card", LAST, "--target", 35, "--rolls-left", 0)
 
 
-def test_a_chance_that_is_nearly_certain_or_nearly_none_is_not_called_so():
+def test_a_chance_near_0_or_1_is_not_rounded_to_it():
     for target, words in ((20, "over 99.99%"), (144, "1 in ")):
         out = yahtzee("advise", "1112", "--rules", "mini", "--target", target).out
         assert f"Chance to reach {target}: {words}" in out
 
 
-def test_a_target_goes_before_a_saved_games_rivals_but_not_with_typed_ones():
+def test_a_target_overrides_a_saved_games_rivals_and_is_refused_with_typed_ones():
     game = ROOT / "tests/released/game.json"
     advice = json.loads(yahtzee("advise", "--game", game, "--target", 5, "--json").out)
     assert (advice["goal"], advice["exact"], len(advice["rivals"])) == ("target", True, 1)

@@ -59,7 +59,7 @@ def learners(result):
     return {row["name"]: row for row in game["learners"] if row["kind"] != "heuristic"}
 
 
-def test_each_game_has_a_table_in_which_the_model_based_stand_apart(figures):
+def test_each_games_table_lists_model_based_learners_separately(figures):
     status, out, _ = yahtzee("benchmark", "--markdown")
     assert status == 0
     assert (
@@ -199,7 +199,7 @@ def test_a_run_that_began_from_trained_weights_is_left_out():
         assert run_curves([folder], print) == []
 
 
-def test_seeds_that_share_no_steps_are_read_at_a_bounded_number_of_them():
+def test_seeds_that_share_no_steps_are_interpolated_at_a_bounded_number_of_points():
     seeds = [[{"steps": s, "regret": 2 * s} for s in range(i, 3000, 3)] for i in range(3)]
     points = across_seeds(seeds, "steps", "regret")
     assert (len(points), points[0][0], points[-1][0]) == (MOST_POINTS, 2, 2997)

@@ -70,7 +70,7 @@ def test_the_update_is_sb3s_with_squared_errors(monkeypatch):
 
 
 @pytest.mark.parametrize("double_q", [False, True])
-def test_a_target_rests_on_the_best_legal_move(double_q):
+def test_a_target_uses_the_best_legal_move(double_q):
     model = played(double_q=double_q).model
     batch, online, target = model.replay_buffer.sample(256), model.q_net, model.q_net_target
     with torch.no_grad():

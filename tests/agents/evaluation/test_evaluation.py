@@ -119,7 +119,7 @@ def test_a_users_agent_is_graded_and_its_prints_stay_out_of_the_json(users_agent
         ("1 / 0", "ZeroDivisionError"),
     ],
 )
-def test_a_users_fault_is_told_with_the_agents_name_and_the_position(users_agent, moves, cause):
+def test_an_agents_error_is_reported_with_its_name_and_the_position(users_agent, moves, cause):
     message = refusal("evaluate", users_agent(moves), "--games", 5)
     assert cause in message
     assert re.search(r"The agent 'mine_.*:Mine'.*Position: dice( \d){5}, rolls left \d", message)
@@ -133,7 +133,7 @@ def test_identical_agents_come_out_even(players):
         assert [agent["win_rate"], *agent["ci95"]] == pytest.approx([1 / players] * 3, abs=1e-6)
 
 
-def test_a_duel_finds_the_better_agent_and_bears_out_the_sayings():
+def test_a_duel_finds_the_better_agent_and_that_a_yahtzee_or_the_upper_bonus_helps_to_win():
     result = json.loads(yahtzee("duel", "greedy", "optimal", "--games", 2000, "--json").out)
     greedy, optimal = result["agents"]
     assert optimal["ci95"][0] > 0.65

@@ -83,7 +83,7 @@ def test_the_adjusted_win_rate_agrees_with_the_raw_one(names, fewest_games, monk
         assert np.ptp(agent["adjusted_ci95"]) < narrowing * np.ptp(agent["ci95"])
 
 
-def test_short_duels_are_right_on_average_and_their_intervals_hold_the_truth():
+def test_short_duels_are_unbiased_and_their_intervals_cover_the_true_rate():
     played = play_duel(seated(["optimal", "greedy"]), TINY, 20_000, seed=6)
     truth = played.summary()["agents"][0]["adjusted_win_rate"]
     parts = zip(np.hsplit(played.wins, 100), np.hsplit(played.luck, 100), strict=True)
@@ -92,7 +92,7 @@ def test_short_duels_are_right_on_average_and_their_intervals_hold_the_truth():
     assert np.mean([low < truth < high for _, (low, high) in short]) >= 0.9
 
 
-def test_a_deals_own_dice_play_no_part_in_the_weight_of_its_luck():
+def test_a_deals_own_dice_do_not_affect_its_control_variate_weight():
     luck, noise = np.random.default_rng(0).normal(size=(2, 1, 40)) * [[1], [-1]]
     wins = luck / 2 + noise / 10
     before = control_variate_weights(wins, luck)
@@ -102,7 +102,7 @@ def test_a_deals_own_dice_play_no_part_in_the_weight_of_its_luck():
     assert (after == before).all(axis=(1, 2)).nonzero()[0].tolist() == [7]
 
 
-def test_a_duel_that_the_dice_cannot_change_gains_no_noise():
+def test_the_control_variate_adds_no_variance_to_a_one_sided_duel():
     expert = duel(["expert", "random"], 60)["agents"][0]
     assert [expert["win_rate"], expert["adjusted_win_rate"], *expert["adjusted_ci95"]] == [1] * 4
 
@@ -127,7 +127,7 @@ def test_the_size_of_a_batch_changes_nothing(monkeypatch):
 
 
 @pytest.mark.parametrize("game", [HOUSE, HUGE], ids=["house", "huge"])
-def test_luck_is_taken_out_of_any_game(game):
+def test_the_control_variate_works_in_any_game(game):
     agent = duel(["expert", "greedy"], 120, rules=Rules(**game))["agents"][0]
     assert np.ptp(agent["adjusted_ci95"]) < 0.8 * np.ptp(agent["ci95"])
 

@@ -81,14 +81,14 @@ def is_flagged(optimum, games):
 
 
 def test_a_streak_is_flagged_only_once_it_is_rarer_than_one_in_a_million():
-    """Each game pays 50 with a chance of 0.97. A t-test would flag any streak: its variance is 0."""
+    """Each game pays 50 with a chance of 0.97. A t-test flags any streak: its variance is 0."""
     rare = int(np.log(1e-6) / np.log(0.97))
     assert not is_flagged(48.5, np.full(rare, 50))
     assert is_flagged(48.5, np.full(2 * rare, 50))
     assert not is_flagged(0, np.zeros(100))
 
 
-def test_a_small_edge_is_found_and_none_is_not():
+def test_a_small_edge_is_flagged_and_honest_play_is_not():
     games = np.random.default_rng(0).gamma(18, 254 / 18, (50, 10_000))  # a deviation of 60
     assert not any(is_flagged(254, honest) for honest in games)
     assert all(is_flagged(254, honest + 6) for honest in games)

@@ -70,7 +70,7 @@ def test_a_function_is_shown_the_points_still_needed_unless_it_says_otherwise():
     assert widths == {SIZE + 1, SIZE}
 
 
-def test_a_rate_of_none_has_an_interval_and_moves_that_cannot_matter_are_not_choices():
+def test_a_rate_of_zero_has_an_interval_and_moves_that_cannot_matter_are_not_choices():
     (agent,) = evaluate("random", 100, rules="tiny", target=50)["agents"]
     assert (agent["target_rate"], agent["target_ci95"]) == (0, pytest.approx([0, 0.037], abs=1e-4))
     assert agent["best_move_rate"] < 0.3
@@ -85,7 +85,7 @@ def test_a_start_counts_its_points_towards_the_target():
     assert within(agent["target_rate"], 1 / 3, agent["target_ci95"])
 
 
-def test_the_command_its_report_and_its_csv_speak_of_chances():
+def test_the_command_its_report_and_its_csv_give_regret_as_a_probability():
     arguments = ["evaluate", "greedy", "optimal", "--rules", "tiny", "--target", 45, "--games", 300]
     result = json.loads(yahtzee(*arguments, "--json").out)
     greedy, out = result["agents"][0], yahtzee(*arguments, "--report", "r", "--csv", "g.csv").out

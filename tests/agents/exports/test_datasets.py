@@ -156,7 +156,7 @@ def test_nothing_is_overwritten_and_a_stop_leaves_nothing(name):
 
 
 @pytest.mark.parametrize("name", ["games.npz", "games-v0"])
-def test_a_full_disk_is_told_and_leaves_nothing(name):
+def test_a_full_disk_is_reported_and_leaves_nothing(name):
     resource = pytest.importorskip("resource")
     write_dataset("random", f"first-{name}", 1, rules="tiny")  # fills the caches
     before, limits = files(), resource.getrlimit(resource.RLIMIT_FSIZE)

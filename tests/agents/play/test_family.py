@@ -49,13 +49,13 @@ def card():
         ("old/run-1", {"old/run-1": None}, "No run folder has that path."),
     ],
 )
-def test_the_start_says_who_is_a_person_and_points_out_a_slip(words, seats, said):
+def test_the_start_says_who_is_a_person_and_points_out_a_typo(words, seats, said):
     assert said in play(*words.split(), "--own-dice")
     assert {seat.name: seat.agent for seat in match().seats} == seats
     assert "Going on with" in play(*words.split(), "--resume")
 
 
-def test_ordinary_names_are_not_taken_for_slips():
+def test_ordinary_names_are_not_taken_for_typos():
     names = ["Ted", "Pop", "Randy", "Brandon", "Andy", "Greta", "Pascual", "Ann/Ben"]
     assert "is a person here" not in play(*names, "--own-dice")
 
@@ -70,7 +70,7 @@ def test_ordinary_names_are_not_taken_for_slips():
         ("gone.json", "gone.json: No such file"),
     ],
 )
-def test_a_file_is_never_seated(word, cause):
+def test_a_files_name_is_never_taken_for_a_player(word, cause):
     assert cause in refusal("play", "Ann", word)
     assert list(Path().iterdir()) == []
 
@@ -102,7 +102,7 @@ def test_boxes_gives_what_each_pays_now_and_at_most():
     assert re.search(r"chance +22 +any dice: all the dice, added up, 30 at most", out)
 
 
-def test_a_move_in_doubt_waits_for_an_answer():
+def test_an_ambiguous_move_waits_for_an_answer():
     out = sheet("23666", "6", "yes", "roll", "no", "6", "hello", "b", "done", "stop")
     assert "a) keep 6   b) keep 6 6 6   c) score 18 in sixes" in out
     assert "Do you mean: roll all five dice?" in out
@@ -114,7 +114,7 @@ def test_a_move_in_doubt_waits_for_an_answer():
 
 
 @pytest.mark.parametrize("first", ["roll", "roll two dice", "roll 5"])
-def test_dice_named_after_talk_of_rolling_are_not_simply_kept(first):
+def test_dice_typed_after_an_entry_about_rolling_are_ambiguous(first):
     out = sheet("23666", first, "2 3")
     assert "a) keep 2 3 and roll 6 6 6   b) keep 6 6 6 and roll 2 3" in out
     assert match().moves == []
@@ -179,7 +179,7 @@ def test_a_score_sheet_takes_a_turn_in_one_entry_and_undoes_it_in_one(entries, s
         (["44412", "keep 444", "fours 16"], "a) 16 in fours   b) 12 in fours, with 1 4 4 4 6"),
     ],
 )
-def test_an_entry_that_is_wrong_or_in_doubt_writes_nothing(typed, said):
+def test_a_wrong_or_ambiguous_entry_writes_nothing(typed, said):
     assert said in sheet(*typed)
     assert card() == {}
 
@@ -190,7 +190,7 @@ def test_a_turn_may_end_in_one_entry_after_rolls_that_were_typed():
     assert card() == {"fours": 16, "large_straight": 40, "small_straight": 30}
 
 
-def test_points_alone_earn_a_yahtzee_bonus_only_when_the_dice_must_be_alike():
+def test_points_alone_earn_a_yahtzee_bonus_only_when_the_dice_must_be_a_yahtzee():
     out = sheet("yahtzee", "sixes 30", "chance 20", "twos 4")
     assert match().positions()[0].yahtzee_bonuses == 1
     assert out.count("If that was a Yahtzee") == 1

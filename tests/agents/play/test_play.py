@@ -102,7 +102,7 @@ def test_a_game_goes_on_unchanged_after_ctrl_c_and_a_crash():
     assert Path("my game.json").read_text() == Path("whole.json").read_text()
 
 
-def test_a_slip_costs_nothing_and_the_end_of_input_saves():
+def test_a_mistyped_entry_changes_nothing_and_the_end_of_input_saves():
     out = play("--seed", 0, typed=["keep 9", "fool house", "", "undo", "help", "boxes", "card"])
     assert "Do you mean: score 0 in full house?" in out
     assert "--resume yahtzee-game.json" in out
@@ -220,7 +220,7 @@ def test_a_file_has_one_game_at_a_time(monkeypatch, first, second):
     assert Path("link").is_symlink()
 
 
-def test_a_new_game_passes_over_the_file_of_one_whose_save_was_deleted(monkeypatch):
+def test_a_new_game_avoids_the_file_name_of_a_running_game_whose_save_was_deleted(monkeypatch):
     def begin_another():
         Path("yahtzee-game.json").unlink()
         return play(typed=[])

@@ -228,7 +228,7 @@ class Halves(FlattenExtractor):
         ({"activation_fn": torch.nn.PReLU}, "activation"),
     ],
 )
-def test_any_other_zip_is_shown_a_factory_that_works(policy, cause):
+def test_an_unsupported_zips_error_suggests_a_factory_that_works(policy, cause):
     model = stock(**policy)
     model.save("model.zip")
     message = refusal("evaluate", "model.zip")

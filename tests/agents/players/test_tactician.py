@@ -81,7 +81,7 @@ def test_it_takes_risks_when_behind_and_none_when_ahead(rival_total, move):
     assert chosen == move
 
 
-def test_each_spread_has_the_solvers_mean():
+def test_each_score_distribution_has_the_solvers_mean():
     tables = load_distributions(RULES)
     means = (tables.bands @ BAND_CHANCES)[tables.row_of]
     np.testing.assert_allclose(means, tables.value_table, atol=0.02)

@@ -133,7 +133,7 @@ def test_a_worker_stops_the_run_of_a_sweep_that_has_died(address):
 
 
 @pytest.mark.parametrize("one_is_finished", [False, True])
-def test_an_empty_cluster_and_a_lost_scheduler_are_told(monkeypatch, capfd, one_is_finished):
+def test_an_empty_cluster_and_a_lost_scheduler_are_reported(monkeypatch, capfd, one_is_finished):
     if one_is_finished:
         from yahtzee_agents.sweeps.folders import prepare
         from yahtzee_agents.sweeps.plan import plan_runs

@@ -66,7 +66,7 @@ def test_a_missing_extra_is_named(monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_failed_run_spares_the_others_and_finished_ones_are_skipped(tiny_run):
+def test_a_failed_run_does_not_stop_the_others_and_finished_ones_are_skipped(tiny_run):
     file = write(seeds=[0, 1], variants={"good <i>": {}, "bad": {"learning_rate": 1e30}})
     status, out, _ = yahtzee("sweep", file, "--jobs", 2)
     assert (status, out.count("FAILED"), out.count("not finite")) == (1, 2, 2)
@@ -164,7 +164,7 @@ def test_an_argument_of_the_wrong_type_is_named(wrong):
     assert not Path("sweeps").exists()
 
 
-def test_start_from_leads_from_the_file_that_names_it_wherever_that_moves(jobs_asked, tiny_run):
+def test_start_from_is_relative_to_the_file_that_names_it_even_after_a_move(jobs_asked, tiny_run):
     shutil.copytree(tiny_run, "old/runs/first")
     write(grid={"start_from": ["runs/first"]}).rename("old/s.yaml")
     (failure,) = sweep("old/s.yaml", "old/out")["failed"]

@@ -65,7 +65,7 @@ def test_the_learner_plays_and_values_a_turn_as_the_public_model_does(rules):
     assert games.finished().all()
 
 
-def test_random_endings_reach_every_card_that_can_follow():
+def test_random_scoring_moves_reach_every_afterstate():
     games, rows = dealt(2000, "official"), np.arange(2000)
     games.begin_at(Position((), 2, card_without("twos", "sixes", "chance", yahtzee=50)))
     moves, points = value_by_points(games.book, value_function, games.situations(rows))

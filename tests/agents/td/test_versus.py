@@ -46,7 +46,7 @@ def test_the_turn_before_it_counts_on_the_rivals_best_reply():
 
 
 @pytest.mark.parametrize("turn", [0, 6, 11])
-def test_its_chances_are_close_to_those_from_the_solvers_spreads(turn):
+def test_its_chances_are_close_to_those_from_the_solvers_score_distributions(turn):
     observations = played_until(turn, 0).observe()[0]
     ours, theirs = (load_agent(n).win_chances(observations) for n in ("td-versus", "tactician"))
     assert np.abs(ours.max(axis=1) - theirs.max(axis=1)).mean() < 0.015
