@@ -98,6 +98,12 @@ def refusal(*arguments):
     return err
 
 
+def table_keys(page):
+    """The names in the first column of a page's tables whose first heading starts with "Key"."""
+    rows = "".join(re.findall(r"(?m)^\| Key\b.*\n((?:\|.*\n)+)", page))
+    return {key for row in rows.splitlines() for key in re.findall(r"`(\w+)`", row.split("|")[1])}
+
+
 def python(code, check=True, **environment):
     done = subprocess.run(
         [sys.executable, "-c", code],

@@ -9,15 +9,18 @@ import pytest
 import typer.main
 from PIL import Image
 
-from helpers import ROOT, yahtzee
-from yahtzee_agents import describe_rules, evaluate
-from yahtzee_agents.algorithms import algorithm_of
+from helpers import ROOT, table_keys, yahtzee
+from yahtzee_agents import describe_rules, evaluate, load_model
+from yahtzee_agents.algorithms import ALGORITHMS, algorithm_of
 from yahtzee_agents.cli import app
 from yahtzee_agents.sweeps.plan import plan_runs
+from yahtzee_agents.training.recipe_files import find_config, load_recipe, parse_settings
 from yahtzee_env import OBSERVATION_SLICES
 from yahtzee_env.game import presets
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+
+COMMANDS = typer.main.get_command(app).commands
 
 
 def text(page):
@@ -36,26 +39,63 @@ def test_the_python_examples_run(page):
     assert len(names) > 1
 
 
-def commands():
+def commands(*names):
+    """The arguments of each of these commands that a page shows, without repeats."""
+    found = {}
     for page in PAGES:
         spelled = re.sub(r"python (train|evaluate)\.py", r"yahtzee \1", text(page))
         for line in re.findall(r"(?m)(?:^|`)yahtzee ([a-z][^`\n]*)", spelled):
-            yield shlex.split(line.partition(" > ")[0], comments=True)
+            found[tuple(shlex.split(line.partition(" > ")[0], comments=True))] = None
+    assert {name for name, *_ in found} <= COMMANDS.keys()
+    named_in_passing = {(name,) for name in ("advise", "dataset", "duel", "export", "sweep")}
+    return [shown for shown in found if shown[0] in names and shown not in named_in_passing]
 
 
-@pytest.mark.parametrize("arguments", list(commands()), ids=" ".join)
-def test_each_command_shown_parses_and_the_quick_ones_run(arguments):
-    name, *rest = arguments
+def options_of(name, *rest):
+    return COMMANDS[name].make_context(name, list(rest)).params
+
+
+def make_readers_files(arguments, run):
+    """The files that a page assumes its reader to have, when it shows these arguments."""
     Path("house.yaml").write_text(blocks("games.md", "yaml")[0])
-    if not rest and name in ("advise", "sweep", "duel", "dataset", "export"):  # named in passing
-        rest = ["x"] if name != "advise" else ["12345"]
-    command = typer.main.get_command(app).commands[name]
-    assert command.make_context(name, list(rest)).params
-    agents = [word for word in rest if "/" in word or ":" in word or word == "x"]
-    if name in ("advise", "play", "rules") and "--resume" not in rest:
-        assert yahtzee(name, *rest).status == 0
-    elif name in ("evaluate", "duel") and not agents:
-        assert yahtzee(name, *rest, "--games", 4).status == 0
+    for word in arguments:
+        if word.startswith(("runs/", "sweeps/")):
+            shutil.copytree(run, word)
+        elif word.endswith(".zip"):
+            Path(word).parent.mkdir()
+            load_model(run).save(word)
+    if "archive/my-run" in arguments:  # a game whose agent has moved since
+        shutil.copytree(run, "runs/my-run")
+        yahtzee("play", "Ann", "runs/my-run", typed="quit\n")
+        Path("runs").rename("archive")
+    elif {"--resume", "--game"} & {*arguments}:
+        yahtzee("play", "Ann", "Ben", "--rules", "tiny", typed="quit\n")
+
+
+@pytest.mark.parametrize("arguments", commands(*COMMANDS.keys() - {"train", "sweep"}), ids=" ".join)
+def test_each_command_shown_runs(arguments, tiny_run, monkeypatch):
+    make_readers_files(arguments, tiny_run)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(Path("minari").absolute()))
+    few_games = ["--games", 4] if arguments[0] in ("evaluate", "duel", "dataset") else []
+    outcome = yahtzee(*arguments, *few_games)
+    assert outcome.status == 0, outcome.err
+    assert outcome.out
+
+
+@pytest.mark.parametrize("arguments", commands("train"), ids=" ".join)
+def test_each_training_command_shown_gives_a_valid_recipe(arguments):
+    Path("house.yaml").write_text(blocks("games.md", "yaml")[0])
+    shutil.copytree(ROOT / "examples", "examples")
+    options = options_of(*arguments)
+    settings = parse_settings(options["settings"] or [])
+    recipe = load_recipe(options["config"] or "default", settings)
+    assert settings.keys() <= recipe.model_fields_set
+
+
+@pytest.mark.parametrize("arguments", commands("sweep"), ids=" ".join)
+def test_each_sweep_command_shown_plans_its_runs(arguments):
+    Path("FILE").write_text(blocks("sweeps.md", "yaml")[0])
+    assert len(plan_runs(find_config(options_of(*arguments)["file"], "sweep"))) >= 12
 
 
 def test_the_sweep_file_shown_is_sound(tmp_path):
@@ -63,16 +103,17 @@ def test_the_sweep_file_shown_is_sound(tmp_path):
     assert len(plan_runs(tmp_path / "s.yaml")) == 12
 
 
-def test_the_tables_list_every_recipe_key_and_the_true_indices():
-    pages = {"ppo": "", "a2c": "a2c-dqn.md", "dqn": "a2c-dqn.md", "td": "td.md"}
-    for name, page in pages.items():
-        listed = text("training.md") + (page and text(page))
-        assert [
-            key for key in algorithm_of(name).recipe.model_fields if f"`{key}`" not in listed
-        ] == []
-    for name, where in OBSERVATION_SLICES.items():
-        indices = "–".join(map(str, sorted({where.start, where.stop - 1})))
-        assert f"| `{name}` | {indices} |" in text("environment.md")
+def test_the_tables_of_recipe_keys_have_exactly_the_learners_keys():
+    listed = {
+        key for page in ("training.md", "a2c-dqn.md", "td.md") for key in table_keys(text(page))
+    }
+    assert listed == {key for name in ALGORITHMS for key in algorithm_of(name).recipe.model_fields}
+
+
+def test_the_table_of_the_observation_has_the_true_indices():
+    rows = re.findall(r"(?m)^\| `(\w+)` \| (\d+)(?:–(\d+))? \|", text("environment.md"))
+    listed = {name: slice(int(first), int(last or first) + 1) for name, first, last in rows}
+    assert listed == dict(OBSERVATION_SLICES)
 
 
 @pytest.mark.parametrize("name", presets.NAMES)

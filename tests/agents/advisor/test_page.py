@@ -3,8 +3,7 @@ import shlex
 
 import pytest
 
-from helpers import ROOT, yahtzee
-from yahtzee_agents import advise
+from helpers import ROOT, table_keys, yahtzee
 
 PAGE = (ROOT / "docs/advice.md").read_text(encoding="utf-8")
 
@@ -18,7 +17,7 @@ def test_the_page_shows_what_the_command_prints(command, shown):
     assert yahtzee(*shlex.split(command)).out == shown
 
 
-def test_the_page_lists_every_key():
-    advice = advise("133", rules="tiny", against="empty")
-    keys = [*advice, *advice["options"][0], *advice["aims"][0], *advice["rivals"][0]]
-    assert [key for key in keys if f"`{key}`" not in PAGE] == []
+def test_the_pages_example_returns_exactly_the_keys_in_its_table():
+    names = {}
+    exec(re.search(r"(?ms)^```python\n(.*?)^```", PAGE)[1], names)
+    assert table_keys(PAGE) == {*names["win"], *names["win"]["options"][0]}
