@@ -139,7 +139,7 @@ def test_an_empty_cluster_and_a_lost_scheduler_are_reported(monkeypatch, capfd, 
         from yahtzee_agents.sweeps.plan import plan_runs
 
         run = plan_runs(Path("s.yaml"))[0]
-        prepare(run, folder := "sweeps/s" / run.folder, travels=False)
+        prepare(run, folder := "sweeps/s" / run.folder, is_remote=False)
         (folder / "result.json").write_bytes((ROOT / "tests/released/run/result.json").read_bytes())
     said = []
 
