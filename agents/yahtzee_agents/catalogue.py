@@ -20,10 +20,9 @@ def describe_rules(rules: RulesLike = "classic") -> dict[str, Any]:
 
     Returns:
         What `yahtzee rules RULES --json` prints: `rules`, `dice`, `faces`, `rolls`, `boxes`,
-            `actions`, `observation_size`, `seat_size`, `solver_entries`, `optimum` and `unsolved`.
-            Each box has its `name`, what it `needs` and `pays` in words, and the `most` that it
-            pays. If the game is too large to solve, `optimum` is None and `unsolved` gives the
-            reason.
+        `actions`, `observation_size`, `seat_size`, `solver_entries`, `optimum` and `unsolved`. Each
+        box has its `name`, what it `needs` and `pays` in words, and the `most` that it pays. If the
+        game is too large to solve, `optimum` is None and `unsolved` gives the reason.
 
     Raises:
         InputError: If `rules` does not describe a game.

@@ -56,10 +56,9 @@ def advise(
 
     Returns:
         What `yahtzee advise --json` prints. `options` lists the distinct moves, best first. Each
-            has its `action`, its `move` in words, its `value` and `regret` in points, and for a
-            target or the win its `chance`. The other keys are `rules`, `dice`, `rolls_left`,
-            `score`, `expected_score`, `aims`, `goal`, `exact`, `target`, `verdict`, `player` and
-            `rivals`.
+        has its `action`, its `move` in words, its `value` and `regret` in points, and for a target
+        or the win its `chance`. The other keys are `rules`, `dice`, `rolls_left`, `score`,
+        `expected_score`, `aims`, `goal`, `exact`, `target`, `verdict`, `player` and `rivals`.
 
     Raises:
         InputError: If the position cannot occur, or the game is too large to solve. Also if

@@ -118,9 +118,9 @@ def benchmark(
 
     Returns:
         What `yahtzee benchmark --json` prints: `final_games`, `final_seed` and `games`. Each game
-            has its `rules`, its `budget` of steps, its `measure` and its `learners`. Each learner
-            has `name`, `kind`, `runs`, `final`, `steps`, `cpu_seconds`, `regret`, `regret_ci95`,
-            `score` and `score_ci95`.
+        has its `rules`, its `budget` of steps, its `measure` and its `learners`. Each learner has
+        `name`, `kind`, `runs`, `final`, `steps`, `cpu_seconds`, `regret`, `regret_ci95`, `score`
+        and `score_ci95`.
 
     Raises:
         InputError: If a source is missing, malformed or holds no curve, or an output cannot be

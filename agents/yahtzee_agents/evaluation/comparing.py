@@ -15,11 +15,7 @@ from yahtzee_agents.evaluation.spreadsheets import csv_file
 from yahtzee_agents.evaluation.starts import Start, check_start, optimal_value
 from yahtzee_agents.evaluation.tables import ResultDict, duel_blocks, evaluation_blocks
 from yahtzee_agents.players.heuristics import baselines_for
-from yahtzee_agents.players.loading import (
-    Agents,
-    load_players,
-    name_agents,
-)
+from yahtzee_agents.players.loading import Agents, load_players, name_agents
 from yahtzee_agents.run_folder import newest_run, trained_rules
 from yahtzee_env.game.chance import MAX_SEED
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
@@ -88,10 +84,10 @@ def evaluate(
 
     Returns:
         What `yahtzee evaluate --json` prints: `rules`, `games`, `seed`, `start`, `target`,
-            `optimum`, `agents` and `differences`. Among each agent's keys are its `name`, its
-            `mean` score and its `regret`, with 95% intervals in `ci95` and `regret_ci95`.
-            `differences` compares each pair of agents game by game. If the game is too large to
-            solve, `optimum` and the regrets are None. A notebook shows the dict as tables.
+        `optimum`, `agents` and `differences`. Among each agent's keys are its `name`, its `mean`
+        score and its `regret`, with 95% intervals in `ci95` and `regret_ci95`. `differences`
+        compares each pair of agents game by game. If the game is too large to solve, `optimum` and
+        the regrets are None. A notebook shows the dict as tables.
 
     Raises:
         InputError: If an argument is invalid, or an output cannot be written. Also if an agent
@@ -172,10 +168,10 @@ def duel(
 
     Returns:
         What `yahtzee duel --json` prints: `rules`, `games`, `seed`, `agents`, `seats` and `feats`.
-            Among each agent's keys are its `name`, `win_rate`, `adjusted_win_rate` and `mean`
-            score, each figure with a 95% interval. Tied winners share a win. `seats` has the win
-            rate of each place in the order of play, and `feats` that of a player who alone has a
-            Yahtzee or the upper bonus. A notebook shows the dict as tables.
+        Among each agent's keys are its `name`, `win_rate`, `adjusted_win_rate` and `mean` score,
+        each figure with a 95% interval. Tied winners share a win. `seats` has the win rate of each
+        place in the order of play, and `feats` that of a player who alone has a Yahtzee or the
+        upper bonus. A notebook shows the dict as tables.
 
     Raises:
         InputError: If an argument is invalid, or `csv` cannot be written. Also if an agent cannot

@@ -60,8 +60,8 @@ def write_dataset(
 
     Returns:
         What `yahtzee dataset --json` prints: the `path`, the `minari_id` or None, the settings
-            `agent`, `rules`, `seed` and `random_moves`, the numbers of `games` and `moves`, and the
-            `mean` score.
+        `agent`, `rules`, `seed` and `random_moves`, the numbers of `games` and `moves`, and the
+        `mean` score.
 
     Raises:
         InputError: If an argument is invalid, `out` exists, or the agent cannot play the game. Also

@@ -69,8 +69,8 @@ def sweep(
 
     Returns:
         What `results.json` holds: `folder`, `measure`, `settings` and `failed`. Each setting has
-            its final `score` and the figure that its `measure` names, with 95% intervals across
-            seeds. Each failed run has its `name` and `cause`. A notebook shows the dict as tables.
+        its final `score` and the figure that its `measure` names, with 95% intervals across seeds.
+        Each failed run has its `name` and `cause`. A notebook shows the dict as tables.
 
     Raises:
         InputError: If an argument or the file is invalid, or the scheduler does not answer. Also if

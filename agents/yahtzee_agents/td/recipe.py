@@ -6,14 +6,7 @@ from typing import Annotated, ClassVar, Self
 from pydantic import Field, model_validator
 
 from yahtzee_agents.algorithms import AlgorithmName
-from yahtzee_agents.learning.recipe import (
-    Count,
-    Fraction,
-    NotNegative,
-    Recipe,
-    Steps,
-    Unscheduled,
-)
+from yahtzee_agents.learning.recipe import Count, Fraction, NotNegative, Recipe, Steps, Unscheduled
 from yahtzee_agents.players.networks.weights import Widths
 from yahtzee_agents.schema import Whole
 from yahtzee_agents.td.architecture import CurveCount
