@@ -14,12 +14,12 @@ from timing import best_seconds
 from yahtzee_agents.players.tactician.endings import Flows, new_flows, scoring_move_chances
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules, preset
-from yahtzee_env.planning.endings import follow
+from yahtzee_env.planning.endings import afterstate_index
 from yahtzee_env.planning.lattice import Lattice, Turns, new_turns, packed_lattice
 from yahtzee_env.solver import Solver
 from yahtzee_env.solver.chances import Chances, copy_chances, lay_out, solve_chances
 from yahtzee_env.solver.solve import layers, plan_cards, solve
-from yahtzee_env.solver.values import exact_future
+from yahtzee_env.solver.values import exact_value_table
 from yahtzee_env.support.arrays import Floats, Ints
 from yahtzee_env.support.jit import jit
 from yahtzee_env.support.records import Packed
@@ -58,9 +58,9 @@ def _follow_points(
             row = first_row + start + lane
             own = table.entries[table.starts[row] : table.starts[row + 1]]
             for box in range(lattice.book.n_boxes):
-                for move in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
+                for move in range(lattice.first_move[box], lattice.first_move[box + 1]):
                     if move_chances[move, lane] > 0:
-                        earned, place = follow(lattice, block[lane], move, box)
+                        earned, place = afterstate_index(lattice, block[lane], move, box)
                         needed = table.certain[row] + 1 - earned
                         copy_chances(table, table.row_of[place], needed, after[: len(own)])
                         for i in range(len(own)):
@@ -71,10 +71,10 @@ def chances_for_points(rules: Rules, targets: list[int]) -> list[float]:
     book = rulebook_of(rules)
     table, turns = lay_out(book, max(targets)), new_turns(book)
     table.entries.fill(0)
-    memory = turns, new_flows(book), np.zeros_like(turns.endings), np.zeros(table.target, "f")
+    memory = turns, new_flows(book), np.zeros_like(turns.scoring_moves), np.zeros(table.target, "f")
     for layer in layers(book):
         states, row = np.pad(layer.cards, ((0, 0), (2, 0))), layer.first_row
-        _follow_points(packed_lattice(book), exact_future(rules), table, states, row, *memory)
+        _follow_points(packed_lattice(book), exact_value_table(rules), table, states, row, *memory)
     return list(table.of(np.zeros(len(targets), int), np.array(targets)))
 
 

@@ -30,7 +30,7 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
     metadata = RENDER_METADATA
 
     def __init__(self, games: Games, illegal_action: str, render_mode: str | None) -> None:
-        self._adopt(games, illegal_action, render_mode)
+        self._init_adapter(games, illegal_action, render_mode)
         self.observation_space, self.action_space = games.spaces()
         self._seeded = False
 

@@ -15,13 +15,18 @@ from yahtzee_env.observation.cards import Cards, as_cards, before_first_roll
 from yahtzee_env.observation.decoding import (
     as_batch,
     legal_moves,
+    mdp_states_of,
     rows_of,
-    situations_of,
     states_of,
 )
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.observation.situations import observations_of, situation_of, states_in
-from yahtzee_env.planning.guesses import Worth, estimate_turns, guess_move_values, remembered
+from yahtzee_env.observation.situations import mdp_state_of, observations_of, states_in
+from yahtzee_env.planning.guesses import (
+    ValueFunction,
+    estimate_move_values,
+    estimate_turns,
+    memoized,
+)
 from yahtzee_env.support.arrays import Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, as_array, check_type, quoted, whole_number
 from yahtzee_env.text.position import PositionLike
@@ -45,7 +50,7 @@ class Outcomes(NamedTuple):
     terminated: Bools
 
 
-def _checked(worth: Worth) -> Worth:
+def _checked(worth: ValueFunction) -> ValueFunction:
     if not callable(worth):
         raise InputError(f"worth must be a function of a batch of cards, not {quoted(worth)}.")
     return worth
@@ -113,7 +118,7 @@ class Model:
         Raises:
             ValueError: If the position is not one of this game's, or its card is full.
         """
-        states = states_in(situation_of(position, self.rules), self._book)
+        states = states_in(mdp_state_of(position, self.rules), self._book)
         return observations_of(states, self._layout)[0][0]  # type: ignore[no-any-return]
 
     def masks(self, observations: ArrayLike) -> Bools:
@@ -128,7 +133,7 @@ class Model:
         Raises:
             ValueError: If an observation is not one that this game gives.
         """
-        self._situations(batch := as_batch(observations, self._layout))
+        self._mdp_states(batch := as_batch(observations, self._layout))
         return legal_moves(batch, self._layout)[rows_of(observations)]
 
     def outcomes(self, observation: ArrayLike, action: int | np.integer) -> Outcomes:
@@ -183,7 +188,7 @@ class Model:
         rewards, terminated = moving.move(self._book, states, chosen, key)
         return observations_of(states, self._layout)[0][rows], rewards[rows], terminated[rows]
 
-    def plan(self, observations: ArrayLike, worth: Worth) -> Floats:
+    def plan(self, observations: ArrayLike, worth: ValueFunction) -> Floats:
         """Value each action by expectimax to the end of the turn.
 
         A scoring move's value is the points that it earns, plus `worth` of its afterstate, which is
@@ -201,10 +206,10 @@ class Model:
             ValueError: If an observation is not one that this game gives, or `worth` does not
                 return a finite number for each card.
         """
-        situations = self._situations(observations)
-        return guess_move_values(self._book, _checked(worth), situations)[rows_of(observations)]
+        mdp_states = self._mdp_states(observations)
+        return estimate_move_values(self._book, _checked(worth), mdp_states)[rows_of(observations)]
 
-    def plan_turn(self, cards: Cards | PositionLike | ArrayLike, worth: Worth) -> Floats:
+    def plan_turn(self, cards: Cards | PositionLike | ArrayLike, worth: ValueFunction) -> Floats:
         """Value a whole turn before its first roll, played as `plan` would play it.
 
         Args:
@@ -236,7 +241,7 @@ class Model:
         """
         return as_cards(observations, self.rules, self._strict)[0]
 
-    def remember(self, worth: Worth) -> Worth:
+    def remember(self, worth: ValueFunction) -> ValueFunction:
         """Cache a value function's results, which makes `plan` faster.
 
         Args:
@@ -249,7 +254,7 @@ class Model:
         Raises:
             ValueError: If `worth` is not callable.
         """
-        return remembered(self._book, _checked(worth))
+        return memoized(self._book, _checked(worth))
 
     def index(self, observations: ArrayLike) -> Ints:
         """Number the states, for tabular methods.
@@ -263,11 +268,11 @@ class Model:
         Raises:
             ValueError: If an observation is not one that this game gives, or is between turns.
         """
-        situations = self._situations(observations)
-        numbers = numbering_of(self._book).numbers(situations)
+        mdp_states = self._mdp_states(observations)
+        numbers = numbering_of(self._book).numbers(mdp_states)
         if (numbers == IMPOSSIBLE).any():
             row = int(numbers.argmin())
-            has_dice = situations[row, MDP_ROLL] != NO_DICE
+            has_dice = mdp_states[row, MDP_ROLL] != NO_DICE
             why = f"{title(self.rules)} has no such card" if has_dice else "it has no dice"
             raise InputError(f"Observation {row} has no number, since {why}.")
         return numbers[rows_of(observations)]
@@ -293,8 +298,8 @@ class Model:
             )
         return build_mdp(self._layout)
 
-    def _situations(self, observations: ArrayLike) -> Ints:
-        return situations_of(observations, self._layout, self._strict)
+    def _mdp_states(self, observations: ArrayLike) -> Ints:
+        return mdp_states_of(observations, self._layout, self._strict)
 
     def _states(self, observations: ArrayLike) -> Ints:
         batch, size = as_batch(observations, self._layout), self._layout.size

@@ -50,7 +50,7 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
         super().__init__()
         players = whole_number("players", players, 2, MAX_PLAYERS)
         games = Games(1, resolve_rules(rules), players, BY_OPENING_ROLL)
-        self._adopt(games, illegal_action, render_mode)
+        self._init_adapter(games, illegal_action, render_mode)
         self._rewards_wins = one_of("reward", reward, ("win", "points")) == "win"
         self.possible_agents = [f"player_{seat}" for seat in range(players)]
         self.observation_spaces, self.action_spaces = {}, {}

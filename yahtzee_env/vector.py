@@ -49,7 +49,7 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
         autoreset_mode: AutoresetMode | str,
         max_episode_steps: int | None,
     ) -> None:
-        self._adopt(games, illegal_action, render_mode)
+        self._init_adapter(games, illegal_action, render_mode)
         self.autoreset_mode = _autoreset_mode(autoreset_mode)
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
         self.num_envs = games.count

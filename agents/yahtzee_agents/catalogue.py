@@ -6,7 +6,7 @@ from typing import Any
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.planning.planner import future_shape
+from yahtzee_env.planning.planner import value_table_shape
 from yahtzee_env.solver import Solver
 from yahtzee_env.solver.stored import TooLargeError
 from yahtzee_env.text.describing import describe_boxes
@@ -47,7 +47,7 @@ def describe_rules(rules: RulesLike = "classic") -> dict[str, Any]:
         "actions": book.n_actions,
         "observation_size": layout.size,
         "seat_size": layout.seat_size,
-        "solver_entries": math.prod(future_shape(book)),
+        "solver_entries": math.prod(value_table_shape(book)),
         "optimum": optimum,
         "unsolved": unsolved,
     }

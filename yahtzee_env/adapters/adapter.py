@@ -24,7 +24,7 @@ class Adapter:
 
     render_mode: str | None
 
-    def _adopt(self, games: Games, illegal_action: str, render_mode: str | None) -> None:
+    def _init_adapter(self, games: Games, illegal_action: str, render_mode: str | None) -> None:
         self._games = games
         self._strict = one_of("illegal_action", illegal_action, ("fallback", "raise")) == "raise"
         self._warned = False

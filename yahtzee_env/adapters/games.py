@@ -162,9 +162,9 @@ class Games:
             return self.states[:, 0, engine.TURN] == self.book.n_boxes  # type: ignore[no-any-return]
         return (self.states[..., engine.TURN] == self.book.n_boxes).all(axis=1)  # type: ignore[no-any-return]
 
-    def situations(self, which: Array, seat: int = 0) -> Ints:
+    def mdp_states(self, which: Array, seat: int = 0) -> Ints:
         """The MDP states of the chosen games."""
-        return self.states[which, seat].take(engine.SITUATION, axis=1)  # type: ignore[no-any-return]
+        return self.states[which, seat].take(engine.MDP_STATE, axis=1)  # type: ignore[no-any-return]
 
     def holds_dice(self) -> Bools:
         """[game, seat]: whether it is that player's move."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yahtzee_env.dynamics.moving import branch, throws_of
-from yahtzee_env.game.engine import NO_DICE, ROLL, SITUATION
+from yahtzee_env.game.engine import MDP_STATE, NO_DICE, ROLL
 from yahtzee_env.game.numbering import numbering_of
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.observation.layout import Layout
@@ -88,7 +88,7 @@ def build_mdp(layout: Layout) -> MDP:
     book = layout.rulebook
     numbering, target = numbering_of(book), book.rules.upper_target
     finished = NO_DICE, 0, book.book.all_boxes, target, 0
-    unfinished = numbering.situations(np.arange(numbering.finished))
+    unfinished = numbering.mdp_states(np.arange(numbering.finished))
     games = states_in(np.vstack([unfinished, finished]), book)
     observations, masks = observations_of(games, layout)
 
@@ -97,7 +97,7 @@ def build_mdp(layout: Layout) -> MDP:
     results = branch(book, after, actions)
     # A state's number is that of the same state with roll 0, plus the number of its roll.
     after[..., ROLL] = 0
-    first_rolls = numbering.numbers(after[:, 0, SITUATION])
+    first_rolls = numbering.numbers(after[:, 0, MDP_STATE])
     next_states = first_rolls[results.moves] + results.rolls.clip(min=0)
 
     start, rolls = np.zeros(len(games)), len(book.hands.rolls)

@@ -25,7 +25,7 @@ def action_error(rulebook: Rulebook, action: object) -> InputError:
     return InputError(f"An action is a whole number from 0 to {last}, not {quoted(action)}.")
 
 
-def is_sound(book: Book, states: Ints) -> bool:
+def are_valid_states(book: Book, states: Ints) -> bool:
     """Whether kernels, which don't check bounds, can safely be given states from a file."""
     ranges = {
         FILLED: (0, book.all_boxes),

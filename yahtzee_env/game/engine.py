@@ -40,16 +40,16 @@ BY_OPENING_ROLL = -1
 MAX_PLAYERS = 8
 
 # An MDP state is the five fields that best play depends on, copied into a row of their own.
-SITUATION = [ROLL, ROLLS_LEFT, FILLED, UPPER, BONUSES_LEFT]
-MDP_ROLL, MDP_ROLLS_LEFT, MDP_FILLED, MDP_UPPER, MDP_BONUSES_LEFT = range(len(SITUATION))
+MDP_STATE = [ROLL, ROLLS_LEFT, FILLED, UPPER, BONUSES_LEFT]
+MDP_ROLL, MDP_ROLLS_LEFT, MDP_FILLED, MDP_UPPER, MDP_BONUSES_LEFT = range(len(MDP_STATE))
 # Its last three columns are a card as planning sees it. A row of those alone has these columns.
 MDP_CARD = slice(MDP_FILLED, None)
 CARD_FILLED, CARD_UPPER, CARD_BONUSES_LEFT = range(3)
 
 
 @part
-def card_in(situation: Ints) -> tuple[int, int, int]:
-    return situation[MDP_FILLED], situation[MDP_UPPER], situation[MDP_BONUSES_LEFT]
+def card_in(mdp_state: Ints) -> tuple[int, int, int]:
+    return mdp_state[MDP_FILLED], mdp_state[MDP_UPPER], mdp_state[MDP_BONUSES_LEFT]
 
 
 @part

@@ -66,15 +66,15 @@ class Numbering:
         numbers = self._first[filled] + bonus_rank * self._n_totals[filled] + total_rank
         return np.where(possible, numbers, IMPOSSIBLE)
 
-    def numbers(self, situations: Ints) -> Ints:
+    def numbers(self, mdp_states: Ints) -> Ints:
         """IMPOSSIBLE for a card that no game has, and between turns."""
-        roll, rolls_left, filled, upper, bonuses = situations.T
+        roll, rolls_left, filled, upper, bonuses = mdp_states.T
         card = self.card_numbers(filled, upper, bonuses)
         numbers = card * self._per_card + rolls_left * self._n_rolls + roll
         numbers[(card == IMPOSSIBLE) | (roll < 0)] = IMPOSSIBLE
         return np.where(self.turns_left[filled] > 0, numbers, self.finished)
 
-    def situations(self, numbers: Ints) -> Array:
+    def mdp_states(self, numbers: Ints) -> Array:
         """The reverse of `numbers`, for games that are not finished."""
         card, in_turn = np.divmod(numbers, self._per_card)
         rolls_left, roll = np.divmod(in_turn, self._n_rolls)

@@ -11,12 +11,12 @@ from yahtzee_env.game.engine import MDP_CARD
 from yahtzee_env.game.numbering import IMPOSSIBLE, numbering_of
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules, title
-from yahtzee_env.observation.decoding import rows_of, situations_of
+from yahtzee_env.observation.decoding import mdp_states_of, rows_of
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.observation.situations import (
     between_turns,
+    mdp_state_of,
     observations_of,
-    situation_of,
     states_in,
 )
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
@@ -115,7 +115,7 @@ class Cards:
         return observations_of(states, layout_of(self.rules))[0]
 
 
-def known_cards(book: Rulebook, filled: Ints, upper: Ints, bonuses: Ints) -> Cards:
+def unchecked_cards(book: Rulebook, filled: Ints, upper: Ints, bonuses: Ints) -> Cards:
     """For cards that the engine made, which need no check."""
     cards = Cards.__new__(Cards)
     cards._set(book, filled, upper, bonuses)
@@ -136,7 +136,7 @@ def as_cards(given: Any, rules: Rules, strict: bool = True) -> tuple[Cards, Any]
         return given, slice(None)
     rows: int | slice
     if isinstance(given, Position | Mapping):
-        situations, rows = situation_of(given, rules), 0
+        mdp_states, rows = mdp_state_of(given, rules), 0
     else:
-        situations, rows = situations_of(given, layout_of(rules), strict), rows_of(given)
-    return known_cards(rulebook_of(rules), *situations[:, MDP_CARD].T), rows
+        mdp_states, rows = mdp_states_of(given, layout_of(rules), strict), rows_of(given)
+    return unchecked_cards(rulebook_of(rules), *mdp_states[:, MDP_CARD].T), rows

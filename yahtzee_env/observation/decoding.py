@@ -106,9 +106,9 @@ def states_of(observations: ArrayLike, layout: Layout, strict: bool = False) -> 
     )
 
 
-def situations_of(observations: ArrayLike, layout: Layout, strict: bool = False) -> Ints:
+def mdp_states_of(observations: ArrayLike, layout: Layout, strict: bool = False) -> Ints:
     """The MDP state of each observation, checked as by `states_of`."""
-    return states_of(observations, layout, strict)[:, 0].take(engine.SITUATION, axis=1)
+    return states_of(observations, layout, strict)[:, 0].take(engine.MDP_STATE, axis=1)
 
 
 def rolls_of(batch: Floats, layout: Layout) -> Ints:
@@ -168,7 +168,7 @@ def decode_observation(observation: ArrayLike, rules: RulesLike = "classic") -> 
     batch, book = as_batch(observation, layout), layout.rulebook
     if len(batch) != 1:
         raise InputError(f"decode_observation takes one observation, not {len(batch)}.")
-    roll, rolls_left, filled, upper, bonuses = situations_of(batch, layout)[0].tolist()
+    roll, rolls_left, filled, upper, bonuses = mdp_states_of(batch, layout)[0].tolist()
     allowed, points = (batch[0, layout.slices[name]].tolist() for name in ("allowed", "points"))
     return DecodedObservation(
         dice=() if roll == engine.NO_DICE else book.hands.rolls[roll],

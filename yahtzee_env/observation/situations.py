@@ -13,26 +13,26 @@ from yahtzee_env.support.arrays import Bools, Floats, Ints
 from yahtzee_env.text.position import PositionLike, check_position, place
 
 
-def situation_of(position: PositionLike, rules: Rules) -> Ints:
+def mdp_state_of(position: PositionLike, rules: Rules) -> Ints:
     """The position's MDP state, as a batch of one. Without dice, it is between turns."""
     book, checked = rulebook_of(rules), check_position(position, rules)
     states = new_states(book, 1, 1)[:, 0]
     place(checked, book, states)
     states[:, engine.ROLLS_LEFT] *= bool(checked.dice)
-    return states[:, engine.SITUATION]
+    return states[:, engine.MDP_STATE]
 
 
 def between_turns(cards: Ints) -> Ints:
     """The MDP states that have these cards and no dice."""
-    situations = np.zeros((len(cards), len(engine.SITUATION)), np.int64)
-    situations[:, engine.MDP_ROLL], situations[:, engine.MDP_CARD] = engine.NO_DICE, cards
-    return situations
+    mdp_states = np.zeros((len(cards), len(engine.MDP_STATE)), np.int64)
+    mdp_states[:, engine.MDP_ROLL], mdp_states[:, engine.MDP_CARD] = engine.NO_DICE, cards
+    return mdp_states
 
 
-def states_in(situations: Ints, book: Rulebook) -> Ints:
+def states_in(mdp_states: Ints, book: Rulebook) -> Ints:
     """[game, seat]: solitaire games in these MDP states. Their boxes hold no points."""
-    states = new_states(book, len(situations), 1)
-    states[:, 0, engine.SITUATION] = situations
+    states = new_states(book, len(mdp_states), 1)
+    states[:, 0, engine.MDP_STATE] = mdp_states
     states[..., engine.TURN] = np.bitwise_count(states[..., engine.FILLED])
     return states
 

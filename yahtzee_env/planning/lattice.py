@@ -22,7 +22,7 @@ from yahtzee_env.support.jit import part
 from yahtzee_env.support.records import Packed, pack
 from yahtzee_env.support.vectors import LANES, Vector, larger, load_lanes, store_lanes
 
-BARRED = np.float32(-np.inf)  # the value of an illegal move
+MASKED = np.float32(-np.inf)  # the value of an illegal move
 _MOST_MOVES = MAX_BOXES * (MAX_FACES + MAX_DICE * MAX_FACES + 1)
 _CACHE_LINE = 64
 
@@ -31,13 +31,13 @@ class Lattice:
     """Scoring moves are numbered box by box. In each box, those of Yahtzees come first."""
 
     book: Book
-    n_endings: int
+    n_scoring_moves: int
     n_yahtzees: int  # how many of each box's scoring moves are of Yahtzees
     bonus_levels: int
-    first_ending: Annotated[Array, np.int64, (MAX_BOXES + 1,)]  # [box]
-    ending: Annotated[Array, np.uint16, (MOST_ROLLS, MAX_BOXES)]  # [roll, box]
-    ending_roll: Annotated[Array, np.int64, (_MOST_MOVES,)]  # a roll that makes the move
-    ending_points: Annotated[Array, np.float32, (_MOST_MOVES,)]  # without jokers
+    first_move: Annotated[Array, np.int64, (MAX_BOXES + 1,)]  # [box]
+    scoring_move: Annotated[Array, np.uint16, (MOST_ROLLS, MAX_BOXES)]  # [roll, box]
+    move_roll: Annotated[Array, np.int64, (_MOST_MOVES,)]  # a roll that makes the move
+    move_points: Annotated[Array, np.float32, (_MOST_MOVES,)]  # without jokers
     ways: Annotated[Array, np.float32, (MOST_ROLLS,)]  # [roll]: the throws that give it
     n_parts: Annotated[Array, np.uint8, (MOST_HANDS,)]
     parts: Annotated[Array, np.uint16, (MOST_HANDS, MAX_DICE)]  # the hands with one die less
@@ -67,13 +67,13 @@ def packed_lattice(book: Rulebook) -> Packed[Lattice]:
     return pack(
         Lattice,
         book=book.packed,
-        n_endings=len(rolls),
+        n_scoring_moves=len(rolls),
         n_yahtzees=is_yahtzee.sum(),
         bonus_levels=count_bonus_levels(book),
-        first_ending=firsts,
-        ending=np.stack(moves, axis=1),
-        ending_roll=rolls,
-        ending_points=points,
+        first_move=firsts,
+        scoring_move=np.stack(moves, axis=1),
+        move_roll=rolls,
+        move_points=points,
         ways=np.rint(book.hands.chances * book.book.throws),
         n_parts=[len(hands) for hands in parts],
         parts=[hands + [EMPTY_HAND] * (MAX_DICE - len(hands)) for hands in parts],
@@ -83,7 +83,7 @@ def packed_lattice(book: Rulebook) -> Packed[Lattice]:
 class Turns(NamedTuple):
     """Working memory for LANES turns."""
 
-    endings: Floats  # [scoring move]: its value, or BARRED
+    scoring_moves: Floats  # [scoring move]: its value, or MASKED
     hands: (
         Floats  # [rolls left, hand]: a roll's value, or a keep's before the other dice are rolled
     )
@@ -101,17 +101,17 @@ def new_lanes(*rows: int) -> Floats:
 def new_turns(book: Rulebook) -> Turns:
     keeps, rolls = len(book.hands.keeps), len(book.hands.rolls)
     return Turns(
-        new_lanes(packed_lattice(book)[0].n_endings),
+        new_lanes(packed_lattice(book)[0].n_scoring_moves),
         new_lanes(book.rerolls + 1, keeps + rolls),
         new_lanes(book.rerolls + 1, keeps),
     )
 
 
 @part
-def bar_endings(values: Floats) -> None:
+def mask_all(values: Floats) -> None:
     for move in range(len(values)):
         for lane in range(LANES):
-            values[move, lane] = BARRED
+            values[move, lane] = MASKED
 
 
 @part
@@ -155,11 +155,11 @@ def _average_keeps(book: Book, hands: Floats) -> None:
 
 @part
 def plan_turns(lattice: Lattice, turns: Turns, rolls: int) -> None:
-    """From `turns.endings`, work out `turns.hands` for the last `rolls` rolls of the turn."""
-    book, moves, scored = lattice.book, turns.endings, turns.hands[0]
+    """From `turns.scoring_moves`, work out `turns.hands` for the last `rolls` rolls of the turn."""
+    book, moves, scored = lattice.book, turns.scoring_moves, turns.hands[0]
     n_keeps, n_boxes = book.n_keeps, book.n_boxes
     for roll in range(book.n_rolls):
-        options = lattice.ending[roll]
+        options = lattice.scoring_move[roll]
         best = _best_of(load_lanes(moves, options[0]), moves, options[1:], n_boxes - 1)
         store_lanes(scored, n_keeps + roll, best)
     for left in range(rolls):
@@ -171,12 +171,12 @@ def plan_turns(lattice: Lattice, turns: Turns, rolls: int) -> None:
 @part
 def value_whole_turns(lattice: Lattice, turns: Turns, open_boxes: int) -> None:
     """A faster `plan_turns` that values only the whole turn. No lane may have other boxes open."""
-    book, moves, scored = lattice.book, turns.endings, turns.hands[0]
+    book, moves, scored = lattice.book, turns.scoring_moves, turns.hands[0]
     n_keeps, n_boxes, first = book.n_keeps, book.n_boxes, 0
     while not has_box(open_boxes, first):
         first += 1
     for roll in range(book.n_rolls):
-        options = lattice.ending[roll]
+        options = lattice.scoring_move[roll]
         best = load_lanes(moves, options[first])
         for box in range(first + 1, n_boxes):
             if has_box(open_boxes, box):

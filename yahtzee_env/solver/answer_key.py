@@ -10,11 +10,11 @@ from yahtzee_env.game.batch import action_error
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
 from yahtzee_env.game.targets import check_target, least_score, points_needed
 from yahtzee_env.observation.cards import Cards, as_cards, before_first_roll
-from yahtzee_env.observation.decoding import as_batch, needed_of, rows_of, situations_of
+from yahtzee_env.observation.decoding import as_batch, mdp_states_of, needed_of, rows_of
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.endings import indices_of
 from yahtzee_env.solver.targets import chances_for, target_values
-from yahtzee_env.solver.values import best_values, exact_future, exact_values, regrets
+from yahtzee_env.solver.values import best_values, exact_value_table, exact_values, regrets
 from yahtzee_env.support.arrays import Floats, Ints
 from yahtzee_env.support.errors import InputError, as_array
 from yahtzee_env.text.position import Position, PositionLike, check_position
@@ -22,10 +22,10 @@ from yahtzee_env.text.position import Position, PositionLike, check_position
 
 def state_values(rules: Rules, states: Ints, target: int | None) -> Floats:
     """[state, action]: values in points, or in chances if there is a target."""
-    situations = states.take(engine.SITUATION, axis=1)
+    mdp_states = states.take(engine.MDP_STATE, axis=1)
     if target is None:
-        return exact_values(rules, situations)
-    return target_values(rules, situations, points_needed(states, target))
+        return exact_values(rules, mdp_states)
+    return target_values(rules, mdp_states, points_needed(states, target))
 
 
 class Solver:
@@ -74,12 +74,12 @@ class Solver:
         Raises:
             ValueError: If an observation is not one that this game gives.
         """
-        situations = situations_of(observations, self._layout, strict=True)
+        mdp_states = mdp_states_of(observations, self._layout, strict=True)
         if self.target is None:
-            values = exact_values(self.rules, situations)
+            values = exact_values(self.rules, mdp_states)
         else:
-            needed = self._needed(observations, situations, self.target)
-            values = target_values(self.rules, situations, needed)
+            needed = self._needed(observations, mdp_states, self.target)
+            values = target_values(self.rules, mdp_states, needed)
         return values[rows_of(observations)]
 
     def value(self, observations: ArrayLike) -> Floats:
@@ -114,10 +114,10 @@ class Solver:
         batch, rows = as_cards(cards, self.rules)
         indices = indices_of(self._layout.rulebook, batch)
         if self.target is None:
-            return exact_future(self.rules).take(indices)[rows]  # type: ignore[no-any-return]
-        situations = before_first_roll(batch)
-        needed = self._needed(cards, situations, self.target)
-        chances = chances_for(self.rules, situations[:, engine.MDP_CARD], needed)
+            return exact_value_table(self.rules).take(indices)[rows]  # type: ignore[no-any-return]
+        mdp_states = before_first_roll(batch)
+        needed = self._needed(cards, mdp_states, self.target)
+        chances = chances_for(self.rules, mdp_states[:, engine.MDP_CARD], needed)
         return chances.of(indices, needed)[rows]  # type: ignore[no-any-return]
 
     def regret(self, observations: ArrayLike, actions: ArrayLike) -> Floats:
@@ -142,7 +142,7 @@ class Solver:
         return regrets(values, chosen.astype(np.int64))[()]
 
     def _needed(
-        self, given: Cards | PositionLike | ArrayLike, situations: Ints, target: int
+        self, given: Cards | PositionLike | ArrayLike, mdp_states: Ints, target: int
     ) -> Ints:
         if isinstance(given, Cards):
             raise InputError(
@@ -151,7 +151,7 @@ class Solver:
         if isinstance(given, Position | Mapping):
             return np.array([target - check_position(given, self.rules).score])
         needed = needed_of(as_batch(given, self._layout), self._layout)
-        scored = least_score(self._layout.rulebook, situations[:, engine.MDP_CARD])
+        scored = least_score(self._layout.rulebook, mdp_states[:, engine.MDP_CARD])
         if (beyond := (needed > 0) & (needed + scored > target)).any():
             raise InputError(
                 f"Observation {beyond.argmax()} comes from a game whose target is higher than "

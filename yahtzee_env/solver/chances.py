@@ -16,18 +16,18 @@ from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.scoring import has_box
 from yahtzee_env.game.targets import least_score, points_within_reach
 from yahtzee_env.observation.situations import between_turns
-from yahtzee_env.planning.endings import NOT_ALLOWED, follow, read_moves
+from yahtzee_env.planning.endings import NOT_ALLOWED, afterstate_index, read_moves
 from yahtzee_env.planning.lattice import (
-    BARRED,
+    MASKED,
     Lattice,
     Turns,
-    bar_endings,
+    mask_all,
     new_turns,
     packed_lattice,
     plan_turns,
     value_whole_turns,
 )
-from yahtzee_env.planning.planner import future_shape
+from yahtzee_env.planning.planner import value_table_shape
 from yahtzee_env.solver.solve import OnShare, layers, solver_memory, solver_threads
 from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.jit import jit, part
@@ -78,7 +78,7 @@ def chances_memory(book: Rulebook, target: int) -> int:
 
 def lay_out(book: Rulebook, target: int, entries: Floats | None = None) -> Chances:
     """Without `entries`, the table is ready to be filled in."""
-    row_of = np.zeros(future_shape(book), np.int32)
+    row_of = np.zeros(value_table_shape(book), np.int32)
     rows = [np.zeros((2, 1), np.int32)]
     for layer in layers(book):
         row_of[layer.filled] = layer.first_row + layer.card_of
@@ -109,7 +109,7 @@ def copy_chances(chances: Chances, row: int, needed: int, out: Floats) -> None:
 def _fill_lanes(
     lattice: Lattice,
     chances: Chances,
-    situation: Ints,
+    mdp_state: Ints,
     needed: int,
     turns: Turns,
     first_lane: int,
@@ -117,15 +117,15 @@ def _fill_lanes(
 ) -> None:
     """Value the scoring moves in these lanes, for `needed` points and each number after it.
 
-    The lanes start all BARRED.
+    The lanes start all MASKED.
     """
     for box in range(lattice.book.n_boxes):
-        if has_box(situation[MDP_FILLED], box):
+        if has_box(mdp_state[MDP_FILLED], box):
             continue
-        for move in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
-            earned, index = follow(lattice, situation, move, box)
+        for move in range(lattice.first_move[box], lattice.first_move[box + 1]):
+            earned, index = afterstate_index(lattice, mdp_state, move, box)
             if index != NOT_ALLOWED:
-                lanes = turns.endings[move][first_lane:end_lane]
+                lanes = turns.scoring_moves[move][first_lane:end_lane]
                 copy_chances(chances, chances.row_of[index], needed - earned, lanes)
 
 
@@ -133,27 +133,27 @@ def _fill_lanes(
 def _value_moves(
     lattices: Packed[Lattice],
     chances: Chances,
-    situations: Ints,
+    mdp_states: Ints,
     needed: Ints,
     turns: Turns,
     out: Floats,
 ) -> None:
     lattice = lattices[0]
-    for start in range(0, len(situations), LANES):
-        count = min(LANES, len(situations) - start)
-        bar_endings(turns.endings)
+    for start in range(0, len(mdp_states), LANES):
+        count = min(LANES, len(mdp_states) - start)
+        mask_all(turns.scoring_moves)
         for lane in range(count):
             i = start + lane
-            _fill_lanes(lattice, chances, situations[i], needed[i], turns, lane, lane + 1)
+            _fill_lanes(lattice, chances, mdp_states[i], needed[i], turns, lane, lane + 1)
         plan_turns(lattice, turns, lattice.book.rerolls)
         for lane in range(count):
-            read_moves(lattice, turns, lane, situations[start + lane], out[start + lane])
+            read_moves(lattice, turns, lane, mdp_states[start + lane], out[start + lane])
 
 
-def move_chances(book: Rulebook, chances: Chances, situations: Ints, needed: Ints) -> Floats:
+def move_chances(book: Rulebook, chances: Chances, mdp_states: Ints, needed: Ints) -> Floats:
     """[MDP state, action]: the best chance of at least `needed` more points; -inf if illegal."""
-    out = np.full((len(situations), book.n_actions), BARRED, np.float32)
-    given = np.ascontiguousarray(situations), np.ascontiguousarray(needed, np.int64)
+    out = np.full((len(mdp_states), book.n_actions), MASKED, np.float32)
+    given = np.ascontiguousarray(mdp_states), np.ascontiguousarray(needed, np.int64)
     _value_moves(packed_lattice(book), chances, *given, new_turns(book), out)
     return out
 
@@ -162,7 +162,7 @@ def move_chances(book: Rulebook, chances: Chances, situations: Ints, needed: Int
 def _solve_entries(
     lattices: Packed[Lattice],
     chances: Chances,
-    situations: Ints,  # of the rows from `first_row` on
+    mdp_states: Ints,  # of the rows from `first_row` on
     first_row: int,
     begin: int,
     end: int,
@@ -170,15 +170,15 @@ def _solve_entries(
 ) -> None:
     lattice, starts, row = lattices[0], chances.starts, first_row
     for block in range(begin, end, LANES):
-        bar_endings(turns.endings)
+        mask_all(turns.scoring_moves)
         at, block_end, filled = block, min(block + LANES, end), lattice.book.all_boxes
         while at < block_end:
             while starts[row + 1] <= at:
                 row += 1
-            situation, stop = situations[row - first_row], min(block_end, starts[row + 1])
+            mdp_state, stop = mdp_states[row - first_row], min(block_end, starts[row + 1])
             needed = chances.certain[row] + 1 + at - starts[row]
-            _fill_lanes(lattice, chances, situation, needed, turns, at - block, stop - block)
-            at, filled = stop, filled & situation[MDP_FILLED]
+            _fill_lanes(lattice, chances, mdp_state, needed, turns, at - block, stop - block)
+            at, filled = stop, filled & mdp_state[MDP_FILLED]
         value_whole_turns(lattice, turns, lattice.book.all_boxes - filled)
         for lane in range(block_end - block):
             chances.entries[block + lane] = turns.hands[-1, EMPTY_HAND, lane]
@@ -189,16 +189,16 @@ def solve_chances(
 ) -> Chances:
     chances, lattices = lay_out(book, target), packed_lattice(book)
 
-    def job(situations: Ints, first_row: int, last: int, begin: int) -> int:
+    def job(mdp_states: Ints, first_row: int, last: int, begin: int) -> int:
         end = min(begin + _JOB_SIZE, last)
-        _solve_entries(lattices, chances, situations, first_row, begin, end, new_turns(book))
+        _solve_entries(lattices, chances, mdp_states, first_row, begin, end, new_turns(book))
         return end
 
     with ThreadPoolExecutor(threads or solver_threads()) as pool:
         for layer in layers(book):
-            situations = between_turns(layer.cards)
+            mdp_states = between_turns(layer.cards)
             first, last = chances.starts[[layer.first_row, layer.end_row]].tolist()
-            jobs = partial(job, situations, layer.first_row, last)
+            jobs = partial(job, mdp_states, layer.first_row, last)
             for done in pool.map(jobs, range(first, last, _JOB_SIZE)):
                 if on_share:
                     on_share(done / len(chances.entries))

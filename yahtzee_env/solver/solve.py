@@ -13,13 +13,13 @@ from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.planning.lattice import (
     Lattice,
     Turns,
-    bar_endings,
     bonuses_per_level,
+    mask_all,
     new_turns,
     packed_lattice,
     plan_turns,
 )
-from yahtzee_env.planning.planner import future_shape, value_endings
+from yahtzee_env.planning.planner import value_scoring_moves, value_table_shape
 from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.jit import jit, part
 from yahtzee_env.support.machine import usable_cores
@@ -47,13 +47,13 @@ class Layer(NamedTuple):
 
 def working_memory(book: Rulebook) -> int:
     """The bytes that `layers` needs: for one layer's arrays, each set's size and the totals."""
-    sets, _, totals = future_shape(book)
+    sets, _, totals = value_table_shape(book)
     return 100 * _LAYER_SIZE + 8 * sets + 2 * (totals << len(book.upper))
 
 
 def solver_memory(book: Rulebook) -> int:
     """The bytes for `layers`, and for a table with four bytes for each card."""
-    return 4 * math.prod(future_shape(book)) + working_memory(book)
+    return 4 * math.prod(value_table_shape(book)) + working_memory(book)
 
 
 def totals_at_stake(book: Rulebook) -> Array:
@@ -76,7 +76,7 @@ def totals_at_stake(book: Rulebook) -> Array:
 
 def _layer(book: Rulebook, sets: Ints, turns_left: int, at_stake: Array) -> tuple[Ints, Ints]:
     """The `cards` and `card_of` of the layer with these sets of filled boxes."""
-    _, levels, totals = future_shape(book)
+    _, levels, totals = value_table_shape(book)
     uppers = sum(((sets >> box & 1) << i for i, box in enumerate(book.upper)), 0 * sets)
     own_total = at_stake[uppers]
     own_total[:, -1] = True
@@ -96,7 +96,7 @@ def _layer(book: Rulebook, sets: Ints, turns_left: int, at_stake: Array) -> tupl
 
 def layers(book: Rulebook) -> Iterator[Layer]:
     """The layers, from one open box to all."""
-    shape, at_stake, done = future_shape(book), totals_at_stake(book), 1
+    shape, at_stake, done = value_table_shape(book), totals_at_stake(book), 1
     first_row = 1
     open_boxes = book.n_boxes - np.bitwise_count(np.arange(shape[0]))
     for turns_left in range(1, book.n_boxes + 1):
@@ -111,10 +111,10 @@ def layers(book: Rulebook) -> Iterator[Layer]:
 @part
 def plan_cards(lattice: Lattice, table: Floats, cards: Ints, turns: Turns) -> None:
     """Plan a whole turn for each of up to LANES cards."""
-    bar_endings(turns.endings)
+    mask_all(turns.scoring_moves)
     for lane in range(len(cards)):
         card = cards[lane, CARD_FILLED], cards[lane, CARD_UPPER], cards[lane, CARD_BONUSES_LEFT]
-        value_endings(lattice, table, card, turns.endings, lane)
+        value_scoring_moves(lattice, table, card, turns.scoring_moves, lane)
     plan_turns(lattice, turns, lattice.book.rerolls + 1)
 
 
@@ -136,7 +136,7 @@ def solver_threads() -> int:
 def solve(book: Rulebook, threads: int | None = None, on_share: OnShare | None = None) -> Floats:
     """The exact value table: the points still to come under best play, between turns."""
     threads = threads or solver_threads()
-    table, lattices = np.zeros(future_shape(book), np.float32), packed_lattice(book)
+    table, lattices = np.zeros(value_table_shape(book), np.float32), packed_lattice(book)
     memories = [new_turns(book) for _ in range(threads)]
 
     def solve_cards(cards: Ints, turns: Turns) -> Floats:

@@ -64,6 +64,6 @@ def chances_for(rules: Rules, cards: Ints, needed: Ints) -> Chances:
     return exact_chances(rules, int(targets.max(initial=0)))
 
 
-def target_values(rules: Rules, situations: Ints, needed: Ints) -> Floats:
-    chances = chances_for(rules, situations[:, MDP_CARD], needed)
-    return move_chances(rulebook_of(rules), chances, situations, needed)
+def target_values(rules: Rules, mdp_states: Ints, needed: Ints) -> Floats:
+    chances = chances_for(rules, mdp_states[:, MDP_CARD], needed)
+    return move_chances(rulebook_of(rules), chances, mdp_states, needed)

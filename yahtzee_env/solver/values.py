@@ -6,7 +6,7 @@ import numpy as np
 
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules
-from yahtzee_env.planning.planner import future_shape, move_values
+from yahtzee_env.planning.planner import move_values, value_table_shape
 from yahtzee_env.solver.solve import OnShare, solve, solver_memory
 from yahtzee_env.solver.stored import TooLargeError, cached_table, check_memory
 from yahtzee_env.support.arrays import Array, Floats, Ints
@@ -32,13 +32,13 @@ def _build(rules: Rules, on_share: OnShare) -> Floats:
 
 
 @functools.lru_cache(maxsize=8)
-def exact_future(rules: Rules) -> Floats:
+def exact_value_table(rules: Rules) -> Floats:
     check_solvable(rules)
-    return cached_table("solver", rules, _build).reshape(future_shape(rulebook_of(rules)))
+    return cached_table("solver", rules, _build).reshape(value_table_shape(rulebook_of(rules)))
 
 
-def exact_values(rules: Rules, situations: Ints) -> Floats:
-    return move_values(rulebook_of(rules), exact_future(rules), situations)
+def exact_values(rules: Rules, mdp_states: Ints) -> Floats:
+    return move_values(rulebook_of(rules), exact_value_table(rules), mdp_states)
 
 
 def best_values(values: Floats) -> Floats:

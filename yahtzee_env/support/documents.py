@@ -64,9 +64,9 @@ def _decode(raw: bytes, path: Path) -> str:
     # `detect_encoding` gives UTF-8, unless zero bytes show UTF-16 that has no byte-order mark.
     decoded = UnicodeDammit(raw, user_encodings=[json.detect_encoding(raw), "windows-1252"])
     text = decoded.unicode_markup or ""
-    is_guess = decoded.contains_replacement_characters or decoded.detector.chardet_encoding
+    is_typo = decoded.contains_replacement_characters or decoded.detector.chardet_encoding
     is_unicode = decoded.original_encoding != "windows-1252"
-    if (text and is_guess) or ("\0" in text and not is_unicode):
+    if (text and is_typo) or ("\0" in text and not is_unicode):
         raise InputError(f"{path} is not a text file. Save it as UTF-8.")
     if not is_unicode:
         example = max(text.split(), key=_count_non_ascii, default="")

@@ -20,7 +20,7 @@ class BoxPhrase(NamedTuple):
     boxes: list[str]  # those that the name may stand for; none if no box is named
     numbers: list[int]  # those outside the name: points, dice or a count
     is_cross: bool = False  # whether it asks to cross the box out
-    is_guess: bool = False  # whether the name was misspelt
+    is_typo: bool = False  # whether the name was misspelt
 
 
 def _is_spare(word: str) -> bool:
@@ -29,10 +29,10 @@ def _is_spare(word: str) -> bool:
     return word in _IGNORED or word in _CROSSING or number_of(word) is not None or not bare(word)
 
 
-def _phrase(boxes: list[str], spare: list[str], is_guess: bool = False) -> BoxPhrase:
+def _phrase(boxes: list[str], spare: list[str], is_typo: bool = False) -> BoxPhrase:
     spare = [word.strip(".!?") for word in spare]
     numbers = [number for word in spare if (number := number_of(word)) is not None]
-    return BoxPhrase(boxes, numbers, not _CROSSING.isdisjoint(spare), is_guess)
+    return BoxPhrase(boxes, numbers, not _CROSSING.isdisjoint(spare), is_typo)
 
 
 def _exact_boxes(words: list[str], rules: Rules) -> list[str]:

@@ -70,7 +70,7 @@ def describe_game(rules: Rules) -> list[str]:
     return sentences
 
 
-def feat_heads(rules: Rules) -> dict[str, str]:
+def bonus_headings(rules: Rules) -> dict[str, str]:
     """The bonuses and Yahtzees that reports count in this game, and a heading for each."""
     book = rulebook_of(rules)
     headings = {

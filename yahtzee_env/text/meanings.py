@@ -86,7 +86,7 @@ def _agrees(numbers: list[int], box: str, position: Position) -> bool:
 def as_box(phrase: BoxPhrase, position: Position) -> Meanings:
     def meanings(boxes: list[str], remark: str = "", is_doubtful: bool = False) -> Meanings:
         actions = [box_action(box, position.rules) for box in boxes]
-        is_doubtful = is_doubtful or phrase.is_guess or bool(remark)
+        is_doubtful = is_doubtful or phrase.is_typo or bool(remark)
         is_sure = len(actions) == 1 and not is_doubtful
         return Meanings(actions, actions[0] if is_sure else None, is_doubtful, remark)
 
@@ -137,7 +137,7 @@ def meanings(text: str, position: Position, held: Dice = (), after_roll: bool = 
     else:
         box = partial(as_box, phrase, position)
         if has_verb(text) and not is_name:  # a custom box's name may begin with "roll" or "keep"
-            readers = [keep] if phrase.is_guess or is_bare or not phrase.boxes else [keep, box]
+            readers = [keep] if phrase.is_typo or is_bare or not phrase.boxes else [keep, box]
         elif is_bare:
             readers = [keep, box]
         elif has_verb(text) or (phrase.numbers and re.fullmatch(r"\w+ \S+s", text)):

@@ -15,7 +15,7 @@ from yahtzee_agents.advice.ranking import ROUNDING, QFunction, best_moves, value
 from yahtzee_env.game import scoring
 from yahtzee_env.game.dice import Hands
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
-from yahtzee_env.observation.situations import situation_of
+from yahtzee_env.observation.situations import mdp_state_of
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.text.names import box_words
 from yahtzee_env.text.position import Position
@@ -48,7 +48,7 @@ def scoring_moves_after(
 ) -> Iterator[ScoringMove]:
     """The scoring moves that can end the turn after the action `keep`, under best play."""
     book = rulebook_of(position.rules)
-    first_roll, _, filled, upper, bonuses_left = situation_of(position, book.rules)[0].tolist()
+    first_roll, _, filled, upper, bonuses_left = mdp_state_of(position, book.rules)[0].tolist()
     kept = np.zeros(len(book.hands.keeps))
     kept[book.hands.keep[first_roll, keep]] = 1
     for left in reversed(range(position.rolls_left)):

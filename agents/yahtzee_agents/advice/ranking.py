@@ -8,7 +8,7 @@ import numpy as np
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.observation.situations import observations_of, situation_of, states_in
+from yahtzee_env.observation.situations import mdp_state_of, observations_of, states_in
 from yahtzee_env.solver.values import exact_values
 from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.text.notation import describe_move
@@ -52,7 +52,7 @@ def rank_moves(
     same dice are listed once.
     """
     rules, book = position.rules, rulebook_of(position.rules)
-    (points,), (chances,) = value_moves(situation_of(position, rules), rules, value, chance)
+    (points,), (chances,) = value_moves(mdp_state_of(position, rules), rules, value, chance)
     unranked = np.isfinite(points)
     if distinct:
         roll = book.hands.roll_number(position.dice)

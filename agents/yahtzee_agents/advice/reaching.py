@@ -6,9 +6,9 @@ from yahtzee_agents.advice.ranking import QFunction
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.scoring import score_box, with_box
 from yahtzee_env.game.targets import points_within_reach
-from yahtzee_env.observation.decoding import legal_moves, situations_of
+from yahtzee_env.observation.decoding import legal_moves, mdp_states_of
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.observation.situations import situation_of
+from yahtzee_env.observation.situations import mdp_state_of
 from yahtzee_env.solver.targets import target_values
 from yahtzee_env.support.arrays import Floats
 from yahtzee_env.text.position import Position
@@ -16,13 +16,13 @@ from yahtzee_env.text.position import Position
 
 def chance_to_reach(position: Position, target: int) -> QFunction:
     rules, layout, needed = position.rules, layout_of(position.rules), target - position.score
-    card = situation_of(position, rules)[:, 2:]
+    card = mdp_state_of(position, rules)[:, 2:]
     (fewest,), (most,) = points_within_reach(layout.rulebook, card)
 
     def chance(observations: Floats) -> Floats:
         if not fewest < needed <= most:  # no move changes the result, so no table is needed
             return np.where(legal_moves(observations, layout), float(needed <= fewest), -np.inf)
-        states = situations_of(observations, layout)
+        states = mdp_states_of(observations, layout)
         return target_values(rules, states, np.full(len(states), needed))
 
     return chance
@@ -31,7 +31,7 @@ def chance_to_reach(position: Position, target: int) -> QFunction:
 def _sure_points(position: Position) -> int:
     """The points that are guaranteed: the best box for these dice, and each other box's minimum."""
     book, sure = rulebook_of(position.rules), 0
-    roll, _, filled, upper, bonuses = situation_of(position, book.rules)[0].tolist()
+    roll, _, filled, upper, bonuses = mdp_state_of(position, book.rules)[0].tolist()
     for box in map(book.names.index, position.offers()):
         _, earned, *rest = score_box(book.book, roll, box, filled, upper, bonuses)
         (fewest,), _ = points_within_reach(book, np.array([[with_box(filled, box), *rest]]))

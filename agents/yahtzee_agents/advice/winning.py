@@ -9,9 +9,9 @@ from yahtzee_agents.players.tactician.spreads import load_distributions
 from yahtzee_agents.players.tactician.tactics import SEAT_FIELDS, scoring_move_wins
 from yahtzee_env.game.batch import new_states
 from yahtzee_env.game.rulebook import rulebook_of
-from yahtzee_env.observation.decoding import situations_of
+from yahtzee_env.observation.decoding import mdp_states_of
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.planning.endings import plan_endings
+from yahtzee_env.planning.endings import plan_moves
 from yahtzee_env.planning.lattice import new_turns
 from yahtzee_env.support.arrays import Floats
 from yahtzee_env.text.position import Position, place
@@ -37,8 +37,8 @@ def chance_to_win(position: Position, rivals: Sequence[Position]) -> QFunction:
     wins[wins > 1 - ROUNDING] = 1
 
     def chance(observations: Floats) -> Floats:
-        states = situations_of(observations, layout_of(rules))
+        states = mdp_states_of(observations, layout_of(rules))
         for_each = np.repeat(wins, len(states), axis=0)
-        return plan_endings(book, states, for_each, new_turns(book))[0]
+        return plan_moves(book, states, for_each, new_turns(book))[0]
 
     return chance

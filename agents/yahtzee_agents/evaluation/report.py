@@ -17,7 +17,7 @@ from yahtzee_env.game.rules import Rules, title
 from yahtzee_env.rendering.sheet import PIPS, headline, sheet_rows
 from yahtzee_env.support.storage import write_atomically
 from yahtzee_env.support.strings import counted, printable
-from yahtzee_env.text.describing import describe_boxes, describe_game, feat_heads
+from yahtzee_env.text.describing import bonus_headings, describe_boxes, describe_game
 from yahtzee_env.text.names import box_words
 from yahtzee_env.text.notation import describe_move
 
@@ -77,7 +77,7 @@ def _mean_cards(rules: Rules, records: list[Record]) -> list[tuple[str, str, lis
     boxes = enumerate(rules.boxes)
     return [
         *(("box", name, [one.box_means[box] for one in records]) for box, name in boxes),
-        *(("bonus", head, bonuses[f]) for f, head in feat_heads(rules).items() if f in bonuses),
+        *(("bonus", head, bonuses[f]) for f, head in bonus_headings(rules).items() if f in bonuses),
         ("total", "Mean score", [one.mean.value for one in records]),
     ]
 
@@ -115,7 +115,7 @@ def write_report(comparison: Comparison, folder: Path) -> None:
         rolls=rules.rolls,
         game=describe_game(rules),
         card=describe_boxes(rules),
-        feats=feat_heads(rules),
+        feats=bonus_headings(rules),
         mean_cards=_mean_cards(rules, records),
         histograms=plots.histograms([record.scores for record in records]),
         with_margin=with_margin,

@@ -9,7 +9,7 @@ import yaml
 from yahtzee_agents.evaluation.statistics import Estimate
 from yahtzee_env.game.rules import resolve_rules, title
 from yahtzee_env.support.strings import printable
-from yahtzee_env.text.describing import feat_heads
+from yahtzee_env.text.describing import bonus_headings
 
 _SHORT_HEADS = {"upper_bonus": "Upper", "yahtzee_bonus": "Extra"}
 _MEANINGS = {
@@ -121,7 +121,7 @@ def evaluation_blocks(result: dict[str, Any], differences: bool = True) -> Block
     )
     if result["start"]:
         yield start_words(result["start"])
-    feats = feat_heads(rules) if target is None else {}
+    feats = bonus_headings(rules) if target is None else {}
     rates = {"best_move": "Best"} if graded else {}
     rates |= {feat: _SHORT_HEADS.get(feat, head) for feat, head in feats.items()}
     columns = dict(_POINTS_COLUMNS if target is None else _TARGET_COLUMNS)
@@ -179,7 +179,7 @@ def duel_blocks(result: dict[str, Any]) -> Blocks:
             for order, seat in enumerate(result["seats"], start=1)
         ],
     )
-    heads = feat_heads(rules)
+    heads = bonus_headings(rules)
     rows = [
         [
             heads[name].lower(),

@@ -17,10 +17,10 @@ from yahtzee_agents.players.tactician.tactics import Tactician, scoring_move_win
 from yahtzee_env.game.engine import NO_DICE
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules
-from yahtzee_env.observation.cards import Cards, known_cards
-from yahtzee_env.planning.endings import NOT_ALLOWED, cards_at, list_endings, plan_endings
-from yahtzee_env.planning.lattice import BARRED, new_turns, packed_lattice
-from yahtzee_env.planning.planner import future_shape
+from yahtzee_env.observation.cards import Cards, unchecked_cards
+from yahtzee_env.planning.endings import NOT_ALLOWED, cards_at, list_scoring_moves, plan_moves
+from yahtzee_env.planning.lattice import MASKED, new_turns, packed_lattice
+from yahtzee_env.planning.planner import value_table_shape
 from yahtzee_env.solver.stored import TooLargeError
 from yahtzee_env.support.arrays import Array, Floats, Ints
 
@@ -35,14 +35,14 @@ _LEAST_VARIANCE = 1e-3  # avoids 0/0 between full cards, where a tie counts as a
 def _box_variances(book: Rulebook) -> Array:
     """[box]: the variance of its points, in a turn that is played only for that box."""
     lattice = packed_lattice(book)[0]
-    points = lattice.ending_points[: lattice.n_endings]
-    firsts = lattice.first_ending[: book.n_boxes + 1]
+    points = lattice.move_points[: lattice.n_scoring_moves]
+    firsts = lattice.first_move[: book.n_boxes + 1]
     is_own = np.eye(book.n_boxes, dtype=bool).repeat(np.diff(firsts), axis=1)
     no_dice = np.full((book.n_boxes, 5), NO_DICE)
 
     def planned(rewards: Array) -> Floats:
-        values = np.where(is_own, rewards, BARRED).astype(np.float32)
-        return plan_endings(book, no_dice, values, new_turns(book))[1]
+        values = np.where(is_own, rewards, MASKED).astype(np.float32)
+        return plan_moves(book, no_dice, values, new_turns(book))[1]
 
     # Adding a tiny multiple of the squares leaves the plan unchanged, and so reveals their mean.
     nudge = 0.01 / max(points.max(), 1)
@@ -71,22 +71,22 @@ class WinEstimator:
     def _final_scores(self, seats: Ints) -> tuple[Floats, Floats]:
         """[seat, game]: the mean and the variance."""
         filled, upper, bonuses_left, total = seats.reshape(-1, 4).T
-        mean, variance = self._to_come(known_cards(self._book, filled, upper, bonuses_left))
+        mean, variance = self._to_come(unchecked_cards(self._book, filled, upper, bonuses_left))
         shape = seats.shape[:2]
         return (total.astype(np.float32) + mean).reshape(shape), variance.reshape(shape)
 
     def scoring_move_wins(self, seats: Ints) -> Floats:
-        """[game, scoring move]: the first seat's expected share of the win, or BARRED."""
+        """[game, scoring move]: the first seat's expected share of the win, or MASKED."""
         own, no_dice = seats[0], np.full((seats.shape[1], 2), NO_DICE)
-        moves = list_endings(self._book, np.hstack([no_dice, own[:, :3]]))
-        means, variances = self._to_come(cards_at(self._book, moves.places))
-        mean = own[:, 3:].astype(np.float32) + moves.earned + means.take(moves.leaves)
-        variance = variances.take(moves.leaves)
+        moves = list_scoring_moves(self._book, np.hstack([no_dice, own[:, :3]]))
+        means, variances = self._to_come(cards_at(self._book, moves.indices))
+        mean = own[:, 3:].astype(np.float32) + moves.earned + means.take(moves.afterstates)
+        variance = variances.take(moves.afterstates)
         odds = sum(
             _odds_against(mean - theirs[:, None], variance + their_variance[:, None])
             for theirs, their_variance in zip(*self._final_scores(seats[1:]), strict=True)
         )
-        return np.where(moves.leaves == NOT_ALLOWED, BARRED, 1 / (1 + odds))
+        return np.where(moves.afterstates == NOT_ALLOWED, MASKED, 1 / (1 + odds))
 
     def win_shares(self, seats: Ints) -> Array:
         """[seat, game]: each seat's expected share of the win, among these seats only."""
@@ -116,7 +116,9 @@ def estimator_for(rules: Rules, players: Sequence[Player], games: int) -> WinEst
     """Choose the estimator. The choice ignores what is cached, so that results are reproducible."""
     book = rulebook_of(rules)
     turns = games * len(players) * book.n_boxes
-    is_long = games >= FEWEST_GAMES and turns * _ENTRIES_A_TURN >= math.prod(future_shape(book))
+    is_long = games >= FEWEST_GAMES and turns * _ENTRIES_A_TURN >= math.prod(
+        value_table_shape(book)
+    )
     if is_long or any(isinstance(one.agent, Tactician) and one.rules == rules for one in players):
         with contextlib.suppress(TooLargeError):
             return TacticianEstimator(rules)

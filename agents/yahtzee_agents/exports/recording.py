@@ -32,7 +32,7 @@ def _play(player: Player, games: Games, random_moves: float, key: list[int]) -> 
         observations, masks = games.observe()
         step = {"observations": observations, "action_mask": masks}
         if graded:
-            step["move_values"] = exact_values(games.rules, games.situations(everyone))
+            step["move_values"] = exact_values(games.rules, games.mdp_states(everyone))
         # A row for each game, so that its draws don't depend on how many games follow it.
         draws = np.random.default_rng([*key, len(steps)]).random((games.count, 1 + masks.shape[1]))
         at_random = moving & (draws[:, 0] < random_moves)

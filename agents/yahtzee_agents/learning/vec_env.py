@@ -45,7 +45,7 @@ class GameVecEnv(Adapter, VecEnv):
         render_mode: str | None = None,
         full_infos: bool = True,
     ) -> None:
-        self._adopt(games, illegal_action, render_mode)
+        self._init_adapter(games, illegal_action, render_mode)
         VecEnv.__init__(self, games.count, *games.spaces())
         self.metadata: dict[str, Any] = dict(RENDER_METADATA)
         self._full_infos = full_infos

@@ -123,7 +123,7 @@ def _points_only(text: str, phrase: BoxPhrase, position: Position, held: Dice) -
             faults.append(f"{kept} {name} box cannot hold {meant[0]}. It can hold {listed}.")
     if not choices:
         raise InputError(faults[0])
-    return Entries(choices, phrase.is_guess)
+    return Entries(choices, phrase.is_typo)
 
 
 def _strip(text: str) -> tuple[str, bool]:

@@ -4,24 +4,24 @@ import numpy as np
 
 from yahtzee_agents.players.protocol import CannotPlayError, best_legal
 from yahtzee_env.game.rules import Rules
-from yahtzee_env.observation.decoding import as_batch, has_target, needed_of, situations_of
+from yahtzee_env.observation.decoding import as_batch, has_target, mdp_states_of, needed_of
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.planner import move_values
 from yahtzee_env.solver.stored import TooLargeError
 from yahtzee_env.solver.targets import target_values
-from yahtzee_env.solver.values import exact_future
+from yahtzee_env.solver.values import exact_value_table
 from yahtzee_env.support.arrays import Array, Bools, Floats
 
 
 class OptimalAgent:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
-        self._value_table = exact_future(rules)
+        self._value_table = exact_value_table(rules)
 
     def act(self, observations: Floats, masks: Bools) -> Array:
         layout = layout_of(self.rules)
         batch = as_batch(observations, layout)
-        states = situations_of(batch, layout)
+        states = mdp_states_of(batch, layout)
         if has_target(batch, layout):
             try:
                 chances = target_values(self.rules, states, needed_of(batch, layout))

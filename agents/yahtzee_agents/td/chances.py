@@ -16,11 +16,17 @@ from yahtzee_env import Cards
 from yahtzee_env.game.engine import NO_DICE
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules
-from yahtzee_env.observation.cards import known_cards
+from yahtzee_env.observation.cards import unchecked_cards
 from yahtzee_env.observation.layout import Layout, layout_of
-from yahtzee_env.planning.endings import NOT_ALLOWED, Endings, cards_at, list_endings, plan_endings
-from yahtzee_env.planning.guesses import Worth
-from yahtzee_env.planning.lattice import BARRED, new_turns
+from yahtzee_env.planning.endings import (
+    NOT_ALLOWED,
+    ScoringMoves,
+    cards_at,
+    list_scoring_moves,
+    plan_moves,
+)
+from yahtzee_env.planning.guesses import ValueFunction
+from yahtzee_env.planning.lattice import MASKED, new_turns
 from yahtzee_env.support.arrays import Array, Floats, Ints
 
 OUTPUTS_FOR_A_CURVE = 3  # its share, centre and width
@@ -41,7 +47,7 @@ def count_pair_features(layout: Layout) -> int:
     return 2 * len(card_columns(layout)) + _MORE_FEATURES
 
 
-def pair_up(value_function: Worth, waiting: Cards, rivals: Cards, rival_of: Ints) -> Pairs:
+def pair_up(value_function: ValueFunction, waiting: Cards, rivals: Cards, rival_of: Ints) -> Pairs:
     scale = layout_of(waiting.rules).points_scale
 
     def side(cards: Cards) -> Floats:
@@ -94,30 +100,30 @@ def _against_a_last_turn(book: Rulebook, card: tuple[int, ...]) -> Floats:
 
     This is a step function, which the curves fit badly and which is cheap to plan exactly.
     """
-    moves = list_endings(book, _start_of_turn(card))
+    moves = list_scoring_moves(book, _start_of_turn(card))
     leads = np.arange(-1, int(moves.earned.max()) + 2)
     theirs = _share_of_the_win(moves.earned - leads[:, None].astype(np.float32))
-    theirs[:, moves.leaves[0] == NOT_ALLOWED] = BARRED
+    theirs[:, moves.afterstates[0] == NOT_ALLOWED] = MASKED
     states = _start_of_turn(card).repeat(len(leads), axis=0)
-    return 1 - plan_endings(book, states, theirs, new_turns(book))[1]
+    return 1 - plan_moves(book, states, theirs, new_turns(book))[1]
 
 
 class WinChances:
-    def __init__(self, rules: Rules, value_function: Worth, outputs: Outputs) -> None:
+    def __init__(self, rules: Rules, value_function: ValueFunction, outputs: Outputs) -> None:
         self._book = rulebook_of(rules)
         self._value_function, self._outputs = value_function, outputs
 
-    def after(self, moves: Endings, rivals: Ints, leads: Ints) -> Floats:
+    def after(self, moves: ScoringMoves, rivals: Ints, leads: Ints) -> Floats:
         """[lead, state, scoring move]: the mover's chance after each move, or 0 if it is barred.
 
         `rivals[state]` is a card as three numbers, and `leads[lead, state]` is the lead before the
         turn.
         """
-        own, theirs = cards_at(self._book, moves.places), known_cards(self._book, *rivals.T)
-        pairs = pair_up(self._value_function, own, theirs, moves.owners)
-        allowed = np.flatnonzero(moves.leaves != NOT_ALLOWED)
-        pair = moves.leaves.take(allowed)
-        state = moves.owners[pair]
+        own, theirs = cards_at(self._book, moves.indices), unchecked_cards(self._book, *rivals.T)
+        pairs = pair_up(self._value_function, own, theirs, moves.sources)
+        allowed = np.flatnonzero(moves.afterstates != NOT_ALLOWED)
+        pair = moves.afterstates.take(allowed)
+        state = moves.sources[pair]
         later = leads.take(state, axis=1) + moves.earned.take(allowed).astype(np.int64)
         chances = _mixtures(self._outputs(pairs.features), pairs, pair, later)
 
@@ -131,6 +137,6 @@ class WinChances:
                 stairs = _against_a_last_turn(self._book, card)
                 chances[:, cases] = stairs.take(later[:, cases] + 1, mode="clip")
 
-        out = np.zeros((len(leads), moves.leaves.size), np.float32)
+        out = np.zeros((len(leads), moves.afterstates.size), np.float32)
         out[:, allowed] = chances
-        return out.reshape(len(leads), *moves.leaves.shape)
+        return out.reshape(len(leads), *moves.afterstates.shape)

@@ -9,10 +9,10 @@ from yahtzee_agents.players.protocol import best_legal
 from yahtzee_agents.td.chances import WinChances
 from yahtzee_agents.td.worth import Outputs, card_value
 from yahtzee_env import Model, Rules
-from yahtzee_env.observation.decoding import as_batch, seats_of, situations_of
+from yahtzee_env.observation.decoding import as_batch, mdp_states_of, seats_of
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.planning.endings import plan_endings
-from yahtzee_env.planning.guesses import value_by_points
+from yahtzee_env.planning.endings import plan_moves
+from yahtzee_env.planning.guesses import estimate_scoring_moves
 from yahtzee_env.planning.lattice import new_turns
 from yahtzee_env.support.arrays import Array, Bools, Floats
 
@@ -56,20 +56,20 @@ class WinPlanner(CardPlanner):
     def win_chances(self, observations: Floats) -> Floats:
         """[observation, action]: the share of the win to expect; -inf if illegal."""
         layout, book = self._layout, self._layout.rulebook
-        states, turns = situations_of(observations, layout), new_turns(book)
+        states, turns = mdp_states_of(observations, layout), new_turns(book)
         blocks = observations[:, layout.size :].reshape(len(observations), -1, layout.seat_size)
         seats = seats_of(blocks, layout)
         out = np.empty((len(observations), book.n_actions), np.float32)
         for start in range(0, len(observations), _BLOCK):
             rows = slice(start, start + _BLOCK)
-            moves, points = value_by_points(book, self.value_function, states[rows])
+            moves, points = estimate_scoring_moves(book, self.value_function, states[rows])
             own, *rivals = seats[rows].transpose(1, 0, 2)
             wins = np.ones_like(points)
             for rival in rivals:
                 lead = own[:, -1] - rival[:, -1]
                 wins *= self._chances.after(moves, rival[:, :-1], lead[None])[0]
             values = wins + WIN_PER_POINT * points
-            out[rows] = plan_endings(book, states[rows], values, turns)[0]
+            out[rows] = plan_moves(book, states[rows], values, turns)[0]
         return out
 
     def act(self, observations: Floats, masks: Bools) -> Array:

@@ -5,8 +5,8 @@ import numpy as np
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.dice import EMPTY_HAND
-from yahtzee_env.planning.endings import NOT_ALLOWED, Endings, plan_lanes, read_moves
-from yahtzee_env.planning.lattice import BARRED, Lattice, Turns, packed_lattice
+from yahtzee_env.planning.endings import NOT_ALLOWED, ScoringMoves, plan_lanes, read_moves
+from yahtzee_env.planning.lattice import MASKED, Lattice, Turns, packed_lattice
 from yahtzee_env.support.arrays import Floats, Ints
 from yahtzee_env.support.jit import jit, part
 from yahtzee_env.support.records import Packed
@@ -18,7 +18,7 @@ CARD = slice(2, None)  # the card's columns of a state
 
 @part
 def _best_move(lattice: Lattice, turns: Turns, lane: int, state: Ints, moves: Floats) -> int:
-    moves.fill(BARRED)
+    moves.fill(MASKED)
     read_moves(lattice, turns, lane, state[engine.ROLL : engine.ROLLS_LEFT + 1], moves)
     best = engine.first_allowed_box(lattice.book, state)  # legal, even if every value is NaN
     for action in range(len(moves)):
@@ -49,22 +49,22 @@ def _play_as_planned(
                 if forced_moves[i] == AS_PLANNED:
                     action = _best_move(lattice, turns, i - start, state, moves)
                 else:
-                    state[engine.ROLL] = lattice.ending_roll[forced_moves[i]]
+                    state[engine.ROLL] = lattice.move_roll[forced_moves[i]]
                     action = book.n_keep_actions
-                    while lattice.first_ending[action - book.n_keep_actions + 1] <= forced_moves[i]:
+                    while lattice.first_move[action - book.n_keep_actions + 1] <= forced_moves[i]:
                         action += 1
                 engine.move(book, games[i], seats[i], action)
 
 
-def random_scoring_moves(moves: Endings, share: float) -> Ints:
+def random_scoring_moves(moves: ScoringMoves, share: float) -> Ints:
     """Exploration: for about this share of the turns, a scoring move to a random afterstate.
 
     Good play never reaches the afterstates of bad moves, but planning needs their values too.
     """
-    chosen = np.flatnonzero(np.random.random(len(moves.leaves)) < share)
-    draws = np.append(np.random.random(len(moves.places)), -1)
-    forced_moves = np.full(len(moves.leaves), AS_PLANNED, np.int64)
-    forced_moves[chosen] = draws[moves.leaves[chosen]].argmax(axis=1)
+    chosen = np.flatnonzero(np.random.random(len(moves.afterstates)) < share)
+    draws = np.append(np.random.random(len(moves.indices)), -1)
+    forced_moves = np.full(len(moves.afterstates), AS_PLANNED, np.int64)
+    forced_moves[chosen] = draws[moves.afterstates[chosen]].argmax(axis=1)
     return forced_moves
 
 

@@ -14,20 +14,20 @@ from yahtzee_agents.td.recipe import TDRecipe
 from yahtzee_env.adapters.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.rulebook import Rulebook
-from yahtzee_env.observation.cards import known_cards
-from yahtzee_env.planning.endings import cards_at, plan_endings
-from yahtzee_env.planning.guesses import BLOCK, LARGEST_TABLE, Worth, value_by_points
-from yahtzee_env.planning.lattice import BARRED, new_turns
-from yahtzee_env.planning.planner import future_shape
+from yahtzee_env.observation.cards import unchecked_cards
+from yahtzee_env.planning.endings import cards_at, plan_moves
+from yahtzee_env.planning.guesses import BLOCK, LARGEST_TABLE, ValueFunction, estimate_scoring_moves
+from yahtzee_env.planning.lattice import MASKED, new_turns
+from yahtzee_env.planning.planner import value_table_shape
 from yahtzee_env.support.arrays import Floats, Ints
 
 
-def _fill_value_table(book: Rulebook, value_function: Worth) -> None:
+def _fill_value_table(book: Rulebook, value_function: ValueFunction) -> None:
     """Fill the value function's cache up front, if it has one, so that a run resumes exactly.
 
     A network's last digits depend on the batch that a card is in, so the order of filling matters.
     """
-    if (size := math.prod(future_shape(book))) <= LARGEST_TABLE:
+    if (size := math.prod(value_table_shape(book))) <= LARGEST_TABLE:
         for start in range(0, size, BLOCK):
             value_function(cards_at(book, np.arange(start, min(start + BLOCK, size))))
 
@@ -65,19 +65,19 @@ class SelfPlay:
         games, book, slots = self._games, self._games.book, np.arange(self._games.count)
         seats = games.holds_dice().argmax(axis=1)
         mover, waiter = games.states[slots, seats], games.states[slots, 1 - seats]
-        states, rivals = mover[:, engine.SITUATION], waiter[:, engine.SITUATION[CARD]]
-        waiting = known_cards(book, *rivals.T)
-        moving = known_cards(book, *states[:, CARD].T)
+        states, rivals = mover[:, engine.MDP_STATE], waiter[:, engine.MDP_STATE[CARD]]
+        waiting = unchecked_cards(book, *rivals.T)
+        moving = unchecked_cards(book, *states[:, CARD].T)
         pairs = pair_up(self._value_function, waiting, moving, slots)
         margins = pairs.deviations * np.random.standard_normal((self._recipe.leads, games.count))
         leads = np.rint(pairs.value_gaps + margins).astype(np.int64)
         leads[0] = mover[:, engine.SCORE] - waiter[:, engine.SCORE]
 
-        moves, points = value_by_points(book, self._value_function, states)
+        moves, points = estimate_scoring_moves(book, self._value_function, states)
         wins = self._chances.after(moves, rivals, leads)
-        values = np.where(points > BARRED, wins, BARRED).reshape(leads.size, -1)
+        values = np.where(points > MASKED, wins, MASKED).reshape(leads.size, -1)
         every = np.tile(states, (len(leads), 1))
-        lost = plan_endings(book, every, values, self._turns)[1].reshape(leads.shape)
+        lost = plan_moves(book, every, values, self._turns)[1].reshape(leads.shape)
         forced_moves = random_scoring_moves(moves, self._recipe.random_endings)
         play_as_planned(games, seats, wins[0] + WIN_PER_POINT * points, forced_moves, self._turns)
 

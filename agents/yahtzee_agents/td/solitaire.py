@@ -10,8 +10,8 @@ from yahtzee_agents.td.recipe import TDRecipe
 from yahtzee_agents.td.worth import baseline_and_unit, card_features, card_value
 from yahtzee_env import Cards
 from yahtzee_env.adapters.games import Games
-from yahtzee_env.observation.cards import known_cards
-from yahtzee_env.planning.guesses import value_by_points
+from yahtzee_env.observation.cards import unchecked_cards
+from yahtzee_env.planning.guesses import estimate_scoring_moves
 from yahtzee_env.planning.lattice import new_turns
 from yahtzee_env.support.arrays import Floats
 
@@ -26,11 +26,11 @@ class Solitaire:
     def play_turn(self) -> Tensor:
         """Play a turn in every game. The loss is the squared error, in points."""
         games, network, slots = self._games, self._network, np.arange(self._games.count)
-        states = games.situations(slots)
-        moves, points = value_by_points(games.book, self._value_function, states)
+        states = games.mdp_states(slots)
+        moves, points = estimate_scoring_moves(games.book, self._value_function, states)
         forced_moves = random_scoring_moves(moves, self._recipe.random_endings)
         planned = play_as_planned(games, np.zeros_like(slots), points, forced_moves, self._turns)
-        cards = known_cards(games.book, *states[:, CARD].T)
+        cards = unchecked_cards(games.book, *states[:, CARD].T)
         baseline, unit = baseline_and_unit(cards)
         learned = unit * network(card_features(cards))[:, 0]
         return torch.nn.functional.mse_loss(learned, network.tensor(planned - baseline))

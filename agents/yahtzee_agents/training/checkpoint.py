@@ -23,7 +23,7 @@ from yahtzee_agents.players.networks.weights import (
 )
 from yahtzee_agents.run_folder import RUN_FORMAT_VERSION
 from yahtzee_agents.schema import Schema, check_format, validate
-from yahtzee_env.game.batch import is_sound
+from yahtzee_env.game.batch import are_valid_states
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.documents import Document
@@ -98,7 +98,7 @@ class Checkpoint:
                 saved = saved[..., :-_OLD_FIELDS]
             self._require(saved.shape == array.shape)
             array[...] = saved
-            self._require(not holds_games or is_sound(book, array))
+            self._require(not holds_games or are_valid_states(book, array))
 
     def _require(self, fits: bool) -> None:
         if not fits:

@@ -18,7 +18,7 @@ from yahtzee_env.game import engine
 from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.endings import cards_at
-from yahtzee_env.planning.guesses import value_by_points
+from yahtzee_env.planning.guesses import estimate_scoring_moves
 from yahtzee_env.planning.lattice import new_turns
 from yahtzee_env.text.position import Position
 
@@ -54,7 +54,7 @@ def test_the_learner_plays_and_values_a_turn_as_the_public_model_does(rules):
         while (going := slow.states[:, 0, engine.TURN] < turn).any():
             slow.take_dice_away(~going)
             slow.move(Player("slow", OnWorth(rules)).choose(slow))
-        points = value_by_points(games.book, value_function, games.situations(rows))[1]
+        points = estimate_scoring_moves(games.book, value_function, games.mdp_states(rows))[1]
         planned = play_as_planned(
             games, 0 * rows, points, 0 * rows + AS_PLANNED, new_turns(games.book)
         )
@@ -68,13 +68,13 @@ def test_the_learner_plays_and_values_a_turn_as_the_public_model_does(rules):
 def test_random_scoring_moves_reach_every_afterstate():
     games, rows = dealt(2000, "official"), np.arange(2000)
     games.begin_at(Position((), 2, card_without("twos", "sixes", "chance", yahtzee=50)))
-    moves, points = value_by_points(games.book, value_function, games.situations(rows))
+    moves, points = estimate_scoring_moves(games.book, value_function, games.mdp_states(rows))
     np.random.seed(0)
     forced_moves = random_scoring_moves(moves, 0.5)
     assert (forced_moves != AS_PLANNED).mean() == pytest.approx(0.5, abs=0.04)
     play_as_planned(games, 0 * rows, points, forced_moves, new_turns(games.book))
-    cards = cards_at(games.book, moves.places)
-    reached = games.situations(rows[forced_moves != AS_PLANNED])[:, 2:4]
+    cards = cards_at(games.book, moves.indices)
+    reached = games.mdp_states(rows[forced_moves != AS_PLANNED])[:, 2:4]
     assert set(map(tuple, reached)) == set(zip(cards.filled, cards.upper_total, strict=True))
     assert len(set(map(tuple, reached))) == 6 + 6 + 1
 

@@ -13,7 +13,7 @@ from yahtzee_env.adapters.games import Games
 from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.rules import preset, resolve_rules
 from yahtzee_env.game.targets import top_score
-from yahtzee_env.planning.guesses import guess_move_values
+from yahtzee_env.planning.guesses import estimate_move_values
 from yahtzee_env.solver import Solver
 from yahtzee_env.solver.values import exact_values
 
@@ -164,7 +164,7 @@ def test_a_value_function_and_its_value_table_give_the_same_move_values(rules):
     games.seed(0)
     games.restart()
     while not games.finished().all():
-        situations = games.situations(np.arange(150))
-        estimated = guess_move_values(games.book, Solver(rules).card_value, situations)
-        np.testing.assert_allclose(estimated, exact_values(rules, situations), atol=1e-3)
+        mdp_states = games.mdp_states(np.arange(150))
+        estimated = estimate_move_values(games.book, Solver(rules).card_value, mdp_states)
+        np.testing.assert_allclose(estimated, exact_values(rules, mdp_states), atol=1e-3)
         games.move(random_moves(games.observe()[1], draw))

@@ -11,7 +11,7 @@ from yahtzee_env.game.engine import NO_DICE
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules, has_default_card, title
 from yahtzee_env.game.scoring import box_offers, has_box
-from yahtzee_env.observation.decoding import situations_of
+from yahtzee_env.observation.decoding import mdp_states_of
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.support.arrays import Array, Bools, Floats
 
@@ -108,7 +108,7 @@ class CasualAgent:
         self.rules = rules
 
     def act(self, observations: Floats, masks: Bools) -> Array:
-        states, rules = situations_of(observations, layout_of(self.rules)), self.rules
+        states, rules = mdp_states_of(observations, layout_of(self.rules)), self.rules
         actions = [
             _decide(roll, rolls_left > 0, filled, upper == rules.upper_target, rules)
             if roll != NO_DICE

@@ -5,9 +5,9 @@ import numpy as np
 from yahtzee_agents.players.protocol import best_legal
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.rules import Rules
-from yahtzee_env.observation.decoding import situations_of
+from yahtzee_env.observation.decoding import mdp_states_of
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.planning.guesses import guess_move_values, remembered
+from yahtzee_env.planning.guesses import estimate_move_values, memoized
 from yahtzee_env.support.arrays import Array, Bools, Floats
 
 _SAME_WITHIN = 1e-4
@@ -27,12 +27,12 @@ class GreedyAgent:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self._layout = layout_of(rules)
-        self._value_function = remembered(self._layout.rulebook, lambda cards: 0)
+        self._value_function = memoized(self._layout.rulebook, lambda cards: 0)
         self._tie_ranks = _tie_ranks(self._layout.rulebook)
 
     def act(self, observations: Floats, masks: Bools) -> Array:
-        states = situations_of(observations, self._layout)
+        states = mdp_states_of(observations, self._layout)
         states[:, -2:] = self.rules.upper_target, 0  # as if no bonus were left to win
-        values = guess_move_values(self._layout.rulebook, self._value_function, states)
+        values = estimate_move_values(self._layout.rulebook, self._value_function, states)
         tied = values >= values.max(axis=1, keepdims=True) - _SAME_WITHIN
         return best_legal(np.where(tied, self._tie_ranks, -values.shape[1]), masks)

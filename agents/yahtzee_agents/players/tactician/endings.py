@@ -79,5 +79,5 @@ def scoring_move_chances(lattice: Lattice, turns: Turns, flows: Flows, out: Floa
     out.fill(0)
     for roll in range(book.n_rolls):
         for box in range(book.n_boxes):
-            move = lattice.ending[roll, box]
+            move = lattice.scoring_move[roll, box]
             _pass_chance(scored[roll], hands[0, n_keeps + roll], move_values[move], out[move])

@@ -13,10 +13,10 @@ from yahtzee_agents.players.tactician.endings import Flows, new_flows, scoring_m
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.planning.lattice import Lattice, Turns, new_turns, packed_lattice
-from yahtzee_env.planning.planner import Card, after_ending, future_shape
+from yahtzee_env.planning.planner import Card, find_afterstate, value_table_shape
 from yahtzee_env.solver.solve import OnShare, layers, plan_cards, totals_at_stake, working_memory
 from yahtzee_env.solver.stored import cached_table, check_memory
-from yahtzee_env.solver.values import check_solvable, exact_future
+from yahtzee_env.solver.values import check_solvable, exact_value_table
 from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.jit import jit, part
 from yahtzee_env.support.records import Packed
@@ -44,7 +44,7 @@ def distribution_after(
     lattice: Lattice, tables: Distributions, card: Card, move: int, box: int
 ) -> tuple[int, Floats]:
     """The points that a scoring move earns, and the bands of its afterstate."""
-    earned, place = after_ending(lattice, card, lattice.ending_roll[move], box)
+    earned, place = find_afterstate(lattice, card, lattice.move_roll[move], box)
     return earned, tables.bands[tables.row_of[place]]
 
 
@@ -58,7 +58,7 @@ def add_final_scores(
     """
     size = 0
     for box in range(lattice.book.n_boxes):
-        for move in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
+        for move in range(lattice.first_move[box], lattice.first_move[box + 1]):
             if chances[move] > 0:
                 earned, bands = distribution_after(lattice, tables, card, move, box)
                 for band in range(N_BANDS):
@@ -108,7 +108,7 @@ def _fill_distributions(
 
 
 def _check_size(book: Rulebook) -> None:
-    sets, levels, totals = future_shape(book)
+    sets, levels, totals = value_table_shape(book)
     cards = sets * levels * (1 + totals_at_stake(book).sum(axis=1).mean())  # at most
     size = 4 * (2 * sets * levels * totals + cards * N_BANDS) + working_memory(book)
     check_memory("for tactician", book.rules, int(size))
@@ -116,19 +116,19 @@ def _check_size(book: Rulebook) -> None:
 
 def _distributions(book: Rulebook, bands: Floats | None) -> Distributions:
     """Wrap the stored `bands`, or if they are None, zeros that are ready to be filled in."""
-    row_of = np.zeros(future_shape(book), np.int32)
+    row_of = np.zeros(value_table_shape(book), np.int32)
     for layer in layers(book):
         row_of[layer.filled] = layer.first_row + layer.card_of
     rows = layer.end_row
     table = np.zeros(rows * N_BANDS, np.float32) if bands is None else bands
-    return Distributions(exact_future(book.rules), table.reshape(rows, N_BANDS), row_of)
+    return Distributions(exact_value_table(book.rules), table.reshape(rows, N_BANDS), row_of)
 
 
 def _build_bands(rules: Rules, on_share: OnShare) -> Floats:
     print("It gives the chances to win, and is built only once. Please wait.", file=sys.stderr)
     book = rulebook_of(rules)
     tables, turns, flows = _distributions(book, None), new_turns(book), new_flows(book)
-    chances, scores = np.zeros_like(turns.endings), np.zeros(count_scores(book), np.float32)
+    chances, scores = np.zeros_like(turns.scoring_moves), np.zeros(count_scores(book), np.float32)
     for layer in layers(book):
         out = tables.bands[layer.first_row : layer.end_row]
         _fill_distributions(
@@ -142,5 +142,5 @@ def _build_bands(rules: Rules, on_share: OnShare) -> Floats:
 def load_distributions(rules: Rules) -> Distributions:
     check_solvable(rules)
     _check_size(rulebook_of(rules))
-    exact_future(rules)  # first, so that each table's progress is its own
+    exact_value_table(rules)  # first, so that each table's progress is its own
     return _distributions(rulebook_of(rules), cached_table("tactician", rules, _build_bands))

@@ -23,19 +23,19 @@ from yahtzee_env.game import engine
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.game.scoring import count_open
-from yahtzee_env.observation.decoding import as_batch, seats_of, situations_of
+from yahtzee_env.observation.decoding import as_batch, mdp_states_of, seats_of
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.planning.endings import plan_endings
+from yahtzee_env.planning.endings import plan_moves
 from yahtzee_env.planning.lattice import (
-    BARRED,
+    MASKED,
     Lattice,
     Turns,
-    bar_endings,
+    mask_all,
     new_lanes,
     new_turns,
     packed_lattice,
 )
-from yahtzee_env.planning.planner import move_values, value_endings
+from yahtzee_env.planning.planner import move_values, value_scoring_moves
 from yahtzee_env.solver.solve import plan_cards
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.jit import jit, part
@@ -125,12 +125,12 @@ def _value_moves_by_wins(
     lattice: Lattice, tables: Distributions, work: _Work, seats: Ints, lane: int
 ) -> None:
     size, wins = _wins_by_final_score(lattice, tables, work, seats, lane), work.sums
-    own, values = seats[0, lane], work.turns.endings
+    own, values = seats[0, lane], work.turns.scoring_moves
     card = own[0], own[1], own[2]
-    value_endings(lattice, tables.value_table, card, values, lane)
+    value_scoring_moves(lattice, tables.value_table, card, values, lane)
     for box in range(lattice.book.n_boxes):
-        for move in range(lattice.first_ending[box], lattice.first_ending[box + 1]):
-            if values[move, lane] > BARRED:
+        for move in range(lattice.first_move[box], lattice.first_move[box + 1]):
+            if values[move, lane] > MASKED:
                 earned, bands = distribution_after(lattice, tables, card, move, box)
                 chance = 0.0
                 for band in range(N_BANDS):
@@ -150,7 +150,7 @@ def _value_block(
     for seat in range(1, len(seats)):
         plan_cards(lattice, tables.value_table, seats[seat], turns)
         scoring_move_chances(lattice, turns, work.flows, work.chances[seat])
-    bar_endings(turns.endings)
+    mask_all(turns.scoring_moves)
     for lane in range(seats.shape[1]):
         _value_moves_by_wins(lattice, tables, work, seats, lane)
 
@@ -158,7 +158,7 @@ def _value_block(
 def scoring_move_wins(
     book: Rulebook, tables: Distributions, seats: Ints, win_per_point: float = _WIN_PER_POINT
 ) -> Floats:
-    """[game, scoring move]: the first seat's expected share of the win, or BARRED.
+    """[game, scoring move]: the first seat's expected share of the win, or MASKED.
 
     `seats[seat, game]` holds the SEAT_FIELDS.
     """
@@ -167,7 +167,7 @@ def scoring_move_wins(
     work = _Work(
         turns,
         new_flows(book),
-        new_lanes(len(seats), len(turns.endings)),
+        new_lanes(len(seats), len(turns.scoring_moves)),
         np.zeros(n_scores, np.float32),
         np.zeros(n_scores + 2),
         (points + 1) / 2,
@@ -175,11 +175,11 @@ def scoring_move_wins(
         np.zeros((len(points), n_scores)),
         float(win_per_point),
     )
-    out = np.empty((seats.shape[1], len(turns.endings)), np.float32)
+    out = np.empty((seats.shape[1], len(turns.scoring_moves)), np.float32)
     for start in range(0, len(out), LANES):
         block = np.ascontiguousarray(seats[:, start : start + LANES])
         _value_block(packed_lattice(book), tables, block, work)
-        out[start : start + LANES] = turns.endings.T[: block.shape[1]]
+        out[start : start + LANES] = turns.scoring_moves.T[: block.shape[1]]
     return out
 
 
@@ -195,12 +195,12 @@ class Tactician:
         layout, book = self._layout, self._layout.rulebook
         blocks = observations[:, layout.size :].reshape(len(observations), -1, layout.seat_size)
         wins = scoring_move_wins(book, self._tables, seats_of(blocks, layout).transpose(1, 0, 2))
-        return plan_endings(book, situations_of(observations, layout), wins, new_turns(book))[0]
+        return plan_moves(book, mdp_states_of(observations, layout), wins, new_turns(book))[0]
 
     def act(self, observations: Floats, masks: Bools) -> Array:
         layout = self._layout
         batch = as_batch(observations, layout)
         if layout.count_seats(batch.shape[1]) < 2:  # nobody to beat
-            states = situations_of(batch, layout)
+            states = mdp_states_of(batch, layout)
             return best_legal(move_values(layout.rulebook, self._tables.value_table, states), masks)
         return best_legal(self.win_chances(batch), masks)
