@@ -11,8 +11,8 @@ import numpy as np
 from timing import best_seconds
 
 from yahtzee_agents import duel, evaluate, train
-from yahtzee_agents.sweeps.plan import plan_runs
 from yahtzee_agents.training.recipe_files import load_recipe
+from yahtzee_agents.training.sweeps.plan import plan_runs
 
 
 def step_a_batch(games: int) -> None:

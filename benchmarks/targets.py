@@ -11,11 +11,11 @@ import gymnasium as gym
 import numpy as np
 from timing import best_seconds
 
-from yahtzee_agents.players.tactician.endings import Flows, new_flows, scoring_move_chances
+from yahtzee_agents.players.tactician.scoring_chances import Flows, new_flows, scoring_move_chances
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules, preset
-from yahtzee_env.planning.endings import afterstate_index
 from yahtzee_env.planning.lattice import Lattice, Turns, new_turns, packed_lattice
+from yahtzee_env.planning.scoring_moves import afterstate_index
 from yahtzee_env.solver import Solver
 from yahtzee_env.solver.chances import Chances, copy_chances, lay_out, solve_chances
 from yahtzee_env.solver.solve import layers, plan_cards, solve

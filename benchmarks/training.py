@@ -11,13 +11,13 @@ from timing import best_seconds, report
 
 from yahtzee_agents import evaluate, train
 from yahtzee_agents import make_vec_env as make_native_batch
-from yahtzee_agents.learning.vec_env import GameVecEnv
-from yahtzee_agents.ppo.building import build_network
-from yahtzee_agents.ppo.learner import PPOLearner, build_model
-from yahtzee_agents.ppo.policy import YahtzeePolicy
-from yahtzee_agents.ppo.recipe import PPORecipe
+from yahtzee_agents.algorithms.ppo.building import build_network
+from yahtzee_agents.algorithms.ppo.learner import PPOLearner, build_model
+from yahtzee_agents.algorithms.ppo.policy import YahtzeePolicy
+from yahtzee_agents.algorithms.ppo.recipe import PPORecipe
+from yahtzee_agents.algorithms.vec_env import GameVecEnv
 from yahtzee_agents.training.recipe_files import load_recipe
-from yahtzee_env.adapters.games import Games
+from yahtzee_env.env.games import Games
 
 PUBLISHED_BEST = 241.78
 SHORT_RECIPE = {"rules": "official", "total_timesteps": 1_200_000, "validations": 1}

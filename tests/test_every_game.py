@@ -32,12 +32,12 @@ from yahtzee_agents import (
     sweep,
     train,
 )
-from yahtzee_agents.play.match import Match
-from yahtzee_agents.play.saved import read_game
+from yahtzee_agents.terminal.match import Match
+from yahtzee_agents.terminal.saved import read_game
 from yahtzee_agents.training.recipe_files import load_recipe, parse_settings
 from yahtzee_env.game.presets import ENV_IDS
 from yahtzee_env.game.rules import Rules, resolve_rules
-from yahtzee_env.solver import RecordRegretVector, Solver, stored
+from yahtzee_env.solver import RecordRegretVector, Solver, cache
 
 SMALLEST = {"dice": 1, "faces": 2, "rolls": 1, "boxes": {"only": {}}}
 GAMES = {
@@ -179,7 +179,7 @@ def test_a_score_sheet_for_real_dice_takes_the_games_own_dice():
 @and_a_huge_one
 @pytest.mark.filterwarnings("ignore:There is no regret here")
 def test_any_game_trains_alone_and_against_itself_and_keeps_its_rules_whole(rules, monkeypatch):
-    monkeypatch.setattr("yahtzee_agents.training.validation.BASELINE_GAMES", 20)
+    monkeypatch.setattr("yahtzee_agents.evaluation.validation.BASELINE_GAMES", 20)
     short = TINY | {"total_timesteps": 1024}
     write("mine/house.yaml", json.loads(rules._json))
     run = train(write("mine/recipe.yaml", short | {"rules": "house.yaml"}), "run")
@@ -256,7 +256,7 @@ def test_the_limit_on_memory_can_be_moved_and_a_long_solve_shows_progress(monkey
     monkeypatch.setenv("YAHTZEE_SOLVER_MB", "1")
     needed = re.search(r"YAHTZEE_SOLVER_MB=(\d+)", describe_rules("base=mini, rolls=1")["unsolved"])
     monkeypatch.setenv("YAHTZEE_SOLVER_MB", needed[1])
-    monkeypatch.setattr(stored, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(cache, "_QUIET_SECONDS", 0)
     assert describe_rules("base=mini, rolls=1")["optimum"] > 0
     assert re.search(r"\d+% done, about \d+ s left", capsys.readouterr().err)
 

@@ -8,9 +8,9 @@ from gymnasium import spaces
 from pettingzoo import AECEnv
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
-from yahtzee_env.adapters.adapter import RENDER_METADATA, Adapter
-from yahtzee_env.adapters.games import MAX_PLAYERS, Games
-from yahtzee_env.adapters.infos import game_info
+from yahtzee_env.env.adapter import RENDER_METADATA, Adapter
+from yahtzee_env.env.games import MAX_PLAYERS, Games
+from yahtzee_env.env.infos import game_info
 from yahtzee_env.game.engine import BY_OPENING_ROLL
 from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.support.arrays import Array

@@ -4,9 +4,9 @@ import numpy as np
 from gymnasium import Env
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from yahtzee_env.adapters.adapter import env_rules
-from yahtzee_env.adapters.games import Games
-from yahtzee_env.env import GameEnv
+from yahtzee_env.env.adapter import env_rules
+from yahtzee_env.env.games import Games
+from yahtzee_env.env.single import GameEnv
 from yahtzee_env.game import presets
 from yahtzee_env.game.rules import Rules, RulesLike
 from yahtzee_env.game.targets import check_target, warn_if_hopeless

@@ -8,9 +8,9 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from yahtzee_env.adapters.adapter import RENDER_METADATA, Adapter, env_rules
-from yahtzee_env.adapters.games import Games
-from yahtzee_env.adapters.infos import (
+from yahtzee_env.env.adapter import RENDER_METADATA, Adapter, env_rules
+from yahtzee_env.env.games import Games
+from yahtzee_env.env.infos import (
     Info,
     batch_info,
     copy_fields,

@@ -10,8 +10,8 @@ from gymnasium.vector.utils import batch_space, create_empty_array, iterate
 from pettingzoo import AECEnv
 from pettingzoo.utils.wrappers import BaseWrapper
 
-from yahtzee_env.adapters.adapter import ask_each, has_attribute
-from yahtzee_env.adapters.infos import Info
+from yahtzee_env.env.adapter import ask_each, has_attribute
+from yahtzee_env.env.infos import Info
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.errors import InputError, check_type

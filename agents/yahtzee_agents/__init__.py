@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-from yahtzee_agents.interrupts import guard_the_command
+from yahtzee_agents.support.interrupts import guard_the_command
 
 guard_the_command()  # before the first slow import
 

@@ -1,7 +1,7 @@
 """A whole learner for the trainer, as a pattern for your own: expected SARSA."""
 
-from yahtzee_agents.algorithms import Algorithm, AlgorithmName
-from yahtzee_agents.learning.recipe import Positive, Recipe
+from yahtzee_agents.algorithms.recipe import Positive, Recipe
+from yahtzee_agents.algorithms.registry import Algorithm, AlgorithmName
 from yahtzee_agents.players.networks.actor_critic import ActorCritic
 
 

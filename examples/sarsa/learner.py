@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor
 
-from yahtzee_agents.learning.games import TrainingGames
-from yahtzee_agents.learning.learner import Learner
-from yahtzee_agents.learning.muon import build_optimizer
+from yahtzee_agents.algorithms.games import TrainingGames
+from yahtzee_agents.algorithms.learner import Learner
+from yahtzee_agents.algorithms.muon import build_optimizer
+from yahtzee_agents.algorithms.ppo.network import Network
 from yahtzee_agents.players.networks.actor_critic import ActorCritic
 from yahtzee_agents.players.networks.mlp import NEVER, Weights
-from yahtzee_agents.ppo.network import Network
 from yahtzee_env.support.arrays import Array
 
 from . import SarsaRecipe

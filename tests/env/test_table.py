@@ -9,7 +9,7 @@ from pettingzoo.test import api_test, render_test, seed_test
 
 from helpers import random_moves
 from yahtzee_env import OBSERVATION_SIZE, SEAT_SIZE, SEAT_SLICES, Rules, decode_observation
-from yahtzee_env.adapters.games import Games
+from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
 
 make = partial(pettingzoo.make, "aec", "yahtzee/table-v0")

@@ -4,8 +4,8 @@ A player's state is a row of integers, and a game is one row for each seat. Only
 turn it is holds dice. Solitaire is a game with one seat.
 """
 
-from yahtzee_env.game.chance import game_key, opening_roll, roll_onto
 from yahtzee_env.game.dice import EMPTY_HAND
+from yahtzee_env.game.rng import game_key, opening_roll, roll_onto
 from yahtzee_env.game.rulebook import Book
 from yahtzee_env.game.scoring import (
     allowed_boxes,

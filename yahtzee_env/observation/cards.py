@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 
 from yahtzee_env.game.engine import MDP_CARD
 from yahtzee_env.game.numbering import IMPOSSIBLE, numbering_of
+from yahtzee_env.game.position import Position
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules, title
 from yahtzee_env.observation.decoding import mdp_states_of, rows_of
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.observation.situations import (
+from yahtzee_env.observation.mdp_states import (
     between_turns,
     mdp_state_of,
     observations_of,
@@ -21,7 +22,6 @@ from yahtzee_env.observation.situations import (
 )
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, as_array
-from yahtzee_env.text.position import Position
 
 
 def _read_only(array: Array) -> Array:

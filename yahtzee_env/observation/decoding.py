@@ -13,8 +13,8 @@ from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules, title
 from yahtzee_env.game.settings import JOKERS
 from yahtzee_env.game.targets import MAX_TARGET
 from yahtzee_env.observation.layout import Layout, layout_of
+from yahtzee_env.observation.mdp_states import observations_of
 from yahtzee_env.observation.reading import ALL_VALID, read_rolls, read_seats, read_states
-from yahtzee_env.observation.situations import observations_of
 from yahtzee_env.observation.view import packed_view
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import TOO_COARSE, InputError, as_array

@@ -15,8 +15,7 @@ from yahtzee_env.game.engine import MDP_FILLED
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.scoring import has_box
 from yahtzee_env.game.targets import least_score, points_within_reach
-from yahtzee_env.observation.situations import between_turns
-from yahtzee_env.planning.endings import NOT_ALLOWED, afterstate_index, read_moves
+from yahtzee_env.observation.mdp_states import between_turns
 from yahtzee_env.planning.lattice import (
     MASKED,
     Lattice,
@@ -27,7 +26,8 @@ from yahtzee_env.planning.lattice import (
     plan_turns,
     value_whole_turns,
 )
-from yahtzee_env.planning.planner import value_table_shape
+from yahtzee_env.planning.scoring_moves import NOT_ALLOWED, afterstate_index, read_moves
+from yahtzee_env.planning.value_tables import value_table_shape
 from yahtzee_env.solver.solve import OnShare, layers, solver_memory, solver_threads
 from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.jit import jit, part

@@ -19,7 +19,7 @@ from yahtzee_env.planning.lattice import (
     packed_lattice,
     plan_turns,
 )
-from yahtzee_env.planning.planner import value_scoring_moves, value_table_shape
+from yahtzee_env.planning.value_tables import value_scoring_moves, value_table_shape
 from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.jit import jit, part
 from yahtzee_env.support.machine import usable_cores

@@ -7,9 +7,9 @@ from yahtzee_env.game.engine import MDP_CARD
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.game.targets import least_score, points_within_reach, top_score
+from yahtzee_env.solver.cache import cached_table, check_memory, stored_tables
 from yahtzee_env.solver.chances import Chances, chances_memory, lay_out, move_chances, solve_chances
 from yahtzee_env.solver.solve import OnShare
-from yahtzee_env.solver.stored import cached_table, check_memory, stored_tables
 from yahtzee_env.solver.values import check_solvable
 from yahtzee_env.support.arrays import Floats, Ints
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules
-from yahtzee_env.planning.planner import move_values, value_table_shape
+from yahtzee_env.planning.value_tables import move_values, value_table_shape
+from yahtzee_env.solver.cache import TooLargeError, cached_table, check_memory
 from yahtzee_env.solver.solve import OnShare, solve, solver_memory
-from yahtzee_env.solver.stored import TooLargeError, cached_table, check_memory
 from yahtzee_env.support.arrays import Array, Floats, Ints
 
 BEST_WITHIN = 0.001  # a move this close to the best counts as best

@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
+from yahtzee_env.game.names import fitting_boxes, misspelt_boxes, spelt_box
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.strings import bare
-from yahtzee_env.text.names import fitting_boxes, misspelt_boxes, spelt_box
 from yahtzee_env.text.typed import CROSS, FILLER_WORDS, number_of, word_set
 
 _MOST_WORDS = 60

@@ -1,10 +1,10 @@
 """A game's rules in words."""
 
 from yahtzee_env.game.boxes import Box
+from yahtzee_env.game.names import box_words
 from yahtzee_env.game.rulebook import YAHTZEE_BONUS, rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.strings import counted, number_word
-from yahtzee_env.text.names import box_words
 
 _JOKERS = {
     "free": "It may go in any open box.",

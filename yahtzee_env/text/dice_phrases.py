@@ -5,11 +5,11 @@ from collections import Counter
 from itertools import product
 
 from yahtzee_env.game.boxes import Box, Dice
+from yahtzee_env.game.names import dice_words, fitting_boxes
+from yahtzee_env.game.position import Position
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.strings import number_word
-from yahtzee_env.text.names import dice_words, fitting_boxes
-from yahtzee_env.text.position import Position
 from yahtzee_env.text.typed import FILLER_WORDS, NUMBERS, UnreadableError, number_of
 
 # The number of readings can double with each pair of words, and with each phrase.

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from yahtzee_env.game.boxes import Dice
 from yahtzee_env.game.dice import keep_action
+from yahtzee_env.game.names import all_dice_words, box_words, spelt_box
+from yahtzee_env.game.position import Position
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.text.box_phrases import BoxPhrase, box_phrase
 from yahtzee_env.text.dice_phrases import has_verb, keeps, may_be_count
 from yahtzee_env.text.moves import box_action
-from yahtzee_env.text.names import all_dice_words, box_words, spelt_box
-from yahtzee_env.text.position import Position
 from yahtzee_env.text.typed import UnreadableError, number_of, tidy
 
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from yahtzee_env.game import dice as hands
+from yahtzee_env.game.names import find_box
+from yahtzee_env.game.position import check_dice
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.game.settings import MAX_DICE, MAX_FACES
 from yahtzee_env.support.errors import InputError, quoted, whole_number
-from yahtzee_env.text.names import find_box
-from yahtzee_env.text.position import check_dice
 
 
 def _faces(name: str, dice: Any) -> tuple[int, ...]:

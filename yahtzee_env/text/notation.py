@@ -3,13 +3,13 @@
 import re
 
 from yahtzee_env.game.dice import kept_dice
+from yahtzee_env.game.names import all_dice_words, box_words, dice_words, find_box, spelt_box
+from yahtzee_env.game.position import Position
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.errors import InputError, check_type, quoted, whole_number
 from yahtzee_env.support.strings import bare
 from yahtzee_env.text.meanings import meanings
-from yahtzee_env.text.names import all_dice_words, box_words, dice_words, find_box, spelt_box
-from yahtzee_env.text.position import Position
 from yahtzee_env.text.typed import CROSS, tidy
 
 _SEPARATORS = r"[\s,;\-/+&.\[\]()]|\band\b"

@@ -14,7 +14,6 @@ from typing import NoReturn
 
 import typer
 
-from yahtzee_agents import interrupts
 from yahtzee_agents.cli import (
     advise,
     benchmark,
@@ -27,6 +26,7 @@ from yahtzee_agents.cli import (
     sweep,
     train,
 )
+from yahtzee_agents.support import interrupts
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.strings import printable
 

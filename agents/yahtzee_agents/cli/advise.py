@@ -48,7 +48,7 @@ def advise(
     ] = False,
 ) -> None:
     """Rank the moves in a position: for points, a target or the win."""
-    from yahtzee_agents.advisor.tables import advice_blocks
+    from yahtzee_agents.terminal.advice.summary import advice_blocks
 
     given: dict[str, Any] = {"rolls_left": rolls_left, "rules": rules}
     result = yahtzee_agents.advise(

@@ -6,7 +6,7 @@ import typer
 
 import yahtzee_agents
 from yahtzee_agents.cli import options, output
-from yahtzee_agents.evaluation.tables import duel_blocks
+from yahtzee_agents.reports.tables import duel_blocks
 
 
 def duel(

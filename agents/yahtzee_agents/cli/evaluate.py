@@ -7,7 +7,7 @@ import typer
 
 import yahtzee_agents
 from yahtzee_agents.cli import options, output
-from yahtzee_agents.evaluation.tables import evaluation_blocks
+from yahtzee_agents.reports.tables import evaluation_blocks
 
 
 def evaluate(

@@ -10,9 +10,9 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, Progress, ProgressColumn, TextColumn, TimeRemainingColumn
 
-from yahtzee_agents.evaluation.tables import Blocks
-from yahtzee_agents.evaluation.tables import rules_title as rules_title
-from yahtzee_agents.evaluation.tables import with_margin as with_margin
+from yahtzee_agents.reports.tables import Blocks
+from yahtzee_agents.reports.tables import rules_title as rules_title
+from yahtzee_agents.reports.tables import with_margin as with_margin
 from yahtzee_env.support.strings import printable
 
 

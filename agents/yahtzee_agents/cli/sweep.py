@@ -7,8 +7,8 @@ import typer
 
 import yahtzee_agents
 from yahtzee_agents.cli import output
-from yahtzee_agents.interrupts import INTERRUPTED
-from yahtzee_agents.sweeps.tables import sweep_blocks
+from yahtzee_agents.reports.sweep_summary import sweep_blocks
+from yahtzee_agents.support.interrupts import INTERRUPTED
 
 
 def sweep(

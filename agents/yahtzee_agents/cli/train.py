@@ -8,13 +8,13 @@ from rich.progress import TextColumn
 
 import yahtzee_agents
 from yahtzee_agents.cli import output
-from yahtzee_agents.evaluation.tables import evaluation_blocks
-from yahtzee_agents.interrupts import INTERRUPTED as INTERRUPTED
+from yahtzee_agents.reports.tables import evaluation_blocks
+from yahtzee_agents.support.interrupts import INTERRUPTED as INTERRUPTED
 from yahtzee_agents.training.progress import Pace, Progress
 from yahtzee_env.support.errors import InputError
 
 if TYPE_CHECKING:
-    from yahtzee_agents.learning.recipe import Recipe
+    from yahtzee_agents.algorithms.recipe import Recipe
     from yahtzee_agents.players.loading import AgentLike
 
 
@@ -96,15 +96,15 @@ def train(
     """Train an agent, with PPO unless the recipe names another algorithm."""
     if resume and (config or out or settings or seed is not None):
         raise InputError("--resume goes on with the run's own recipe, so give nothing else.")
-    from yahtzee_agents.run_folder import resume_command, shell_word
+    from yahtzee_agents.support.run_folder import resume_command, shell_word
     from yahtzee_env.support.documents import user_path
 
     folder = (
         user_path(resume) if resume else _new_run(config or "default", out, seed, settings or [])
     )
+    from yahtzee_agents.reports.tensorboard.levels import levels_home
     from yahtzee_agents.training.devices import has_gpu
     from yahtzee_agents.training.lifecycle import SAVED, read_run
-    from yahtzee_agents.training.tensorboard.levels import levels_home
 
     recipe = read_run(folder)
     output.say(f"Training in {folder}. Watch it with:")

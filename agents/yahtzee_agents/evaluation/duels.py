@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches, feats_of
-from yahtzee_agents.evaluation.roll_luck import adjusted_win_rates, play_and_measure_luck
-from yahtzee_agents.evaluation.spreadsheets import AddRows, as_cell, box_columns
+from yahtzee_agents.evaluation.control_variate import adjusted_win_rates, play_and_measure_luck
 from yahtzee_agents.evaluation.statistics import as_keys, mean_of, ratio_of
-from yahtzee_agents.evaluation.win_guesses import estimator_for
+from yahtzee_agents.evaluation.win_estimators import estimator_for
 from yahtzee_agents.players.protocol import Player
-from yahtzee_env.adapters.games import MAX_PLAYERS, Games
+from yahtzee_agents.support.csv_writing import AddRows, as_cell, box_columns
+from yahtzee_env.env.games import MAX_PLAYERS, Games
 from yahtzee_env.game import engine
-from yahtzee_env.game.chance import Purpose
+from yahtzee_env.game.rng import Purpose
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.errors import whole_number

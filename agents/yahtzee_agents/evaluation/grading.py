@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from yahtzee_env.game import engine
+from yahtzee_env.game.names import all_dice_words, box_words
+from yahtzee_env.game.position import Position, position_of
 from yahtzee_env.game.rulebook import Book, Rulebook
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.game.scoring import box_points
@@ -15,8 +17,6 @@ from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.jit import jit
 from yahtzee_env.support.records import Packed
 from yahtzee_env.support.strings import number_word
-from yahtzee_env.text.names import all_dice_words, box_words
-from yahtzee_env.text.position import Position, position_of
 
 _KEEP_DECISIONS = ("first_keep", "second_keep", "third_keep")
 _ONE_DIE, _ZERO = "keep one die", "put a 0"

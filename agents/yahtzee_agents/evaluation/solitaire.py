@@ -9,20 +9,20 @@ import numpy as np
 
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches, feats_of
 from yahtzee_agents.evaluation.grading import Grades
-from yahtzee_agents.evaluation.luck import MartingaleTest
-from yahtzee_agents.evaluation.spreadsheets import AddRows, as_cell, box_columns
+from yahtzee_agents.evaluation.martingale import MartingaleTest
 from yahtzee_agents.evaluation.starts import as_options, optimal_value
 from yahtzee_agents.evaluation.statistics import Estimate, as_keys, mean_of, share_of
 from yahtzee_agents.players.protocol import Player
+from yahtzee_agents.support.csv_writing import AddRows, as_cell, box_columns
 from yahtzee_env.game import engine
-from yahtzee_env.game.chance import Purpose
+from yahtzee_env.game.position import Position
+from yahtzee_env.game.rng import Purpose
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules
-from yahtzee_env.solver.answer_key import state_values
-from yahtzee_env.solver.stored import TooLargeError
+from yahtzee_env.solver.cache import TooLargeError
+from yahtzee_env.solver.solver import state_values
 from yahtzee_env.support.arrays import Ints
 from yahtzee_env.support.errors import whole_number
-from yahtzee_env.text.position import Position
 
 
 def _optimum(rules: Rules, start: Position | None, target: int | None) -> float | None:

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from yahtzee_env.adapters.games import Games
+from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
+from yahtzee_env.game.position import Position, check_position
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules
-from yahtzee_env.solver.answer_key import Solver, state_values
+from yahtzee_env.solver.solver import Solver, state_values
 from yahtzee_env.solver.values import best_values
 from yahtzee_env.support.errors import check_type
 from yahtzee_env.text.notation import parse_card, parse_dice
-from yahtzee_env.text.position import Position, check_position
 
 Start = Mapping[str, Any] | Position
 

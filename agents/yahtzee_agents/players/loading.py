@@ -14,9 +14,9 @@ from yahtzee_agents.players.heuristics import BASELINES
 from yahtzee_agents.players.protocol import Agent, Player, check_illegal_action, check_rules
 from yahtzee_agents.players.sb3.fitting import Sizes
 from yahtzee_agents.players.sb3.live import LiveModel, model_in, model_rules, model_sizes
-from yahtzee_agents.run_folder import trained_rules
+from yahtzee_agents.support.run_folder import trained_rules
 from yahtzee_env.game import presets
-from yahtzee_env.game.chance import MAX_SEED
+from yahtzee_env.game.rng import MAX_SEED
 from yahtzee_env.game.rules import Rules, RulesLike, has_default_card, resolve_rules
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import InputError, check_type, quoted, suggestion, whole_number

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from yahtzee_env.adapters.games import Games
+from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.rules import Rules, same_card, title
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints

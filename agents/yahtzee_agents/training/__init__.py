@@ -1,1 +1,1 @@
-"""A run from recipe to weights: its folder, loop, checkpoints, validation and charts."""
+"""A run from recipe to weights, sweeps of many runs, and the benchmark that compares them."""

@@ -11,8 +11,8 @@ import numpy as np
 import safetensors.numpy
 import torch
 
-from yahtzee_agents.algorithms import DEFAULT
-from yahtzee_agents.learning.learner import Learner
+from yahtzee_agents.algorithms.learner import Learner
+from yahtzee_agents.algorithms.registry import DEFAULT
 from yahtzee_agents.players.networks.mlp import Weights
 from yahtzee_agents.players.networks.weights import (
     Description,
@@ -21,8 +21,8 @@ from yahtzee_agents.players.networks.weights import (
     part_of,
     read_arrays,
 )
-from yahtzee_agents.run_folder import RUN_FORMAT_VERSION
-from yahtzee_agents.schema import Schema, check_format, validate
+from yahtzee_agents.support.run_folder import RUN_FORMAT_VERSION
+from yahtzee_agents.support.schema import Schema, check_format, validate
 from yahtzee_env.game.batch import are_valid_states
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules

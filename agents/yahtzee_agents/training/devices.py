@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import torch
 
-from yahtzee_agents.learning.recipe import Recipe
+from yahtzee_agents.algorithms.recipe import Recipe
 from yahtzee_env.support.errors import InputError, quoted
 
 _NO_MEMORY = re.compile("can't allocate memory|not enough memory|out of memory|bad_alloc")

@@ -12,9 +12,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from yahtzee_agents.learning.recipe import Recipe
+from yahtzee_agents.algorithms.recipe import Recipe
 from yahtzee_agents.players.networks.weights import save_weights
-from yahtzee_agents.run_folder import (
+from yahtzee_agents.reports.tensorboard.charts import RunCharts
+from yahtzee_agents.support.run_folder import (
     CHECKPOINT_FILE,
     LOCK_FILE,
     RECIPE_FILE,
@@ -29,14 +30,13 @@ from yahtzee_agents.run_folder import (
     require_run,
     resume_command,
 )
-from yahtzee_agents.schema import check_format
+from yahtzee_agents.support.schema import check_format
 from yahtzee_agents.training.checkpoint import Checkpoint
 from yahtzee_agents.training.devices import check_device, lacks_its_gpu, placed, torch_errors
 from yahtzee_agents.training.isolation import own_generators, torch_settings
 from yahtzee_agents.training.loop import Trainer, first_network
 from yahtzee_agents.training.progress import Progress, notebook_bar
 from yahtzee_agents.training.recipe_files import load_recipe
-from yahtzee_agents.training.tensorboard.charts import RunCharts
 from yahtzee_env.support.documents import read_json, user_path
 from yahtzee_env.support.errors import InputError, check_callable, check_type
 from yahtzee_env.support.storage import PARTIAL_SUFFIX, write_atomically

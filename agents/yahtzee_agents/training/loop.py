@@ -10,17 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from yahtzee_agents.algorithms import algorithm_of
-from yahtzee_agents.learning.recipe import PLACEMENT_KEYS, Recipe
+from yahtzee_agents.algorithms.recipe import PLACEMENT_KEYS, Recipe
+from yahtzee_agents.algorithms.registry import algorithm_of
 from yahtzee_agents.players.networks.mlp import Weights
 from yahtzee_agents.players.networks.weights import Description, load_weights, save_weights
 from yahtzee_agents.players.protocol import Agent
-from yahtzee_agents.run_folder import CHECKPOINT_FILE, RECIPE_FILE, START_FOLDER, WEIGHTS_FILE
+from yahtzee_agents.reports.tensorboard import summaries
+from yahtzee_agents.reports.tensorboard.charts import RunCharts
+from yahtzee_agents.support.run_folder import (
+    CHECKPOINT_FILE,
+    RECIPE_FILE,
+    START_FOLDER,
+    WEIGHTS_FILE,
+)
 from yahtzee_agents.training.checkpoint import Checkpoint, Notes, save_checkpoint
 from yahtzee_agents.training.isolation import own_generators
 from yahtzee_agents.training.progress import Progress
-from yahtzee_agents.training.tensorboard import summaries
-from yahtzee_agents.training.tensorboard.charts import RunCharts
 from yahtzee_env.support.errors import InputError
 
 _TRAINING_POINTS = 200  # on each chart of the learner's own figures

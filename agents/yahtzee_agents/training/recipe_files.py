@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from pydantic import ConfigDict
 
-from yahtzee_agents.algorithms import DEFAULT, AlgorithmName, algorithm_of
-from yahtzee_agents.learning.recipe import Recipe
-from yahtzee_agents.schema import Schema, validate
+from yahtzee_agents.algorithms.recipe import Recipe
+from yahtzee_agents.algorithms.registry import DEFAULT, AlgorithmName, algorithm_of
+from yahtzee_agents.support.schema import Schema, validate
 from yahtzee_env.game import presets
 from yahtzee_env.game.rules import has_default_card, preset, resolve_rules
 from yahtzee_env.support.documents import Document, parse_yaml, read_yaml, user_path

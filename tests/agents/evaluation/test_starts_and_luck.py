@@ -7,8 +7,8 @@ import pytest
 
 from helpers import card_without, refusal, within, yahtzee
 from yahtzee_agents import advise, evaluate
-from yahtzee_agents.evaluation.luck import MartingaleTest
-from yahtzee_env.adapters.games import Games
+from yahtzee_agents.evaluation.martingale import MartingaleTest
+from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.solver.values import BEST_WITHIN
 

@@ -13,7 +13,7 @@ from yahtzee_agents import load_agent, write_dataset
 from yahtzee_agents.evaluation.batches import deal_batches
 from yahtzee_agents.exports import recording
 from yahtzee_env import Rules, decode_observation
-from yahtzee_env.game.chance import Purpose
+from yahtzee_env.game.rng import Purpose
 from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.solver import Solver
 from yahtzee_env.support.errors import InputError

@@ -95,7 +95,7 @@ def test_opponents_are_of_any_kind():
 )
 def test_fallback_plays_on_exactly_as_the_env_does(rules):
     from yahtzee_agents.players.loading import as_player
-    from yahtzee_env.adapters.games import Games
+    from yahtzee_env.env.games import Games
 
     def blind(observations):
         return (observations @ np.arange(observations.shape[1])).astype(int) % 12

@@ -7,9 +7,9 @@ from yahtzee_agents.players.loading import BUILT_IN
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.training.recipe_files import load_recipe
 from yahtzee_env import Rules
-from yahtzee_env.adapters.games import Games
+from yahtzee_env.env.games import Games
+from yahtzee_env.game.position import Position, place
 from yahtzee_env.text.notation import describe_move
-from yahtzee_env.text.position import Position, place
 
 HEURISTIC = ["random", "greedy", "casual", "expert"]
 

@@ -6,13 +6,13 @@ import pytest
 import reference
 from helpers import card_without
 from yahtzee_agents import duel, load_agent
-from yahtzee_agents.players.tactician.spreads import BAND_CHANCES, load_distributions
+from yahtzee_agents.players.tactician.distributions import BAND_CHANCES, load_distributions
 from yahtzee_env import Rules
-from yahtzee_env.adapters.games import Games
+from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.dice import kept_dice
+from yahtzee_env.game.position import Position, place
 from yahtzee_env.text.notation import describe_move
-from yahtzee_env.text.position import Position, place
 
 RULES = Rules()
 

@@ -11,7 +11,7 @@ import torch
 import yahtzee_agents
 from helpers import TINY, python, sets, stop_at, yahtzee
 from yahtzee_agents import resume, train
-from yahtzee_agents.ppo.building import build_network
+from yahtzee_agents.algorithms.ppo.building import build_network
 from yahtzee_agents.training.lifecycle import create_run
 from yahtzee_agents.training.loop import first_network
 from yahtzee_agents.training.recipe_files import load_recipe

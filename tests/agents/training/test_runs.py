@@ -12,7 +12,7 @@ import safetensors.torch
 
 from helpers import TINY, YAHTZEE, refusal, scalars, sets, stop_at, yahtzee
 from yahtzee_agents import evaluate, load_agent, resume, train
-from yahtzee_agents.run_folder import locked
+from yahtzee_agents.support.run_folder import locked
 from yahtzee_agents.training.lifecycle import create_run
 from yahtzee_agents.training.recipe_files import load_recipe
 from yahtzee_env import Rules

@@ -9,11 +9,11 @@ import pytest
 import any_game
 from helpers import random_moves
 from yahtzee_env import decode_observation, observation_slices
-from yahtzee_env.adapters.games import Games
+from yahtzee_env.env.games import Games
 from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.rules import preset, resolve_rules
 from yahtzee_env.game.targets import top_score
-from yahtzee_env.planning.guesses import estimate_move_values
+from yahtzee_env.planning.value_functions import estimate_move_values
 from yahtzee_env.solver import Solver
 from yahtzee_env.solver.values import exact_values
 

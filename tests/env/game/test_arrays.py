@@ -11,9 +11,9 @@ import torch
 from any_game import HOUSE, HUGE, made_up_game
 from helpers import EVERY_RULES, random_moves
 from yahtzee_env import ArrayGame
-from yahtzee_env.adapters.games import Games
+from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine, presets
-from yahtzee_env.game.chance import derive
+from yahtzee_env.game.rng import derive
 from yahtzee_env.game.targets import top_score
 
 COUNT = 24

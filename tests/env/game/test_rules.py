@@ -6,9 +6,9 @@ import pytest
 import reference
 from helpers import EVERY_RULES, box, card_without, random_moves, start
 from yahtzee_env import BOXES, Rules, decode_observation
-from yahtzee_env.adapters.games import Games
+from yahtzee_env.env.games import Games
+from yahtzee_env.game.position import Position, place
 from yahtzee_env.game.rules import resolve_rules
-from yahtzee_env.text.position import Position, place
 
 ROLLS = list(combinations_with_replacement(range(1, 7), 5))
 UPPER_AT_PAR = {name: 3 * face for face, name in enumerate(reference.UPPER, start=1)}

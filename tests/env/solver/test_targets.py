@@ -9,7 +9,7 @@ from helpers import random_moves
 from yahtzee_env import Model
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import preset
-from yahtzee_env.solver import RecordRegret, RecordRegretVector, Solver, stored, targets
+from yahtzee_env.solver import RecordRegret, RecordRegretVector, Solver, cache, targets
 from yahtzee_env.solver.chances import chances_memory, solve_chances
 
 ID = "YahtzeeTarget-v0"
@@ -69,7 +69,7 @@ def test_a_table_that_cannot_be_saved_deletes_no_cached_one(fresh, monkeypatch, 
         raise OSError(errno.ENOSPC, "No space left on device")
 
     fresh("tiny", 50)
-    monkeypatch.setattr(stored, "write_cached", full_disk)
+    monkeypatch.setattr(cache, "write_cached", full_disk)
     assert fresh("tiny", 53)[1] == ["50"]
     assert "cannot be kept" in capsys.readouterr().err
 

@@ -13,9 +13,9 @@ from yahtzee_env import (
     keep_action,
     parse_move,
 )
+from yahtzee_env.game.position import check_position
 from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.support.errors import InputError
-from yahtzee_env.text.position import check_position
 
 HANDS = [("tiny", (1, 2, 3)), ("mini", (1, 2, 3, 4)), ("yatzy", (1, 2, 4, 5, 6))]
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from helpers import box
 from yahtzee_env import BOXES, Rules
 from yahtzee_env.game.dice import kept_dice
+from yahtzee_env.game.position import Position, check_position
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.text.notation import describe_move, parse_card, parse_dice, parse_move
-from yahtzee_env.text.position import Position, check_position
 
 HAND = Position((2, 4, 4, 4, 6), 1, {"ones": 3})
 WORDS = ["keep", "roll", "score", "in", "all", "4", "44", "9", "²", "=", ",", " ", "-", *BOXES]

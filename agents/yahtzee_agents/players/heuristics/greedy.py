@@ -7,7 +7,7 @@ from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.observation.decoding import mdp_states_of
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.planning.guesses import estimate_move_values, memoized
+from yahtzee_env.planning.value_functions import estimate_move_values, memoized
 from yahtzee_env.support.arrays import Array, Bools, Floats
 
 _SAME_WITHIN = 1e-4

@@ -3,7 +3,7 @@
 import numpy as np
 
 from yahtzee_agents.players.networks.mlp import Mlp, one_thread
-from yahtzee_agents.players.networks.table_reading import is_corrected, read_table
+from yahtzee_agents.players.networks.table_features import is_corrected, read_table
 from yahtzee_agents.players.protocol import best_legal
 from yahtzee_env.observation.decoding import as_batch, rolls_of
 from yahtzee_env.support.arrays import Array, Bools, Floats

@@ -6,10 +6,10 @@ from pydantic import Field
 
 from yahtzee_agents.players.networks.acting import CorrectedAgent, NetworkAgent
 from yahtzee_agents.players.networks.mlp import Mlp, Weights, count_outputs
-from yahtzee_agents.players.networks.table_reading import count_inputs
+from yahtzee_agents.players.networks.table_features import count_inputs
 from yahtzee_agents.players.networks.weights import Architecture, Shapes, layer_shapes
 from yahtzee_agents.players.protocol import Agent
-from yahtzee_agents.schema import Whole
+from yahtzee_agents.support.schema import Whole
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.game.settings import MAX_BOXES
 from yahtzee_env.observation.layout import Layout, layout_of

@@ -6,7 +6,7 @@ from pathlib import Path
 from yahtzee_agents.players.networks.mlp import Weights
 from yahtzee_agents.players.networks.weights import Description, load_weights
 from yahtzee_agents.players.protocol import CannotPlayError, check_card
-from yahtzee_agents.run_folder import require_run
+from yahtzee_agents.support.run_folder import require_run
 from yahtzee_env.game import presets
 from yahtzee_env.game.rules import Rules, preset, same_card, title
 from yahtzee_env.support.documents import user_path

@@ -14,11 +14,11 @@ import safetensors.numpy
 from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationInfo, field_validator
 from safetensors import SafetensorError, safe_open
 
-from yahtzee_agents.algorithms import DEFAULT, AlgorithmName, algorithm_of
+from yahtzee_agents.algorithms.registry import DEFAULT, AlgorithmName, algorithm_of
 from yahtzee_agents.players.networks.mlp import Weights
 from yahtzee_agents.players.protocol import Agent
-from yahtzee_agents.run_folder import DESCRIPTION_FILE, WEIGHTS_FILE, resume_command
-from yahtzee_agents.schema import RulesField, Schema, Whole, check_format, validate
+from yahtzee_agents.support.run_folder import DESCRIPTION_FILE, WEIGHTS_FILE, resume_command
+from yahtzee_agents.support.schema import RulesField, Schema, Whole, check_format, validate
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.observation.layout import Layout, layout_of
 from yahtzee_env.support.arrays import Array

@@ -17,7 +17,7 @@ import numpy as np
 from yahtzee_agents.players.networks.weights import MAX_TENSOR_BYTES, Description, check_weights
 from yahtzee_agents.players.protocol import Agent, check_card
 from yahtzee_agents.players.sb3.fitting import Sizes
-from yahtzee_agents.schema import validate
+from yahtzee_agents.support.schema import validate
 from yahtzee_env.game import presets
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Array

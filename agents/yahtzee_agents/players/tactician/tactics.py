@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from yahtzee_agents.players.protocol import best_legal
-from yahtzee_agents.players.tactician.endings import Flows, new_flows, scoring_move_chances
-from yahtzee_agents.players.tactician.spreads import (
+from yahtzee_agents.players.tactician.distributions import (
     BAND_CHANCES,
     N_BANDS,
     Distributions,
@@ -19,13 +18,13 @@ from yahtzee_agents.players.tactician.spreads import (
     distribution_after,
     load_distributions,
 )
+from yahtzee_agents.players.tactician.scoring_chances import Flows, new_flows, scoring_move_chances
 from yahtzee_env.game import engine
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.game.scoring import count_open
 from yahtzee_env.observation.decoding import as_batch, mdp_states_of, seats_of
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.planning.endings import plan_moves
 from yahtzee_env.planning.lattice import (
     MASKED,
     Lattice,
@@ -35,7 +34,8 @@ from yahtzee_env.planning.lattice import (
     new_turns,
     packed_lattice,
 )
-from yahtzee_env.planning.planner import move_values, value_scoring_moves
+from yahtzee_env.planning.scoring_moves import plan_moves
+from yahtzee_env.planning.value_tables import move_values, value_scoring_moves
 from yahtzee_env.solver.solve import plan_cards
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.jit import jit, part

@@ -1,1 +1,0 @@
-"""`advise`: advice on a typed position or a saved game."""

@@ -1,0 +1,1 @@
+"""The learners, each in a folder, and the parts that they share."""

@@ -1,0 +1,87 @@
+"""PPO's network as the duelling Q-network of an SB3 policy."""
+
+from typing import Any
+
+import torch
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
+from stable_baselines3.dqn.policies import DQNPolicy
+from torch import Tensor
+
+from yahtzee_agents.algorithms.dqn.advantages import Choices, advantages
+from yahtzee_agents.algorithms.muon import build_optimizer
+from yahtzee_agents.algorithms.ppo.network import Network
+from yahtzee_agents.players.networks.actor_critic import ActorCritic
+from yahtzee_agents.players.networks.mlp import outputs_of
+from yahtzee_env.game import presets
+from yahtzee_env.game.rules import resolve_rules
+from yahtzee_env.observation.decoding import legal_moves
+
+# Advantages are small beside state values, so the actor's outputs are scaled down.
+ADVANTAGE_SCALE = 0.07
+
+
+class MaskedQNetwork(BasePolicy):
+    """Q is the critic's value plus the move's advantage, in the network's `value_unit`.
+
+    Illegal moves and duplicate keeps have a Q of -inf. The best move is the one with the actor's
+    highest output, so these weights play in the same way as PPO's.
+    """
+
+    def __init__(self, network: Network, *spaces: Any) -> None:
+        super().__init__(*spaces)
+        self.network = network
+
+    def forward(self, observations: Tensor) -> Tensor:
+        values, gains = self.parts(observations)
+        return torch.add(values[:, None], gains, alpha=ADVANTAGE_SCALE)
+
+    def parts(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        """The values, and the advantages before they are scaled."""
+        network, layout = self.network, self.network.layout
+        reading = network.read(observations.float())
+        offered = legal_moves(observations.cpu().numpy(), layout)
+        offered &= reading.prior_logits.cpu().numpy() == 0
+        choices = Choices(outputs_of(layout.rulebook), reading.rolls.cpu().numpy(), offered)
+        hidden = network.hidden(reading.inputs)
+        values = network.values(hidden, reading.prior_values) / network.value_unit
+        return values, advantages(network.actor, hidden, choices)
+
+    def _predict(self, observation: PyTorchObs, deterministic: bool = True) -> Tensor:
+        assert isinstance(observation, Tensor)
+        return self.parts(observation)[1].argmax(1)
+
+
+class MaskedDQNPolicy(DQNPolicy):
+    def __init__(
+        self,
+        *args: Any,
+        architecture: dict[str, Any],
+        muon: bool = True,
+        weight_decay: float = 0,
+        rules: str = presets.DEFAULT,
+        **kwargs: Any,
+    ) -> None:
+        self._settings: dict[str, Any] = {
+            "architecture": architecture,
+            "muon": muon,
+            "weight_decay": weight_decay,
+            "rules": rules,
+        }
+        super().__init__(*args, **kwargs)
+
+    def make_q_net(self) -> Any:
+        sizes = ActorCritic.model_validate(self._settings["architecture"])
+        rules = resolve_rules(self._settings["rules"])
+        network = Network(rules, sizes.net_arch, sizes.merge_duplicate_keeps)
+        return MaskedQNetwork(network, self.observation_space, self.action_space)
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        super()._build(lr_schedule)
+        network: Any = self.q_net.network
+        muon, decay = self._settings["muon"], self._settings["weight_decay"]
+        learned = network.learned_parameters()
+        self.optimizer = build_optimizer(network.trunk, learned, muon, lr_schedule(1), decay)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return super()._get_constructor_parameters() | self._settings

@@ -1,0 +1,39 @@
+"""Making the networks that PPO, A2C and DQN train: for an architecture, or to begin a run."""
+
+from yahtzee_agents.algorithms.learner import load_start, misfit
+from yahtzee_agents.algorithms.ppo.network import Network
+from yahtzee_agents.algorithms.ppo.versus_network import VersusNetwork
+from yahtzee_agents.algorithms.recipe import Recipe
+from yahtzee_agents.players.networks.actor_critic import ActorCritic
+from yahtzee_agents.players.networks.mlp import Weights
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.game.settings import MAX_BOXES
+
+
+def build_network(architecture: ActorCritic, rules: Rules) -> Network:
+    merges = architecture.merge_duplicate_keeps
+    if architecture.base_net_arch is None:
+        return Network(rules, architecture.net_arch, merges)
+    base = Network(rules, architecture.base_net_arch, merges)
+    return VersusNetwork(architecture.net_arch, base, architecture.last_turns)
+
+
+def begin_network(
+    recipe: Recipe, merge_duplicate_keeps: bool, last_turns: int = MAX_BOXES
+) -> tuple[ActorCritic, Weights]:
+    """What a learner's `begin` returns. `last_turns` counts only in `versus`."""
+    own = ActorCritic(net_arch=recipe.net_arch, merge_duplicate_keeps=merge_duplicate_keeps)
+    if recipe.start_from is None:
+        return own, build_network(own, recipe.rules).weights()
+    theirs, earlier = load_start(recipe, ActorCritic)
+    if recipe.game == "versus":
+        base = theirs.base_net_arch or theirs.net_arch
+        own = own.model_copy(update={"base_net_arch": base, "last_turns": last_turns})
+        if theirs.base_net_arch is None:
+            network = build_network(own, recipe.rules)
+            assert isinstance(network, VersusNetwork)
+            network.base.load_weights(earlier)
+            return own, network.weights()
+    if (theirs.net_arch, theirs.base_net_arch) != (own.net_arch, own.base_net_arch):
+        raise misfit(recipe, theirs)
+    return own, earlier

@@ -1,0 +1,63 @@
+"""Measuring an agent during training, on dice that it never trains on."""
+
+import functools
+from typing import NamedTuple
+
+from yahtzee_agents.evaluation.duels import play_duel
+from yahtzee_agents.evaluation.solitaire import play_solitaire
+from yahtzee_agents.players.heuristics import baselines_for
+from yahtzee_agents.players.protocol import Player
+from yahtzee_env.game.rng import Purpose
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.support.arrays import Array
+
+VALIDATION_SEED = 0  # the same games for every run, so that runs can be compared
+BASELINE_GAMES = 2000  # no run's own number, since runs share the baselines
+
+
+class Validation(NamedTuple):
+    figures: dict[str, float]
+    box_means: dict[str, float]
+    scores: Array | None
+
+
+def _slips(player: Player) -> dict[str, float]:
+    return {"illegal_move_rate": player.illegal_move_rate} if player.falls_back else {}
+
+
+def measure(
+    player: Player,
+    rival: Player | None,
+    rules: Rules,
+    games: int,
+    seed: int,
+    like_games: int = 0,
+    target: int | None = None,
+) -> Validation:
+    """How `player` does against `rival`, or alone. `like_games` is as in `play_duel`."""
+    dice = rules, games, seed, Purpose.VALIDATION
+    if rival is not None:
+        result = play_duel([player, rival], *dice, like_games=like_games).summary()["agents"][0]
+        wins = {key: result[key] for key in ("win_rate", "adjusted_win_rate")}
+        return Validation({"score": result["mean"]} | wins | _slips(player), {}, None)
+
+    record = play_solitaire(player, *dice, target=target)
+    result = record.summary()
+    figures = {"score": result["mean"], "score_std": result["std"]} | record.rates | _slips(player)
+    if target is not None:
+        figures["target_rate"] = result["target_rate"]
+    if result["regret"] is not None:
+        figures |= {key: result[key] for key in ("regret", "best_move_rate")}
+        figures |= {f"regret_{kind}": lost for kind, lost in result["regret_by_decision"].items()}
+    return Validation(figures, result["box_means"], record.scores)
+
+
+@functools.cache
+def baseline_figures(rules: Rules, target: int | None = None) -> dict[str, dict[str, float]]:
+    dice = rules, BASELINE_GAMES, VALIDATION_SEED
+    figures = {
+        name: measure(Player(name, agent), None, *dice, target=target).figures
+        for name, agent in baselines_for(rules, VALIDATION_SEED).items()
+    }
+    is_graded = any("regret" in one for one in figures.values())
+    return figures | ({"optimum": {"regret": 0}} if is_graded else {})

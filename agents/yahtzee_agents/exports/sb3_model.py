@@ -1,0 +1,66 @@
+"""A run folder as a MaskablePPO object."""
+
+from pathlib import Path
+
+import gymnasium as gym
+from stable_baselines3.common.type_aliases import GymEnv
+from stable_baselines3.common.vec_env import VecEnv
+
+from yahtzee_agents.algorithms.ppo.algorithm import YahtzeePPO
+from yahtzee_agents.algorithms.ppo.building import build_network
+from yahtzee_agents.algorithms.ppo.learner import build_model
+from yahtzee_agents.algorithms.ppo.recipe import PPORecipe
+from yahtzee_agents.algorithms.ppo.versus_network import VersusNetwork
+from yahtzee_agents.algorithms.vec_env import GameVecEnv
+from yahtzee_agents.players.networks.actor_critic import ActorCritic
+from yahtzee_agents.players.networks.shipped import trained_folder
+from yahtzee_agents.players.networks.weights import load_weights
+from yahtzee_agents.players.opponents import VersusGames
+from yahtzee_agents.players.protocol import Player, check_card
+from yahtzee_agents.players.sb3.live import env_rules
+from yahtzee_agents.support.run_folder import RECIPE_FILE
+from yahtzee_agents.training.recipe_files import load_recipe
+from yahtzee_env.env.games import Games
+from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
+from yahtzee_env.support.errors import InputError, check_type, quoted
+
+# Further training starts where a run's schedules had this share of their way still to go.
+_GENTLE = 0.02
+
+
+def load_model(
+    spec: str | Path = "ppo", rules: RulesLike | None = None, env: GymEnv | None = None
+) -> YahtzeePPO:
+    """A run folder or a shipped agent as a `MaskablePPO`, to `predict` with or to train further.
+
+    `rules` defaults to the env's or the run's own, and `env` to a native batch. The learning rate
+    and entropy bonus are a fiftieth of the recipe's, as the full ones would undo its learning.
+    """
+    check_type("env", env, gym.Env | VecEnv | None, "an environment")
+    chosen = env_rules(env) if rules is None else resolve_rules(rules)
+    folder = trained_folder(spec, chosen or Rules())
+    weights, description = load_weights(folder)
+    recipe, architecture = load_recipe(folder / RECIPE_FILE), description.architecture
+    if not (isinstance(recipe, PPORecipe) and isinstance(architecture, ActorCritic)):
+        raise InputError(
+            f"{quoted(str(spec))} was trained by {recipe.algorithm}, and load_model gives PPO's "
+            "models. load_agent gives its player, and a recipe's start_from trains it further."
+        )
+    chosen = chosen or description.rules
+    check_card(str(spec), description.rules, chosen)
+    if env is not None:
+        check_card(str(spec), description.rules, env_rules(env) or chosen)
+    network = build_network(architecture, chosen)
+    network.load_weights(weights)
+    gentle = {
+        "learning_rate": recipe.learning_rate * _GENTLE,
+        "ent_coef": recipe.ent_coef * _GENTLE,
+    }
+    if env is None:
+        if isinstance(network, VersusNetwork):
+            opponent = Player("base", network.base.as_agent())
+            env = GameVecEnv(VersusGames(recipe.n_envs, chosen, [opponent]))
+        else:
+            env = GameVecEnv(Games(recipe.n_envs, chosen))
+    recipe = recipe.model_copy(update=gentle | {"device": "cpu"})
+    return build_model(recipe, architecture, network, env)

@@ -1,0 +1,41 @@
+"""The sizes of `td`'s networks."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from yahtzee_agents.players.networks.mlp import Weights
+from yahtzee_agents.players.networks.td.planners import CardPlanner, WinPlanner, numpy_network
+from yahtzee_agents.players.networks.td.values import card_columns
+from yahtzee_agents.players.networks.td.win_chances import OUTPUTS_FOR_A_CURVE, count_pair_features
+from yahtzee_agents.players.networks.weights import Architecture, Shapes, layer_shapes
+from yahtzee_agents.players.protocol import Agent
+from yahtzee_agents.support.schema import Whole
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.observation.layout import Layout
+
+CurveCount = Annotated[Whole, Field(ge=1, le=64)]
+
+
+class CardValues(Architecture):
+    """A value network for cards, or on top of one as its base, a network for the chance to win."""
+
+    curves: CurveCount = 1
+
+    def sizes(self, layout: Layout) -> tuple[int, int]:
+        """The inputs and outputs of the network that learns."""
+        if self.base_net_arch is None:
+            return len(card_columns(layout)), 1
+        return count_pair_features(layout), OUTPUTS_FOR_A_CURVE * self.curves
+
+    def shapes(self, layout: Layout) -> Shapes:
+        if self.base_net_arch is not None:
+            inputs = len(card_columns(layout))
+            yield from layer_shapes("base.", inputs, self.base_net_arch, {"head": 1})
+        inputs, outputs = self.sizes(layout)
+        yield from layer_shapes("", inputs, self.net_arch, {"head": outputs})
+
+    def agent(self, weights: Weights, rules: Rules) -> Agent:
+        if self.base_net_arch is None:
+            return CardPlanner(rules, numpy_network(weights))
+        return WinPlanner(rules, numpy_network(weights, "base."), numpy_network(weights))

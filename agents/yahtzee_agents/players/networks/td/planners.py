@@ -1,0 +1,79 @@
+"""`td`'s networks as agents, which plan each turn on them."""
+
+import functools
+
+import numpy as np
+
+from yahtzee_agents.players.networks.mlp import Trunk, Weights, layer_of, one_thread
+from yahtzee_agents.players.networks.td.values import Outputs, card_value
+from yahtzee_agents.players.networks.td.win_chances import WinChances
+from yahtzee_agents.players.protocol import best_legal
+from yahtzee_env import Model, Rules
+from yahtzee_env.observation.decoding import as_batch, mdp_states_of, seats_of
+from yahtzee_env.observation.layout import layout_of
+from yahtzee_env.planning.lattice import new_turns
+from yahtzee_env.planning.scoring_moves import plan_moves
+from yahtzee_env.planning.value_functions import estimate_scoring_moves
+from yahtzee_env.support.arrays import Array, Bools, Floats
+
+# Among moves that win equally often, as in a game already decided, take the points.
+WIN_PER_POINT = 2e-6
+_BLOCK = 128  # states at a time, so that their afterstates' activations fit the processor's cache
+
+
+def _forward(trunk: Trunk, weight: Array, bias: Array, features: Floats) -> Floats:
+    with one_thread():
+        return trunk.hidden(features) @ weight + bias
+
+
+def numpy_network(weights: Weights, prefix: str = "") -> Outputs:
+    return functools.partial(_forward, Trunk(weights, prefix), *layer_of(weights, f"{prefix}head"))
+
+
+class CardPlanner:
+    """Plays for points. It caches the network's values, so it is soon as fast as a table lookup."""
+
+    model_based = True
+
+    def __init__(self, rules: Rules, outputs: Outputs) -> None:
+        self.rules, self._model = rules, Model(rules, strict=False)
+        self.value_function = self._model.remember(functools.partial(card_value, outputs))
+
+    def act(self, observations: Floats, masks: Bools) -> Array:
+        return best_legal(self._model.plan(observations, self.value_function), masks)
+
+
+class WinPlanner(CardPlanner):
+    """Plays for the win. Among several rivals, it multiplies its chances to beat each."""
+
+    sees_table = True
+
+    def __init__(self, rules: Rules, base: Outputs, outputs: Outputs) -> None:
+        super().__init__(rules, base)
+        self._layout = layout_of(rules)
+        self._chances = WinChances(rules, self.value_function, outputs)
+
+    def win_chances(self, observations: Floats) -> Floats:
+        """[observation, action]: the share of the win to expect; -inf if illegal."""
+        layout, book = self._layout, self._layout.rulebook
+        states, turns = mdp_states_of(observations, layout), new_turns(book)
+        blocks = observations[:, layout.size :].reshape(len(observations), -1, layout.seat_size)
+        seats = seats_of(blocks, layout)
+        out = np.empty((len(observations), book.n_actions), np.float32)
+        for start in range(0, len(observations), _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            moves, points = estimate_scoring_moves(book, self.value_function, states[rows])
+            own, *rivals = seats[rows].transpose(1, 0, 2)
+            wins = np.ones_like(points)
+            for rival in rivals:
+                lead = own[:, -1] - rival[:, -1]
+                wins *= self._chances.after(moves, rival[:, :-1], lead[None])[0]
+            values = wins + WIN_PER_POINT * points
+            out[rows] = plan_moves(book, states[rows], values, turns)[0]
+        return out
+
+    def act(self, observations: Floats, masks: Bools) -> Array:
+        batch = as_batch(observations, self._layout)
+        if not len(batch) or self._layout.count_seats(batch.shape[1]) < 2:  # nobody to beat
+            return super().act(observations, masks)
+        return best_legal(self.win_chances(batch).reshape(np.shape(masks)), masks)

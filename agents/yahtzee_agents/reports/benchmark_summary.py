@@ -1,0 +1,59 @@
+"""The benchmark's figures as sentences and tables, and those as Markdown."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from yahtzee_agents.reports.sweep_summary import figure_words
+from yahtzee_agents.reports.tables import Blocks, Table, rules_title
+from yahtzee_env.support.strings import printable
+
+_LEEWAY = 1.01  # a loop that steps many games at once may end a little past the budget
+
+
+def _cells(row: dict[str, Any], measure: str) -> list[str]:
+    steps, seconds = row["steps"], row["cpu_seconds"]
+    return [
+        row["name"],
+        row["kind"] or "not stated",
+        "-" if steps is None else str(row["runs"]),
+        "-" if steps is None else f"{steps:,.0f}",
+        "-" if seconds is None else f"{seconds:,.{0 if seconds >= 10 else 1}f}",
+        "-" if row[measure] is None else figure_words(row, measure) + " *" * (not row["final"]),
+    ]
+
+
+def benchmark_blocks(result: dict[str, Any]) -> Blocks:
+    for game in result["games"]:
+        budget, measure, rows = game["budget"], game["measure"], game["learners"]
+        terms = f"with a budget of {budget:,} steps" if budget else "which is not in the benchmark"
+        yield f"{rules_title(game)}, {terms}:"
+        heads = ["Learner", "Kind", "Seeds", "Steps", "CPU seconds", f"{measure.title()} ± 95%"]
+        yield Table(heads, [_cells(row, measure) for row in rows], text_columns=2)
+        for row in rows:
+            if budget and (row["steps"] or 0) > _LEEWAY * budget:
+                yield f"Over the budget: {row['name']}."
+    yield (
+        f"Graded on {result['final_games']:,} games of seed {result['final_seed']}. "
+        "Intervals are across seeds, and a heuristic's across games."
+    )
+    if not all(row["final"] for game in result["games"] for row in game["learners"]):
+        yield "* The curve's last point, since a run has no final grading."
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&$~]", r"\\\g<0>", printable(text))
+
+
+def _markdown_rows(table: Table) -> Iterator[str]:
+    heads, *rows = ([_escaped(cell) for cell in row] for row in (table.heads, *table.rows))
+    yield f"| {' | '.join(heads)} |"
+    yield "|---" * table.text_columns + "|--:" * (len(heads) - table.text_columns) + "|"
+    yield from (f"| {' | '.join(row)} |" for row in rows)
+
+
+def as_markdown(blocks: Blocks) -> str:
+    return "\n\n".join(
+        _escaped(block) if isinstance(block, str) else "\n".join(_markdown_rows(block))
+        for block in blocks
+    )

@@ -1,0 +1,190 @@
+"""`evaluate` and `duel`: checking their arguments, playing the games and writing the outputs."""
+
+import warnings
+from collections.abc import Callable, Sized
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress
+from yahtzee_agents.evaluation.duels import count_deals, duel_columns, play_duel
+from yahtzee_agents.evaluation.solitaire import Comparison, play_solitaire, solitaire_columns
+from yahtzee_agents.evaluation.starts import Start, check_start, optimal_value
+from yahtzee_agents.players.heuristics import baselines_for
+from yahtzee_agents.players.loading import Agents, load_players, name_agents
+from yahtzee_agents.reports.tables import ResultDict, duel_blocks, evaluation_blocks
+from yahtzee_agents.support.csv_writing import csv_file
+from yahtzee_agents.support.run_folder import newest_run, trained_rules
+from yahtzee_env.game.position import Position
+from yahtzee_env.game.rng import MAX_SEED
+from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
+from yahtzee_env.game.targets import check_target, warn_if_hopeless
+from yahtzee_env.solver.cache import TooLargeError
+from yahtzee_env.support.documents import user_path
+from yahtzee_env.support.errors import InputError, check_callable, check_type, quoted, whole_number
+from yahtzee_env.support.storage import is_writable
+
+MAX_AGENTS = 64
+OnTotals = Callable[[int, int], None]  # called with the games done, and the games in all
+
+
+def _default_agents(rules: Rules | None) -> tuple[list[str | Path], Rules]:
+    """The baselines that can play the game, and the newest run that can."""
+    run = newest_run(rules)
+    rules = rules or (run and trained_rules(run)) or Rules()
+    return [*baselines_for(rules, 0), *filter(None, [run])], rules
+
+
+def _counter(total: int, on_progress: OnTotals | None) -> OnProgress:
+    check_callable("on_progress", on_progress)
+    done = 0
+
+    def count(games: int) -> None:
+        nonlocal done
+        done += games
+        if on_progress:
+            on_progress(done, total)
+
+    return count
+
+
+def evaluate(
+    agents: Agents = (),
+    games: int = 10_000,
+    seed: int = 0,
+    rules: RulesLike | None = None,
+    report: str | Path | None = None,
+    on_progress: OnTotals | None = None,
+    illegal_action: str | None = None,
+    csv: str | Path | None = None,
+    start: Start | None = None,
+    target: int | None = None,
+) -> dict[str, Any]:
+    """Play each agent alone on the same dice, and grade its moves against perfect play.
+
+    Args:
+        agents: One agent, a list of them, or a dict from name to agent. Each is a spec that
+            `load_agent` takes, an `Agent`, a function like `Agent.act`, or a Stable-Baselines3
+            (SB3) model. By default, the heuristics and the newest run under `runs/`.
+        games: The number of games for each agent.
+        seed: Chooses the dice, and the moves of `random`.
+        rules: A preset's name, a rules file, changes to a preset, or a `Rules`. By default, those
+            of `start` if it is a `Position`, or those that the agents were made for, or `classic`.
+        report: A folder in which to write an HTML report, as `index.html`.
+        on_progress: Called after each batch, with the games played and the total for all agents.
+        illegal_action: `"raise"`, or `"fallback"` to score the first box allowed and play on. By
+            default, only agents that ignore masks fall back, such as SB3's unmasked models.
+        csv: A file in which to write a row for each game and agent.
+        start: The position that every game starts from: a `Position`, or a dict with any of `card`,
+            `dice`, `rolls_left` and `yahtzee_bonuses`.
+        target: Play `YahtzeeTarget-v0` for this final score. Regret is then a loss of probability,
+            not of points.
+
+    Returns:
+        What `yahtzee evaluate --json` prints: `rules`, `games`, `seed`, `start`, `target`,
+        `optimum`, `agents` and `differences`. Among each agent's keys are its `name`, its `mean`
+        score and its `regret`, with 95% intervals in `ci95` and `regret_ci95`. `differences`
+        compares each pair of agents game by game. If the game is too large to solve, `optimum` and
+        the regrets are None. A notebook shows the dict as tables.
+
+    Raises:
+        InputError: If an argument is invalid, or an output cannot be written. Also if an agent
+            cannot be loaded, cannot play the game, fails, or makes an illegal move without
+            fallback.
+    """
+    games = whole_number("games", games, 1, MAX_GAMES)
+    seed = whole_number("seed", seed, 0, MAX_SEED)
+    target = None if target is None else check_target(target)
+    if rules is not None:
+        rules = resolve_rules(rules)
+    elif isinstance(start, Position):
+        rules = start.rules
+    if agents is None or (isinstance(agents, Sized) and not len(agents)):
+        agents, rules = _default_agents(rules)
+    named = name_agents("agents", agents)
+    whole_number("The number of agents", len(named), 1, MAX_AGENTS)
+    players, rules = load_players(named, rules, seed, illegal_action)
+    position = check_start(start, rules)
+    if games * len(players) > 10 * MAX_GAMES:
+        raise InputError(f"games × agents must be at most {10 * MAX_GAMES:,}.")
+    if report is not None and not is_writable(user_path(report, "report")):
+        raise InputError(f"The report cannot be written in {report}. Choose another folder.")
+    if target is not None:
+        warn_if_hopeless(rules, target, stacklevel=2)
+    count = _counter(games * len(players), on_progress)
+    with csv_file(csv, solitaire_columns(rules)) as add:
+        try:
+            optimal_value(rules, position, target)  # this solves the game
+        except TooLargeError as error:
+            warnings.warn(f"There is no regret here. {error}", stacklevel=2)
+        play = partial(play_solitaire, on_progress=count, start=position, target=target)
+        records = [play(one, rules, games, seed, add_rows=add) for one in players]
+    comparison = Comparison(rules, games, seed, records, position, target)
+    if report is not None:
+        from yahtzee_agents.reports.html_report import write_report  # matplotlib is slow to load
+
+        write_report(comparison, user_path(report))
+    result = comparison.summary()
+    for agent in result["agents"]:
+        if agent["beyond_luck"]:
+            key, words = ("mean", "mean") if target is None else ("target_rate", "target rate")
+            digits = 2 if target is None else 4
+            warnings.warn(
+                f"{quoted(agent['name'])} scores more than luck allows: its {words} plus its "
+                f"regret is {agent[key] + agent['regret']:.{digits}f}, where any honest agent's "
+                f"averages {result['optimum']:.{digits}f}. Can it see the dice to come, in a copy "
+                "of the game?",
+                stacklevel=2,
+            )
+    return ResultDict(result, evaluation_blocks)
+
+
+def duel(
+    agents: Agents,
+    games: int = 10_000,
+    seed: int = 0,
+    rules: RulesLike | None = None,
+    on_progress: OnTotals | None = None,
+    illegal_action: str | None = None,
+    csv: str | Path | None = None,
+    adjust: bool = True,
+) -> dict[str, Any]:
+    """Play agents against each other. Each deal of dice is played in every rotation of the seats.
+
+    Args:
+        agents: Two to eight agents, as a list or a dict from name to agent, of the kinds that
+            `evaluate` takes.
+        games: The number of games, which is rounded up to a multiple of the number of agents.
+        seed: Chooses the dice, and the moves of `random`.
+        rules: A preset's name, a rules file, changes to a preset, or a `Rules`. By default, those
+            that the agents were made for, or `classic`.
+        on_progress: Called after each batch, with the games played and the total.
+        illegal_action: `"raise"` or `"fallback"`, as in `evaluate`.
+        csv: A file in which to write a row for each game and seat.
+        adjust: Whether to also estimate the win rates with a control variate for the luck of the
+            dice. That narrows their intervals, but slows games between fast agents.
+
+    Returns:
+        What `yahtzee duel --json` prints: `rules`, `games`, `seed`, `agents`, `seats` and `feats`.
+        Among each agent's keys are its `name`, `win_rate`, `adjusted_win_rate` and `mean` score,
+        each figure with a 95% interval. Tied winners share a win. `seats` has the win rate of each
+        place in the order of play, and `feats` that of a player who alone has a Yahtzee or the
+        upper bonus. A notebook shows the dict as tables.
+
+    Raises:
+        InputError: If an argument is invalid, or `csv` cannot be written. Also if an agent cannot
+            be loaded, cannot play the game, fails, or makes an illegal move without fallback.
+    """
+    check_type("adjust", adjust, bool | np.bool_, "True or False")
+    seed = whole_number("seed", seed, 0, MAX_SEED)
+    named = name_agents("agents", agents)
+    count = _counter(count_deals(games, len(named)) * len(named), on_progress)
+    rules = None if rules is None else resolve_rules(rules)
+    players, rules = load_players(named, rules, seed, illegal_action)
+    with csv_file(csv, duel_columns(rules)) as add:
+        played = play_duel(
+            players, rules, games, seed, on_progress=count, add_rows=add, adjust=bool(adjust)
+        )
+    return ResultDict(played.summary(), duel_blocks)

@@ -1,0 +1,138 @@
+"""Curves as CSV: a row for each point, and one for each final grading."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from yahtzee_agents.reports.curves.curve import HEURISTIC, KINDS, Curve, Point, grouped
+from yahtzee_agents.support.csv_reading import Row, read_sheet
+from yahtzee_agents.support.csv_writing import as_cell, csv_file
+from yahtzee_env.game import presets
+from yahtzee_env.game.rules import Rules, resolve_rules
+from yahtzee_env.support.errors import InputError, one_of, quoted
+from yahtzee_env.support.strings import bare, plain
+
+CURVE_FILE = "curve.csv"
+MAX_FIGURE = 1e15
+# Each column, with the other headers that it may have.
+_TEXT_COLUMNS = {
+    "learner": ("algorithm", "agent"),
+    "kind": (),
+    "game": ("rules",),
+    "seed": (),
+    "final": (),
+}
+_NUMBER_COLUMNS = {
+    "steps": ("step", "timesteps", "env steps"),
+    "cpu_seconds": ("cpu", "cpu s", "cpu time", "cpu time s"),
+    "regret": (),
+    "score": (),
+    "margin": (),
+}
+HEADERS = [*_TEXT_COLUMNS, *_NUMBER_COLUMNS]
+_YES, _NO = ("yes", "true", "1", "y", "x"), ("no", "false", "0", "n", "")
+
+
+def as_kind(given: object) -> str:
+    spelled = {bare(kind): kind for kind in KINDS}.get(bare(str(given)), given)
+    return one_of("kind", spelled, KINDS)
+
+
+def _rules(named: str, file: Path) -> Rules:
+    """The rules in a `game` cell. A rules file is looked for beside the CSV first."""
+    is_path = named.lower().endswith((".yaml", ".yml", ".json")) and named not in presets.NAMES
+    beside = file.parent / named
+    return resolve_rules(beside if is_path and beside.is_file() else named)
+
+
+def _is_final(row: Row) -> bool:
+    cell = row.texts.get("final", "")
+    if plain(cell) not in (*_YES, *_NO):
+        raise InputError(f"final must be yes or no, not {quoted(cell)}.")
+    return plain(cell) in _YES
+
+
+def _add_row(curve: Curve, by_steps: dict[float, Point], row: Row) -> None:
+    point = row.numbers
+    if "kind" in row.texts:
+        if curve.kind not in (None, kind := as_kind(row.texts["kind"])):
+            raise InputError(f"{quoted(curve.learner)} was {curve.kind} above, and is {kind} here.")
+        curve.kind = kind
+    for name, value in point.items():
+        if not 0 <= value <= MAX_FIGURE:
+            raise InputError(f"{name} must be from 0 to {MAX_FIGURE:g}, not {value:g}.")
+    if "steps" not in point and curve.kind != HEURISTIC:
+        raise InputError("steps is empty.")
+    if point.get("steps", 0) % 1:
+        raise InputError(f"steps must be a whole number, not {point['steps']:g}.")
+    if _is_final(row) or curve.kind == HEURISTIC:
+        earlier = curve.final = curve.final or point
+    else:
+        earlier = by_steps.setdefault(point["steps"], point)
+    if earlier != point:
+        raise InputError(
+            "an earlier row has other figures for this point. "
+            "Tell them apart with a column called seed, learner or final."
+        )
+
+
+def read_curves(path: Path) -> list[Curve]:
+    """The curves in a CSV file. A learner that the file does not name gets the empty name.
+
+    Raises InputError, with the line, for a row that is invalid or ambiguous.
+    """
+    runs: dict[tuple[str, Rules, str], tuple[Curve, dict[float, Point]]] = {}
+    rules_of = functools.cache(functools.partial(_rules, file=path))
+    rows = read_sheet(path, _TEXT_COLUMNS, _NUMBER_COLUMNS, needed=("game", "steps"))
+    # A row without a grade is a note, or a step at which a log has only other figures.
+    rows = [row for row in rows if row.numbers.keys() & {"regret", "score"}]
+    if not rows:
+        raise InputError(f"{path} has no figure in a column called regret or score.")
+    filled = {name for row in rows for name in row.texts} & {"learner", "seed"} | {"game"}
+    for row in rows:
+        try:
+            is_heuristic = bare(row.texts.get("kind", "")) == HEURISTIC
+            if empty := filled - row.texts.keys() - ({"seed"} if is_heuristic else set()):
+                raise InputError(f"{min(empty)} is empty. Fill it in on every row.")
+            learner, seed = row.texts.get("learner", ""), row.texts.get("seed", "")
+            rules = rules_of(row.texts["game"])
+            new = Curve(learner, rules, seed=seed)
+            _add_row(*runs.setdefault((learner, rules, seed), (new, {})), row)
+        except InputError as error:
+            raise InputError(f"{row.where}: {error}") from None
+    for curve, by_steps in runs.values():
+        curve.points = [by_steps[steps] for steps in sorted(by_steps)]
+    return [curve for curve, _ in runs.values()]
+
+
+def _cell(name: str, point: Point) -> float | None:
+    if name not in point:
+        return None
+    return int(point[name]) if name == "steps" else float(f"{point[name]:.6g}")
+
+
+def as_row(curve: Curve, point: Point) -> list[object]:
+    is_number = curve.seed.isascii() and curve.seed.isdigit() and len(curve.seed) < 16
+    seed = int(curve.seed) if is_number else as_cell(curve.seed)
+    texts = [as_cell(curve.learner), curve.kind, str(curve.rules), seed]
+    final = "yes" if point is curve.final else "no"
+    return [*texts, final, *(_cell(name, point) for name in _NUMBER_COLUMNS)]
+
+
+def _rows(curves: Sequence[Curve]) -> Iterator[list[object]]:
+    for curve in curves:
+        yield from (as_row(curve, point) for point in [*curve.points, curve.final] if point)
+
+
+def number_seeds(curves: Sequence[Curve]) -> None:
+    """Number a learner's runs of a game from 0, unless each already has a distinct seed."""
+    for runs in grouped(curves, lambda curve: (curve.learner, curve.rules)).values():
+        if len({run.seed for run in runs} - {""}) < len(runs) and runs[0].kind != HEURISTIC:
+            for number, run in enumerate(runs):
+                run.seed = str(number)
+
+
+def write_curves(path: Path, curves: Sequence[Curve]) -> None:
+    with csv_file(path, HEADERS) as add_rows:
+        assert add_rows
+        add_rows(_rows(curves))

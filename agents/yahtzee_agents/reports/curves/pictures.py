@@ -1,0 +1,147 @@
+"""Learning curves as a picture, with a row of panels for each game."""
+
+import io
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, StrMethodFormatter
+
+from yahtzee_agents.reports.curves.curve import IMITATION, KINDS, MODEL_BASED, Point, across_seeds
+from yahtzee_agents.reports.plots import colour
+from yahtzee_env.support.strings import printable
+
+# The metadata to leave out of each format, so that the same curves give the same bytes.
+FORMATS = {"png": {"Software": None}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+MIN_REGRET = 0.001
+_AXES = {"steps": "Steps", "cpu_seconds": "CPU seconds"}
+_DASHES = {MODEL_BASED: "--", IMITATION: "-."}
+_MARKERS = ".x+1"  # for when the colours run out
+_GREY = "0.4"
+_LONGEST_NAME = 60
+
+
+class Line(NamedTuple):
+    name: str
+    kind: str | None
+    seeds: Sequence[Sequence[Point]]
+
+    @property
+    def label(self) -> str:
+        name = printable(self.name)
+        name = name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
+        return f"{name} ({self.kind})" if self.kind in _DASHES else name
+
+
+class Panel(NamedTuple):
+    game: str
+    measure: str
+    lines: Sequence[Line]
+    baselines: Mapping[str, float]
+
+
+def _draw_line(axes: Axes, line: Line, axis: str, measure: str, index: int) -> Line2D:
+    points = across_seeds(line.seeds, axis, measure)
+    if axis == "cpu_seconds":  # on a log scale, the moment before training would be far to the left
+        points = points[any(seed and seed[0]["steps"] == 0 for seed in line.seeds) :]
+    places, means = [place for place, _ in points], np.array([mean.value for _, mean in points])
+    lows, highs = np.reshape([mean.ci95 or (mean.value,) * 2 for _, mean in points], (-1, 2)).T
+    if measure == "regret":  # a log scale cannot show zero, and stretches an interval near it
+        means, highs = np.maximum(means, MIN_REGRET), np.maximum(highs, MIN_REGRET)
+        lows = np.maximum(lows, np.maximum(means / 4, MIN_REGRET))
+    axes.fill_between(places, lows, highs, color=colour(index), alpha=0.15, linewidth=0)
+    (drawn,) = axes.plot(
+        places,
+        means,
+        color=colour(index),
+        linestyle=_DASHES.get(line.kind or "", "-"),
+        marker=_MARKERS[index // 10 % len(_MARKERS)],
+        markersize=4,
+    )
+    return drawn
+
+
+def _has_cpu_times(panel: Panel) -> bool:
+    points = (point for line in panel.lines for seed in line.seeds for point in seed)
+    return any(point.get("cpu_seconds") and point["steps"] for point in points)
+
+
+def _tick_in_plain_numbers(axis: Axis) -> None:
+    low, high = axis.get_view_interval()
+    if high < 300 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 4 * low else "all"))
+    axis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def _style_axes(axes: Axes, panel: Panel, axis: str) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    axes.set_xlabel(_AXES[axis])
+    axes.set_title(panel.game, loc="left", fontweight="bold", parse_math=False)
+    if panel.measure == "regret":
+        axes.set_yscale("log")
+        _tick_in_plain_numbers(axes.yaxis)
+    if axis == "steps":
+        axes.set_xlim(left=0)
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    elif _has_cpu_times(panel):
+        axes.set_xscale("log")
+        _tick_in_plain_numbers(axes.xaxis)
+
+
+def _label_baselines(axes: Axes, baselines: Mapping[str, float]) -> None:
+    for name, height in baselines.items():
+        axes.annotate(
+            printable(name),
+            (1, height),
+            (4, 0),
+            xycoords=axes.get_yaxis_transform(),
+            textcoords="offset points",
+            va="center",
+            color=_GREY,
+            fontsize="small",
+            parse_math=False,
+        )
+
+
+def draw_curves(
+    panels: Sequence[Panel], axes_shown: Sequence[str], caption: str, file_format: str = "png"
+) -> bytes:
+    """Each line is the mean across its seeds, in the band of its 95% interval."""
+    lines = [line for panel in panels for line in panel.lines]
+    labels = list(dict.fromkeys(line.label for line in lines))
+    columns = max(min(110 // (max(map(len, labels), default=0) + 8), 5), 1)
+    height = min(max(2.9 * len(panels), 4.5) + 0.25 * len(labels) / columns + 0.6, 200)
+    figure = Figure(figsize=(10, height), layout="constrained")
+    grid = figure.subplots(len(panels), len(axes_shown), sharey="row", squeeze=False)
+    handles: dict[str, Artist] = {}
+    for row, panel in zip(grid, panels, strict=True):
+        for axes, axis in zip(row, axes_shown, strict=True):
+            for line in panel.lines:
+                index = labels.index(line.label)
+                handles[line.label] = _draw_line(axes, line, axis, panel.measure, index)
+            for baseline in panel.baselines.values():
+                axes.axhline(baseline, color=_GREY, linestyle=":", linewidth=1, zorder=1)
+        for axes, axis in zip(row, axes_shown, strict=True):
+            _style_axes(axes, panel, axis)
+        row[0].set_ylabel(panel.measure.replace("_", " ").capitalize())
+        _label_baselines(row[-1], panel.baselines)
+    kinds = {line.label: KINDS.index(line.kind or KINDS[0]) for line in lines}
+    labels.sort(key=kinds.__getitem__)
+    shown = [handles[label] for label in labels]
+    legend = figure.legend(shown, labels, loc="outside upper center", ncols=columns, frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    regrets = (p.get("regret", 1) for line in lines for seed in line.seeds for p in seed)
+    if any(regret < MIN_REGRET for regret in regrets):
+        caption += f" A regret under {MIN_REGRET} is drawn at {MIN_REGRET}."
+    figure.supxlabel(caption, fontsize="small", color=_GREY)
+    picture = io.BytesIO()
+    figure.savefig(picture, format=file_format, dpi=130, metadata=FORMATS[file_format])
+    return picture.getvalue()

@@ -1,0 +1,203 @@
+"""An agent's progress as TensorBoard charts, whatever trains it."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from yahtzee_agents.evaluation.batches import MAX_GAMES
+from yahtzee_agents.evaluation.final_grading import FINAL_SEED, grade_finally
+from yahtzee_agents.evaluation.validation import (
+    VALIDATION_SEED,
+    Validation,
+    baseline_figures,
+    measure,
+)
+from yahtzee_agents.players.loading import AgentLike, as_player
+from yahtzee_agents.players.protocol import Agent, Player, check_illegal_action, check_rules
+from yahtzee_agents.reports.curves.files import CURVE_FILE
+from yahtzee_agents.reports.curves.recording import CurveLog, off_the_clock
+from yahtzee_agents.reports.tensorboard import summaries
+from yahtzee_agents.reports.tensorboard.events import EventLog
+from yahtzee_agents.reports.tensorboard.levels import draw_levels, levels_home
+from yahtzee_agents.support.run_folder import rules_label
+from yahtzee_env.game.rules import RulesLike, resolve_rules
+from yahtzee_env.game.targets import check_target
+from yahtzee_env.solver import Solver
+from yahtzee_env.support.documents import user_path
+from yahtzee_env.support.errors import InputError, check_type, quoted, whole_number
+from yahtzee_env.support.storage import is_writable
+from yahtzee_env.support.strings import printable
+
+if TYPE_CHECKING:
+    from yahtzee_agents.algorithms.recipe import Recipe
+
+MAX_STEP = 10**14
+
+
+def _label(name: str) -> str:
+    """Safe in a path or a tag, and different for each name."""
+    if re.fullmatch(r"[a-z0-9-]{1,24}", name):
+        return name
+    return hashlib.sha256(ascii(name).encode()).hexdigest()[:6]
+
+
+class Charts:
+    """The curves and baselines that `train` draws, for any training loop.
+
+    `folder` is a row in TensorBoard, and those under `runs/` share their baselines. Each point
+    comes from the same `games` games, played alone or against `rival`. The baselines reach
+    `total_steps`, or grow with the curve. `illegal_action` and `target` are as in `evaluate`.
+
+    With no rival or target, the folder also keeps the curve for `benchmark`, with the CPU time that
+    the process has used since this object was made, less that of charting.
+    """
+
+    def __init__(
+        self,
+        folder: str | Path,
+        rules: RulesLike = "classic",
+        games: int = 1000,
+        total_steps: int | None = None,
+        rival: AgentLike | None = None,
+        illegal_action: str | None = None,
+        target: int | None = None,
+    ) -> None:
+        self._folder, self._rules = user_path(folder, "folder"), resolve_rules(rules)
+        self._games = whole_number("games", games, 2, MAX_GAMES)
+        self._total_steps = (
+            None if total_steps is None else whole_number("total_steps", total_steps, 0, MAX_STEP)
+        )
+        self._illegal_action = check_illegal_action(illegal_action)
+        self._target = None if target is None else check_target(target)
+        if rival is not None and target is not None:
+            raise InputError("A target is played for alone. Give target or rival, not both.")
+        self._rival = None if rival is None else as_player(rival, self._rules, VALIDATION_SEED)
+        # Each tag names the rules and any rival or target, so only runs that compare share a chart.
+        self._group, self._versus = rules_label(self._rules), rival is not None
+        if self._rival:
+            check_rules([self._rival], self._rules)
+            self._group += f"-versus-{_label(self._rival.name)}"
+        if target is not None:
+            self._group += f"-target-{self._target}"
+        if not is_writable(self._folder):
+            raise InputError(f"The charts cannot be written in {folder}. Choose another folder.")
+        self._events = EventLog(self._folder)
+        self._baselines_end = -1
+        is_plain = rival is None and target is None
+        self._curve = CurveLog(self._folder / CURVE_FILE, self._rules) if is_plain else None
+
+    def record(self, agent: AgentLike, step: int) -> dict[str, float]:
+        """Grade an agent of any kind, add a point to every chart, and return the figures."""
+        step = whole_number("step", step, 0, MAX_STEP)
+        with off_the_clock():
+            figures = self._record(self._player(agent, VALIDATION_SEED), step)
+        if self._curve:
+            self._curve.add(step, figures)
+        return figures
+
+    def finish(self, agent: AgentLike, step: int) -> dict[str, float]:
+        """Give the trained agent the benchmark's final grading, and return the figures."""
+        step = whole_number("step", step, 0, MAX_STEP)
+        if not self._curve:
+            raise InputError("The benchmark is played alone, for points: use duel or evaluate.")
+        with off_the_clock():
+            figures = grade_finally(self._player(agent, FINAL_SEED), self._rules)
+        self._curve.add(step, figures, final=True)
+        return figures
+
+    def _player(self, agent: AgentLike, seed: int) -> Player:
+        player = as_player(agent, self._rules, seed, self._illegal_action)
+        check_rules([player], self._rules)
+        return player
+
+    def _record(self, player: Player, step: int) -> dict[str, float]:
+        validation = measure(
+            player, self._rival, self._rules, self._games, VALIDATION_SEED, target=self._target
+        )
+        self._reach(step)
+        self._draw(step, validation)
+        if validation.scores is not None:
+            scores = summaries.histogram(f"validation/{self._group}/scores", validation.scores)
+            game = summaries.sample_game(player, self._rules, VALIDATION_SEED, self._target)
+            self._events.write(step, [scores, *game])
+        return validation.figures
+
+    def log(self, values: Mapping[str, float], step: int) -> None:
+        """Add a point to curves of your own, such as `{"train/loss": 0.3}`."""
+        check_type("values", values, Mapping, "a dict of tags and numbers")
+        step, numbers = whole_number("step", step, 0, MAX_STEP), {}
+        for tag, value in values.items():
+            check_type("A tag", tag, str, "text")
+            try:  # `item` reads a tensor that has a gradient
+                numbers[printable(tag)] = float(getattr(value, "item", lambda v=value: v)())
+            except (TypeError, ValueError, RuntimeError, OverflowError):
+                raise InputError(f"{quoted(tag)} must be a number, not {quoted(value)}.") from None
+        with off_the_clock():
+            self._reach(step)
+            self._events.write(step, summaries.scalars(numbers))
+
+    def _reach(self, step: int) -> None:
+        """Baselines go first: TensorBoard deals out its colours to the oldest rows."""
+        if step > self._baselines_end:
+            total = self._total_steps
+            # Each stretch is a file, so they are drawn a little ahead of a curve with no known end.
+            self._draw_baselines(total if total and step <= total else step + step // 10)
+
+    def _draw_baselines(self, end: int) -> None:
+        lines = (
+            {"even": {"win_rate": 0.5}}
+            if self._versus
+            else baseline_figures(self._rules, self._target)
+        )
+        heights = {name: self._first_charts(figures) for name, figures in lines.items()}
+        draw_levels(levels_home(self._folder), self._group, heights, end)
+        self._baselines_end = end
+
+    def _draw_figures(self, step: int, figures: Mapping[str, float]) -> None:
+        tagged = {f"validation/{self._group}/{name}": value for name, value in figures.items()}
+        self._events.write(step, summaries.scalars(self._first_charts(figures) | tagged))
+
+    def _draw(self, step: int, validation: Validation) -> None:
+        self._draw_figures(step, validation.figures)
+        boxes = {
+            f"boxes/{self._group}/{summaries.as_tag(box)}": mean
+            for box, mean in validation.box_means.items()
+        }
+        self._events.write(step, summaries.scalars(boxes))
+
+    def _first_charts(self, figures: Mapping[str, float]) -> dict[str, float]:
+        """What compares runs. `agents` sorts first, so these head the page."""
+        first = {name: figures[name] for name in ("regret", "win_rate") if name in figures}
+        aim = "score" if self._target is None else "target_rate"
+        if "adjusted_win_rate" in figures:  # under the same tag, where older runs' curves go on
+            first["win_rate"] = figures["adjusted_win_rate"]
+        elif "regret" in figures:
+            first[f"{aim}_without_luck"] = (
+                Solver(self._rules, self._target).optimum - figures["regret"]
+            )
+        elif not first:  # the game is too large to solve
+            first[aim] = figures[aim]
+        return {f"agents/{self._group}/{name}": value for name, value in first.items()}
+
+
+class RunCharts(Charts):
+    """A run folder's charts. They rewind with its checkpoint, and a sweep may draw the levels."""
+
+    def __init__(self, folder: Path, recipe: "Recipe", base: Agent | None = None) -> None:
+        super().__init__(folder, recipe.rules, recipe.validation_games, recipe.steps, base)
+        self._versus = recipe.game == "versus"
+        self._group = rules_label(recipe.rules) + ("-versus" if self._versus else "")
+        self._baselines_end = recipe.steps
+        self._curve = None  # the run's checkpoint and result hold its curve
+        self.events, self.draw_figures = self._events, self._draw_figures
+
+    def draw_baselines(self) -> None:
+        """Draw the level lines to the run's end, where no other run has."""
+        self._draw_baselines(self._baselines_end)
+
+    def glance(self, agent: Agent, step: int, games: int) -> None:
+        """Add a point to each curve. Its dice are new, so that smoothing evens out their luck."""
+        player, seed = Player("validation", agent), VALIDATION_SEED + 1 + step
+        self._draw(step, measure(player, self._rival, self._rules, games, seed, self._games))

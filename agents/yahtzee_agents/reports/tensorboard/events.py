@@ -1,0 +1,91 @@
+"""TensorBoard event files that can be truncated to match a checkpoint when a run resumes.
+
+SummaryWriter is not used because it writes from a thread: it cannot say how much is on disk, and
+a full disk ends that thread while the run goes on.
+"""
+
+import io
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from yahtzee_agents.support.run_folder import is_run
+
+PREFIX = "events.out.tfevents."
+_OUR_FILES = PREFIX + "[0-9]" * 6 + ".*"
+_HEADER = {"file_version": "brain.Event:2"}
+
+
+def _records(events: Iterable[dict[str, Any]]) -> bytes:
+    content = io.BytesIO()
+    records = RecordWriter(content)
+    for fields in events:
+        records.write(Event(wall_time=time.time(), **fields).SerializeToString())
+    return content.getvalue()
+
+
+def _events(step: int, summaries: list[Any]) -> list[dict[str, Any]]:
+    return [{"step": step, "summary": summary} for summary in summaries]
+
+
+def whole_file(points: Iterable[tuple[int, list[Any]]]) -> bytes:
+    """An event file that holds the summaries of each step."""
+    return _records([_HEADER, *(event for point in points for event in _events(*point))])
+
+
+class EventLog:
+    """The events of one folder, and of its sub-folders, which TensorBoard shows as runs."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._files: dict[Path, Path] = {}
+
+    def write(self, step: int, summaries: list[Any], line: str = "") -> None:
+        self._append(self._folder / line, _events(step, summaries))
+
+    def sizes(self) -> dict[str, int]:
+        """The size of each of this log's files. Users' files and other runs' are left out."""
+        files = [
+            path
+            for path in self._folder.rglob(_OUR_FILES)
+            if not path.is_symlink()
+            and not any(
+                is_run(self._folder / up) for up in path.relative_to(self._folder).parents[:-1]
+            )
+        ]
+        return {path.relative_to(self._folder).as_posix(): path.stat().st_size for path in files}
+
+    def rewind(self, sizes: dict[str, int], next_step: int = 0) -> None:
+        """Drop what was written after `sizes` was taken, which was before `next_step`.
+
+        Files are truncated, not deleted: TensorBoard stops following a folder if its file goes.
+        """
+        cut = [name for name, size in self.sizes().items() if size > sizes.get(name, 0)]
+        # A running TensorBoard has read those events. It drops them at a START event, but ignores
+        # the first START, so two are written. They go first, so that a crash cannot skip them.
+        start = {"step": next_step, "session_log": SessionLog(status=SessionLog.START)}
+        self._files.clear()
+        for folder in {(self._folder / name).parent for name in cut}:
+            self._append(folder, [start, start])
+        for name in cut:
+            os.truncate(self._folder / name, sizes.get(name, 0))
+
+    def _append(self, folder: Path, events: list[dict[str, Any]]) -> None:
+        if folder not in self._files:
+            self._files[folder] = self._new_file(folder)
+            events = [_HEADER, *events]
+        with self._files[folder].open("ab") as file:
+            file.write(_records(events))
+
+    @staticmethod
+    def _new_file(folder: Path) -> Path:
+        # TensorBoard reads files in name order. A running one loses its place in a file that is
+        # truncated and then grows, so each start writes new files.
+        folder.mkdir(parents=True, exist_ok=True)
+        numbers = (int(path.name.removeprefix(PREFIX)[:6]) for path in folder.glob(_OUR_FILES))
+        return folder / f"{PREFIX}{max(numbers, default=-1) + 1:06}.{time.time_ns()}"

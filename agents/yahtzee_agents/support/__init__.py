@@ -1,0 +1,1 @@
+"""General utilities: run folders, schemas, CSV files, optional extras and Ctrl-C."""

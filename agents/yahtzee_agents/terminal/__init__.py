@@ -1,0 +1,1 @@
+"""The game for people at a terminal, and advice on their positions."""

@@ -1,0 +1,72 @@
+"""The hint that a player gets during a game."""
+
+from collections.abc import Sequence
+
+from rich.cells import cell_len, set_cell_size
+
+from yahtzee_agents.players.heuristics.expert import ExpertAgent
+from yahtzee_agents.terminal.advice.aims import aims
+from yahtzee_agents.terminal.advice.ranking import QFunction, rank_moves
+from yahtzee_agents.terminal.advice.winning import chance_to_win, is_last_turn
+from yahtzee_agents.terminal.advice.words import aim_words, percent, win_words
+from yahtzee_env.game.position import Position
+from yahtzee_env.solver.cache import TooLargeError
+from yahtzee_env.solver.values import is_solvable
+from yahtzee_env.support.strings import printable
+from yahtzee_env.text.rendering.ascii import WIDTH
+
+MOST_LINES = 4
+
+
+def hint(positions: Sequence[Position], seat: int) -> list[str]:
+    """The hint for the player in `seat`, in at most MOST_LINES lines of WIDTH columns."""
+    position, rivals = positions[seat], [*positions[seat + 1 :], *positions[:seat]]
+    if not is_solvable(position.rules):
+        values = ExpertAgent(position.rules).move_values
+        best, *_ = rank_moves(position, value=values)
+        lines = ["This game is too large to solve.", f"expert would: {best['move']}"]
+        return [*map(_fitted, lines), *_aim_lines(position, best["action"], value=values)]
+    best, *others = rank_moves(position)
+    for_points = [f"Best for points: {best['move']}", *_aim_lines(position, best["action"])]
+    next_best = [
+        f"Next best: {other['move']}, {other['regret']:.1f} points less on average"
+        for other in others[:1]
+    ]
+    for_the_win = _win_lines(position, rivals, best["action"]) if rivals else []
+    room = MOST_LINES - len(for_points) - len(for_the_win)
+    return [_fitted(line) for line in (*for_points, *next_best[:room], *for_the_win)]
+
+
+def _fitted(line: str) -> str:
+    line = printable(line)
+    return line if cell_len(line) <= WIDTH else f"{set_cell_size(line, WIDTH - 3)}..."
+
+
+def _aim_lines(
+    position: Position, action: int, value: QFunction | None = None, chance: QFunction | None = None
+) -> list[str]:
+    """A line with as many of the move's aims as fit, if it has any."""
+    found = aims(position, action, value, chance)
+    while len(found) > 1 and cell_len(printable(f"  That {aim_words(found)}")) > WIDTH:
+        found.pop()
+    return [_fitted(f"  That {aim_words(found)}")] if found else []
+
+
+def _win_lines(position: Position, rivals: Sequence[Position], for_points: int) -> list[str]:
+    try:
+        chance = chance_to_win(position, rivals)
+    except TooLargeError:
+        return ["This game is too large to work out the move for the win."]
+    except KeyboardInterrupt:  # the first hint builds a table, and Ctrl-C skips only that
+        return ["Stopped before the move for the win was worked out."]
+    options, exact = rank_moves(position, chance=chance), is_last_turn(position, rivals)
+    best, usual = options[0], next(one for one in options if one["action"] == for_points)
+    ours, theirs = win_words(best["chance"], exact), percent(usual["chance"], 1, exact)
+    if percent(best["chance"], 1, exact) != theirs:
+        ours += f", up from {theirs}"
+    elif best["chance"] <= 2 * usual["chance"]:  # a tiny chance that doubles is still shown
+        return [f"Your chance to win is {ours}, and no other move improves it."]
+    return [
+        f"Best for the win: {best['move']} ({ours})",
+        *_aim_lines(position, best["action"], chance=chance),
+    ]

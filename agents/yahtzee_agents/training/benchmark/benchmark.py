@@ -1,0 +1,156 @@
+"""The benchmark's table and picture, with a user's curves beside ours."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from yahtzee_agents.evaluation.final_grading import FINAL_GAMES, FINAL_SEED, grade_finally
+from yahtzee_agents.players.heuristics import baselines_for
+from yahtzee_agents.players.protocol import Player
+from yahtzee_agents.reports.benchmark_summary import benchmark_blocks
+from yahtzee_agents.reports.curves.curve import HEURISTIC, KINDS, Curve, grouped
+from yahtzee_agents.reports.curves.files import as_kind, number_seeds, read_curves, write_curves
+from yahtzee_agents.reports.curves.pictures import FORMATS, Line, Panel, draw_curves
+from yahtzee_agents.reports.tables import ResultDict
+from yahtzee_agents.support.csv_writing import check_writable
+from yahtzee_agents.training.benchmark.results import budgets, game_results, measure_of
+from yahtzee_agents.training.benchmark.sources import find_curves
+from yahtzee_agents.training.sweeps.local import Tell
+from yahtzee_env.game.rules import Rules, title
+from yahtzee_env.support.documents import user_path
+from yahtzee_env.support.errors import InputError, check_type, one_of, quoted
+from yahtzee_env.support.storage import real_path, write_atomically
+
+SHIPPED = Path(__file__).with_name("reference.csv")
+MAX_GAMES_SHOWN = 24
+_CAPTION = "Means across seeds on validation games, with 95% intervals. Dotted: the heuristics."
+
+
+def _output(given: str | Path | None, name: str, sources: Sequence[Path]) -> Path | None:
+    if given is None:
+        return None
+    path = user_path(given, name)
+    if real_path(path) in map(real_path, sources):
+        raise InputError(f"{path} is one of the sources. Write the {name} to another file.")
+    check_writable(path, name)
+    return path
+
+
+def _label(theirs: Sequence[Curve], name: str | None, kind: str | None) -> None:
+    """Apply `name` and `kind` to the user's curves, and check that each learner has one kind."""
+    learners = [curve for curve in theirs if curve.kind != HEURISTIC]
+    for curve in learners:
+        curve.learner = name or curve.learner
+    for learner, runs in grouped(learners, lambda curve: curve.learner).items():
+        stated = sorted({run.kind for run in runs if run.kind})
+        if len(stated) > 1:
+            raise InputError(f"{quoted(learner)} has runs that are {' and '.join(stated)}.")
+        for run in runs:
+            run.kind = stated[0] if stated else kind
+
+
+def _heuristics(rules: Rules, known: Sequence[Curve], tell: Tell) -> list[Curve]:
+    """The heuristics in `known`, and the other built-in ones, which are graded now."""
+    levels = {curve.learner: curve for curve in known if curve.kind == HEURISTIC}
+    for name, agent in baselines_for(rules, FINAL_SEED).items():
+        if name not in levels:
+            tell(f"Grading {name} on {title(rules)}")
+            final = grade_finally(Player(name, agent), rules)
+            levels[name] = Curve(name, rules, HEURISTIC, final=final)
+    return list(levels.values())
+
+
+def _by_game(
+    ours: Sequence[Curve], theirs: Sequence[Curve], tell: Tell
+) -> dict[Rules, list[Curve]]:
+    """The curves of each game that the user has curves for, or by default of every game."""
+    played = dict.fromkeys(curve.rules for curve in theirs or ours)
+    if len(played) > MAX_GAMES_SHOWN:
+        raise InputError(f"These are more games than the limit of {MAX_GAMES_SHOWN}.")
+    games = {}
+    for rules in dict.fromkeys([*(rules for rules in budgets() if rules in played), *played]):
+        here = [curve for curve in (*ours, *theirs) if curve.rules == rules]
+        learners = [curve for curve in here if curve.kind != HEURISTIC]
+        games[rules] = learners + _heuristics(rules, here, tell)
+    heuristics = [curve for game in games.values() for curve in game if curve.kind == HEURISTIC]
+    taken = {curve.learner for curve in (*ours, *heuristics)}
+    for curve in theirs:
+        while curve.kind != HEURISTIC and curve.learner in taken:
+            curve.learner += " (yours)"
+    return games
+
+
+def _panel(rules: Rules, curves: Sequence[Curve]) -> Panel:
+    measure, lines, levels = measure_of(curves), [], {}
+    for name, seeds in grouped(curves, lambda curve: curve.learner).items():
+        if seeds[0].kind != HEURISTIC:
+            # A run that has only a final grading is drawn as that one point.
+            points = [seed.points or [seed.final or {}] for seed in seeds]
+            lines.append(Line(name, seeds[0].kind, points))
+        elif measure in (final := seeds[0].final or {}):
+            levels[name] = final[measure]
+    return Panel(title(rules), measure, lines, levels)
+
+
+def benchmark(
+    sources: str | Path | Iterable[str | Path] = (),
+    plot: str | Path | None = None,
+    csv: str | Path | None = None,
+    name: str | None = None,
+    kind: str | None = None,
+    alone: bool = False,
+    tell: Callable[[str], None] = lambda line: None,
+) -> dict[str, Any]:
+    """Compare learning curves with those of the reference learners.
+
+    Args:
+        sources: One path or several. Each is a folder of `Charts`, of training runs or of a sweep,
+            or a CSV file. With none, only the reference learners are shown.
+        plot: A PNG, SVG or PDF file to draw the curves in.
+        csv: A file to write every point of the curves to.
+        name: Treat all the sources as seeds of one learner with this name.
+        kind: `"model-free"`, `"model-based"` or `"imitation"`, for learners that state no kind.
+        alone: Whether to leave the reference learners out. The heuristics are always shown.
+        tell: Called with a line of text before each final grading.
+
+    Returns:
+        What `yahtzee benchmark --json` prints: `final_games`, `final_seed` and `games`. Each game
+        has its `rules`, its `budget` of steps, its `measure` and its `learners`. Each learner has
+        `name`, `kind`, `runs`, `final`, `steps`, `cpu_seconds`, `regret`, `regret_ci95`, `score`
+        and `score_ci95`.
+
+    Raises:
+        InputError: If a source is missing, malformed or holds no curve, or an output cannot be
+            written. Also if `name`, `kind` or `alone` is given without a source.
+    """
+    is_one = isinstance(sources, str | bytes | os.PathLike) or not isinstance(sources, Iterable)
+    listed: Any = [sources] if is_one else sources
+    paths = [user_path(source, "A source") for source in listed]
+    check_type("name", name, str | None, "text")
+    check_type("tell", tell, Callable, "a function")  # type: ignore[arg-type]
+    check_type("alone", alone, bool | np.bool_, "True or False")
+    if not paths and (alone or name or kind):
+        raise InputError("alone, name and kind are for curves of your own. Name a folder or a CSV.")
+    if kind is not None:
+        kind = one_of("kind", as_kind(kind), (one for one in KINDS if one != HEURISTIC))
+    suffix = None if plot is None else user_path(plot, "plot").suffix.lower()[1:]
+    if suffix is not None and suffix not in FORMATS:
+        raise InputError(f"The plot's name must end in .{', .'.join(FORMATS)}, unlike {plot}.")
+    plot, csv = _output(plot, "plot", paths), _output(csv, "CSV", paths)
+
+    theirs = find_curves(paths, tell)
+    _label(theirs, name and name.strip(), kind)
+    ours = [curve for curve in read_curves(SHIPPED) if curve.kind == HEURISTIC or not alone]
+    games = _by_game(ours, theirs, tell)
+    number_seeds(theirs)
+    if csv:
+        write_curves(csv, [curve for curves in games.values() for curve in curves])
+    if plot and suffix:
+        panels = [_panel(*game) for game in games.items()]
+        write_atomically(plot, draw_curves(panels, ("steps", "cpu_seconds"), _CAPTION, suffix))
+    results = [game_results(*game) for game in games.items()]
+    result = {"final_games": FINAL_GAMES, "final_seed": FINAL_SEED, "games": results}
+    return ResultDict(result, benchmark_blocks)

@@ -1,0 +1,106 @@
+"""Our trainer's run folders as curves, each with its final grading."""
+
+import contextlib
+import hashlib
+import json
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from yahtzee_agents.algorithms.recipe import PLACEMENT_KEYS, Recipe
+from yahtzee_agents.algorithms.registry import algorithm_of
+from yahtzee_agents.evaluation.final_grading import FINAL_GAMES, FINAL_SEED, grade_finally
+from yahtzee_agents.players.loading import as_player
+from yahtzee_agents.reports.curves.curve import Curve, Point, grouped, kind_of
+from yahtzee_agents.support.run_folder import (
+    RECIPE_FILE,
+    RESULT_FILE,
+    RUN_FORMAT_VERSION,
+    WEIGHTS_FILE,
+    resume_command,
+)
+from yahtzee_agents.support.schema import Schema, validate
+from yahtzee_agents.training.recipe_files import load_recipe
+from yahtzee_agents.training.sweeps.folders import read_result, setting_of
+from yahtzee_agents.training.sweeps.local import Tell
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.support.documents import read_json
+from yahtzee_env.support.errors import InputError
+from yahtzee_env.support.storage import write_atomically
+
+FINAL_FILE = "final.json"
+_KEPT = ("steps", "cpu_seconds", "regret", "score")
+# Runs that differ only in these keys count as seeds of one learner.
+_SAME_LEARNER_KEYS = {"seed", "chart_points", *PLACEMENT_KEYS}
+
+
+class _Graded(Schema):
+    format_version: int = RUN_FORMAT_VERSION
+    weights_sha256: str
+    games: int
+    seed: int
+    figures: Point
+
+
+class _Run(NamedTuple):
+    folder: Path
+    recipe: Recipe
+
+
+def _final_grade(folder: Path, rules: Rules, tell: Tell) -> Point:
+    """The run's final grading. It is cached in the folder until the weights change."""
+    weights = hashlib.sha256((folder / WEIGHTS_FILE).read_bytes()).hexdigest()
+    with contextlib.suppress(OSError, InputError):
+        kept = validate(_Graded, read_json(folder / FINAL_FILE))
+        if (kept.weights_sha256, kept.games, kept.seed) == (weights, FINAL_GAMES, FINAL_SEED):
+            return kept.figures
+    tell(f"Grading {folder}")
+    figures = grade_finally(as_player(folder, rules), rules)
+    graded = _Graded(weights_sha256=weights, games=FINAL_GAMES, seed=FINAL_SEED, figures=figures)
+    with contextlib.suppress(OSError):
+        write_atomically(folder / FINAL_FILE, json.dumps(graded.model_dump(), indent=2) + "\n")
+    return figures
+
+
+def _curve(run: _Run, name: str, tell: Tell) -> Curve:
+    recipe, validations = run.recipe, read_result(run.folder).validations
+    points = [{key: point[key] for key in _KEPT if key in point} for point in validations]
+    spent = {key: value for key, value in points[-1].items() if key in ("steps", "cpu_seconds")}
+    kind = kind_of(algorithm_of(recipe.algorithm).model_based)
+    final = spent | _final_grade(run.folder, recipe.rules, tell)
+    return Curve(name, recipe.rules, kind, str(recipe.seed), points, final)
+
+
+def _usable(folder: Path) -> _Run | None:
+    recipe = load_recipe(folder / RECIPE_FILE)
+    if recipe.game == "versus":
+        why = "it learned to win at a table, and the benchmark is played alone."
+    elif recipe.start_from is not None:
+        why = "it began from trained weights, and the benchmark's runs begin from scratch."
+    elif not (folder / RESULT_FILE).exists():
+        why = f"it is not finished. To go on: {resume_command(folder)}"
+    else:
+        return _Run(folder, recipe)
+    warnings.warn(f"{folder} is left out: {why}", stacklevel=2)
+    return None
+
+
+def run_curves(folders: Sequence[Path], tell: Tell) -> list[Curve]:
+    """A curve for each run, named after its algorithm unless two recipes share that on one game."""
+    runs = [run for run in map(_usable, folders) if run]
+    learners = list(
+        grouped(runs, lambda run: run.recipe.model_dump_json(exclude=_SAME_LEARNER_KEYS)).values()
+    )
+    curves = []
+    for rivals in grouped(learners, lambda s: (s[0].recipe.algorithm, s[0].recipe.rules)).values():
+        names = [setting_of(seeds[0].folder) or seeds[0].folder.name for seeds in rivals]
+        if len(rivals) == 1:
+            names = [rivals[0][0].recipe.algorithm]
+        elif len(set(names)) < len(names):
+            names = [str(seeds[0].folder) for seeds in rivals]
+        for name, seeds in zip(names, rivals, strict=True):
+            # The same recipe and seed give the same run, so a repeat is not an independent sample.
+            different = {run.recipe.seed: run for run in seeds}
+            curves += [_curve(different[seed], name, tell) for seed in sorted(different)]
+    return curves

@@ -1,0 +1,67 @@
+"""Finding the curves in the files and folders that a user names."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from yahtzee_agents.reports.curves.curve import Curve
+from yahtzee_agents.reports.curves.files import CURVE_FILE, read_curves
+from yahtzee_agents.support.run_folder import RECIPE_FILE, RUN_FILE
+from yahtzee_agents.training.benchmark.runs import run_curves
+from yahtzee_agents.training.sweeps.local import Tell
+from yahtzee_env.support.errors import InputError
+from yahtzee_env.support.storage import real_path
+
+MAX_CURVES = 2000
+
+
+def _search(source: Path) -> Iterator[Path]:
+    """The run folders and curve files in `source`, at any depth."""
+    if source.is_file():
+        yield source
+    for folder, below, files in os.walk(source):
+        below[:] = sorted(name for name in below if not name.startswith("."))
+        if RECIPE_FILE in files and RUN_FILE in files:
+            yield Path(folder)
+        elif CURVE_FILE in files:
+            yield Path(folder, CURVE_FILE)
+
+
+def _own_name(source: Path) -> str:
+    whole = Path(os.path.abspath(source))  # noqa: PTH100 - `resolve` would follow a link's name
+    if whole.name == CURVE_FILE:
+        return whole.parent.name
+    return whole.stem if whole.is_file() else whole.name
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_CURVES:
+        raise InputError(f"These are more runs than the limit of {MAX_CURVES:,}.")
+
+
+def find_curves(sources: Sequence[Path], tell: Tell) -> list[Curve]:
+    """The curves in `sources`. Those that name no learner are named after their source."""
+    names = [_own_name(source) for source in sources]
+    found: dict[Path, tuple[Path, str]] = {}  # by real path, so that nothing is counted twice
+    for source, name in zip(sources, names, strict=True):
+        if not source.exists():
+            raise InputError(f"There is no file or folder called {source}.")
+        if not (paths := list(_search(source))):
+            raise InputError(
+                f"{source} holds no curve. Name a folder of Charts, a run, a sweep or a CSV file."
+            )
+        for path in paths:
+            found.setdefault(
+                real_path(path), (path, name if names.count(name) == 1 else str(source))
+            )
+    _check_count(len(found))
+    curves = []
+    for path, name in found.values():
+        for curve in read_curves(path) if path.is_file() else ():
+            curve.learner = curve.learner or name
+            curves.append(curve)
+    _check_count(len(curves))
+    curves += run_curves([path for path, _ in found.values() if path.is_dir()], tell)
+    if sources and not curves:
+        raise InputError("None of these runs is a finished run of solitaire.")
+    return curves

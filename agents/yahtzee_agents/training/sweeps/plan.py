@@ -1,0 +1,158 @@
+"""A sweep file, and the runs that it stands for."""
+
+import contextlib
+import functools
+import hashlib
+import math
+import re
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BeforeValidator, Field
+
+from yahtzee_agents.algorithms.recipe import Recipe
+from yahtzee_agents.algorithms.registry import DEFAULT
+from yahtzee_agents.players.loading import is_built_in
+from yahtzee_agents.support.run_folder import is_run
+from yahtzee_agents.support.schema import Schema, Whole, validate
+from yahtzee_agents.training.recipe_files import (
+    base_for,
+    changed,
+    check_recipe,
+    find_config,
+    read_recipe,
+    rules_beside,
+    shipped_folder,
+)
+from yahtzee_env.game.rules import title
+from yahtzee_env.support.documents import Document, Keys, read_yaml, user_path
+from yahtzee_env.support.errors import InputError, check_type, quoted
+
+MAX_RUNS = 1000
+# The sweep's own files, and the names that Windows keeps for devices.
+_RESERVED = r"hparams|results\.json|curves\.(png|csv)|con|prn|aux|nul|com\d|lpt\d"
+Settings = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
+Parts = list[tuple[Keys, dict[str, Any]]]  # settings, each with its place in the sweep file
+AsList = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+
+
+class SweepFile(Schema):
+    recipe: str = "quick"
+    seeds: Annotated[list[Whole], Field(min_length=1)] = [0]  # noqa: RUF012
+    set: Settings = {}  # noqa: RUF012
+    variants: dict[str, Settings] = {}  # noqa: RUF012
+    grid: dict[str, Annotated[list[Any], AsList, Field(min_length=1)]] = {}  # noqa: RUF012
+
+
+class Run(NamedTuple):
+    setting: str  # the name that its seeds share
+    recipe: Recipe
+    folder: Path  # within the sweep's
+    start: str | None  # the recipe's start_from, with a run folder made absolute
+
+    @property
+    def name(self) -> str:
+        return f"{self.setting}, seed {self.recipe.seed}"
+
+
+def folder_name(setting: str) -> str:
+    """A name for the setting's folder that is unique, and safe on every file system."""
+    safe = re.sub(r"[^a-z0-9_=.]+", "-", setting.lower()).strip("-.")[:60]
+    if safe == setting and not re.fullmatch(_RESERVED, safe):
+        return safe
+    return f"{safe}-{hashlib.sha256(ascii(setting).encode()).hexdigest()[:6]}".lstrip("-")
+
+
+def _is_in(place: Keys, part: Keys) -> bool:
+    """Whether `place` lies inside the value of one of the part's settings."""
+    return place[: len(part)] == part and len(place) > len(part) + 1
+
+
+def _read_base(name: str, where: str, beside: Path) -> tuple[Path, Document]:
+    try:
+        path = find_config(name, beside=beside)
+        base = read_recipe(path)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    check_recipe(base)
+    return path, base
+
+
+def _base_name(sweep: SweepFile, document: Document, parts: Parts) -> tuple[str, str]:
+    """The base recipe's name, and where it is set. The last part that names one wins."""
+    for keys, settings in reversed(parts):
+        if "recipe" in settings:
+            name, where = settings["recipe"], document.where((*keys, "recipe"))
+            check_type(f"{where}: recipe", name, str, "a name or a path")
+            return name, where
+    learners = [settings["algorithm"] for _, settings in parts if "algorithm" in settings]
+    is_other = learners and str(learners[-1]).strip().lower() != DEFAULT
+    if is_other and "recipe" not in sweep.model_fields_set:  # `quick` has keys that it may lack
+        return str(shipped_folder() / "default.yaml"), document.source
+    return sweep.recipe, document.where(("recipe",))
+
+
+def _recipe(base: Document, sweep: Document, parts: Parts) -> Recipe:
+    """The base recipe with each part's settings applied. An error names the key's line."""
+    base = base_for(base, [key for _, given in parts for key in given])
+    content, origins = dict(base.content), dict(base.origins)
+    for keys, given in parts:
+        settings = {key: value for key, value in given.items() if key != "recipe"}
+        content = changed(content, rules_beside(settings, Path(sweep.source)))
+        origins = {at: line for at, line in origins.items() if at[0] not in settings}
+        origins |= {(key,): sweep.where((*keys, key)) for key in settings}
+        origins |= {at[len(keys) :]: line for at, line in sweep.origins.items() if _is_in(at, keys)}
+    return check_recipe(Document(sweep.source, content, origins))
+
+
+def _locate(start_from: str | None, file: Path) -> str | None:
+    """A run folder is looked for beside the file that names it, and then in the current folder."""
+    if start_from is None or is_built_in(start_from):
+        return start_from
+    for place in (file.parent, Path()):
+        with contextlib.suppress(OSError):  # such as a name that is too long
+            if is_run(folder := place / user_path(start_from)):
+                return str(folder.absolute())
+    return start_from  # only a new run needs it, and creating that run reports the error
+
+
+def plan_runs(path: Path) -> list[Run]:
+    """Every variant × every combination of the grid × every seed."""
+    document = read_yaml(path)
+    sweep = validate(SweepFile, document)
+    variants = sweep.variants or {"": {}}
+    count = len(variants) * len(sweep.seeds) * math.prod(map(len, sweep.grid.values()))
+    if count > MAX_RUNS:
+        raise InputError(f"{path} makes more runs than the limit of {MAX_RUNS:,}.")
+    parts = {("set",): sweep.set} | {("variants", name): v for name, v in variants.items()}
+    for keys, settings in (parts | {("grid",): sweep.grid}).items():
+        if "seed" in settings:
+            raise InputError(f"{document.where((*keys, 'seed'))}: list seeds under seeds.")
+        if keys != ("grid",) and (both := settings.keys() & sweep.grid.keys()):
+            key = min(both)
+            raise InputError(f"{document.where((*keys, key))}: {quoted(key)} is in the grid too.")
+
+    read_base = functools.cache(functools.partial(_read_base, beside=path.parent))
+    runs: dict[Path, Run] = {}
+    for (variant, own), values, seed in product(
+        variants.items(), product(*sweep.grid.values()), sweep.seeds
+    ):
+        point = dict(zip(sweep.grid, values, strict=True))
+        layers: Parts = [(("set",), sweep.set), (("variants", variant), own), (("grid",), point)]
+        base_name, where = _base_name(sweep, document, layers)
+        base_path, base = read_base(base_name, where)
+        recipe = _recipe(base, document, [*layers, (("seeds",), {"seed": seed})])
+        resolved = recipe.model_dump(mode="json") | {"rules": title(recipe.rules)}
+        resolved["recipe"] = base_name
+        words = [variant, *(f"{key}={resolved[key]}" for key in point)]
+        setting = ", ".join(filter(None, words)) or Path(base_name).stem.lower()
+        named_in = path if any("start_from" in part for _, part in layers) else base_path
+        start = _locate(recipe.start_from, named_in)
+        run = Run(setting, recipe, Path(folder_name(setting), f"seed-{seed}"), start)
+        if runs.setdefault(run.folder, run) is not run:
+            keys = ("seeds",) if sweep.seeds.count(seed) > 1 else ("grid",)
+            raise InputError(f"{document.where(keys)}: the run {quoted(run.name)} comes twice.")
+    if len({run.recipe.game for run in runs.values()}) > 1:
+        raise InputError(f"{path} mixes solitaire and versus runs, which share no measure.")
+    return list(runs.values())

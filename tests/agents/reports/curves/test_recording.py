@@ -1,0 +1,88 @@
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from yahtzee_agents import Charts, evaluate
+from yahtzee_agents.reports.curves.files import read_curves
+
+
+def first_legal(observations, masks):
+    return masks.argmax(axis=1)
+
+
+@pytest.fixture
+def spend(monkeypatch):
+    """The process's clock moves only when this is called."""
+    spent = [100.0]
+    monkeypatch.setattr(time, "process_time", lambda: sum(spent))
+    return spent.append
+
+
+def times():
+    (curve,) = read_curves(Path("mine/curve.csv"))
+    return [(point["steps"], point["cpu_seconds"]) for point in curve.points]
+
+
+def test_cpu_time_includes_training_and_excludes_all_grading(spend):
+    def slow(observations, masks):
+        spend(50)
+        return first_legal(observations, masks)
+
+    charts, other = Charts("mine", "tiny", games=2), Charts("other", "tiny", games=2)
+    for step in (10, 20):
+        spend(3)
+        other.record(slow, step)
+        charts.record(slow, np.int64(step))
+    assert times() == [(10, 3), (20, 6)]
+
+
+def test_a_loop_that_goes_back_to_a_checkpoint_keeps_its_time_up_to_there(spend):
+    charts = Charts("mine", "tiny", games=2)
+    for step in (10, 20, 30):
+        spend(1)
+        charts.record(first_legal, step)
+    resumed = Charts("mine", "tiny", games=2)
+    spend(5)
+    with pytest.warns(UserWarning, match="goes back to step 20"):
+        resumed.record(first_legal, 20)
+    assert times() == [(10, 1), (20, 6)]
+
+
+def test_the_final_grading_equals_evaluate_and_is_dropped_if_training_goes_on():
+    charts = Charts("mine", "tiny", games=2)
+    seen = charts.record("random", 10)
+    final = Charts("mine", "tiny").finish("random", 10)
+    (agent,) = evaluate("random", 5000, seed=314159, rules="tiny")["agents"]
+    assert (final["regret"], final["score"]) == (agent["regret"], agent["mean"])
+    assert final["regret"] + final["margin"] == pytest.approx(agent["regret_ci95"][1])
+    (curve,) = read_curves(Path("mine/curve.csv"))
+    kept = curve.points[0]["regret"], curve.final["regret"]
+    assert kept == pytest.approx((seen["regret"], final["regret"]), rel=1e-5)
+    Charts("mine", "tiny", games=2).record("random", 20)
+    assert read_curves(Path("mine/curve.csv"))[0].final is None
+
+
+def test_replacing_a_point_keeps_the_points_of_another_game_in_the_file():
+    tiny, other = (Charts("mine", rules, games=2) for rules in ("tiny", "base=tiny, rolls=1"))
+    for charts, step in [(tiny, 1), (other, 1), (other, 2), (tiny, 1)]:
+        charts.record(first_legal, step)
+    assert [len(curve.points) for curve in read_curves(Path("mine/curve.csv"))] == [1, 2]
+
+
+def test_a_users_own_curve_file_is_left_alone():
+    charts, own = Charts("mine", "tiny", games=2), "game,steps,regret,loss\ntiny,1,2,3\n"
+    Path("mine/curve.csv").write_text(own)
+    with pytest.warns(UserWarning, match="left alone"):
+        charts.record(first_legal, 5)
+    charts.record(first_legal, 6)
+    assert Path("mine/curve.csv").read_text() == own
+
+
+def test_charts_against_a_rival_write_no_curve_and_refuse_a_final_grading():
+    charts = Charts("mine", "tiny", games=2, rival="random")
+    charts.record(first_legal, 1)
+    with pytest.raises(ValueError, match="use duel"):
+        charts.finish(first_legal, 1)
+    assert not Path("mine/curve.csv").exists()

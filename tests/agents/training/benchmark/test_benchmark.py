@@ -1,0 +1,210 @@
+import importlib
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+from any_game import HUGE
+from helpers import ROOT, refusal, yahtzee
+from yahtzee_agents import Charts, benchmark, evaluate, train
+from yahtzee_agents.evaluation import final_grading
+from yahtzee_agents.reports.curves.curve import MOST_POINTS, across_seeds
+from yahtzee_agents.reports.curves.files import read_curves
+from yahtzee_agents.reports.sweep_summary import figure_words
+from yahtzee_agents.training.benchmark.runs import run_curves
+from yahtzee_env.support.errors import InputError
+
+module = importlib.import_module("yahtzee_agents.training.benchmark.benchmark")
+SHIPPED = module.SHIPPED
+OURS = """learner,kind,game,seed,steps,cpu_seconds,regret,final,margin
+td,model-based,tiny,0,250000,9,0.5,no,
+td,model-based,tiny,0,250000,9,0.012,yes,
+ppo,model-free,tiny,0,250000,4,1,yes,
+ppo,model-free,tiny,1,250000,6,3,yes,
+ppo,model-free,mini,0,1500000,60,2,no,
+"""
+LEVELS = "".join(
+    f"{name},heuristic,{game},,,,{regret},yes,0.25\n"
+    for game in ("tiny", "mini")
+    for name, regret in (("random", 30), ("greedy", 3), ("expert", 0.5))
+)
+SHORT = {"total_timesteps": 512, "n_envs": 32, "batch_size": 64, "validation_games": 2}
+
+
+@pytest.fixture(autouse=True)
+def _stand_in_for_our_curves(monkeypatch, tmp_path):
+    (tmp_path / "ours.csv").write_text(OURS + LEVELS)
+    monkeypatch.setattr(module, "SHIPPED", tmp_path / "ours.csv")
+
+
+@pytest.fixture
+def figures(monkeypatch):
+    """The figures that would be saved."""
+    drawn = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: drawn.append(figure))
+    return drawn
+
+
+def write(name, rows="tiny,10,5\n"):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text(f"game,steps,regret\n{rows}")
+    return name
+
+
+def learners(result):
+    (game,) = result["games"]
+    return {row["name"]: row for row in game["learners"] if row["kind"] != "heuristic"}
+
+
+def test_each_games_table_lists_model_based_learners_separately(figures):
+    status, out, _ = yahtzee("benchmark", "--markdown")
+    assert status == 0
+    assert (
+        "| ppo | model-free | 2 | 250,000 | 5.0 | 2.00 ± 12.71 |\n"
+        "| td | model-based | 1 | 250,000 | 9.0 | 0.012 |\n"
+        "| expert | heuristic | - | - | - | 0.50 ± 0.25 |\n"
+    ) in out
+    assert "| ppo | model-free | 1 | 1,500,000 | 60 | 2.00 \\* |" in out.partition("mini, with")[2]
+
+
+def test_each_game_has_panels_for_steps_and_time_with_the_heuristics_as_levels(figures):
+    benchmark(plot="b.png")
+    (figure,) = figures
+    assert [(a.get_title("left"), a.get_xlabel(), a.get_yscale()) for a in figure.axes] == [
+        (game, axis, "log") for game in ("tiny", "mini") for axis in ("Steps", "CPU seconds")
+    ]
+    assert [text.get_text() for text in figure.legends[0].texts] == ["ppo", "td (model-based)"]
+    td, ppo, *levels = figure.axes[1].lines
+    assert (td.get_xydata().tolist(), td.get_linestyle()) == ([[9, 0.5]], "--")
+    assert ppo.get_xydata().tolist() == [[5, 2]]
+    assert [level.get_ydata()[0] for level in levels] == [30, 3, 0.5]
+
+
+def test_a_folder_of_charts_is_one_learner_beside_ours():
+    finals = []
+    for seed, agent in enumerate(("greedy", "expert")):
+        charts = Charts(f"runs/$mine^$/{seed}", "tiny", games=2)
+        charts.record(agent, 300_000)
+        finals.append(charts.finish(agent, 300_000)["regret"])
+    status, out, _ = yahtzee("benchmark", "runs/$mine^$", "--kind", "Model based", "--csv", "a.csv")
+    assert (status, "Over the budget: $mine^$." in out, "mini" in out) == (0, True, False)
+    assert Path("benchmark.png").read_bytes().startswith(b"\x89PNG")
+    rows = learners(benchmark("a.csv", alone=True))
+    assert list(rows) == ["ppo", "td", "$mine^$"]
+    mine = rows["$mine^$"]
+    assert (mine["runs"], mine["kind"], mine["final"]) == (2, "model-based", True)
+    assert mine["regret"] == pytest.approx(sum(finals) / 2, rel=1e-5)
+
+
+def test_sources_are_told_apart_unless_they_are_given_one_name():
+    files = [write("a/x.csv"), write("b/x.csv", "tiny,10,7\n"), write("ppo.csv")]
+    names = [str(Path(file)) for file in files[:2]]
+    assert learners(benchmark(files)).keys() == {*names, "ppo (yours)", "ppo", "td"}
+    (row,) = learners(benchmark([*files[:2], files[0]], name="q", alone=True)).values()
+    assert (row["name"], row["kind"], row["runs"], row["regret"]) == ("q", None, 2, 6)
+
+
+def test_a_seed_that_ended_early_is_pointed_out():
+    with pytest.warns(UserWarning, match="end at steps from 10 to 90"):
+        benchmark([write("a.csv"), write("b.csv", "tiny,90,1\n")], name="q")
+
+
+@pytest.mark.parametrize(("name", "start"), [("b.PDF", b"%PDF"), ("b.svg", b"<?xml")])
+def test_a_perfect_learner_with_no_times_is_plotted_for_print(name, start, recwarn):
+    benchmark(write("x.csv", "tiny,0,0\ntiny,9,0\n"), name, alone=True)
+    assert Path(name).read_bytes().startswith(start)
+    assert [str(note.message) for note in recwarn if note.category is UserWarning] == []
+
+
+def test_a_game_too_large_to_solve_is_measured_by_score(monkeypatch, figures):
+    monkeypatch.setattr(final_grading, "FINAL_GAMES", 2)
+    monkeypatch.setattr(Charts, "_draw_baselines", lambda *_: None)
+    score = Charts("mine", HUGE, games=2).record("random", 1)["score"]
+    result = benchmark("mine", "b.png")
+    (game,) = result["games"]
+    assert (game["measure"], game["budget"]) == ("score", None)
+    assert learners(result)["mine"]["score"] == score
+    assert game["learners"][-1]["name"] == "random"
+    assert figures[0].axes[0].get_ylabel() == "Score"
+
+
+@pytest.mark.slow
+def test_run_folders_are_grouped_by_recipe_and_graded_once_on_the_final_dice():
+    runs = {"a0": {}, "a1": {"seed": 1}, "b": {"gamma": 0.5}}
+    for name, settings in runs.items():
+        train("tiny", f"runs/{name}", SHORT | {"validations": 2} | settings)
+    shutil.copytree("runs/a0", "runs/copy")
+    shutil.copytree(ROOT / "tests/released/games/stopped-run", "runs/stopped")
+    with pytest.warns(UserWarning, match="stopped is left out: it is not finished"):
+        rows = learners(benchmark("runs", alone=True))
+    assert {name: row["runs"] for name, row in rows.items()} == {"a0": 2, "b": 1}
+    assert rows["b"]["regret"] == evaluate("runs/b", 5000, seed=314159)["agents"][0]["regret"]
+    end = json.loads(Path("runs/b/result.json").read_text())["validations"][-1]
+    assert (rows["b"]["steps"], rows["b"]["cpu_seconds"]) == (512, end["cpu_seconds"])
+
+    told = []
+    assert learners(benchmark("runs/b", tell=told.append))["ppo (yours)"]["kind"] == "model-free"
+    assert told == []
+    shutil.copy("runs/a1/weights.safetensors", "runs/b")
+    shutil.copy("runs/a1/weights.json", "runs/b")
+    assert learners(benchmark("runs/b", alone=True))["ppo"]["regret"] != rows["b"]["regret"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["nowhere"], "no file or folder called nowhere"),
+        (["empty"], "holds no curve"),
+        (["--alone"], "curves of your own"),
+        (["--plot", "b.gif"], ".png, .svg, .pdf"),
+        (["x.csv", "--csv", "./x.csv"], "one of the sources"),
+        (["x.csv", "--csv", "empty"], "cannot be written"),
+        (["x.csv", "--kind", "heuristic"], "Unknown kind"),
+        (["ours.csv", "--name", "q"], "model-based and model-free"),
+        ([ROOT / "tests/released/stopped-versus-run"], "played alone"),
+    ],
+)
+@pytest.mark.filterwarnings("default")
+def test_bad_arguments_are_refused_before_anything_is_written(arguments, message):
+    Path("empty").mkdir()
+    write("x.csv")
+    assert message in refusal("benchmark", *arguments)
+    assert sorted(path.name for path in Path().iterdir()) == ["empty", "ours.csv", "x.csv"]
+
+
+@pytest.mark.parametrize("name", ["sources", "plot", "csv", "name", "kind", "alone", "tell"])
+def test_an_argument_of_the_wrong_type_is_refused(name):
+    for junk in (object(), {1: 2}, 1.5, np.float32(1.5), b"x"):
+        with pytest.raises(InputError):
+            benchmark(**{"sources": write("x.csv"), name: junk})
+
+
+def test_the_shipped_levels_are_what_the_heuristics_score_on_the_final_dice():
+    shipped = {
+        curve.learner: curve.final["regret"]
+        for curve in read_curves(SHIPPED)
+        if curve.kind == "heuristic" and str(curve.rules) == "tiny"
+    }
+    graded = evaluate(["random", "greedy", "expert"], 5000, seed=314159, rules="tiny")["agents"]
+    assert shipped == pytest.approx({one["name"]: one["regret"] for one in graded}, rel=1e-3)
+
+
+def test_a_run_that_began_from_trained_weights_is_left_out():
+    settings = {"rules": "tiny", "start_from": "td", "total_timesteps": 4096, "validations": 1}
+    folder = train("td", "warm", settings | {"validation_games": 4})
+    with pytest.warns(UserWarning, match="began from trained weights"):
+        assert run_curves([folder], print) == []
+
+
+def test_seeds_that_share_no_steps_are_interpolated_at_a_bounded_number_of_points():
+    seeds = [[{"steps": s, "regret": 2 * s} for s in range(i, 3000, 3)] for i in range(3)]
+    points = across_seeds(seeds, "steps", "regret")
+    assert (len(points), points[0][0], points[-1][0]) == (MOST_POINTS, 2, 2997)
+    assert all(regret.value == pytest.approx(2 * steps) for steps, regret in points)
+
+
+def test_a_figure_below_zero_is_printed():
+    assert figure_words({"win_rate": -0.003, "win_rate_ci95": None}, "win_rate", 100) == "-0.30"

@@ -1,0 +1,36 @@
+"""docs/benchmark.md states what the code does, and what the shipped curves hold."""
+
+import re
+from pathlib import Path
+
+from helpers import ROOT
+from yahtzee_agents import benchmark
+from yahtzee_agents.reports.benchmark_summary import as_markdown, benchmark_blocks
+from yahtzee_agents.reports.curves.files import read_curves
+from yahtzee_agents.training.benchmark.benchmark import SHIPPED
+from yahtzee_agents.training.sweeps.plan import plan_runs
+
+PAGE = (ROOT / "docs/benchmark.md").read_text(encoding="utf-8")
+SWEEP = ROOT / "configs/sweeps/benchmark.yaml"
+
+
+def test_the_csv_shown_is_a_curve_with_a_final_grading():
+    Path("c.csv").write_text(re.search(r"(?s)```csv\n(.*?)```", PAGE)[1])
+    (curve,) = read_curves(Path("c.csv"))
+    assert (len(curve.points), curve.final["steps"]) == (2, 250_000)
+
+
+def test_the_pages_table_is_that_of_the_shipped_curves():
+    shown = re.search(r"(?s)<!-- table -->(.*)<!-- end of table -->", PAGE)[1]
+    assert shown.strip() == as_markdown(benchmark_blocks(benchmark()))
+
+
+def test_the_shipped_curves_are_those_of_every_run_in_the_sweep():
+    planned = {
+        (recipe.algorithm, recipe.rules, str(recipe.seed)): (recipe.steps, recipe.validations)
+        for recipe in (run.recipe for run in plan_runs(SWEEP))
+    }
+    curves = [curve for curve in read_curves(SHIPPED) if curve.kind != "heuristic"]
+    shipped = {(c.learner, c.rules, c.seed): (c.final["steps"], len(c.points)) for c in curves}
+    assert (shipped, len(planned)) == (planned, 48)
+    assert {curve.learner for curve in curves if curve.kind == "model-based"} == {"td"}

@@ -1,0 +1,103 @@
+"""Sweeps of several learners and games. Stand-ins take the place of a learner and of training."""
+
+import csv
+import json
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from matplotlib.figure import Figure
+
+from helpers import refusal, yahtzee
+from yahtzee_agents.algorithms import registry as algorithms
+from yahtzee_agents.algorithms.recipe import Recipe
+from yahtzee_agents.reports.tensorboard import summaries
+from yahtzee_agents.reports.tensorboard.charts import RunCharts
+from yahtzee_agents.training.recipe_files import load_recipe
+from yahtzee_agents.training.sweeps.plan import plan_runs
+
+MIX = """
+variants:
+  planner: {algorithm: planner, depth: 3, total_timesteps: 1e5}
+  ppo: {recipe: tiny}
+grid: {rules: [tiny, mini]}
+"""
+
+
+class PlannerRecipe(Recipe):
+    algorithm: str = "planner"
+    depth: int = 1
+
+
+@pytest.fixture(autouse=True)
+def _add_a_learner(monkeypatch):
+    planner = algorithms.algorithm_of("ppo")._replace(recipe=PlannerRecipe, model_based=True)
+    monkeypatch.setitem(sys.modules, "planner", SimpleNamespace(ALGORITHM=planner))
+    monkeypatch.setitem(algorithms.ALGORITHMS, "planner", "planner")
+
+
+def write(text):
+    Path("s.yaml").write_text(text)
+    return Path("s.yaml")
+
+
+def test_each_learner_starts_from_its_own_recipe_or_defaults():
+    planner, _, ppo, _ = (run.recipe for run in plan_runs(write(MIX)))
+    assert planner == PlannerRecipe(depth=3, total_timesteps=100_000, rules="tiny")
+    assert ppo == load_recipe("tiny")
+    quick, other = plan_runs(write("grid: {algorithm: [ppo, planner]}"))
+    assert (quick.recipe, other.recipe) == (load_recipe("quick"), PlannerRecipe())
+    runs = plan_runs(write("grid: {recipe: [tiny, mini]}"))
+    assert {run.setting: run.recipe for run in runs} == {
+        f"recipe={name}": load_recipe(name) for name in ("tiny", "mini")
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"{MIX}set:\n  clip_range: 0.1", "s.yaml, line 7: unknown key 'clip_range'"),
+        ("recipe: quick\nset: {algorithm: planner}", "the algorithm is planner"),
+        ("variants:\n  a:\n    recipe: tinny", "s.yaml, line 3: 'tinny' is neither"),
+        ("variants:\n  a:\n    recipe: [tiny]", "s.yaml, line 3: recipe must be a name"),
+    ],
+)
+def test_a_key_or_recipe_that_a_run_cannot_use_is_refused(text, message):
+    assert message in refusal("sweep", write(text))
+
+
+def test_a_mix_is_trained_longest_first_and_each_game_is_reported_apart(monkeypatch):
+    order, figures, hparams = [], [], []
+
+    def pretend_to_train(folders, jobs, on_end, tell):
+        for folder in folders:
+            recipe = load_recipe(folder / "recipe.yaml")
+            order.append(recipe.algorithm)
+            spent = {"steps": recipe.steps, "seconds": 2}
+            point = spent | {"cpu_seconds": 1, "score": 9, "regret": len(order)}
+            result = spent | {"format_version": 1, "validations": [point]}
+            (folder / "result.json").write_text(json.dumps(result))
+            on_end(folder, None)
+
+    monkeypatch.setattr("yahtzee_agents.training.sweeps.sweep.run_locally", pretend_to_train)
+    monkeypatch.setattr(RunCharts, "draw_baselines", lambda charts: None)
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
+    monkeypatch.setattr(summaries, "hparams", lambda shown, finals: hparams.append(shown) or [])
+    status, out, _ = yahtzee("sweep", write(MIX))
+    assert (status, order) == (0, ["ppo", "ppo", "planner", "planner"])
+
+    lines = [line.split("  ")[0] for line in out.splitlines() if line[:1] in ("t", "m", "p")]
+    assert lines == [
+        line
+        for game in ("tiny", "mini")
+        for line in (f"{game}:", f"ppo, rules={game}", f"planner, rules={game} (model-based)")
+    ]
+    (figure,) = figures
+    assert [text.get_text() for text in figure.legends[0].texts] == ["ppo", "planner (model-based)"]
+    heights = [[line.get_ydata()[0] for line in axes.lines] for axes in figure.axes]
+    assert heights == [[3, 1], [3, 1], [4, 2], [4, 2]]
+    with Path("sweeps/s/curves.csv").open(newline="") as file:
+        first = next(csv.DictReader(file))
+    assert (first["algorithm"], first["kind"], first["rules"]) == ("planner", "model-based", "tiny")
+    assert [shown["kind"] for shown in hparams] == ["model-based"] * 2 + ["model-free"] * 2

@@ -1,0 +1,106 @@
+"""What every environment does the same way: illegal moves and rendering."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
+
+from yahtzee_env.env.games import Games
+from yahtzee_env.env.history import MoveHistory, Moves
+from yahtzee_env.game import presets
+from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
+from yahtzee_env.support.arrays import Array, Bools, Floats
+from yahtzee_env.support.errors import one_of
+from yahtzee_env.text.rendering.ascii import draw_table
+
+_RENDER_MODES = ["human", "ansi", "rgb_array"]
+RENDER_METADATA = {"render_modes": _RENDER_MODES, "render_fps": 2}
+
+
+class Adapter:
+    """Mixed into each library's own base class."""
+
+    render_mode: str | None
+
+    def _init_adapter(self, games: Games, illegal_action: str, render_mode: str | None) -> None:
+        self._games = games
+        self._strict = one_of("illegal_action", illegal_action, ("fallback", "raise")) == "raise"
+        self._warned = False
+        self._history: MoveHistory | None = None
+        if render_mode is not None:
+            render_mode = one_of("render_mode", render_mode, _RENDER_MODES)
+        self.render_mode = render_mode
+
+    @property
+    def rules(self) -> Rules:
+        """The rules of the game."""
+        return self._games.rules
+
+    @property
+    def target(self) -> int | None:
+        """The score to reach in `YahtzeeTarget-v0`, and None in the other environments."""
+        return self._games.target
+
+    def _rules_and_target(self) -> tuple[Rules, int | None]:
+        """For the regret wrappers, because another wrapper may have a `target` of its own."""
+        return self.rules, self.target
+
+    def _unread_moves(self, reader: str) -> list[Moves]:
+        """For the regret wrappers, because other wrappers may change or repeat actions."""
+        self._history = self._history or MoveHistory(self._games.book, self._games.count)
+        return self._history.unread(reader)
+
+    def _move(self, actions: Any, seat: int = 0) -> tuple[Floats, Bools]:
+        before = None if self._history is None else self._games.states[:, seat].copy()
+        rewards, illegal = self._games.move(actions, self._strict, seat)
+        if self._history is not None and before is not None:
+            self._history.add(before, actions, illegal)
+        self._warn_once(illegal)
+        return rewards, illegal
+
+    def _warn_once(self, illegal: Bools) -> None:
+        if not (self._strict or self._warned) and np.count_nonzero(illegal):
+            self._warned = True
+            warnings.warn(
+                "An illegal action was replaced by scoring the first box allowed. Choose actions "
+                'from info["action_mask"], or pass illegal_action="raise". This is said once.',
+                stacklevel=4,
+            )
+
+    def _draw(self, game: int = 0, names: Sequence[str] = ()) -> Array | str | None:
+        if self.render_mode is None:
+            warnings.warn("There is nothing to render: pass render_mode=...", stacklevel=3)
+            return None
+        positions = self._games.positions(game)
+        names = names or ["You", *(f"Seat {seat}" for seat in range(1, len(positions)))]
+        if self.render_mode == "rgb_array":
+            from yahtzee_env.text.rendering.picture import paint_table  # Pillow is slow to import
+
+            return paint_table(positions, names)
+        text = draw_table(positions, names)
+        if self.render_mode == "ansi":
+            return text
+        print(text, end="\n\n")
+        return None
+
+
+def env_rules(rules: RulesLike, base: str) -> Rules:
+    """The game that an environment's arguments `rules` and `base` name."""
+    return resolve_rules(rules, one_of("base", base, presets.NAMES))
+
+
+def has_attribute(env: Any, name: str) -> bool:
+    """Whether `env` has the attribute, or each member of a Gymnasium batch has."""
+    if isinstance(env, SyncVectorEnv | AsyncVectorEnv):
+        return all(env.call("has_wrapper_attr", name))
+    return hasattr(env, name)
+
+
+def ask_each(env: Any, name: str, *arguments: Any) -> list[Any]:
+    """An attribute or a method's result, from `env` or each member of a Gymnasium batch."""
+    if isinstance(env, SyncVectorEnv | AsyncVectorEnv):
+        return list(env.call(name, *arguments))
+    found = getattr(env, name)
+    return [found(*arguments) if callable(found) else found]

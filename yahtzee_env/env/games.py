@@ -1,0 +1,206 @@
+"""A batch of games on the engine. Every environment is a thin layer over one of these."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+from yahtzee_env.env.starts import Starts, read_starts, starts_at
+from yahtzee_env.game import batch, engine
+from yahtzee_env.game.position import Position, check_position, position_of
+from yahtzee_env.game.rng import Purpose, root_key
+from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.game.rules import Rules
+from yahtzee_env.game.targets import points_needed
+from yahtzee_env.observation.encoding import encode_all
+from yahtzee_env.observation.layout import layout_of
+from yahtzee_env.observation.view import packed_view
+from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
+from yahtzee_env.support.errors import InputError, check_type, whole_number
+from yahtzee_env.support.recycling import Recycler
+from yahtzee_env.text.notation import describe_move, describe_position
+
+MAX_GAMES = 1_000_000
+MAX_PLAYERS = engine.MAX_PLAYERS
+
+
+class Games:
+    """`count` games of `players` seats each. Call `seed`, then `restart`.
+
+    Solitaire may have a `target`, and then pays 1 for a final score of at least that.
+    """
+
+    def __init__(
+        self,
+        count: int,
+        rules: Rules,
+        players: int = 1,
+        first_seat: int = 0,
+        target: int | None = None,
+    ) -> None:
+        self.count = whole_number("num_envs", count, 1, MAX_GAMES)
+        self.players = whole_number("players", players, 1, MAX_PLAYERS)
+        self.rules, self.book, self.layout = rules, rulebook_of(rules), layout_of(rules)
+        self.first_seat, self.target = first_seat, target
+        self.states = batch.new_states(self.book, self.count, self.players)
+        self.recycler = Recycler()
+        self._starts: Starts | None = None
+        self._seat_blocks = self.players if self.players > 1 else 0
+
+    def spaces(self) -> "tuple[Box[Any], Discrete[np.int64]]":
+        """One game's observation and action spaces."""
+        return self.layout.space(self._seat_blocks, self.target), Discrete(self.book.n_actions)
+
+    def seed(self, seed: int | Sequence[int | None], purpose: Purpose = Purpose.ENV) -> None:
+        """Seed the dice. With a list, each slot gets the games of a batch of one with its seed."""
+        if isinstance(seed, np.ndarray):
+            seed = seed.tolist()
+        if isinstance(seed, str | bytes) or not isinstance(seed, Sequence):
+            root = root_key(seed, purpose)  # type: ignore[arg-type]
+            self.deal(slice(None), root, np.arange(self.count)[:, None])
+            return
+        if len(seed) != self.count:
+            raise InputError(f"Expected {self.count} seeds, one for each game, not {len(seed)}.")
+        roots = {i: root_key(one, purpose) for i, one in enumerate(seed) if one is not None}
+        self.deal(list(roots), np.array(list(roots.values()), np.int64)[:, None], 0)
+
+    def deal(self, games: Any, root: int | Ints, slot: int | Ints) -> None:
+        """Point `games` at the start of the given streams of dice."""
+        self.states[games, :, engine.ROOT] = root
+        self.states[games, :, engine.SLOT] = slot
+        self.states[games, :, engine.EPISODE] = -1
+
+    def check_starts(self, options: dict[str, Any] | None) -> Starts | None:
+        """The starting positions in the options of `reset`, if there are any."""
+        check_type("options", options, Mapping | Position | None, "a dict")
+        if isinstance(options, Position):
+            return starts_at(self.book, [check_position(options, self.rules)], repeat=False)
+        return read_starts(options, self.book, self.count) if options else None
+
+    def reset(self, starts: Starts | None, which: Bools | None = None) -> None:
+        """`restart` from `starts`. If they repeat, later restarts use them until others come."""
+        which = np.ones(self.count, bool) if which is None else which
+        if starts is not None:
+            self._starts = starts.over(self._starts, which)
+        self.restart(which)
+        if self._starts is not None and starts is not None and not starts.repeat:
+            self._starts = self._starts.without(which)
+
+    def restart(self, which: Bools | None = None) -> None:
+        """Begin the next game in the chosen slots, or in all."""
+        which = np.ones(self.count, bool) if which is None else which
+        batch.begin_games(self.book.packed, self.states, which, self.first_seat)
+        if self._starts is not None:
+            self._starts.apply(self.book, self.states, which)
+
+    def begin_at(self, position: Position | None) -> None:
+        """Begin the next game in every slot at `position`, rolling dice if it has none."""
+        self.reset(None if position is None else starts_at(self.book, [position], repeat=False))
+
+    @property
+    def has_starts(self) -> bool:
+        return self._starts is not None
+
+    def clone(self, seed: int) -> Self:
+        """The same positions, with future dice that are independent of these games'."""
+        cloned = copy.copy(self)
+        cloned.states, cloned.recycler = self.states.copy(), Recycler()
+        cloned.seed(seed, Purpose.CLONES)
+        batch.next_dice(cloned.states)
+        return cloned
+
+    def move(self, actions: Any, strict: bool = True, seat: int = 0) -> tuple[Floats, Bools]:
+        """Move wherever `seat` holds the dice; return the rewards and the illegal moves.
+
+        Unless `strict`, an illegal move scores the first box allowed. An error changes no game.
+        """
+        actions = self.check_actions(actions)
+        earned, illegal = np.empty(self.count, np.float32), np.empty(self.count, bool)
+        playing = self.target is not None and ~self.finished()
+        refused = batch.move_all(
+            self.book.packed, self.states, seat, actions, strict, earned, illegal
+        )
+        if refused != batch.NONE_REFUSED:
+            raise self._refusal(refused, seat, int(actions[refused]))
+        if self.target is not None:
+            earned[:] = playing & self.finished() & (self.states[:, 0, engine.SCORE] >= self.target)
+        return earned, illegal
+
+    def observe(
+        self,
+        seat: int = 0,
+        which: Array | None = None,
+        table: bool | None = None,
+        needed: bool = True,
+    ) -> tuple[Floats, Array]:
+        """Fresh arrays of observations and int8 masks, for the chosen games or all.
+
+        `table` says whether to add the seat blocks. By default, only solitaire has none. Without
+        them, a game that has a target adds the points still needed, if `needed` is true.
+        """
+        states = self.states if which is None else self.states[which]
+        blocks = self._seat_blocks if table is None else table * self.players
+        needed = needed and self.target is not None and not blocks
+        size = self.layout.size + blocks * self.layout.seat_size + needed
+        empty = np.empty if self.count == 1 else self.recycler.empty
+        observations = empty((len(states), size), np.float32)
+        masks = empty((len(states), self.book.n_actions), np.int8)
+        encode_all(packed_view(self.layout), states, seat, observations, masks)
+        if needed:
+            to_go = points_needed(states[:, 0], self.target)  # type: ignore[arg-type]
+            observations[:, -1] = to_go / self.layout.total_scale
+        return observations, masks
+
+    def take_dice_away(self, which: Bools) -> None:
+        """Have the chosen games ignore every move until they restart."""
+        self.states[which, :, engine.ROLL] = engine.NO_DICE
+
+    def finished(self) -> Bools:
+        if self.players == 1:
+            return self.states[:, 0, engine.TURN] == self.book.n_boxes  # type: ignore[no-any-return]
+        return (self.states[..., engine.TURN] == self.book.n_boxes).all(axis=1)  # type: ignore[no-any-return]
+
+    def mdp_states(self, which: Array, seat: int = 0) -> Ints:
+        """The MDP states of the chosen games."""
+        return self.states[which, seat].take(engine.MDP_STATE, axis=1)  # type: ignore[no-any-return]
+
+    def holds_dice(self) -> Bools:
+        """[game, seat]: whether it is that player's move."""
+        return self.states[..., engine.ROLL] != engine.NO_DICE  # type: ignore[no-any-return]
+
+    def win_shares(self) -> Array:
+        """[game, seat]: the winners of a finished game split 1."""
+        scores = self.states[..., engine.SCORE]
+        won = scores == scores.max(axis=1, keepdims=True)
+        return won / won.sum(axis=1, keepdims=True) * self.finished()[:, None]  # type: ignore[no-any-return]
+
+    def positions(self, game: int = 0) -> list[Position]:
+        return [position_of(state, self.book) for state in self.states[game]]
+
+    def check_actions(self, actions: Any) -> Ints:
+        try:
+            array = np.asarray(actions)
+        except (TypeError, ValueError, RuntimeError):
+            raise batch.action_error(self.book, actions) from None
+        if array.shape != (self.count,):
+            # Some libraries send a column, and one game's action may come with or without an axis.
+            if array.size != self.count or array.shape[1:] not in ((), (1,)):
+                raise InputError(
+                    f"Expected an action for each game ({self.count}), not the shape {array.shape}."
+                )
+            array = array.reshape(self.count)
+        if array.dtype.kind not in "iu":
+            raise batch.action_error(self.book, array.tolist()[0])
+        return np.ascontiguousarray(array, np.int64)
+
+    def _refusal(self, game: int, seat: int, action: int) -> InputError:
+        if not 0 <= action < self.book.n_actions:
+            return batch.action_error(self.book, action)
+        position = position_of(self.states[game, seat], self.book)
+        is_keep = action < self.book.n_keep_actions
+        why = "no rolls are left" if is_keep else "that box is not allowed now"
+        move = describe_move(action, position, with_points=False)
+        where = describe_position(position)
+        return InputError(f"Illegal action {action} ({move}): {why}. Position: {where}.")

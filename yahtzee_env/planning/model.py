@@ -1,0 +1,311 @@
+"""The rules as a model to plan with. It sees only observations, and so never the dice to come."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from yahtzee_env.game.engine import MDP_ROLL, NO_DICE, ROLL
+from yahtzee_env.game.numbering import IMPOSSIBLE, numbering_of
+from yahtzee_env.game.position import PositionLike
+from yahtzee_env.game.rng import MAX_SEED
+from yahtzee_env.game.rules import RulesLike, resolve_rules, title
+from yahtzee_env.observation.cards import Cards, as_cards, before_first_roll
+from yahtzee_env.observation.decoding import (
+    as_batch,
+    legal_moves,
+    mdp_states_of,
+    rows_of,
+    states_of,
+)
+from yahtzee_env.observation.layout import layout_of
+from yahtzee_env.observation.mdp_states import mdp_state_of, observations_of, states_in
+from yahtzee_env.planning import transitions
+from yahtzee_env.planning.mdp import MDP, build_mdp, count_transitions
+from yahtzee_env.planning.value_functions import (
+    ValueFunction,
+    estimate_move_values,
+    estimate_turns,
+    memoized,
+)
+from yahtzee_env.support.arrays import Bools, Floats, Ints
+from yahtzee_env.support.errors import InputError, as_array, check_type, quoted, whole_number
+
+MAX_TRANSITIONS = 10_000_000
+
+
+class Outcomes(NamedTuple):
+    """The distinct results of a move, with one row for each.
+
+    Attributes:
+        probabilities: The chance of the result. These add up to 1.
+        observations: The next observation.
+        rewards: The points that the move earns.
+        terminated: Whether the game is over.
+    """
+
+    probabilities: NDArray[np.float64]
+    observations: Floats
+    rewards: Floats
+    terminated: Bools
+
+
+def _checked(worth: ValueFunction) -> ValueFunction:
+    if not callable(worth):
+        raise InputError(f"worth must be a function of a batch of cards, not {quoted(worth)}.")
+    return worth
+
+
+def _checked_actions(actions: ArrayLike, count: int) -> Ints:
+    array = as_array("The actions", actions)
+    if array.dtype.kind not in "iu" and array.size:
+        raise InputError(f"An action is a whole number, not {quoted(array.flat[0].item())}.")
+    if array.size != count or array.shape[1:] not in ((), (1,)):
+        raise InputError(
+            f"Expected an action for each observation ({count}), not the shape {array.shape}."
+        )
+    return array.reshape(count).astype(np.int64)
+
+
+class Model:
+    """The solitaire game's dynamics, for search, dynamic programming and model-based learning.
+
+    Where a method takes `observations`, one observation gives one result, and a batch gives a
+    batch. All but `outcomes` and `sample` also accept the observations of a table or a target, and
+    read only the player's own dice and card.
+
+    Args:
+        rules: The game: a `Rules`, a preset's name, a rules file's path, a mapping of settings, or
+            changes such as `"rolls=2"`.
+        strict: If false, also accept observations that only other rules with the same card give.
+
+    Attributes:
+        rules: The game, as `Rules`.
+
+    Raises:
+        ValueError: If an argument is invalid.
+    """
+
+    def __init__(self, rules: RulesLike = "classic", strict: bool = True) -> None:
+        check_type("strict", strict, bool | np.bool_, "True or False")
+        self.rules, self._strict = resolve_rules(rules), bool(strict)
+        self._layout = layout_of(self.rules)
+        self._book = self._layout.rulebook
+
+    def __repr__(self) -> str:
+        return f"<Model of {title(self.rules)}>"
+
+    @property
+    def n_actions(self) -> int:
+        """The number of actions: the keeps, and then the boxes."""
+        return self._book.n_actions
+
+    @property
+    def n_states(self) -> int:
+        """The number of states that `index` tells apart."""
+        return numbering_of(self._book).finished + 1
+
+    def observe(self, position: PositionLike) -> Floats:
+        """Make the observation of a position.
+
+        Args:
+            position: A `Position`, or a dict of the options of `reset`. Without dice, it is between
+                turns.
+
+        Returns:
+            The observation, as `Yahtzee-v0` would give it.
+
+        Raises:
+            ValueError: If the position is not one of this game's, or its card is full.
+        """
+        states = states_in(mdp_state_of(position, self.rules), self._book)
+        return observations_of(states, self._layout)[0][0]  # type: ignore[no-any-return]
+
+    def masks(self, observations: ArrayLike) -> Bools:
+        """Find the legal moves.
+
+        Args:
+            observations: One observation, or a batch.
+
+        Returns:
+            An array whose last axis has a bool for each action.
+
+        Raises:
+            ValueError: If an observation is not one that this game gives.
+        """
+        self._mdp_states(batch := as_batch(observations, self._layout))
+        return legal_moves(batch, self._layout)[rows_of(observations)]
+
+    def outcomes(self, observation: ArrayLike, action: int | np.integer) -> Outcomes:
+        """List every distinct result of a move, with its exact probability.
+
+        Args:
+            observation: One observation of `Yahtzee-v0`.
+            action: A legal action. Between turns, any action leads to the first roll.
+
+        Returns:
+            The results, as `Outcomes`.
+
+        Raises:
+            ValueError: If the observation is not one that this game gives, or the action is
+                illegal.
+        """
+        states = self._states(observation)
+        if len(states) != 1:
+            raise InputError(f"outcomes takes one observation, not {len(states)}.")
+        results = transitions.branch(self._book, states, _checked_actions(action, 1))
+        states = states[results.moves]
+        states[:, 0, ROLL] = results.rolls
+        observations = observations_of(states, self._layout)[0]
+        return Outcomes(results.chances, observations, results.rewards, results.over)
+
+    def sample(
+        self,
+        observations: ArrayLike,
+        actions: ArrayLike,
+        rng: np.random.Generator | int | None = None,
+    ) -> tuple[Floats, Floats, Bools]:
+        """Draw one result of each move.
+
+        Args:
+            observations: One observation of `Yahtzee-v0`, or a batch.
+            actions: A legal action for each. A finished game ignores its action, and stays as it is
+                with a reward of 0. Between turns, any action leads to the first roll.
+            rng: A NumPy generator or a seed, which fixes the dice. Each row gets its own.
+
+        Returns:
+            The next observations, the rewards and `terminated`.
+
+        Raises:
+            ValueError: If an observation is not one that this game gives, an action is illegal, or
+                `rng` is invalid.
+        """
+        if rng is not None and not isinstance(rng, np.random.Generator):
+            rng = whole_number("rng, unless it is a NumPy Generator,", rng, 0, MAX_SEED)
+        states, rows = self._states(observations), rows_of(observations)
+        chosen = _checked_actions(actions, len(states))
+        key = int(np.random.default_rng(rng).integers(2**63))
+        rewards, terminated = transitions.move(self._book, states, chosen, key)
+        return observations_of(states, self._layout)[0][rows], rewards[rows], terminated[rows]
+
+    def plan(self, observations: ArrayLike, worth: ValueFunction) -> Floats:
+        """Value each action by expectimax to the end of the turn.
+
+        A scoring move's value is the points that it earns, plus `worth` of its afterstate, which is
+        the card that it leaves.
+
+        Args:
+            observations: One observation, or a batch.
+            worth: The value function. It takes `Cards`, none of them full, and returns the points
+                still to come for each.
+
+        Returns:
+            An array whose last axis has a value for each action, with `-inf` for an illegal one.
+
+        Raises:
+            ValueError: If an observation is not one that this game gives, or `worth` does not
+                return a finite number for each card.
+        """
+        mdp_states = self._mdp_states(observations)
+        return estimate_move_values(self._book, _checked(worth), mdp_states)[rows_of(observations)]
+
+    def plan_turn(self, cards: Cards | PositionLike | ArrayLike, worth: ValueFunction) -> Floats:
+        """Value a whole turn before its first roll, played as `plan` would play it.
+
+        Args:
+            cards: `Cards`, a position, or one or more observations. Any dice are ignored.
+            worth: The value function, as for `plan`.
+
+        Returns:
+            A value for each card, which is 0 for a full one.
+
+        Raises:
+            ValueError: If a card is not one of this game's, or `worth` does not return a finite
+                number for each card.
+        """
+        batch, rows = as_cards(cards, self.rules, self._strict)
+        _, turn_values = estimate_turns(self._book, _checked(worth), before_first_roll(batch))
+        return turn_values[rows]  # type: ignore[no-any-return]
+
+    def cards(self, observations: ArrayLike | PositionLike) -> Cards:
+        """Read the cards in some observations, without their dice.
+
+        Args:
+            observations: One observation, a batch, or a position.
+
+        Returns:
+            `Cards`, with one row for each.
+
+        Raises:
+            ValueError: If an observation or the position is not one of this game's.
+        """
+        return as_cards(observations, self.rules, self._strict)[0]
+
+    def remember(self, worth: ValueFunction) -> ValueFunction:
+        """Cache a value function's results, which makes `plan` faster.
+
+        Args:
+            worth: A value function, as for `plan`, whose results never change.
+
+        Returns:
+            A function with the same results. In a game too large for a table of them, it is `worth`
+            itself.
+
+        Raises:
+            ValueError: If `worth` is not callable.
+        """
+        return memoized(self._book, _checked(worth))
+
+    def index(self, observations: ArrayLike) -> Ints:
+        """Number the states, for tabular methods.
+
+        Args:
+            observations: One observation, or a batch.
+
+        Returns:
+            A number below `n_states` for each observation. All finished games share the last.
+
+        Raises:
+            ValueError: If an observation is not one that this game gives, or is between turns.
+        """
+        mdp_states = self._mdp_states(observations)
+        numbers = numbering_of(self._book).numbers(mdp_states)
+        if (numbers == IMPOSSIBLE).any():
+            row = int(numbers.argmin())
+            has_dice = mdp_states[row, MDP_ROLL] != NO_DICE
+            why = f"{title(self.rules)} has no such card" if has_dice else "it has no dice"
+            raise InputError(f"Observation {row} has no number, since {why}.")
+        return numbers[rows_of(observations)]
+
+    def tabulate(self, max_transitions: int = MAX_TRANSITIONS) -> MDP:
+        """List every transition of a small game.
+
+        Args:
+            max_transitions: The largest game to accept. A transition takes about 90 bytes.
+
+        Returns:
+            The game as an `MDP`, with its states numbered as by `index`.
+
+        Raises:
+            ValueError: If the game has more transitions than that.
+        """
+        most = whole_number("max_transitions", max_transitions, 1, 2**62)
+        if (needed := count_transitions(self._book)) > most:
+            raise InputError(
+                f"The game {title(self.rules)} is too large to tabulate: it has {self.n_states:,} "
+                f"states and about {needed:,} transitions, and max_transitions is {most:,}. "
+                "Try the rules tiny, or use outcomes, sample or plan."
+            )
+        return build_mdp(self._layout)
+
+    def _mdp_states(self, observations: ArrayLike) -> Ints:
+        return mdp_states_of(observations, self._layout, self._strict)
+
+    def _states(self, observations: ArrayLike) -> Ints:
+        batch, size = as_batch(observations, self._layout), self._layout.size
+        if batch.shape[1] != size:
+            raise InputError(
+                "The model moves solitaire games for points, and this is a table's observation, or "
+                f"a target's. Its first {size} numbers are the player's own."
+            )
+        return states_of(batch, self._layout, self._strict)
