@@ -26,7 +26,7 @@ from gymnasium.envs.registration import load_env_creator
 from helpers import ROOT, yahtzee
 from yahtzee_agents import Charts, ChartsCallback, export_policy, make_vec_env, sweep, train
 from yahtzee_agents.algorithms.ppo.recipe import PPORecipe
-from yahtzee_agents.algorithms.registry import ALGORITHMS, algorithm_of
+from yahtzee_agents.algorithms.registry import ALGORITHMS
 from yahtzee_agents.cli import app
 from yahtzee_agents.players.loading import BUILT_IN
 from yahtzee_agents.training.sweeps.plan import SweepFile
@@ -208,7 +208,7 @@ def _settings():
     yield from (f"recipe {path.stem}" for path in sorted(ROOT.glob("configs/**/*.yaml")))
     yield from (f"recipe key {key}={value!r}" for key, value in PPORecipe())
     for name in [name for name in ALGORITHMS if name != "ppo"]:
-        yield from (f"{name} recipe key {k}={v!r}" for k, v in algorithm_of(name).recipe())
+        yield from (f"{name} recipe key {k}={v!r}" for k, v in ALGORITHMS[name]())
     yield from (f"sweep key {key}={value!r}" for key, value in SweepFile())
 
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 from helpers import ROOT, table_keys, yahtzee
 from yahtzee_agents import describe_rules, evaluate, load_model
-from yahtzee_agents.algorithms.registry import ALGORITHMS, algorithm_of
+from yahtzee_agents.algorithms.registry import ALGORITHMS
 from yahtzee_agents.cli import app
 from yahtzee_agents.training.recipe_files import find_config, load_recipe, parse_settings
 from yahtzee_agents.training.sweeps.plan import plan_runs
@@ -107,7 +107,7 @@ def test_the_tables_of_recipe_keys_have_exactly_the_learners_keys():
     listed = {
         key for page in ("training.md", "a2c-dqn.md", "td.md") for key in table_keys(text(page))
     }
-    assert listed == {key for name in ALGORITHMS for key in algorithm_of(name).recipe.model_fields}
+    assert listed == {key for name in ALGORITHMS for key in ALGORITHMS[name].model_fields}
 
 
 def test_the_table_of_the_observation_has_the_true_indices():

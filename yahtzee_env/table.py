@@ -9,9 +9,9 @@ from pettingzoo import AECEnv
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
 from yahtzee_env.env.adapter import RENDER_METADATA, Adapter
-from yahtzee_env.env.games import MAX_PLAYERS, Games
+from yahtzee_env.env.games import Games
 from yahtzee_env.env.infos import game_info
-from yahtzee_env.game.engine import BY_OPENING_ROLL
+from yahtzee_env.game.engine import BY_OPENING_ROLL, MAX_PLAYERS
 from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.errors import one_of, quoted, whole_number

@@ -23,7 +23,6 @@ from yahtzee_env.support.recycling import Recycler
 from yahtzee_env.text.notation import describe_move, describe_position
 
 MAX_GAMES = 1_000_000
-MAX_PLAYERS = engine.MAX_PLAYERS
 
 
 class Games:
@@ -41,7 +40,7 @@ class Games:
         target: int | None = None,
     ) -> None:
         self.count = whole_number("num_envs", count, 1, MAX_GAMES)
-        self.players = whole_number("players", players, 1, MAX_PLAYERS)
+        self.players = whole_number("players", players, 1, engine.MAX_PLAYERS)
         self.rules, self.book, self.layout = rules, rulebook_of(rules), layout_of(rules)
         self.first_seat, self.target = first_seat, target
         self.states = batch.new_states(self.book, self.count, self.players)

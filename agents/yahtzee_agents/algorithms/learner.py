@@ -8,9 +8,9 @@ import torch
 
 from yahtzee_agents.algorithms.layers import Module
 from yahtzee_agents.algorithms.recipe import Recipe
+from yahtzee_agents.players.networks.architecture import Architecture
 from yahtzee_agents.players.networks.mlp import Weights
 from yahtzee_agents.players.networks.shipped import load_trained
-from yahtzee_agents.players.networks.weights import Architecture
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.errors import InputError
 

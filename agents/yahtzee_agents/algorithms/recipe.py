@@ -1,13 +1,13 @@
 """The settings that every run has. Each learner's recipe adds its own."""
 
-from collections.abc import Iterator, Mapping
+import pkgutil
+from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import yaml
 from pydantic import BeforeValidator, Field, model_validator
 
-from yahtzee_agents.algorithms.registry import ALGORITHMS, AlgorithmName, algorithm_of
-from yahtzee_agents.players.networks.weights import Widths
+from yahtzee_agents.players.networks.architecture import Widths
 from yahtzee_agents.support.schema import AnyCase, Real, RulesField, Schema, Whole
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.errors import quoted
@@ -17,23 +17,6 @@ MAX_CAPTURED = 1024  # each step or update adds some 200 kernels to a CUDA graph
 MAX_BATCH_UNITS = 2**28  # hidden units times rows: 1 GiB for each copy that a pass keeps
 # The keys that say where and how to work, and not what to learn. They may change in mid-run.
 PLACEMENT_KEYS = {"device", "backend", "compile", "threads", "checkpoint_seconds"}
-
-# The keys of SB3 and its Zoo that a recipe lacks, and what to write in their place.
-_ZOO_KEYS = {
-    "n_timesteps": "Did you mean 'total_timesteps'?",
-    "policy_kwargs": "Give the widths of the layers as 'net_arch'; the rest is fixed.",
-    "env_kwargs": "Choose the game with 'game' and 'rules'.",
-    **dict.fromkeys(
-        ("policy", "normalize", "normalize_advantage", "frame_stack", "use_sde", "sde_sample_freq"),
-        "Remove it: the network and its inputs are fixed, but for 'net_arch'.",
-    ),
-    **dict.fromkeys(
-        ("env_wrapper", "vec_env_wrapper", "monitor_kwargs", "callback"),
-        "Remove it: a recipe runs no code. For that, use make_vec_env with SB3 itself.",
-    ),
-    **dict.fromkeys(("clip_range_vf", "target_kl"), "Remove it: this trainer's PPO is plain."),
-    **dict.fromkeys(("tensorboard_log", "verbose"), "Remove it: every run logs in its own folder."),
-}
 
 
 def _no_zoo_schedule(value: Any) -> Any:
@@ -45,6 +28,7 @@ def _no_zoo_schedule(value: Any) -> Any:
     return value
 
 
+Name = Annotated[str, AnyCase]
 Fraction = Annotated[Real, Field(ge=0, le=1)]
 Positive = Annotated[Real, Field(gt=0)]
 NotNegative = Annotated[Real, Field(ge=0)]
@@ -58,10 +42,13 @@ BatchSize = Annotated[Whole, Field(ge=2, le=2**18)]
 class Recipe(Schema):
     """docs/training.md explains each key. A learner's defaults are those of its shipped recipe."""
 
+    learners: ClassVar[dict[str, str]]  # for each backend, the class as module:name
+    key_hints: ClassVar[dict[str, str]] = {}  # for SB3's keys that this learner lacks
+    model_based: ClassVar[bool] = False  # whether it plans with the rules of the dice
     plays_versus: ClassVar[bool] = False
     calming_keys: ClassVar[str] = "learning_rate or weight_decay"  # to lower if a run diverges
 
-    algorithm: AlgorithmName
+    algorithm: Name
     game: Annotated[Literal["solitaire", "versus"], AnyCase] = "solitaire"
     rules: RulesField = Rules()
     total_timesteps: Steps = 12_000_000
@@ -82,20 +69,13 @@ class Recipe(Schema):
     validation_games: Annotated[Whole, Field(ge=2, le=10**7)] = 2000
     chart_points: Annotated[Whole, Field(ge=0, le=200)] = 40
     checkpoint_seconds: NotNegative = 30.0
-    device: Annotated[str, AnyCase] = "cpu"
+    device: Name = "cpu"
     backend: Annotated[Literal["auto", "numba", "torch"], AnyCase] = "auto"
     threads: Annotated[Whole, Field(ge=1, le=256)] = 1
 
-    @classmethod
-    def foreign_keys(cls) -> Mapping[str, str]:
-        own, owners = cls.model_fields["algorithm"].default, dict[str, list[str]]()
-        for name in ALGORITHMS:
-            for key in algorithm_of(name).recipe.model_fields.keys() - cls.model_fields.keys():
-                owners.setdefault(key, []).append(name)
-        return _ZOO_KEYS | {
-            key: f"Remove it: it applies to {' and '.join(names)}, and the algorithm is {own}."
-            for key, names in owners.items()
-        }
+    def learner_class(self) -> Any:
+        """The `Learner` that follows this recipe. It loads torch, which a recipe does not need."""
+        return pkgutil.resolve_name(self.learners["torch" if self.backend == "torch" else "numba"])
 
     @property
     def rollout_size(self) -> int:
@@ -138,7 +118,7 @@ class Recipe(Schema):
 
     def not_on_torch(self) -> str | None:
         """A sentence that names what keeps this recipe from the torch backend, if anything does."""
-        if algorithm_of(self.algorithm).torch_learner is None:
+        if "torch" not in self.learners:
             return f"The torch backend does not cover algorithm: {self.algorithm}."
         if self.game == "versus":
             return "The torch backend does not cover game: versus."

@@ -1,43 +1,42 @@
 """The learners that a recipe's `algorithm` can name."""
 
-import importlib
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, ConfigDict
 
-from yahtzee_agents.support.schema import AnyCase
+from yahtzee_agents.algorithms.a2c.recipe import A2CRecipe
+from yahtzee_agents.algorithms.dqn.recipe import DQNRecipe
+from yahtzee_agents.algorithms.ppo.recipe import PPORecipe
+from yahtzee_agents.algorithms.recipe import Recipe
+from yahtzee_agents.algorithms.td.recipe import TDRecipe
+from yahtzee_agents.support.schema import AnyCase, Schema, validate
+from yahtzee_env.support.documents import Document
 from yahtzee_env.support.errors import quoted, suggestion
 
-if TYPE_CHECKING:
-    from yahtzee_agents.algorithms.learner import Learner
-    from yahtzee_agents.algorithms.recipe import Recipe
-    from yahtzee_agents.players.networks.weights import Architecture
-
 DEFAULT = "ppo"
-# Each package has an `ALGORITHM`, and loads no torch until its learner is asked for.
-ALGORITHMS = {
-    "ppo": "yahtzee_agents.algorithms.ppo",
-    "a2c": "yahtzee_agents.algorithms.a2c",
-    "dqn": "yahtzee_agents.algorithms.dqn",
-    "td": "yahtzee_agents.algorithms.td",
+ALGORITHMS: dict[str, type[Recipe]] = {
+    "ppo": PPORecipe,
+    "a2c": A2CRecipe,
+    "dqn": DQNRecipe,
+    "td": TDRecipe,
 }
 
-
-class Algorithm(NamedTuple):
-    recipe: "type[Recipe]"
-    architecture: "type[Architecture]"
-    learner: str  # as module:class
-    model_based: bool = False  # whether it plans with the rules of the dice
-    torch_learner: str | None = None  # in place of `learner`, for the torch backend
-
-    def load_learner(self, backend: str = "numba") -> "type[Learner[Any, Any]]":
-        learner = self.torch_learner if backend == "torch" else self.learner
-        module, _, name = str(learner).partition(":")
-        return getattr(importlib.import_module(module), name)  # type: ignore[no-any-return]
-
-
-def algorithm_of(name: str) -> Algorithm:
-    return importlib.import_module(ALGORITHMS[name]).ALGORITHM  # type: ignore[no-any-return]
+# The keys of SB3 and its Zoo that a recipe lacks, and what to write in their place.
+_ZOO_KEYS = {
+    "n_timesteps": "Did you mean 'total_timesteps'?",
+    "policy_kwargs": "Give the widths of the layers as 'net_arch'; the rest is fixed.",
+    "env_kwargs": "Choose the game with 'game' and 'rules'.",
+    **dict.fromkeys(
+        ("policy", "normalize", "normalize_advantage", "frame_stack", "use_sde", "sde_sample_freq"),
+        "Remove it: the network and its inputs are fixed, but for 'net_arch'.",
+    ),
+    **dict.fromkeys(
+        ("env_wrapper", "vec_env_wrapper", "monitor_kwargs", "callback"),
+        "Remove it: a recipe runs no code. For that, use make_vec_env with SB3 itself.",
+    ),
+    **dict.fromkeys(("clip_range_vf", "target_kl"), "Remove it: this trainer's PPO is plain."),
+    **dict.fromkeys(("tensorboard_log", "verbose"), "Remove it: every run logs in its own folder."),
+}
 
 
 def _registered(name: str) -> str:
@@ -46,4 +45,19 @@ def _registered(name: str) -> str:
     return name
 
 
-AlgorithmName = Annotated[str, AnyCase, AfterValidator(_registered)]
+class _Chosen(Schema):
+    model_config = ConfigDict(extra="ignore")
+    algorithm: Annotated[str, AnyCase, AfterValidator(_registered)] = DEFAULT
+
+
+def check_recipe(document: Document) -> Recipe:
+    """The document, as a recipe of the learner that it names."""
+    chosen, owners = validate(_Chosen, document).algorithm, dict[str, list[str]]()
+    for name, recipe in ALGORITHMS.items():
+        for key in recipe.model_fields.keys() - ALGORITHMS[chosen].model_fields.keys():
+            owners.setdefault(key, []).append(name)
+    hints = {
+        key: f"Remove it: it applies to {' and '.join(names)}, and the algorithm is {chosen}."
+        for key, names in owners.items()
+    }
+    return validate(ALGORITHMS[chosen], document, _ZOO_KEYS | hints | ALGORITHMS[chosen].key_hints)

@@ -2,14 +2,13 @@
 
 from yahtzee_agents.evaluation.solitaire import play_solitaire
 from yahtzee_agents.players.protocol import Player
-from yahtzee_agents.reports.curves.curve import Point
 from yahtzee_env.game.rules import Rules
 
 FINAL_GAMES = 5000
 FINAL_SEED = 314159  # not 0, 1 or 42, on which people tune their agents
 
 
-def grade_finally(player: Player, rules: Rules) -> Point:
+def grade_finally(player: Player, rules: Rules) -> dict[str, float]:
     """The score, regret and margin of the games that `evaluate` plays for `FINAL_SEED`.
 
     The margin is half the 95% interval of the regret, or of the score if the game is not solved.

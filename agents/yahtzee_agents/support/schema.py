@@ -18,15 +18,11 @@ from yahtzee_env.support.documents import Document, Keys, read_number
 from yahtzee_env.support.errors import FaultsError, InputError, quoted, suggestion
 
 MAX_FAULTS = 30
+Hints = Mapping[str, str]  # for unknown keys that people may bring, what to write instead
 
 
 class Schema(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    @classmethod
-    def foreign_keys(cls) -> Mapping[str, str]:
-        """Keys from other libraries' configs, each with a hint on what to write instead."""
-        return {}
 
 
 Model = TypeVar("Model", bound=Schema)
@@ -47,19 +43,21 @@ RulesField = Annotated[
 
 
 def _unknown_key(
-    model: type[Schema], key: str, value: Any, outer: Keys
+    model: type[Schema], key: str, value: Any, outer: Keys, hints: Hints
 ) -> Iterator[tuple[Keys, str]]:
     keys, unknown = (*outer, key), f"unknown key {quoted(key)}."
-    if key in (foreign := model.foreign_keys()):
-        yield keys, f"{unknown} {foreign[key]}"
-    elif isinstance(value, dict) and value.keys() & {*model.model_fields, *foreign}:
+    if key in hints:
+        yield keys, f"{unknown} {hints[key]}"
+    elif isinstance(value, dict) and value.keys() & {*model.model_fields, *hints}:
         yield keys, f"{unknown} Remove it, and move the keys under it to the top level."
-        yield from _faults(model, value, keys)
+        yield from _faults(model, value, hints, keys)
     else:
         yield keys, f"{unknown} {suggestion(key, model.model_fields)}"
 
 
-def _faults(model: type[Schema], content: Any, outer: Keys = ()) -> Iterator[tuple[Keys, str]]:
+def _faults(
+    model: type[Schema], content: Any, hints: Hints, outer: Keys = ()
+) -> Iterator[tuple[Keys, str]]:
     """The path of keys to each fault, and its message."""
     try:
         model.model_validate(content)
@@ -72,7 +70,7 @@ def _faults(model: type[Schema], content: Any, outer: Keys = ()) -> Iterator[tup
     for fault in sorted(faults, key=lambda fault: fault["type"] != "extra_forbidden"):
         keys, name = (*outer, *fault["loc"]), ".".join(map(str, fault["loc"]))[:80]
         if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
-            yield from _unknown_key(model, str(keys[-1]), fault["input"], outer)
+            yield from _unknown_key(model, str(keys[-1]), fault["input"], outer, hints)
         elif fault["type"] == "extra_forbidden":
             yield keys, f"unknown key {quoted(name)}."
         elif fault["type"] == "missing":
@@ -87,12 +85,12 @@ def _faults(model: type[Schema], content: Any, outer: Keys = ()) -> Iterator[tup
             yield keys, f"{name}: {fault['msg']}, not {quoted(fault['input'])}."
 
 
-def validate(model: type[Model], document: Document) -> Model:
+def validate(model: type[Model], document: Document, hints: Hints | None = None) -> Model:
     """The document as a `model`. Raises InputError, which gives each fault with its line."""
     try:
         return model.model_validate(document.as_dict())
     except ValidationError:
-        faults = islice(_faults(model, document.content), MAX_FAULTS + 1)
+        faults = islice(_faults(model, document.content, hints or {}), MAX_FAULTS + 1)
     lines = [f"{document.where(keys)}: {cause}" for keys, cause in faults]
     if len(lines) > MAX_FAULTS:
         lines[-1] = f"{document.source} has more faults than these {MAX_FAULTS}."

@@ -13,12 +13,12 @@ import torch
 
 from yahtzee_agents.algorithms.learner import Learner
 from yahtzee_agents.algorithms.registry import DEFAULT
+from yahtzee_agents.players.networks.architecture import part_of
 from yahtzee_agents.players.networks.mlp import Weights
 from yahtzee_agents.players.networks.weights import (
     Description,
     check_weights,
     digest_of,
-    part_of,
     read_arrays,
 )
 from yahtzee_agents.support.run_folder import RUN_FORMAT_VERSION

@@ -14,7 +14,6 @@ from typing import Any
 
 from yahtzee_agents.algorithms.recipe import Recipe
 from yahtzee_agents.players.networks.weights import save_weights
-from yahtzee_agents.reports.tensorboard.charts import RunCharts
 from yahtzee_agents.support.run_folder import (
     CHECKPOINT_FILE,
     LOCK_FILE,
@@ -37,6 +36,7 @@ from yahtzee_agents.training.isolation import own_generators, torch_settings
 from yahtzee_agents.training.loop import Trainer, first_network
 from yahtzee_agents.training.progress import Progress, notebook_bar
 from yahtzee_agents.training.recipe_files import load_recipe
+from yahtzee_agents.training.run_charts import RunCharts
 from yahtzee_env.support.documents import read_json, user_path
 from yahtzee_env.support.errors import InputError, check_callable, check_type
 from yahtzee_env.support.storage import PARTIAL_SUFFIX, write_atomically

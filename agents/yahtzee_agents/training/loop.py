@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from yahtzee_agents.algorithms.learner import Learner
 from yahtzee_agents.algorithms.recipe import PLACEMENT_KEYS, Recipe
-from yahtzee_agents.algorithms.registry import algorithm_of
 from yahtzee_agents.players.networks.mlp import Weights
 from yahtzee_agents.players.networks.weights import Description, load_weights, save_weights
 from yahtzee_agents.players.protocol import Agent
 from yahtzee_agents.reports.tensorboard import summaries
-from yahtzee_agents.reports.tensorboard.charts import RunCharts
 from yahtzee_agents.support.run_folder import (
     CHECKPOINT_FILE,
     RECIPE_FILE,
@@ -26,6 +25,7 @@ from yahtzee_agents.support.run_folder import (
 from yahtzee_agents.training.checkpoint import Checkpoint, Notes, save_checkpoint
 from yahtzee_agents.training.isolation import own_generators
 from yahtzee_agents.training.progress import Progress
+from yahtzee_agents.training.run_charts import RunCharts
 from yahtzee_env.support.errors import InputError
 
 _TRAINING_POINTS = 200  # on each chart of the learner's own figures
@@ -37,7 +37,7 @@ _FEWEST_GLANCED_GAMES = 32
 def first_network(recipe: Recipe) -> tuple[Weights, Description]:
     """The network that a run begins with: new, or built on `start_from`."""
     with own_generators(recipe.seed):
-        architecture, weights = algorithm_of(recipe.algorithm).load_learner().begin(recipe)
+        architecture, weights = recipe.learner_class().begin(recipe)
     return weights, Description(
         algorithm=recipe.algorithm, rules=recipe.rules, architecture=architecture
     )
@@ -66,8 +66,7 @@ class Trainer:
         architecture = self._description.architecture
         self.charts = RunCharts(folder, recipe, architecture.base_agent(weights, recipe.rules))
         self.events = self.charts.events
-        learner = algorithm_of(recipe.algorithm).load_learner(recipe.backend)
-        self.learner = learner(recipe, architecture, weights)
+        self.learner: Learner[Any, Any] = recipe.learner_class()(recipe, architecture, weights)
         self.rollouts, self.seconds, self.cpu_seconds = 0, 0.0, 0.0
         self.validations: list[dict[str, float]] = []
         self._latest: dict[str, float] = {}

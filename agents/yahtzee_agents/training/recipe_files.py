@@ -7,25 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ConfigDict
 
 from yahtzee_agents.algorithms.recipe import Recipe
-from yahtzee_agents.algorithms.registry import DEFAULT, AlgorithmName, algorithm_of
-from yahtzee_agents.support.schema import Schema, validate
+from yahtzee_agents.algorithms.registry import check_recipe
 from yahtzee_env.game import presets
 from yahtzee_env.game.rules import has_default_card, preset, resolve_rules
 from yahtzee_env.support.documents import Document, parse_yaml, read_yaml, user_path
 from yahtzee_env.support.errors import InputError, quoted, suggestion
-
-
-class _Chosen(Schema):
-    model_config = ConfigDict(extra="ignore")
-    algorithm: AlgorithmName = DEFAULT
-
-
-def check_recipe(document: Document) -> Recipe:
-    """The document, as a recipe of the learner that it names."""
-    return validate(algorithm_of(validate(_Chosen, document).algorithm).recipe, document)
 
 
 def shipped_folder() -> Path:

@@ -1,5 +1,6 @@
 """What holds for every learner, and for one that is added."""
 
+import importlib
 import json
 import os
 import re
@@ -12,7 +13,7 @@ import pytest
 from any_game import HOUSE
 from helpers import ROOT, YAHTZEE, python, refusal, scalars, sets, stop_at, yahtzee
 from yahtzee_agents import evaluate, load_model, resume, train
-from yahtzee_agents.algorithms.registry import ALGORITHMS, algorithm_of
+from yahtzee_agents.algorithms.registry import ALGORITHMS
 from yahtzee_agents.training.lifecycle import create_run
 from yahtzee_agents.training.recipe_files import load_recipe
 
@@ -49,7 +50,7 @@ def check_resumes_exactly(config, settings):
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_a_learners_defaults_are_its_shipped_recipe(name):
     shipped = load_recipe("default" if name == "ppo" else name)
-    assert shipped == algorithm_of(name).recipe() == load_recipe("default", {"algorithm": name})
+    assert shipped == ALGORITHMS[name]() == load_recipe("default", {"algorithm": name})
 
 
 @pytest.mark.parametrize("name", OTHERS)
@@ -59,7 +60,7 @@ def test_every_learner_resumes_exactly_and_draws_the_same_charts(name):
     first, last = json.loads((folder / "result.json").read_text())["validations"]
     assert 0 < first["cpu_seconds"] < last["cpu_seconds"]
     (agent,) = evaluate(folder, 20)["agents"]
-    assert agent["model_based"] == algorithm_of(name).model_based == (name == "td")
+    assert agent["model_based"] == ALGORITHMS[name].model_based == (name == "td")
 
 
 def test_self_play_with_td_resumes_exactly_and_leaves_its_base_alone():
@@ -100,9 +101,9 @@ def test_every_learner_stops_when_it_diverges(name):
 
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_a_key_of_another_learner_is_refused(name):
-    own = algorithm_of(name).recipe.model_fields
+    own = ALGORITHMS[name].model_fields
     for other in ALGORITHMS:
-        for key in algorithm_of(other).recipe.model_fields.keys() - own.keys():
+        for key in ALGORITHMS[other].model_fields.keys() - own.keys():
             with pytest.raises(ValueError, match=f"'{key}'.*applies to .*{other}.* is {name}"):
                 load_recipe("default", {"algorithm": name, key: 1})
 
@@ -132,7 +133,7 @@ def test_a_learner_that_plays_alone_says_so_of_a_table_players_weights(name):
 
 def test_a_new_learner_takes_one_folder_and_one_line(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
-    monkeypatch.setitem(ALGORITHMS, "sarsa", "sarsa")
+    monkeypatch.setitem(ALGORITHMS, "sarsa", importlib.import_module("sarsa").SarsaRecipe)
     settings = SMALL | {"algorithm": "sarsa", "temperature": 1}
     check_resumes_exactly("default", settings)
     folder = train("default", "longer", settings | {"total_timesteps": 60_000, "n_envs": 128})
@@ -143,8 +144,8 @@ def test_a_new_learner_takes_one_folder_and_one_line(monkeypatch):
 def test_reading_recipes_and_playing_td_load_no_torch():
     code = """
 import sys, yahtzee_agents
-from yahtzee_agents.algorithms.registry import ALGORITHMS, algorithm_of
-[algorithm_of(name).recipe() for name in ALGORITHMS]
+from yahtzee_agents.algorithms.registry import ALGORITHMS
+[ALGORITHMS[name]() for name in ALGORITHMS]
 [yahtzee_agents.load_agent(name) for name in ("td", "td-versus")]
 print([name for name in ("torch", "yahtzee_env.solver") if name in sys.modules])"""
     assert python(code).stdout.strip() == "[]"

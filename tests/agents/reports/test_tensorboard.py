@@ -8,10 +8,10 @@ import pytest
 
 from helpers import ROOT, TINY, scalars, sets, stop_at, tensorboard, yahtzee
 from yahtzee_agents import resume, train
-from yahtzee_agents.reports.tensorboard.charts import RunCharts
 from yahtzee_agents.support.run_folder import rules_label
 from yahtzee_agents.training.lifecycle import create_run, save_start, share_baselines
 from yahtzee_agents.training.recipe_files import load_recipe
+from yahtzee_agents.training.run_charts import RunCharts
 from yahtzee_env import BOXES
 from yahtzee_env.game.rules import resolve_rules
 

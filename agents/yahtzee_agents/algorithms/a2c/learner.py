@@ -2,8 +2,8 @@
 
 from yahtzee_agents.algorithms.a2c.recipe import A2CRecipe
 from yahtzee_agents.algorithms.learner import Learner
-from yahtzee_agents.algorithms.ppo import ALGORITHM as PPO
 from yahtzee_agents.algorithms.ppo.building import begin_network
+from yahtzee_agents.algorithms.ppo.recipe import PPORecipe
 from yahtzee_agents.players.networks.actor_critic import ActorCritic
 from yahtzee_agents.players.networks.mlp import Weights
 from yahtzee_env.support.arrays import Array
@@ -18,7 +18,9 @@ def _varying(figures: dict[str, float]) -> dict[str, float]:
 class A2CLearner(Learner[A2CRecipe, ActorCritic]):
     def __init__(self, recipe: A2CRecipe, architecture: ActorCritic, weights: Weights) -> None:
         super().__init__(recipe, architecture, weights)
-        self._ppo = ppo = PPO.load_learner(recipe.backend)(recipe.as_ppo(), architecture, weights)
+        as_ppo = recipe.as_ppo()
+        ppo: Learner[PPORecipe, ActorCritic] = as_ppo.learner_class()(as_ppo, architecture, weights)
+        self._ppo = ppo
         self.network, self.optimizer = ppo.network, ppo.optimizer
         self.recent_games, self.queue = ppo.recent_games, ppo.queue
 

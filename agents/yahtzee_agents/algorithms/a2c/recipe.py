@@ -1,13 +1,16 @@
 """A2C's settings."""
 
+from typing import ClassVar
+
 from yahtzee_agents.algorithms.ppo.recipe import PolicyGradientRecipe, PPORecipe
-from yahtzee_agents.algorithms.recipe import Count, Steps
-from yahtzee_agents.algorithms.registry import AlgorithmName
-from yahtzee_agents.players.networks.weights import Widths
+from yahtzee_agents.algorithms.recipe import Count, Name, Steps
+from yahtzee_agents.players.networks.architecture import Widths
 
 
 class A2CRecipe(PolicyGradientRecipe):
-    algorithm: AlgorithmName = "a2c"
+    learners: ClassVar = dict.fromkeys(("numba", "torch"), f"{__package__}.learner:A2CLearner")
+
+    algorithm: Name = "a2c"
     total_timesteps: Steps = 7_000_000
     net_arch: Widths = [128, 128, 128]  # noqa: RUF012 - pydantic copies defaults
     n_envs: Count = 256

@@ -1,7 +1,7 @@
 """DQN's settings, under SB3's names."""
 
-from collections.abc import Iterator, Mapping
-from typing import Annotated, Self
+from collections.abc import Iterator
+from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -9,14 +9,14 @@ from yahtzee_agents.algorithms.recipe import (
     BatchSize,
     Count,
     Fraction,
+    Name,
     NotNegative,
     Positive,
     Recipe,
     Steps,
     Unscheduled,
 )
-from yahtzee_agents.algorithms.registry import AlgorithmName
-from yahtzee_agents.players.networks.weights import Widths
+from yahtzee_agents.players.networks.architecture import Widths
 from yahtzee_agents.support.schema import Real, Whole
 
 MAX_BUFFER = 2**22  # 272 MiB of a checkpoint, which also has to hold the largest network four times
@@ -25,7 +25,16 @@ Share = Annotated[Real, Field(gt=0, le=1)]
 
 
 class DQNRecipe(Recipe):
-    algorithm: AlgorithmName = "dqn"
+    learners: ClassVar = {"numba": f"{__package__}.learner:DQNLearner"}
+    key_hints: ClassVar = {
+        "train_freq": "Write 'n_steps': the steps of each game between two updates.",
+        **dict.fromkeys(
+            ("optimize_memory_usage", "replay_buffer_class", "replay_buffer_kwargs"),
+            "Remove it: the replay buffer is fixed, but for 'buffer_size'.",
+        ),
+    }
+
+    algorithm: Name = "dqn"
     total_timesteps: Steps = 7_000_000
     net_arch: Widths = [128, 128, 128]  # noqa: RUF012 - pydantic copies defaults
     n_envs: Count = 512
@@ -46,17 +55,6 @@ class DQNRecipe(Recipe):
     exploration_final_eps: Fraction = 0.0
     exploration_fraction: Share = 1.0
     max_grad_norm: Positive = 10.0
-
-    @classmethod
-    def foreign_keys(cls) -> Mapping[str, str]:
-        return {
-            **super().foreign_keys(),
-            "train_freq": "Write 'n_steps': the steps of each game between two updates.",
-            **dict.fromkeys(
-                ("optimize_memory_usage", "replay_buffer_class", "replay_buffer_kwargs"),
-                "Remove it: the replay buffer is fixed, but for 'buffer_size'.",
-            ),
-        }
 
     @property
     def largest_batch(self) -> int:

@@ -10,12 +10,12 @@ from yahtzee_agents.algorithms.recipe import (
     BatchSize,
     Decay,
     Fraction,
+    Name,
     NotNegative,
     Positive,
     Recipe,
     Unscheduled,
 )
-from yahtzee_agents.algorithms.registry import AlgorithmName
 from yahtzee_agents.support.schema import Whole
 from yahtzee_env.game.settings import MAX_BOXES
 
@@ -39,9 +39,13 @@ class PolicyGradientRecipe(Recipe):
 
 
 class PPORecipe(PolicyGradientRecipe):
-    plays_versus: ClassVar[bool] = True
+    learners: ClassVar = {
+        "numba": f"{__package__}.learner:PPOLearner",
+        "torch": f"{__package__}.torch_learner:TorchPPOLearner",
+    }
+    plays_versus: ClassVar = True
 
-    algorithm: AlgorithmName = "ppo"
+    algorithm: Name = "ppo"
     last_turns: Annotated[Whole, Field(ge=1, le=MAX_BOXES)] = 4
     batch_size: BatchSize = 2048
     n_epochs: Annotated[Whole, Field(ge=1, le=100)] = 1

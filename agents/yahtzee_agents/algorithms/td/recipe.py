@@ -8,14 +8,14 @@ from pydantic import Field, model_validator
 from yahtzee_agents.algorithms.recipe import (
     Count,
     Fraction,
+    Name,
     NotNegative,
     Recipe,
     Steps,
     Unscheduled,
 )
-from yahtzee_agents.algorithms.registry import AlgorithmName
+from yahtzee_agents.players.networks.architecture import Widths
 from yahtzee_agents.players.networks.td.architecture import CurveCount
-from yahtzee_agents.players.networks.weights import Widths
 from yahtzee_agents.support.schema import Whole
 from yahtzee_env.game.rulebook import rulebook_of
 
@@ -29,9 +29,11 @@ class TDRecipe(Recipe):
     A turn counts as one step for each roll that it allows, the most that it could take in an env.
     """
 
-    plays_versus: ClassVar[bool] = True
+    learners: ClassVar = {"numba": f"{__package__}.learner:TDLearner"}
+    model_based: ClassVar = True
+    plays_versus: ClassVar = True
 
-    algorithm: AlgorithmName = "td"
+    algorithm: Name = "td"
     total_timesteps: Steps = 3_000_000
     net_arch: Widths = [96, 96, 96]  # noqa: RUF012 - pydantic copies defaults
     n_envs: Count = 128

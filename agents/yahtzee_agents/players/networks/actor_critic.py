@@ -5,9 +5,9 @@ from typing import Annotated
 from pydantic import Field
 
 from yahtzee_agents.players.networks.acting import CorrectedAgent, NetworkAgent
+from yahtzee_agents.players.networks.architecture import Architecture, Shapes, layer_shapes
 from yahtzee_agents.players.networks.mlp import Mlp, Weights, count_outputs
 from yahtzee_agents.players.networks.table_features import count_inputs
-from yahtzee_agents.players.networks.weights import Architecture, Shapes, layer_shapes
 from yahtzee_agents.players.protocol import Agent
 from yahtzee_agents.support.schema import Whole
 from yahtzee_env.game.rules import Rules

@@ -3,24 +3,21 @@
 import hashlib
 import json
 import warnings
-from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 import safetensors.numpy
-from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationInfo, field_validator
+from pydantic import SerializeAsAny, ValidationInfo, field_validator
 from safetensors import SafetensorError, safe_open
 
-from yahtzee_agents.algorithms.registry import DEFAULT, AlgorithmName, algorithm_of
+from yahtzee_agents.players.networks.actor_critic import ActorCritic
+from yahtzee_agents.players.networks.architecture import Architecture
 from yahtzee_agents.players.networks.mlp import Weights
-from yahtzee_agents.players.protocol import Agent
+from yahtzee_agents.players.networks.td.architecture import CardValues
 from yahtzee_agents.support.run_folder import DESCRIPTION_FILE, WEIGHTS_FILE, resume_command
-from yahtzee_agents.support.schema import RulesField, Schema, Whole, check_format, validate
-from yahtzee_env.game.rules import Rules
-from yahtzee_env.observation.layout import Layout, layout_of
+from yahtzee_agents.support.schema import AnyCase, RulesField, Schema, Whole, check_format, validate
+from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.documents import read_json
 from yahtzee_env.support.errors import InputError
@@ -29,61 +26,21 @@ from yahtzee_env.support.storage import write_atomically
 FORMAT_VERSION = 1
 MAX_TENSOR_BYTES = 2**30
 _BLANK_BLOCK = bytes(512)
-Widths = Annotated[
-    list[Annotated[Whole, Field(ge=1, le=2048)]],
-    Field(min_length=1, max_length=8),
-    BeforeValidator(lambda widths: widths.split(",") if isinstance(widths, str) else widths),
-]
-Shapes = Iterator[tuple[str, tuple[int, ...]]]
-
-
-def layer_shapes(prefix: str, inputs: int, widths: Sequence[int], heads: dict[str, int]) -> Shapes:
-    """The weights' shapes for a trunk and its heads. `heads` gives each one's number of outputs."""
-    layers = {f"trunk.{depth}": pair for depth, pair in enumerate(pairwise([inputs, *widths]))}
-    layers |= {name: (widths[-1], outputs) for name, outputs in heads.items()}
-    for name, (before, after) in layers.items():
-        yield f"{prefix}{name}.weight", (after, before)
-        yield f"{prefix}{name}.bias", (after,)
-
-
-class Architecture(Schema):
-    """A kind of network, with its sizes: which weights it has, and how they play."""
-
-    net_arch: Widths
-    # A table player also holds the solitaire network that it builds on, under the prefix "base.".
-    base_net_arch: Widths | None = None
-
-    @abstractmethod
-    def shapes(self, layout: Layout) -> Shapes:
-        """Each weight's name and shape."""
-
-    @abstractmethod
-    def agent(self, weights: Weights, rules: Rules) -> Agent:
-        """The player, which needs no torch."""
-
-    def base_agent(self, weights: Weights, rules: Rules) -> Agent | None:
-        if self.base_net_arch is None:
-            return None
-        base = self.model_copy(update={"net_arch": self.base_net_arch, "base_net_arch": None})
-        return base.agent(part_of(weights, "base."), rules)
+# The kind of network of each algorithm that does not train an ActorCritic.
+_ARCHITECTURES: dict[str, type[Architecture]] = {"td": CardValues}
 
 
 class Description(Schema):
     format_version: Whole = FORMAT_VERSION
-    algorithm: AlgorithmName = DEFAULT
+    algorithm: Annotated[str, AnyCase] = "ppo"  # the only one, in files that lack the key
     rules: RulesField
     architecture: SerializeAsAny[Architecture]
 
     @field_validator("architecture", mode="before")
     @classmethod
     def _of_its_algorithm(cls, given: Any, checked: ValidationInfo) -> Architecture:
-        kind = algorithm_of(checked.data.get("algorithm", DEFAULT)).architecture
+        kind = _ARCHITECTURES.get(checked.data.get("algorithm", ""), ActorCritic)
         return kind.model_validate(given)
-
-
-def part_of(arrays: Weights, prefix: str) -> dict[str, Array]:
-    """The arrays whose names start with `prefix`, under the rest of their names."""
-    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
 
 
 def digest_of(arrays: Weights) -> bytes:

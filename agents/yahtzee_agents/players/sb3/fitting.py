@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from yahtzee_agents.players.protocol import CannotPlayError
-from yahtzee_env.env.games import MAX_PLAYERS
 from yahtzee_env.game import presets
+from yahtzee_env.game.engine import MAX_PLAYERS
 from yahtzee_env.game.rules import Rules, preset, title
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.support.arrays import Floats

@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from yahtzee_agents.evaluation.batches import MAX_GAMES
 from yahtzee_agents.evaluation.final_grading import FINAL_SEED, grade_finally
@@ -15,7 +14,7 @@ from yahtzee_agents.evaluation.validation import (
     measure,
 )
 from yahtzee_agents.players.loading import AgentLike, as_player
-from yahtzee_agents.players.protocol import Agent, Player, check_illegal_action, check_rules
+from yahtzee_agents.players.protocol import Player, check_illegal_action, check_rules
 from yahtzee_agents.reports.curves.files import CURVE_FILE
 from yahtzee_agents.reports.curves.recording import CurveLog, off_the_clock
 from yahtzee_agents.reports.tensorboard import summaries
@@ -29,9 +28,6 @@ from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import InputError, check_type, quoted, whole_number
 from yahtzee_env.support.storage import is_writable
 from yahtzee_env.support.strings import printable
-
-if TYPE_CHECKING:
-    from yahtzee_agents.algorithms.recipe import Recipe
 
 MAX_STEP = 10**14
 
@@ -180,24 +176,3 @@ class Charts:
         elif not first:  # the game is too large to solve
             first[aim] = figures[aim]
         return {f"agents/{self._group}/{name}": value for name, value in first.items()}
-
-
-class RunCharts(Charts):
-    """A run folder's charts. They rewind with its checkpoint, and a sweep may draw the levels."""
-
-    def __init__(self, folder: Path, recipe: "Recipe", base: Agent | None = None) -> None:
-        super().__init__(folder, recipe.rules, recipe.validation_games, recipe.steps, base)
-        self._versus = recipe.game == "versus"
-        self._group = rules_label(recipe.rules) + ("-versus" if self._versus else "")
-        self._baselines_end = recipe.steps
-        self._curve = None  # the run's checkpoint and result hold its curve
-        self.events, self.draw_figures = self._events, self._draw_figures
-
-    def draw_baselines(self) -> None:
-        """Draw the level lines to the run's end, where no other run has."""
-        self._draw_baselines(self._baselines_end)
-
-    def glance(self, agent: Agent, step: int, games: int) -> None:
-        """Add a point to each curve. Its dice are new, so that smoothing evens out their luck."""
-        player, seed = Player("validation", agent), VALIDATION_SEED + 1 + step
-        self._draw(step, measure(player, self._rival, self._rules, games, seed, self._games))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from yahtzee_env.env.games import MAX_PLAYERS
+from yahtzee_env.game.engine import MAX_PLAYERS
 from yahtzee_env.game.names import spelt_box
 from yahtzee_env.game.position import Position, check_position
 from yahtzee_env.game.rulebook import YAHTZEE_BONUS

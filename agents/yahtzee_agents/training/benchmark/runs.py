@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from yahtzee_agents.algorithms.recipe import PLACEMENT_KEYS, Recipe
-from yahtzee_agents.algorithms.registry import algorithm_of
 from yahtzee_agents.evaluation.final_grading import FINAL_GAMES, FINAL_SEED, grade_finally
 from yahtzee_agents.players.loading import as_player
 from yahtzee_agents.reports.curves.curve import Curve, Point, grouped, kind_of
@@ -67,7 +66,7 @@ def _curve(run: _Run, name: str, tell: Tell) -> Curve:
     recipe, validations = run.recipe, read_result(run.folder).validations
     points = [{key: point[key] for key in _KEPT if key in point} for point in validations]
     spent = {key: value for key, value in points[-1].items() if key in ("steps", "cpu_seconds")}
-    kind = kind_of(algorithm_of(recipe.algorithm).model_based)
+    kind = kind_of(recipe.model_based)
     final = spent | _final_grade(run.folder, recipe.rules, tell)
     return Curve(name, recipe.rules, kind, str(recipe.seed), points, final)
 

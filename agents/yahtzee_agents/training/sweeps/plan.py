@@ -12,14 +12,13 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BeforeValidator, Field
 
 from yahtzee_agents.algorithms.recipe import Recipe
-from yahtzee_agents.algorithms.registry import DEFAULT
+from yahtzee_agents.algorithms.registry import DEFAULT, check_recipe
 from yahtzee_agents.players.loading import is_built_in
 from yahtzee_agents.support.run_folder import is_run
 from yahtzee_agents.support.schema import Schema, Whole, validate
 from yahtzee_agents.training.recipe_files import (
     base_for,
     changed,
-    check_recipe,
     find_config,
     read_recipe,
     rules_beside,

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from yahtzee_agents.algorithms.registry import algorithm_of
 from yahtzee_agents.evaluation.statistics import as_keys, mean_at
 from yahtzee_agents.reports.curves.curve import grouped, kind_of
 from yahtzee_agents.reports.curves.pictures import Line, Panel, draw_curves
@@ -31,7 +30,7 @@ class _Finished(NamedTuple):
 
     @property
     def kind(self) -> str:
-        return kind_of(algorithm_of(self.run.recipe.algorithm).model_based)
+        return kind_of(self.run.recipe.model_based)
 
     @property
     def points(self) -> list[dict[str, float]]:

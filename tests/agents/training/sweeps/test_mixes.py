@@ -2,19 +2,18 @@
 
 import csv
 import json
-import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from matplotlib.figure import Figure
 
 from helpers import refusal, yahtzee
-from yahtzee_agents.algorithms import registry as algorithms
+from yahtzee_agents.algorithms.ppo.recipe import PPORecipe
 from yahtzee_agents.algorithms.recipe import Recipe
+from yahtzee_agents.algorithms.registry import ALGORITHMS
 from yahtzee_agents.reports.tensorboard import summaries
-from yahtzee_agents.reports.tensorboard.charts import RunCharts
 from yahtzee_agents.training.recipe_files import load_recipe
+from yahtzee_agents.training.run_charts import RunCharts
 from yahtzee_agents.training.sweeps.plan import plan_runs
 
 MIX = """
@@ -26,15 +25,16 @@ grid: {rules: [tiny, mini]}
 
 
 class PlannerRecipe(Recipe):
+    learners = PPORecipe.learners
+    model_based = True
+
     algorithm: str = "planner"
     depth: int = 1
 
 
 @pytest.fixture(autouse=True)
 def _add_a_learner(monkeypatch):
-    planner = algorithms.algorithm_of("ppo")._replace(recipe=PlannerRecipe, model_based=True)
-    monkeypatch.setitem(sys.modules, "planner", SimpleNamespace(ALGORITHM=planner))
-    monkeypatch.setitem(algorithms.ALGORITHMS, "planner", "planner")
+    monkeypatch.setitem(ALGORITHMS, "planner", PlannerRecipe)
 
 
 def write(text):

@@ -15,8 +15,7 @@ import pytest
 from helpers import ROOT, yahtzee
 from yahtzee_agents import sweep
 from yahtzee_agents.training.sweeps import cluster as remote
-from yahtzee_agents.training.sweeps import local as process
-from yahtzee_agents.training.sweeps import worker
+from yahtzee_agents.training.sweeps import local, worker
 
 pytestmark = [
     pytest.mark.slow,
@@ -45,7 +44,7 @@ sys.exit(1)
 @pytest.fixture(autouse=True)
 def stand_in(monkeypatch, tmp_path):
     Path("s.yaml").write_text("seeds: [0, 1, 2]")
-    monkeypatch.setattr(process, "COMMAND", [sys.executable, "-c", STAND_IN, str(tmp_path)])
+    monkeypatch.setattr(local, "COMMAND", [sys.executable, "-c", STAND_IN, str(tmp_path)])
 
 
 def local_cluster(workers):
@@ -64,12 +63,12 @@ def one_worker():
 @pytest.fixture
 def address(one_worker, stand_in):
     def use(command):
-        from yahtzee_agents.training.sweeps import local as process
+        from yahtzee_agents.training.sweeps import local
 
-        process.COMMAND = command
+        local.COMMAND = command
 
     with remote.connect(one_worker.scheduler_address) as client:
-        client.run(use, process.COMMAND)
+        client.run(use, local.COMMAND)
     return one_worker.scheduler_address
 
 
@@ -112,7 +111,7 @@ def test_a_run_that_will_not_stop_is_ended(monkeypatch, second_ctrl_c):
             threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
 
     Path("deaf").touch()
-    monkeypatch.setattr(process, "SAVE_SECONDS", 100 if second_ctrl_c else 0.2)
+    monkeypatch.setattr(local, "SAVE_SECONDS", 100 if second_ctrl_c else 0.2)
     signal_once_training(signal.SIGINT)
     with pytest.raises(KeyboardInterrupt):
         sweep("s.yaml", jobs=np.int64(1), tell=tell)

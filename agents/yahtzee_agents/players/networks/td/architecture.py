@@ -4,11 +4,11 @@ from typing import Annotated
 
 from pydantic import Field
 
+from yahtzee_agents.players.networks.architecture import Architecture, Shapes, layer_shapes
 from yahtzee_agents.players.networks.mlp import Weights
 from yahtzee_agents.players.networks.td.planners import CardPlanner, WinPlanner, numpy_network
 from yahtzee_agents.players.networks.td.values import card_columns
 from yahtzee_agents.players.networks.td.win_chances import OUTPUTS_FOR_A_CURVE, count_pair_features
-from yahtzee_agents.players.networks.weights import Architecture, Shapes, layer_shapes
 from yahtzee_agents.players.protocol import Agent
 from yahtzee_agents.support.schema import Whole
 from yahtzee_env.game.rules import Rules

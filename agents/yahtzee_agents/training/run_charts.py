@@ -1,0 +1,30 @@
+"""The TensorBoard charts of our own runs."""
+
+from pathlib import Path
+
+from yahtzee_agents.algorithms.recipe import Recipe
+from yahtzee_agents.evaluation.validation import VALIDATION_SEED, measure
+from yahtzee_agents.players.protocol import Agent, Player
+from yahtzee_agents.reports.tensorboard.charts import Charts
+from yahtzee_agents.support.run_folder import rules_label
+
+
+class RunCharts(Charts):
+    """A run folder's charts. They rewind with its checkpoint, and a sweep may draw the levels."""
+
+    def __init__(self, folder: Path, recipe: Recipe, base: Agent | None = None) -> None:
+        super().__init__(folder, recipe.rules, recipe.validation_games, recipe.steps, base)
+        self._versus = recipe.game == "versus"
+        self._group = rules_label(recipe.rules) + ("-versus" if self._versus else "")
+        self._baselines_end = recipe.steps
+        self._curve = None  # the run's checkpoint and result hold its curve
+        self.events, self.draw_figures = self._events, self._draw_figures
+
+    def draw_baselines(self) -> None:
+        """Draw the level lines to the run's end, where no other run has."""
+        self._draw_baselines(self._baselines_end)
+
+    def glance(self, agent: Agent, step: int, games: int) -> None:
+        """Add a point to each curve. Its dice are new, so that smoothing evens out their luck."""
+        player, seed = Player("validation", agent), VALIDATION_SEED + 1 + step
+        self._draw(step, measure(player, self._rival, self._rules, games, seed, self._games))
