@@ -12,8 +12,10 @@ import numpy as np
 from timing import best_seconds
 
 from yahtzee_agents.players.tactician.scoring_chances import Flows, new_flows, scoring_move_chances
+from yahtzee_env.game.engine import MDP_CARD
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules, preset
+from yahtzee_env.observation.mdp_states import between_turns
 from yahtzee_env.planning.lattice import Lattice, Turns, new_turns, packed_lattice
 from yahtzee_env.planning.scoring_moves import afterstate_index
 from yahtzee_env.solver import Solver
@@ -52,7 +54,7 @@ def _follow_points(
     lattice = lattices[0]
     for start in range(0, len(states), LANES):
         block = states[start : start + LANES]
-        plan_cards(lattice, value_table, block[:, 2:], turns)
+        plan_cards(lattice, value_table, block[:, MDP_CARD], turns)
         scoring_move_chances(lattice, turns, flows, move_chances)
         for lane in range(len(block)):
             row = first_row + start + lane
@@ -73,7 +75,7 @@ def chances_for_points(rules: Rules, targets: list[int]) -> list[float]:
     table.entries.fill(0)
     memory = turns, new_flows(book), np.zeros_like(turns.scoring_moves), np.zeros(table.target, "f")
     for layer in layers(book):
-        states, row = np.pad(layer.cards, ((0, 0), (2, 0))), layer.first_row
+        states, row = between_turns(layer.cards), layer.first_row
         _follow_points(packed_lattice(book), exact_value_table(rules), table, states, row, *memory)
     return list(table.of(np.zeros(len(targets), int), np.array(targets)))
 

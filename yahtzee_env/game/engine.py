@@ -48,6 +48,11 @@ CARD_FILLED, CARD_UPPER, CARD_BONUSES_LEFT = range(3)
 
 
 @part
+def as_card(row: Ints) -> tuple[int, int, int]:
+    return row[CARD_FILLED], row[CARD_UPPER], row[CARD_BONUSES_LEFT]
+
+
+@part
 def card_in(mdp_state: Ints) -> tuple[int, int, int]:
     return mdp_state[MDP_FILLED], mdp_state[MDP_UPPER], mdp_state[MDP_BONUSES_LEFT]
 

@@ -118,6 +118,11 @@ def rolls_of(batch: Floats, layout: Layout) -> Ints:
     return rolls
 
 
+def seat_blocks(batch: Floats, layout: Layout) -> Floats:
+    """[observation, seat]: the blocks that follow a player's own part at a table."""
+    return batch[:, layout.size :].reshape(len(batch), -1, layout.seat_size)
+
+
 def seats_of(blocks: Floats, layout: Layout) -> Ints:
     """A row for each seat block, with the columns SEAT_FILLED to SEAT_SCORE."""
     rows = np.ascontiguousarray(blocks).reshape(-1, layout.seat_size)

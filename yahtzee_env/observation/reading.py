@@ -14,6 +14,7 @@ from yahtzee_env.support.records import Packed
 
 # A seat block is read into a card's three columns, and then the player's score.
 SEAT_FILLED, SEAT_UPPER, SEAT_BONUSES_LEFT, SEAT_SCORE = range(4)
+SEAT_CARD = slice(SEAT_SCORE)
 ALL_VALID = -1
 _ROUNDING = np.float32(1e-3)  # the largest relative error of a copy in float16
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from yahtzee_env.game.dice import EMPTY_HAND
-from yahtzee_env.game.engine import CARD_BONUSES_LEFT, CARD_FILLED, CARD_UPPER
+from yahtzee_env.game.engine import as_card
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.planning.lattice import (
     Lattice,
@@ -113,8 +113,7 @@ def plan_cards(lattice: Lattice, table: Floats, cards: Ints, turns: Turns) -> No
     """Plan a whole turn for each of up to LANES cards."""
     mask_all(turns.scoring_moves)
     for lane in range(len(cards)):
-        card = cards[lane, CARD_FILLED], cards[lane, CARD_UPPER], cards[lane, CARD_BONUSES_LEFT]
-        value_scoring_moves(lattice, table, card, turns.scoring_moves, lane)
+        value_scoring_moves(lattice, table, as_card(cards[lane]), turns.scoring_moves, lane)
     plan_turns(lattice, turns, lattice.book.rerolls + 1)
 
 

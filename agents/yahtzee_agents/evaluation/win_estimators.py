@@ -18,6 +18,8 @@ from yahtzee_env.game.engine import NO_DICE
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.observation.cards import Cards, unchecked_cards
+from yahtzee_env.observation.mdp_states import between_turns
+from yahtzee_env.observation.reading import SEAT_CARD, SEAT_SCORE
 from yahtzee_env.planning.lattice import MASKED, new_turns, packed_lattice
 from yahtzee_env.planning.scoring_moves import NOT_ALLOWED, cards_at, list_scoring_moves, plan_moves
 from yahtzee_env.planning.value_tables import value_table_shape
@@ -77,10 +79,11 @@ class WinEstimator:
 
     def scoring_move_wins(self, seats: Ints) -> Floats:
         """[game, scoring move]: the first seat's expected share of the win, or MASKED."""
-        own, no_dice = seats[0], np.full((seats.shape[1], 2), NO_DICE)
-        moves = list_scoring_moves(self._book, np.hstack([no_dice, own[:, :3]]))
+        own = seats[0]
+        moves = list_scoring_moves(self._book, between_turns(own[:, SEAT_CARD]))
         means, variances = self._to_come(cards_at(self._book, moves.indices))
-        mean = own[:, 3:].astype(np.float32) + moves.earned + means.take(moves.afterstates)
+        score = own[:, SEAT_SCORE, None].astype(np.float32)
+        mean = score + moves.earned + means.take(moves.afterstates)
         variance = variances.take(moves.afterstates)
         odds = sum(
             _odds_against(mean - theirs[:, None], variance + their_variance[:, None])

@@ -7,7 +7,7 @@ from yahtzee_agents.algorithms.dqn.policy import MaskedDQNPolicy
 from yahtzee_agents.algorithms.dqn.recipe import DQNRecipe
 from yahtzee_agents.algorithms.dqn.replay import PositionBuffer
 from yahtzee_agents.algorithms.games import TrainingGames
-from yahtzee_agents.algorithms.ppo.building import begin_network
+from yahtzee_agents.algorithms.ppo.building import begin_network, policy_kwargs
 from yahtzee_agents.algorithms.sb3_learner import SB3Learner
 from yahtzee_agents.algorithms.vec_env import GameVecEnv
 from yahtzee_agents.players.networks.actor_critic import ActorCritic
@@ -16,7 +16,6 @@ from yahtzee_env.support.arrays import Array
 
 
 def _build_model(recipe: DQNRecipe, architecture: ActorCritic, env: GameVecEnv) -> MaskedDQN:
-    rules = str(recipe.rules)
     return MaskedDQN(
         MaskedDQNPolicy,
         env,
@@ -30,16 +29,11 @@ def _build_model(recipe: DQNRecipe, architecture: ActorCritic, env: GameVecEnv) 
         train_freq=recipe.n_steps,
         gradient_steps=recipe.gradient_steps,
         replay_buffer_class=PositionBuffer,
-        replay_buffer_kwargs={"rules": rules},
+        replay_buffer_kwargs={"rules": str(recipe.rules)},
         target_update_interval=max(recipe.target_update_interval, recipe.n_envs),
         max_grad_norm=recipe.max_grad_norm,
         double_q=recipe.double_q,
-        policy_kwargs={
-            "architecture": architecture.model_dump(),
-            "muon": recipe.optimizer == "muon",
-            "weight_decay": recipe.weight_decay,
-            "rules": rules,
-        },
+        policy_kwargs=policy_kwargs(recipe, architecture, recipe.rules),
         device=recipe.device,
     )
 
@@ -66,8 +60,7 @@ class DQNLearner(SB3Learner[DQNRecipe, ActorCritic]):
 
     def state(self) -> dict[str, Array]:
         assert isinstance(self.model.replay_buffer, PositionBuffer)
-        # On a GPU these arrays are copies, so they are kept, to be loaded after a restore fills
-        # them.
+        # On a GPU these arrays are copies, so `restore` loads what a checkpoint writes to them.
         self._target_weights = self.model.q_net_target.network.weights()
         parts = {"replay": self.model.replay_buffer.arrays(), "target": self._target_weights}
         own = {f"{part}/{name}": a for part in parts for name, a in parts[part].items()}

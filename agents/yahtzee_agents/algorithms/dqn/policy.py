@@ -9,12 +9,9 @@ from stable_baselines3.dqn.policies import DQNPolicy
 from torch import Tensor
 
 from yahtzee_agents.algorithms.dqn.advantages import Choices, advantages
-from yahtzee_agents.algorithms.muon import build_optimizer
+from yahtzee_agents.algorithms.ppo.building import BuildsOurNetwork
 from yahtzee_agents.algorithms.ppo.network import Network
-from yahtzee_agents.players.networks.actor_critic import ActorCritic
 from yahtzee_agents.players.networks.mlp import outputs_of
-from yahtzee_env.game import presets
-from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.observation.decoding import legal_moves
 
 # Advantages are small beside state values, so the actor's outputs are scaled down.
@@ -52,36 +49,11 @@ class MaskedQNetwork(BasePolicy):
         return self.parts(observation)[1].argmax(1)
 
 
-class MaskedDQNPolicy(DQNPolicy):
-    def __init__(
-        self,
-        *args: Any,
-        architecture: dict[str, Any],
-        muon: bool = True,
-        weight_decay: float = 0,
-        rules: str = presets.DEFAULT,
-        **kwargs: Any,
-    ) -> None:
-        self._settings: dict[str, Any] = {
-            "architecture": architecture,
-            "muon": muon,
-            "weight_decay": weight_decay,
-            "rules": rules,
-        }
-        super().__init__(*args, **kwargs)
-
+class MaskedDQNPolicy(BuildsOurNetwork, DQNPolicy):
     def make_q_net(self) -> Any:
-        sizes = ActorCritic.model_validate(self._settings["architecture"])
-        rules = resolve_rules(self._settings["rules"])
-        network = Network(rules, sizes.net_arch, sizes.merge_duplicate_keeps)
-        return MaskedQNetwork(network, self.observation_space, self.action_space)
+        return MaskedQNetwork(self.new_network(), self.observation_space, self.action_space)
 
     def _build(self, lr_schedule: Schedule) -> None:
         super()._build(lr_schedule)
         network: Any = self.q_net.network
-        muon, decay = self._settings["muon"], self._settings["weight_decay"]
-        learned = network.learned_parameters()
-        self.optimizer = build_optimizer(network.trunk, learned, muon, lr_schedule(1), decay)
-
-    def _get_constructor_parameters(self) -> dict[str, Any]:
-        return super()._get_constructor_parameters() | self._settings
+        self.optimizer = self.new_optimizer(network, lr_schedule(1))

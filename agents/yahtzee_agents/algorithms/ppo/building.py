@@ -1,12 +1,19 @@
 """Making the networks that PPO, A2C and DQN train: for an architecture, or to begin a run."""
 
+from typing import Any
+
+from stable_baselines3.common.policies import BasePolicy
+from torch.optim import Optimizer
+
 from yahtzee_agents.algorithms.learner import load_start, misfit
+from yahtzee_agents.algorithms.muon import build_optimizer
 from yahtzee_agents.algorithms.ppo.network import Network
 from yahtzee_agents.algorithms.ppo.versus_network import VersusNetwork
 from yahtzee_agents.algorithms.recipe import Recipe
 from yahtzee_agents.players.networks.actor_critic import ActorCritic
 from yahtzee_agents.players.networks.mlp import Weights
-from yahtzee_env.game.rules import Rules
+from yahtzee_env.game import presets
+from yahtzee_env.game.rules import Rules, resolve_rules
 from yahtzee_env.game.settings import MAX_BOXES
 
 
@@ -37,3 +44,43 @@ def begin_network(
     if (theirs.net_arch, theirs.base_net_arch) != (own.net_arch, own.base_net_arch):
         raise misfit(recipe, theirs)
     return own, earlier
+
+
+class BuildsOurNetwork(BasePolicy):
+    """An SB3 policy's arguments for our network and optimiser. Saved models store them."""
+
+    def __init__(
+        self,
+        *args: Any,
+        architecture: dict[str, Any],
+        muon: bool = True,
+        weight_decay: float = 0,
+        rules: str = presets.DEFAULT,
+        **kwargs: Any,
+    ) -> None:
+        self._architecture, self._rules = architecture, rules
+        self._muon, self._weight_decay = muon, weight_decay
+        super().__init__(*args, **kwargs)
+
+    def new_network(self) -> Network:
+        return build_network(ActorCritic(**self._architecture), resolve_rules(self._rules))
+
+    def new_optimizer(self, network: Network, learning_rate: float) -> Optimizer:
+        learned = network.learned_parameters()
+        return build_optimizer(
+            network.trunk, learned, self._muon, learning_rate, self._weight_decay
+        )
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        names = ("architecture", "muon", "weight_decay", "rules")
+        return super()._get_constructor_parameters() | {n: getattr(self, f"_{n}") for n in names}
+
+
+def policy_kwargs(recipe: Recipe, architecture: ActorCritic, rules: Rules) -> dict[str, Any]:
+    """The arguments of `BuildsOurNetwork`."""
+    return {
+        "architecture": architecture.model_dump(),
+        "muon": recipe.optimizer == "muon",
+        "weight_decay": recipe.weight_decay,
+        "rules": str(rules),
+    }

@@ -4,7 +4,7 @@ from stable_baselines3.common.type_aliases import GymEnv
 
 from yahtzee_agents.algorithms.games import TrainingGames
 from yahtzee_agents.algorithms.ppo.algorithm import YahtzeePPO
-from yahtzee_agents.algorithms.ppo.building import begin_network, build_network
+from yahtzee_agents.algorithms.ppo.building import begin_network, build_network, policy_kwargs
 from yahtzee_agents.algorithms.ppo.loss import scaled_vf_coef
 from yahtzee_agents.algorithms.ppo.network import Network
 from yahtzee_agents.algorithms.ppo.policy import YahtzeePolicy
@@ -35,12 +35,7 @@ def build_model(
         vf_coef=scaled_vf_coef(recipe.vf_coef, network),
         max_grad_norm=recipe.max_grad_norm,
         stats_window_size=10_000,
-        policy_kwargs={
-            "architecture": architecture.model_dump(),
-            "muon": recipe.optimizer == "muon",
-            "weight_decay": recipe.weight_decay,
-            "rules": str(network.layout.rulebook.rules),
-        },
+        policy_kwargs=policy_kwargs(recipe, architecture, network.layout.rulebook.rules),
         device=recipe.device,
     )
     assert isinstance(model.policy, YahtzeePolicy)

@@ -7,34 +7,13 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 
-from yahtzee_agents.algorithms.muon import build_optimizer
-from yahtzee_agents.algorithms.ppo.building import build_network
+from yahtzee_agents.algorithms.ppo.building import BuildsOurNetwork
 from yahtzee_agents.algorithms.ppo.network import Network
-from yahtzee_agents.players.networks.actor_critic import ActorCritic
-from yahtzee_env.game import presets
-from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.observation.decoding import legal_moves
 
 
-class YahtzeePolicy(MaskableActorCriticPolicy):
+class YahtzeePolicy(BuildsOurNetwork, MaskableActorCriticPolicy):
     __module__ = "yahtzee_agents.ppo.policy"  # saved models name it, so it never moves
-
-    def __init__(
-        self,
-        *args: Any,
-        architecture: dict[str, Any],
-        muon: bool = True,
-        weight_decay: float = 0,
-        rules: str = presets.DEFAULT,
-        **kwargs: Any,
-    ) -> None:
-        self._settings: dict[str, Any] = {
-            "architecture": architecture,
-            "muon": muon,
-            "weight_decay": weight_decay,
-            "rules": rules,
-        }
-        super().__init__(*args, **kwargs)
 
     @property
     def network(self) -> Network:
@@ -49,16 +28,9 @@ class YahtzeePolicy(MaskableActorCriticPolicy):
     def _build(self, lr_schedule: Schedule) -> None:
         # The network gives logits and values itself, so SB3's own heads pass them through.
         self.action_net = self.value_net = nn.Identity()  # type: ignore[assignment]
-        architecture = ActorCritic.model_validate(self._settings["architecture"])
-        network = build_network(architecture, resolve_rules(self._settings["rules"]))
-        self.adopt(network, lr_schedule(1))
+        self.adopt(self.new_network(), lr_schedule(1))
 
     def adopt(self, network: Network, learning_rate: float) -> None:
         """Use `network` from now on, with a new optimiser."""
         self.mlp_extractor = network  # type: ignore[assignment]
-        muon, decay = self._settings["muon"], self._settings["weight_decay"]
-        learned = network.learned_parameters()
-        self.optimizer = build_optimizer(network.trunk, learned, muon, learning_rate, decay)
-
-    def _get_constructor_parameters(self) -> dict[str, Any]:
-        return super()._get_constructor_parameters() | self._settings
+        self.optimizer = self.new_optimizer(network, learning_rate)

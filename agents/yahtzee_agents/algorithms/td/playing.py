@@ -13,7 +13,6 @@ from yahtzee_env.support.records import Packed
 from yahtzee_env.support.vectors import LANES
 
 AS_PLANNED = NOT_ALLOWED
-CARD = slice(2, None)  # the card's columns of a state
 
 
 @part

@@ -7,12 +7,13 @@ import torch
 from torch import Tensor
 
 from yahtzee_agents.algorithms.td.network import ValueNetwork
-from yahtzee_agents.algorithms.td.playing import CARD, play_as_planned, random_scoring_moves
+from yahtzee_agents.algorithms.td.playing import play_as_planned, random_scoring_moves
 from yahtzee_agents.algorithms.td.recipe import TDRecipe
 from yahtzee_agents.players.networks.td.planners import WIN_PER_POINT, CardPlanner, numpy_network
 from yahtzee_agents.players.networks.td.win_chances import Pairs, WinChances, curves_of, pair_up
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
+from yahtzee_env.game.engine import MDP_CARD
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.observation.cards import unchecked_cards
 from yahtzee_env.planning.lattice import MASKED, new_turns
@@ -70,9 +71,9 @@ class SelfPlay:
         games, book, slots = self._games, self._games.book, np.arange(self._games.count)
         seats = games.holds_dice().argmax(axis=1)
         mover, waiter = games.states[slots, seats], games.states[slots, 1 - seats]
-        states, rivals = mover[:, engine.MDP_STATE], waiter[:, engine.MDP_STATE[CARD]]
+        states, rivals = mover[:, engine.MDP_STATE], waiter[:, engine.MDP_STATE[MDP_CARD]]
         waiting = unchecked_cards(book, *rivals.T)
-        moving = unchecked_cards(book, *states[:, CARD].T)
+        moving = unchecked_cards(book, *states[:, MDP_CARD].T)
         pairs = pair_up(self._value_function, waiting, moving, slots)
         margins = pairs.deviations * np.random.standard_normal((self._recipe.leads, games.count))
         leads = np.rint(pairs.value_gaps + margins).astype(np.int64)

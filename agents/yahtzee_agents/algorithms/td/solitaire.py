@@ -5,11 +5,12 @@ import torch
 from torch import Tensor
 
 from yahtzee_agents.algorithms.td.network import ValueNetwork
-from yahtzee_agents.algorithms.td.playing import CARD, play_as_planned, random_scoring_moves
+from yahtzee_agents.algorithms.td.playing import play_as_planned, random_scoring_moves
 from yahtzee_agents.algorithms.td.recipe import TDRecipe
 from yahtzee_agents.players.networks.td.values import baseline_and_unit, card_features, card_value
 from yahtzee_env import Cards
 from yahtzee_env.env.games import Games
+from yahtzee_env.game.engine import MDP_CARD
 from yahtzee_env.observation.cards import unchecked_cards
 from yahtzee_env.planning.lattice import new_turns
 from yahtzee_env.planning.value_functions import estimate_scoring_moves
@@ -30,7 +31,7 @@ class Solitaire:
         moves, points = estimate_scoring_moves(games.book, self._value_function, states)
         forced_moves = random_scoring_moves(moves, self._recipe.random_endings)
         planned = play_as_planned(games, np.zeros_like(slots), points, forced_moves, self._turns)
-        cards = unchecked_cards(games.book, *states[:, CARD].T)
+        cards = unchecked_cards(games.book, *states[:, MDP_CARD].T)
         baseline, unit = baseline_and_unit(cards)
         learned = unit * network(card_features(cards))[:, 0]
         return torch.nn.functional.mse_loss(learned, network.tensor(planned - baseline))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from yahtzee_agents.players.protocol import best_legal
+from yahtzee_env.game.engine import MDP_BONUSES_LEFT, MDP_UPPER
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.observation.decoding import mdp_states_of
@@ -32,7 +33,8 @@ class GreedyAgent:
 
     def act(self, observations: Floats, masks: Bools) -> Array:
         states = mdp_states_of(observations, self._layout)
-        states[:, -2:] = self.rules.upper_target, 0  # as if no bonus were left to win
+        # As if no bonus were left to win.
+        states[:, [MDP_UPPER, MDP_BONUSES_LEFT]] = self.rules.upper_target, 0
         values = estimate_move_values(self._layout.rulebook, self._value_function, states)
         tied = values >= values.max(axis=1, keepdims=True) - _SAME_WITHIN
         return best_legal(np.where(tied, self._tie_ranks, -values.shape[1]), masks)

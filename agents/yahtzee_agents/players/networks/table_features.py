@@ -9,8 +9,9 @@ import numpy as np
 from yahtzee_agents.players.networks.mlp import NEVER, Mlp
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
-from yahtzee_env.observation.decoding import legal_moves, rolls_of, seats_of
+from yahtzee_env.observation.decoding import legal_moves, rolls_of, seat_blocks, seats_of
 from yahtzee_env.observation.layout import BONUSES_SCALE, Layout
+from yahtzee_env.observation.reading import SEAT_CARD
 from yahtzee_env.support.arrays import Bools, Floats, Ints
 
 # The base's logits grow far apart as its entropy decays. A log scale keeps their order, and brings
@@ -69,9 +70,9 @@ def _typical_observations(blocks: Floats, layout: Layout) -> Floats:
     picked = np.linspace(0, len(_TYPICAL_ROLL) - 1, rules.dice).round().astype(int)
     dice = [math.ceil(_TYPICAL_ROLL[i] * rules.faces / max(_TYPICAL_ROLL)) for i in picked]
     games = Games(len(blocks), rules)
-    states, cards = games.states[:, 0], seats_of(blocks, layout)[:, :3]
+    states, cards = games.states[:, 0], seats_of(blocks, layout)[:, SEAT_CARD]
     states[:, [engine.FILLED, engine.UPPER, engine.BONUSES_LEFT]] = cards
-    states[:, engine.TURN] = np.bitwise_count(cards[:, 0])
+    states[:, engine.TURN] = np.bitwise_count(cards[:, engine.CARD_FILLED])
     states[:, [engine.ROLL, engine.ROLLS_LEFT]] = book.hands.roll_number(dice), book.rerolls
     return games.observe()[0]
 
@@ -107,7 +108,7 @@ def read_table(
 ) -> TableReading:
     layout = base.layout
     own, games = observations[:, : layout.size], np.arange(len(observations))
-    seats = observations[:, layout.size :].reshape(len(games), -1, layout.seat_size)
+    seats = seat_blocks(observations, layout)
     if seats.shape[1] < 2:  # solitaire, where nothing is corrected
         seats = np.zeros((len(games), 2, layout.seat_size), np.float32)
     finals = expected_finals(base, seats[:, 1:])

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from yahtzee_agents.players.tactician.scoring_chances import Flows, new_flows, scoring_move_chances
+from yahtzee_env.game.engine import as_card
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.planning.lattice import Lattice, Turns, new_turns, packed_lattice
@@ -100,9 +101,7 @@ def _fill_distributions(
         plan_cards(lattice, tables.value_table, block, turns)
         scoring_move_chances(lattice, turns, flows, chances)
         for lane, card in enumerate(block):
-            size = add_final_scores(
-                lattice, tables, (card[0], card[1], card[2]), 0, chances[:, lane], scores
-            )
+            size = add_final_scores(lattice, tables, as_card(card), 0, chances[:, lane], scores)
             _cut_into_bands(scores[:size], out[start + lane])
             scores[:size].fill(0)
 

@@ -23,8 +23,9 @@ from yahtzee_env.game import engine
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.game.scoring import count_open
-from yahtzee_env.observation.decoding import as_batch, mdp_states_of, seats_of
+from yahtzee_env.observation.decoding import as_batch, mdp_states_of, seat_blocks, seats_of
 from yahtzee_env.observation.layout import layout_of
+from yahtzee_env.observation.reading import SEAT_FILLED, SEAT_SCORE
 from yahtzee_env.planning.lattice import (
     MASKED,
     Lattice,
@@ -67,12 +68,11 @@ def _rivals_final_scores(
     lattice: Lattice, tables: Distributions, rival: Ints, chances: Floats, scores: Floats
 ) -> int:
     """Fill `scores` with the chance that the rival ends on each. Returns how far it is filled."""
-    filled, upper, bonuses_left, total = rival[0], rival[1], rival[2], rival[3]
-    if filled == lattice.book.all_boxes:
+    total = rival[SEAT_SCORE]
+    if rival[SEAT_FILLED] == lattice.book.all_boxes:
         scores[total] = 1
         return int(total + 1)
-    card = filled, upper, bonuses_left
-    return add_final_scores(lattice, tables, card, total, chances, scores)
+    return add_final_scores(lattice, tables, engine.as_card(rival), total, chances, scores)
 
 
 @part
@@ -109,7 +109,8 @@ def _wins_by_final_score(
         rival, chances = seats[seat, lane], work.chances[seat, :, lane]
         top = _rivals_final_scores(lattice, tables, rival, chances, work.scores)
         # Bands make a stepped curve, so smooth it by a point for every two turns that they cover.
-        turns = count_open(book, seats[0, lane, 0]) - 1 + max(count_open(book, rival[0]) - 1, 0)
+        turns = count_open(book, seats[0, lane, SEAT_FILLED]) - 1
+        turns += max(count_open(book, rival[SEAT_FILLED]) - 1, 0)
         size = _multiply_in_rival(work, top, max(turns, 0) // 2, size)
     wins = work.sums
     for score in range(size):
@@ -126,7 +127,7 @@ def _value_moves_by_wins(
 ) -> None:
     size, wins = _wins_by_final_score(lattice, tables, work, seats, lane), work.sums
     own, values = seats[0, lane], work.turns.scoring_moves
-    card = own[0], own[1], own[2]
+    card = engine.as_card(own)
     value_scoring_moves(lattice, tables.value_table, card, values, lane)
     for box in range(lattice.book.n_boxes):
         for move in range(lattice.first_move[box], lattice.first_move[box + 1]):
@@ -134,7 +135,7 @@ def _value_moves_by_wins(
                 earned, bands = distribution_after(lattice, tables, card, move, box)
                 chance = 0.0
                 for band in range(N_BANDS):
-                    final = min(own[3] + earned + bands[band], size)
+                    final = min(own[SEAT_SCORE] + earned + bands[band], size)
                     below = int(final)
                     # With unsigned indices, Numba skips its check for negative ones.
                     low, high = wins[np.uint64(below)], wins[np.uint64(below + 1)]
@@ -193,7 +194,7 @@ class Tactician:
     def win_chances(self, observations: Floats) -> Floats:
         """[observation, action]: the share of the win to expect; -inf if illegal."""
         layout, book = self._layout, self._layout.rulebook
-        blocks = observations[:, layout.size :].reshape(len(observations), -1, layout.seat_size)
+        blocks = seat_blocks(observations, layout)
         wins = scoring_move_wins(book, self._tables, seats_of(blocks, layout).transpose(1, 0, 2))
         return plan_moves(book, mdp_states_of(observations, layout), wins, new_turns(book))[0]
 

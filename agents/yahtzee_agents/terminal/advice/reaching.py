@@ -3,6 +3,7 @@
 import numpy as np
 
 from yahtzee_agents.terminal.advice.ranking import QFunction
+from yahtzee_env.game.engine import MDP_CARD
 from yahtzee_env.game.position import Position
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.scoring import score_box, with_box
@@ -16,7 +17,7 @@ from yahtzee_env.support.arrays import Floats
 
 def chance_to_reach(position: Position, target: int) -> QFunction:
     rules, layout, needed = position.rules, layout_of(position.rules), target - position.score
-    card = mdp_state_of(position, rules)[:, 2:]
+    card = mdp_state_of(position, rules)[:, MDP_CARD]
     (fewest,), (most,) = points_within_reach(layout.rulebook, card)
 
     def chance(observations: Floats) -> Floats:

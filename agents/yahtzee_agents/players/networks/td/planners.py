@@ -9,8 +9,9 @@ from yahtzee_agents.players.networks.td.values import Outputs, card_value
 from yahtzee_agents.players.networks.td.win_chances import WinChances
 from yahtzee_agents.players.protocol import best_legal
 from yahtzee_env import Model, Rules
-from yahtzee_env.observation.decoding import as_batch, mdp_states_of, seats_of
+from yahtzee_env.observation.decoding import as_batch, mdp_states_of, seat_blocks, seats_of
 from yahtzee_env.observation.layout import layout_of
+from yahtzee_env.observation.reading import SEAT_CARD, SEAT_SCORE
 from yahtzee_env.planning.lattice import new_turns
 from yahtzee_env.planning.scoring_moves import plan_moves
 from yahtzee_env.planning.value_functions import estimate_scoring_moves
@@ -57,8 +58,7 @@ class WinPlanner(CardPlanner):
         """[observation, action]: the share of the win to expect; -inf if illegal."""
         layout, book = self._layout, self._layout.rulebook
         states, turns = mdp_states_of(observations, layout), new_turns(book)
-        blocks = observations[:, layout.size :].reshape(len(observations), -1, layout.seat_size)
-        seats = seats_of(blocks, layout)
+        seats = seats_of(seat_blocks(observations, layout), layout)
         out = np.empty((len(observations), book.n_actions), np.float32)
         for start in range(0, len(observations), _BLOCK):
             rows = slice(start, start + _BLOCK)
@@ -66,8 +66,8 @@ class WinPlanner(CardPlanner):
             own, *rivals = seats[rows].transpose(1, 0, 2)
             wins = np.ones_like(points)
             for rival in rivals:
-                lead = own[:, -1] - rival[:, -1]
-                wins *= self._chances.after(moves, rival[:, :-1], lead[None])[0]
+                lead = own[:, SEAT_SCORE] - rival[:, SEAT_SCORE]
+                wins *= self._chances.after(moves, rival[:, SEAT_CARD], lead[None])[0]
             values = wins + WIN_PER_POINT * points
             out[rows] = plan_moves(book, states[rows], values, turns)[0]
         return out
