@@ -56,8 +56,8 @@ class Learner(ABC, Generic[R, A]):
         One whose name ends in "/states" must hold the engine's states, and is checked as such.
         """
 
-    def take_up(self, steps: int) -> None:
-        """Get ready to go on after so many steps, now that any saved state is back."""
+    def restore(self, steps: int) -> None:
+        """Prepare to continue after `steps` steps, once a checkpoint has filled `state`."""
 
 
 def load_start(recipe: Recipe, kind: type[A]) -> tuple[A, Weights]:

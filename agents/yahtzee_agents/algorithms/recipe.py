@@ -46,7 +46,7 @@ class Recipe(Schema):
     key_hints: ClassVar[dict[str, str]] = {}  # for SB3's keys that this learner lacks
     model_based: ClassVar[bool] = False  # whether it plans with the rules of the dice
     plays_versus: ClassVar[bool] = False
-    calming_keys: ClassVar[str] = "learning_rate or weight_decay"  # to lower if a run diverges
+    divergence_hint: ClassVar[str] = "learning_rate or weight_decay"  # the keys to lower
 
     algorithm: Name
     game: Annotated[Literal["solitaire", "versus"], AnyCase] = "solitaire"

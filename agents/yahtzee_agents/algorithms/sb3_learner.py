@@ -12,7 +12,7 @@ from yahtzee_env.support.arrays import Array
 
 
 class SB3Learner(Learner[R, A]):
-    """Its model needs a `take_up(observations, steps, recent_games)`, to go on in mid-run."""
+    """Its model needs a `restore(observations, steps, recent_games)`, to go on in mid-run."""
 
     def attach(self, model: Any, env: GameVecEnv) -> None:
         """Train `model`, which plays in `env`, and deal the first games."""
@@ -33,5 +33,5 @@ class SB3Learner(Learner[R, A]):
     def state(self) -> dict[str, Array]:
         return {f"games/{name}": array for name, array in self._env.in_progress().items()}
 
-    def take_up(self, steps: int) -> None:
-        self._model.take_up(self._env.look(), steps, self.recent_games)
+    def restore(self, steps: int) -> None:
+        self._model.restore(self._env.look(), steps, self.recent_games)

@@ -81,15 +81,15 @@ class GameVecEnv(Adapter, VecEnv):
         self._lengths += 1
         dones = self._games.finished()
         ended = np.flatnonzero(dones)
-        endings = self._last_infos(ended)
+        last_infos = self._last_infos(ended)
         self._games.restart(dones)
         self._returns[ended], self._lengths[ended] = 0, 0
         observations, infos = self.look(), self._infos()
-        for game, ending in zip(ended.tolist(), endings, strict=True):
-            self.reset_infos[game], infos[game] = infos[game], ending
+        for game, last_info in zip(ended.tolist(), last_infos, strict=True):
+            self.reset_infos[game], infos[game] = infos[game], last_info
         if self._full_infos:
-            for info, slip in zip(infos, illegal.tolist(), strict=True):
-                info["illegal_action"] = slip
+            for info, was_illegal in zip(infos, illegal.tolist(), strict=True):
+                info["illegal_action"] = was_illegal
                 info["TimeLimit.truncated"] = False
         return observations, rewards, dones, infos
 

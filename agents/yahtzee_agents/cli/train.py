@@ -22,7 +22,7 @@ def _new_run(config: str, out: Path | None, seed: int | None, settings: list[str
     from yahtzee_agents.training.recipe_files import load_recipe, parse_settings
 
     overrides = parse_settings(settings + ([] if seed is None else [f"seed={seed}"]))
-    recipe = load_recipe(config, overrides)  # before torch loads, so that a slip is told at once
+    recipe = load_recipe(config, overrides)  # before torch loads, so that an error comes at once
     from yahtzee_agents.training.lifecycle import create_run
 
     return create_run(recipe, out, Path(config).stem)

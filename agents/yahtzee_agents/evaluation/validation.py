@@ -21,7 +21,7 @@ class Validation(NamedTuple):
     scores: Array | None
 
 
-def _slips(player: Player) -> dict[str, float]:
+def _illegal_moves(player: Player) -> dict[str, float]:
     return {"illegal_move_rate": player.illegal_move_rate} if player.falls_back else {}
 
 
@@ -39,11 +39,15 @@ def measure(
     if rival is not None:
         result = play_duel([player, rival], *dice, like_games=like_games).summary()["agents"][0]
         wins = {key: result[key] for key in ("win_rate", "adjusted_win_rate")}
-        return Validation({"score": result["mean"]} | wins | _slips(player), {}, None)
+        return Validation({"score": result["mean"]} | wins | _illegal_moves(player), {}, None)
 
     record = play_solitaire(player, *dice, target=target)
     result = record.summary()
-    figures = {"score": result["mean"], "score_std": result["std"]} | record.rates | _slips(player)
+    figures = (
+        {"score": result["mean"], "score_std": result["std"]}
+        | record.rates
+        | _illegal_moves(player)
+    )
     if target is not None:
         figures["target_rate"] = result["target_rate"]
     if result["regret"] is not None:

@@ -29,9 +29,9 @@ from yahtzee_agents.training.run_charts import RunCharts
 from yahtzee_env.support.errors import InputError
 
 _TRAINING_POINTS = 200  # on each chart of the learner's own figures
-_STEPS_FOR_A_GLANCED_GAME = 400
+_STEPS_PER_QUICK_GAME = 400
 _GPU_SPEEDUP = 100  # of training, and not of grading, which stays on the CPU
-_FEWEST_GLANCED_GAMES = 32
+_FEWEST_QUICK_GAMES = 32
 
 
 def first_network(recipe: Recipe) -> tuple[Weights, Description]:
@@ -49,7 +49,7 @@ def _is_due(done: int, total: int, times: int) -> bool:
 
 
 class Trainer:
-    """Takes up the run in `folder` at its checkpoint, or at the start if it has none."""
+    """Trains the run in `folder` from its checkpoint, or from the start if it has none."""
 
     def __init__(self, folder: Path, recipe: Recipe, baselines: bool = True) -> None:
         self.folder, self.recipe = folder, recipe
@@ -78,12 +78,12 @@ class Trainer:
             self.cpu_seconds = notes.seconds if notes.cpu_seconds is None else notes.cpu_seconds
             self.validations = notes.validations
             self.learner.recent_games.extend({"r": r, "l": n} for r, n in notes.recent_games)
-        self.learner.take_up(self.steps)
+        self.learner.restore(self.steps)
         if baselines:
             # TensorBoard deals out seven colours, oldest row first. With the level lines ahead,
             # no two of the first seven runs share one.
             self.charts.draw_baselines()
-        self._take_up_charts(checkpoint.notes if checkpoint else None)
+        self._restore_charts(checkpoint.notes if checkpoint else None)
 
     @property
     def steps(self) -> int:
@@ -109,7 +109,7 @@ class Trainer:
             if _is_due(self.rollouts, total, recipe.validations):
                 self._validate()
             elif _is_due(self.rollouts, total, recipe.chart_points):
-                self._glance()
+                self._evaluate_quickly()
             if time.monotonic() - saved_at >= recipe.checkpoint_seconds:
                 self._save()
                 saved, saved_at = self.rollouts, time.monotonic()
@@ -152,10 +152,11 @@ class Trainer:
         checked = (self.rollouts - self._queued) * self.recipe.rollout_size
         return InputError(
             f"The loss or the weights are not finite after step {checked:,}. "
-            f"{self.folder} keeps the last good checkpoint. Try a lower {self.recipe.calming_keys}."
+            f"{self.folder} keeps the last good checkpoint. "
+            f"Try a lower {self.recipe.divergence_hint}."
         )
 
-    def _take_up_charts(self, notes: Notes | None) -> None:
+    def _restore_charts(self, notes: Notes | None) -> None:
         if notes is None:
             self.events.rewind({})
             settings = [list(item) for item in self.recipe.model_dump(mode="json").items()]
@@ -186,13 +187,13 @@ class Trainer:
         spent = {"steps": self.steps, "seconds": self.seconds, "cpu_seconds": self.cpu_seconds}
         self.validations.append(spent | figures)
 
-    def _glance(self) -> None:
+    def _evaluate_quickly(self) -> None:
         """TensorBoard's smoothing lags by a point or two, so the validations alone would be drawn
         far from their values. Small samples fill in between them."""
-        affordable = self.recipe.steps // (self.recipe.chart_points * _STEPS_FOR_A_GLANCED_GAME)
+        affordable = self.recipe.steps // (self.recipe.chart_points * _STEPS_PER_QUICK_GAME)
         affordable //= _GPU_SPEEDUP if self.learner.queue > 1 else 1
-        games = min(max(affordable, _FEWEST_GLANCED_GAMES), self.recipe.validation_games)
-        self.charts.glance(self._agent(), self.steps, games)
+        games = min(max(affordable, _FEWEST_QUICK_GAMES), self.recipe.validation_games)
+        self.charts.evaluate_quickly(self._agent(), self.steps, games)
 
     def _save(self) -> None:
         self._wait()

@@ -24,7 +24,7 @@ class RunCharts(Charts):
         """Draw the level lines to the run's end, where no other run has."""
         self._draw_baselines(self._baselines_end)
 
-    def glance(self, agent: Agent, step: int, games: int) -> None:
+    def evaluate_quickly(self, agent: Agent, step: int, games: int) -> None:
         """Add a point to each curve. Its dice are new, so that smoothing evens out their luck."""
         player, seed = Player("validation", agent), VALIDATION_SEED + 1 + step
         self._draw(step, measure(player, self._rival, self._rules, games, seed, self._games))

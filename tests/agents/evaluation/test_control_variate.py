@@ -65,7 +65,7 @@ def test_the_luck_of_every_roll_onto_every_keep_averages_exactly_zero(kind, game
     assert most > 0.02
 
 
-@pytest.mark.parametrize("fewest_games", [0, 10**9], ids=["tactician's guess", "the curve"])
+@pytest.mark.parametrize("fewest_games", [0, 10**9], ids=["tactician's estimate", "the curve"])
 @pytest.mark.parametrize(
     "names", [("optimal", "greedy"), ("random", "expert"), ("tactician", "random", "greedy")]
 )

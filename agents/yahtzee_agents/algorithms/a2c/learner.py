@@ -37,5 +37,5 @@ class A2CLearner(Learner[A2CRecipe, ActorCritic]):
     def state(self) -> dict[str, Array]:
         return self._ppo.state()
 
-    def take_up(self, steps: int) -> None:
-        self._ppo.take_up(steps)
+    def restore(self, steps: int) -> None:
+        self._ppo.restore(steps)

@@ -24,7 +24,7 @@ class MaskedDQN(DQN):
         self.double_q = double_q
         super().__init__(*args, **kwargs)
 
-    def take_up(self, observations: Array, steps: int, recent_games: deque[Any]) -> None:
+    def restore(self, observations: Array, steps: int, recent_games: deque[Any]) -> None:
         """Restore games in progress, for the next `learn(reset_num_timesteps=False)`."""
         assert isinstance(self.replay_buffer, PositionBuffer)
         self.replay_buffer.restore(steps)

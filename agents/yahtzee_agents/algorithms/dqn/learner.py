@@ -66,6 +66,6 @@ class DQNLearner(SB3Learner[DQNRecipe, ActorCritic]):
         own = {f"{part}/{name}": a for part in parts for name, a in parts[part].items()}
         return super().state() | own
 
-    def take_up(self, steps: int) -> None:
+    def restore(self, steps: int) -> None:
         self.model.q_net_target.network.load_weights(self._target_weights)
-        super().take_up(steps)
+        super().restore(steps)

@@ -36,12 +36,12 @@ class MaskedQNetwork(BasePolicy):
     def parts(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """The values, and the advantages before they are scaled."""
         network, layout = self.network, self.network.layout
-        reading = network.read(observations.float())
+        features = network.read(observations.float())
         offered = legal_moves(observations.cpu().numpy(), layout)
-        offered &= reading.prior_logits.cpu().numpy() == 0
-        choices = Choices(outputs_of(layout.rulebook), reading.rolls.cpu().numpy(), offered)
-        hidden = network.hidden(reading.inputs)
-        values = network.values(hidden, reading.prior_values) / network.value_unit
+        offered &= features.prior_logits.cpu().numpy() == 0
+        choices = Choices(outputs_of(layout.rulebook), features.rolls.cpu().numpy(), offered)
+        hidden = network.hidden(features.inputs)
+        values = network.values(hidden, features.prior_values) / network.value_unit
         return values, advantages(network.actor, hidden, choices)
 
     def _predict(self, observation: PyTorchObs, deterministic: bool = True) -> Tensor:

@@ -19,7 +19,7 @@ from yahtzee_agents.algorithms.ppo.actor_kernels import (
     new_moves,
     sample_moves,
 )
-from yahtzee_agents.algorithms.ppo.network import Network, Reading
+from yahtzee_agents.algorithms.ppo.network import Features, Network
 from yahtzee_agents.algorithms.ppo.policy import YahtzeePolicy
 from yahtzee_agents.players.networks.mlp import NEVER
 from yahtzee_env.support.arrays import Array
@@ -30,10 +30,10 @@ def _actor(network: Network) -> Actor:
     return Actor(network.actor.weight.detach().numpy(), network.actor.bias.detach().numpy())
 
 
-def masked_reading(network: Network, observations: Array, masks: Array) -> Reading:
-    reading = network.read(torch.as_tensor(observations))
-    priors = np.where(masks, reading.prior_logits.numpy(), np.float32(NEVER))
-    return reading._replace(prior_logits=torch.from_numpy(priors))
+def masked_features(network: Network, observations: Array, masks: Array) -> Features:
+    features = network.read(torch.as_tensor(observations))
+    priors = np.where(masks, features.prior_logits.numpy(), np.float32(NEVER))
+    return features._replace(prior_logits=torch.from_numpy(priors))
 
 
 class _Buffer(MaskableRolloutBuffer):
@@ -47,14 +47,14 @@ class _Buffer(MaskableRolloutBuffer):
 class YahtzeePPO(MaskablePPO):
     """Fast with an unfrozen `YahtzeePolicy` on the CPU. Anything else takes the stock path."""
 
-    _readings: list[Reading] | None = None
+    _rollout_features: list[Features] | None = None
 
     def _setup_model(self) -> None:
         if self.rollout_buffer_class in (None, MaskableRolloutBuffer):
             self.rollout_buffer_class = _Buffer
         super()._setup_model()
 
-    def take_up(self, observations: Array, steps: int, recent_games: deque[Any]) -> None:
+    def restore(self, observations: Array, steps: int, recent_games: deque[Any]) -> None:
         """Go on from games in progress, at the next `learn(reset_num_timesteps=False)`."""
         self._last_obs, self.num_timesteps = observations, steps
         self._last_episode_starts = np.zeros(len(observations), bool)
@@ -68,13 +68,13 @@ class YahtzeePPO(MaskablePPO):
         n_rollout_steps: int,
         use_masking: bool = True,
     ) -> bool:
-        self._readings = None
+        self._rollout_features = None
         if not (use_masking and self._has_fast_path()):
             return super().collect_rollouts(
                 env, callback, rollout_buffer, n_rollout_steps, use_masking
             )
         assert isinstance(self.policy, YahtzeePolicy)
-        network, readings = self.policy.network, []
+        network, rollout_features = self.policy.network, []
         moves = new_moves(network.layout.rulebook)
         buffer = self.rollout_buffer
         buffer.pos, buffer.full = 0, False
@@ -85,15 +85,15 @@ class YahtzeePPO(MaskablePPO):
             assert isinstance(self._last_obs, np.ndarray)
             action_masks = np.asarray(env.env_method("action_masks"))
             with torch.no_grad():
-                reading = masked_reading(network, self._last_obs, action_masks)
-                hidden = network.hidden(reading.inputs)
-                values = network.values(hidden, reading.prior_values)
+                features = masked_features(network, self._last_obs, action_masks)
+                hidden = network.hidden(features.inputs)
+                values = network.values(hidden, features.prior_values)
             actions, log_probs = np.empty(env.num_envs, np.int64), torch.empty(env.num_envs)
             sample_moves(
                 _actor(network),
                 hidden.numpy(),
-                reading.rolls.numpy(),
-                reading.prior_logits.numpy(),
+                features.rolls.numpy(),
+                features.prior_logits.numpy(),
                 torch.rand(env.num_envs).numpy(),
                 moves,
                 actions,
@@ -115,25 +115,25 @@ class YahtzeePPO(MaskablePPO):
                 log_probs,
                 action_masks=action_masks,
             )
-            readings.append(reading)
+            rollout_features.append(features)
             self._last_obs, self._last_episode_starts = new_obs, dones  # type: ignore[assignment]
         with torch.no_grad():
             last_values = network.forward_critic(torch.as_tensor(new_obs))
         buffer.compute_returns_and_advantage(last_values, dones)
-        self._readings = readings
+        self._rollout_features = rollout_features
         callback.on_rollout_end()
         return True
 
     def train(self) -> None:
-        if self._readings is None:
+        if self._rollout_features is None:
             return super().train()
         buffer, optimizer = self.rollout_buffer, self.policy.optimizer
         self._update_learning_rate(optimizer)
         clip_range = self.clip_range(self._current_progress_remaining)  # type: ignore[operator]
-        columns = [torch.cat(column) for column in zip(*self._readings, strict=True)]
+        columns = [torch.cat(column) for column in zip(*self._rollout_features, strict=True)]
         samples = (buffer.actions, buffer.log_probs, buffer.advantages, buffer.returns)
         columns += [torch.from_numpy(array).flatten() for array in samples]
-        self._readings, size, losses = None, len(columns[0]), []
+        self._rollout_features, size, losses = None, len(columns[0]), []
         for _ in range(self.n_epochs):
             for rows in torch.randperm(size).split(self.batch_size or size):  # type: ignore[no-untyped-call]
                 batch = [column.index_select(0, rows) for column in columns]
@@ -153,7 +153,7 @@ class YahtzeePPO(MaskablePPO):
         return None
 
     def backward(
-        self, reading: Reading, samples: loss.Samples, clip_range: float
+        self, features: Features, samples: loss.Samples, clip_range: float
     ) -> dict[str, float]:
         """Set every weight's gradient for one minibatch, and return the losses."""
         assert isinstance(self.policy, YahtzeePolicy)
@@ -161,10 +161,10 @@ class YahtzeePPO(MaskablePPO):
         actions, old_log_probs, advantages, returns = samples
         if self.normalize_advantage:
             advantages = loss.normalised(advantages)
-        hidden = network.hidden(reading.inputs)
+        hidden = network.hidden(features.inputs)
         # Cut the graph here, so that the actor's kernel can add to the critic's gradient.
         shared = hidden.detach().requires_grad_()
-        value_loss = loss.value_loss(network, shared, reading, returns)
+        value_loss = loss.value_loss(network, shared, features, returns)
         (self.vf_coef * value_loss).backward()  # type: ignore[no-untyped-call]
         assert shared.grad is not None
         weight, bias = network.actor.weight, network.actor.bias
@@ -172,8 +172,8 @@ class YahtzeePPO(MaskablePPO):
         actor_terms = actor_gradients(
             _actor(network),
             shared.detach().numpy(),
-            reading.rolls.numpy(),
-            reading.prior_logits.numpy(),
+            features.rolls.numpy(),
+            features.prior_logits.numpy(),
             (actions.numpy(), old_log_probs.numpy(), advantages.numpy()),
             float(clip_range),
             float(self.ent_coef),
@@ -204,4 +204,4 @@ class YahtzeePPO(MaskablePPO):
                     rewards[game] += self.gamma * self.policy.predict_values(last).item()
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_readings", "rollout_buffer_class"]
+        return [*super()._excluded_save_params(), "_rollout_features", "rollout_buffer_class"]

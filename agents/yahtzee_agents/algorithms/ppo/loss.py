@@ -5,13 +5,13 @@ from typing import NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
-from yahtzee_agents.algorithms.ppo.network import Network, Reading
+from yahtzee_agents.algorithms.ppo.network import Features, Network
 
 Number = TypeVar("Number", float, Tensor)
 
 
 class Samples(NamedTuple):
-    """What the loss needs of each step, beside the network's `Reading` of it."""
+    """What the loss needs of each step, beside the network's `Features` of it."""
 
     actions: Tensor
     log_probs: Tensor  # under the policy that played
@@ -19,10 +19,10 @@ class Samples(NamedTuple):
     returns: Tensor
 
 
-def minibatch_of(columns: list[Tensor]) -> tuple[Reading, Samples]:
+def minibatch_of(columns: list[Tensor]) -> tuple[Features, Samples]:
     """`columns` holds the fields of both."""
-    split = len(Reading._fields)
-    return Reading(*columns[:split]), Samples(*columns[split:])
+    split = len(Features._fields)
+    return Features(*columns[:split]), Samples(*columns[split:])
 
 
 def normalised(advantages: Tensor) -> Tensor:
@@ -36,8 +36,8 @@ def scaled_vf_coef(vf_coef: float, network: Network) -> float:
     return vf_coef / network.value_unit**2
 
 
-def value_loss(network: Network, hidden: Tensor, reading: Reading, returns: Tensor) -> Tensor:
-    return torch.nn.functional.mse_loss(network.values(hidden, reading.prior_values), returns)
+def value_loss(network: Network, hidden: Tensor, features: Features, returns: Tensor) -> Tensor:
+    return torch.nn.functional.mse_loss(network.values(hidden, features.prior_values), returns)
 
 
 def actor_terms(

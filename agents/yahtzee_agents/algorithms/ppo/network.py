@@ -14,8 +14,8 @@ from torch import Tensor, nn
 from yahtzee_agents.algorithms.layers import Module, Trunk, initialise
 from yahtzee_agents.players.networks.acting import NetworkAgent
 from yahtzee_agents.players.networks.mlp import (
-    FIRST_GUESS,
     NEVER,
+    PRIOR_PER_BOX,
     Mlp,
     count_outputs,
     outputs_of,
@@ -24,8 +24,8 @@ from yahtzee_env.game.rules import Rules
 from yahtzee_env.observation.layout import layout_of
 
 
-class Reading(NamedTuple):
-    """What a network makes of observations before any weight that it learns comes in."""
+class Features(NamedTuple):
+    """A network's inputs, and the priors that its outputs are added to. None of it is learned."""
 
     inputs: Tensor
     rolls: Tensor
@@ -85,26 +85,26 @@ class Network(Module):
         """A player with the weights as they are now."""
         return NetworkAgent(self.in_numpy())
 
-    def read(self, observations: Tensor) -> Reading:
+    def read(self, observations: Tensor) -> Features:
         layout = self.layout
         own = observations[:, : layout.size]
         codes = own[:, layout.slices["dice"]] @ self.die_codes
         rolls = self.roll_of_code[codes.long().clamp(0, len(self.roll_of_code) - 1)]
         return self.read_with_rolls(own, rolls)
 
-    def read_with_rolls(self, own: Tensor, rolls: Tensor) -> Reading:
+    def read_with_rolls(self, own: Tensor, rolls: Tensor) -> Features:
         """`read`, for solitaire observations whose rolls are known."""
         layout = self.layout
         turns_left = own[:, layout.slices["turns_left"].start] * layout.rulebook.n_boxes
         repeats = self.repeat_logits.index_select(0, rolls)
-        return Reading(own, rolls, repeats, FIRST_GUESS * self.value_unit * turns_left)
+        return Features(own, rolls, repeats, PRIOR_PER_BOX * self.value_unit * turns_left)
 
     def hidden(self, inputs: Tensor) -> Tensor:
         return self.trunk.forward(inputs)
 
-    def logits(self, hidden: Tensor, reading: Reading) -> Tensor:
+    def logits(self, hidden: Tensor, features: Features) -> Tensor:
         outputs: Tensor = self.actor(hidden)
-        return reading.prior_logits + outputs.gather(1, self.output_of[reading.rolls])
+        return features.prior_logits + outputs.gather(1, self.output_of[features.rolls])
 
     def values(self, hidden: Tensor, prior_values: Tensor) -> Tensor:
         learned: Tensor = self.critic(hidden)[:, 0]
@@ -112,14 +112,14 @@ class Network(Module):
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """The logits of the actions, and the critic's values as a column."""
-        reading = self.read(observations)
-        hidden = self.hidden(reading.inputs)
-        return self.logits(hidden, reading), self.values(hidden, reading.prior_values)[:, None]
+        features = self.read(observations)
+        hidden = self.hidden(features.inputs)
+        return self.logits(hidden, features), self.values(hidden, features.prior_values)[:, None]
 
     # SB3's policies call these two.
     def forward_actor(self, observations: Tensor) -> Tensor:
         return self.forward(observations)[0]
 
     def forward_critic(self, observations: Tensor) -> Tensor:
-        reading = self.read(observations)
-        return self.values(self.hidden(reading.inputs), reading.prior_values)[:, None]
+        features = self.read(observations)
+        return self.values(self.hidden(features.inputs), features.prior_values)[:, None]

@@ -11,7 +11,7 @@ from yahtzee_agents.algorithms.learner import Learner
 from yahtzee_agents.algorithms.muon import build_optimizer
 from yahtzee_agents.algorithms.ppo import loss
 from yahtzee_agents.algorithms.ppo.building import begin_network, build_network
-from yahtzee_agents.algorithms.ppo.network import Reading
+from yahtzee_agents.algorithms.ppo.network import Features
 from yahtzee_agents.algorithms.ppo.recipe import PPORecipe
 from yahtzee_agents.players.networks.actor_critic import ActorCritic
 from yahtzee_agents.players.networks.mlp import NEVER, Weights
@@ -75,7 +75,7 @@ class TorchPPOLearner(Learner[PPORecipe, ActorCritic]):
     def state(self) -> dict[str, Array]:
         return {f"games/{name}": array for name, array in self._games.save().items()}
 
-    def take_up(self, steps: int) -> None:
+    def restore(self, steps: int) -> None:
         self._games.load()
 
     def play_and_update(self) -> None:
@@ -100,7 +100,7 @@ class TorchPPOLearner(Learner[PPORecipe, ActorCritic]):
 
     @torch.no_grad()
     def _play(self) -> tuple[list[Tensor], Tensor]:
-        """The columns of a rollout's minibatches, and how well the critic foresaw its returns."""
+        """The columns of a rollout's minibatches, and the variance that its values explain."""
         recipe, game, device = self.recipe, self._games.game, self._rate.device
         steps = []
         for throws in torch.randint(game.throws, (recipe.n_steps, recipe.n_envs), device=device):
@@ -120,22 +120,22 @@ class TorchPPOLearner(Learner[PPORecipe, ActorCritic]):
         """Make one move in each game, with these random numbers."""
         network, games = self._network, self._games
         observations, masks = games.game.observe(games.state)
-        reading = network.read_with_rolls(observations, games.rolls())
-        reading = reading._replace(prior_logits=reading.prior_logits.where(masks, NEVER))
-        hidden = network.hidden(reading.inputs)
-        log_probs = network.logits(hidden, reading).log_softmax(1)
+        features = network.read_with_rolls(observations, games.rolls())
+        features = features._replace(prior_logits=features.prior_logits.where(masks, NEVER))
+        hidden = network.hidden(features.inputs)
+        log_probs = network.logits(hidden, features).log_softmax(1)
         gumbel = -(-uniforms.clamp(1e-10, 1 - 1e-7).log()).log()
         actions = (log_probs + gumbel).argmax(1)
         taken = log_probs.gather(1, actions[:, None])[:, 0]
-        values = network.values(hidden, reading.prior_values)
-        return *reading, actions, taken, values, *games.step(actions, throws)
+        values = network.values(hidden, features.prior_values)
+        return *features, actions, taken, values, *games.step(actions, throws)
 
-    def _losses(self, reading: Reading, samples: loss.Samples) -> dict[str, Tensor]:
+    def _losses(self, features: Features, samples: loss.Samples) -> dict[str, Tensor]:
         network, recipe = self._network, self.recipe
-        hidden = network.hidden(reading.inputs)
+        hidden = network.hidden(features.inputs)
         return loss.losses(
-            loss.actor_terms(network.logits(hidden, reading), samples, recipe.clip_range),
-            loss.value_loss(network, hidden, reading, samples.returns),
+            loss.actor_terms(network.logits(hidden, features), samples, recipe.clip_range),
+            loss.value_loss(network, hidden, features, samples.returns),
             self._ent_coef,
             loss.scaled_vf_coef(recipe.vf_coef, network),
         )

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from yahtzee_agents.algorithms.ppo.network import Network, Reading
+from yahtzee_agents.algorithms.ppo.network import Features, Network
 from yahtzee_agents.players.networks.acting import CorrectedAgent
 from yahtzee_agents.players.networks.mlp import one_thread
 from yahtzee_agents.players.networks.table_features import count_inputs, read_table
@@ -28,11 +28,11 @@ class VersusNetwork(Network):
     def as_agent(self) -> CorrectedAgent:
         return CorrectedAgent(self.base.in_numpy(), self.in_numpy(), self.last_turns)
 
-    def read(self, observations: Tensor) -> Reading:
+    def read(self, observations: Tensor) -> Features:
         batch = observations.detach().cpu().numpy()
         with one_thread():
-            reading = read_table(self.base.in_numpy(), batch, self.last_turns, self.merges_keeps)
-        return Reading(*(torch.as_tensor(part, device=self.device) for part in reading))
+            features = read_table(self.base.in_numpy(), batch, self.last_turns, self.merges_keeps)
+        return Features(*(torch.as_tensor(part, device=self.device) for part in features))
 
     def hidden(self, inputs: Tensor) -> Tensor:
         """Half the units are scaled by the lead, the last input: what is right when ahead is

@@ -39,8 +39,8 @@ class CorrectedAgent(NetworkAgent):
         logits = np.empty((len(batch), self._layout.rulebook.n_actions), np.float32)
         logits[~late] = super().logits(batch[~late])
         if late.any():
-            reading = read_table(self.network, batch[late], self._last_turns)
-            hidden = self._correction.hidden(reading.inputs)
-            hidden[:, (hidden.shape[1] + 1) // 2 :] *= reading.inputs[:, -1:]
-            logits[late] = reading.prior_logits + self._correction.logits(hidden, reading.rolls)
+            features = read_table(self.network, batch[late], self._last_turns)
+            hidden = self._correction.hidden(features.inputs)
+            hidden[:, (hidden.shape[1] + 1) // 2 :] *= features.inputs[:, -1:]
+            logits[late] = features.prior_logits + self._correction.logits(hidden, features.rolls)
         return logits

@@ -14,7 +14,7 @@ from yahtzee_env.observation.layout import Layout
 from yahtzee_env.support.arrays import Array, Floats, Ints
 
 NEVER = -1e8  # the logit of a move that is not made, as in sb3-contrib
-FIRST_GUESS = 0.3  # the critic's, for each open box, as a share of the most that any box pays
+PRIOR_PER_BOX = 0.3  # the critic's prior value, as a share of the most that any box pays
 
 Weights = Mapping[str, Array]
 _thread_pools = functools.cache(ThreadpoolController)
@@ -83,4 +83,4 @@ class Mlp(Trunk):
         weight, bias = self._critic
         layout, scale = self.layout, self.layout.points_scale
         turns_left = observations[:, layout.slices["turns_left"].start] * layout.rulebook.n_boxes
-        return FIRST_GUESS * scale * turns_left + scale * (hidden @ weight + bias)[:, 0]
+        return PRIOR_PER_BOX * scale * turns_left + scale * (hidden @ weight + bias)[:, 0]

@@ -40,7 +40,7 @@ class Inputs(NamedTuple):
     lead: Floats  # the same as one number, which also gates half the hidden units
 
 
-class TableReading(NamedTuple):
+class TableFeatures(NamedTuple):
     inputs: Floats
     rolls: Ints
     prior_logits: Floats
@@ -105,7 +105,7 @@ def _priors(logits: Floats, offered: Bools, corrected: Bools) -> Floats:
 
 def read_table(
     base: Mlp, observations: Floats, last_turns: int, merge_duplicate_keeps: bool = True
-) -> TableReading:
+) -> TableFeatures:
     layout = base.layout
     own, games = observations[:, : layout.size], np.arange(len(observations))
     seats = seat_blocks(observations, layout)
@@ -145,4 +145,4 @@ def read_table(
     priors = _priors(
         base.logits(hidden, rolls), offered, is_corrected(observations, layout, last_turns)
     )
-    return TableReading(np.hstack(inputs), rolls, priors, lead.clip(-8, 8))
+    return TableFeatures(np.hstack(inputs), rolls, priors, lead.clip(-8, 8))

@@ -25,7 +25,7 @@ def test_a_rollout_makes_one_step_with_the_gradient_of_sb3s_a2c():
     weights, steps = list(learner.network.parameters()), []
     torch.nn.init.normal_(learner.network.actor.weight, std=0.3)
     learner.optimizer.step = lambda: steps.append([weight.grad.clone() for weight in weights])
-    learner.take_up(0)
+    learner.restore(0)
     learner.learn(0)
     assert len(steps) == 1
 

@@ -35,7 +35,7 @@ def played(**settings):
     np.random.seed(0)
     recipe = load_recipe("dqn", SMALL | {"n_steps": 16} | settings)
     learner = DQNLearner(recipe, *DQNLearner.begin(recipe))
-    learner.take_up(0)
+    learner.restore(0)
     learner.learn(0)
     for q_net in (learner.model.q_net, learner.model.q_net_target):
         torch.nn.init.normal_(q_net.network.actor.weight, std=1.0)

@@ -55,13 +55,13 @@ def pretend_a_gpu(monkeypatch, there=True):
 
 def test_both_backends_give_a_minibatch_the_same_losses_and_gradients():
     ours, numba = (learner_of(kind, rules="official") for kind in (TorchPPOLearner, PPOLearner))
-    reading, samples = loss.minibatch_of(ours._play()[0])
+    features, samples = loss.minibatch_of(ours._play()[0])
     torch.nn.init.normal_(ours.network.actor.weight, std=0.5)  # so that clipping bites
     numba.network.load_weights(ours.network.weights())
     ours._ent_coef.fill_(numba.model.ent_coef)
-    losses = ours._losses(reading, samples)
+    losses = ours._losses(features, samples)
     losses["train/loss"].backward()
-    expected = numba.model.backward(reading, samples, numba.recipe.clip_range)
+    expected = numba.model.backward(features, samples, numba.recipe.clip_range)
     assert 0.05 < expected["train/clip_fraction"] < 0.95
     assert {tag: part.item() for tag, part in losses.items()} == pytest.approx(expected, rel=1e-4)
     for mine, theirs in zip(ours.network.parameters(), numba.network.parameters(), strict=True):
@@ -86,9 +86,9 @@ def test_the_advantages_are_those_of_sb3s_buffer():
 def test_moves_are_drawn_from_the_policy():
     learner = learner_of(n_envs=8192, rules="classic")
     torch.nn.init.normal_(learner.network.actor.weight, std=0.5)
-    reading, samples = loss.minibatch_of(learner._play()[0])
+    features, samples = loss.minibatch_of(learner._play()[0])
     with torch.no_grad():
-        probs = learner.network.logits(learner.network.hidden(reading.inputs), reading).softmax(1)
+        probs = learner.network.logits(learner.network.hidden(features.inputs), features).softmax(1)
     torch.testing.assert_close(
         probs.gather(1, samples.actions[:, None])[:, 0], samples.log_probs.exp()
     )

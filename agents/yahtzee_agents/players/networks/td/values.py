@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from yahtzee_agents.players.networks.mlp import FIRST_GUESS
+from yahtzee_agents.players.networks.mlp import PRIOR_PER_BOX
 from yahtzee_env import Cards
 from yahtzee_env.observation.layout import Layout, layout_of
 from yahtzee_env.support.arrays import Floats, Ints
@@ -31,7 +31,7 @@ def card_features(cards: Cards) -> Floats:
 def baseline_and_unit(cards: Cards) -> tuple[Floats, float]:
     """A card's value is the baseline, plus the unit times the network's output."""
     scale = layout_of(cards.rules).points_scale
-    return FIRST_GUESS * scale * cards.turns_left.astype(np.float32), _UNIT * scale
+    return PRIOR_PER_BOX * scale * cards.turns_left.astype(np.float32), _UNIT * scale
 
 
 def card_value(outputs: Outputs, cards: Cards) -> Floats:
