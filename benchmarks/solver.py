@@ -14,12 +14,12 @@ from timing import best_seconds, report
 from yahtzee_agents import load_agent
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.terminal.advice.ranking import rank_moves
+from yahtzee_env import Position, Rules, resolve_rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.names import dice_words
-from yahtzee_env.game.position import Position
 from yahtzee_env.game.rulebook import rulebook_of
-from yahtzee_env.game.rules import Rules, preset, resolve_rules
+from yahtzee_env.game.rules import preset
 from yahtzee_env.solver.solve import solve
 
 PEERS_VARIANTS = {"official": "american+forced-joker", "yatzy": "yatzy-scandinavian"}

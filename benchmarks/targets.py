@@ -12,9 +12,10 @@ import numpy as np
 from timing import best_seconds
 
 from yahtzee_agents.players.tactician.scoring_chances import Flows, new_flows, scoring_move_chances
+from yahtzee_env import Rules
 from yahtzee_env.game.engine import MDP_CARD
 from yahtzee_env.game.rulebook import rulebook_of
-from yahtzee_env.game.rules import Rules, preset
+from yahtzee_env.game.rules import preset
 from yahtzee_env.observation.mdp_states import between_turns
 from yahtzee_env.planning.lattice import Lattice, Turns, new_turns, packed_lattice
 from yahtzee_env.planning.scoring_moves import afterstate_index

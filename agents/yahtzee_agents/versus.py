@@ -6,8 +6,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from yahtzee_agents.players.loading import Agents, load_players, name_agents
 from yahtzee_agents.players.opponents import VersusGames
+from yahtzee_env import RulesLike, resolve_rules
 from yahtzee_env.env.single import GameEnv
-from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.support.arrays import Array, Floats
 from yahtzee_env.vector import GameVectorEnv
 

@@ -211,6 +211,9 @@ def resolve_rules(rules: RulesLike, base: str = presets.DEFAULT) -> Rules:
             such as `"base=mini, rolls=2"`, which is what `str(rules)` gives.
         base: The preset that text or a mapping changes, unless it names its own.
 
+    Returns:
+        The rules.
+
     Raises:
         InputError: If `rules` is none of these, or its settings are invalid.
     """

@@ -14,7 +14,7 @@ TOO_COARSE = "bfloat16, which has too few digits to tell all totals apart. Keep 
 
 
 class InputError(ValueError):
-    """Input that cannot be used. The message names the cause."""
+    """The `ValueError` for any input that cannot be used. The message names the cause."""
 
 
 class FaultsError(InputError):

@@ -11,8 +11,8 @@ from yahtzee_agents.algorithms.recipe import Recipe
 from yahtzee_agents.players.networks.architecture import Architecture
 from yahtzee_agents.players.networks.mlp import Weights
 from yahtzee_agents.players.networks.shipped import load_trained
+from yahtzee_env import InputError
 from yahtzee_env.support.arrays import Array
-from yahtzee_env.support.errors import InputError
 
 R = TypeVar("R", bound=Recipe)
 A = TypeVar("A", bound=Architecture)

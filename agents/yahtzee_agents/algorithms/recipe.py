@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from yahtzee_agents.players.networks.architecture import Widths
 from yahtzee_agents.support.schema import AnyCase, Real, RulesField, Schema, Whole
-from yahtzee_env.game.rules import Rules
+from yahtzee_env import Rules
 from yahtzee_env.support.errors import quoted
 
 MAX_ROLLOUT = 2**21

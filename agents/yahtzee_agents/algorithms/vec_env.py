@@ -10,11 +10,11 @@ import numpy as np
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
+from yahtzee_env import InputError
 from yahtzee_env.env.adapter import RENDER_METADATA, Adapter
 from yahtzee_env.env.games import Games
 from yahtzee_env.env.infos import Info, game_info
 from yahtzee_env.support.arrays import Array, Bools, Floats
-from yahtzee_env.support.errors import InputError
 
 
 def _for_the_batch(options: Any) -> Any:

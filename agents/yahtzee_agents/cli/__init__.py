@@ -27,7 +27,7 @@ from yahtzee_agents.cli import (
     train,
 )
 from yahtzee_agents.support import interrupts
-from yahtzee_env.support.errors import InputError
+from yahtzee_env import InputError
 from yahtzee_env.support.strings import printable
 
 BAD_INPUT = 2

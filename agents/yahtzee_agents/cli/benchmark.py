@@ -9,7 +9,7 @@ import typer
 import yahtzee_agents
 from yahtzee_agents.cli import options, output
 from yahtzee_agents.reports.benchmark_summary import as_markdown, benchmark_blocks
-from yahtzee_env.support.errors import InputError
+from yahtzee_env import InputError
 from yahtzee_env.support.strings import printable
 
 

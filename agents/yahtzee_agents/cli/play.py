@@ -24,7 +24,7 @@ _AGENTS = {
 
 
 def _game_words(name: str) -> str:
-    from yahtzee_env.game.rules import resolve_rules
+    from yahtzee_env import resolve_rules
 
     rules = resolve_rules(name)
     jokers = ", and an extra Yahtzee is a joker" * (rules.joker != "none")

@@ -8,9 +8,9 @@ import typer
 
 import yahtzee_agents
 from yahtzee_agents.cli import options, output
+from yahtzee_env import InputError, Rules, resolve_rules
 from yahtzee_env.game import presets
-from yahtzee_env.game.rules import Rules, as_file, preset, resolve_rules, title
-from yahtzee_env.support.errors import InputError
+from yahtzee_env.game.rules import as_file, preset, title
 from yahtzee_env.support.strings import printable
 from yahtzee_env.text.describing import describe_boxes, describe_game
 

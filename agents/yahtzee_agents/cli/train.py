@@ -11,7 +11,7 @@ from yahtzee_agents.cli import output
 from yahtzee_agents.reports.tables import evaluation_blocks
 from yahtzee_agents.support.interrupts import INTERRUPTED as INTERRUPTED
 from yahtzee_agents.training.progress import Pace, Progress
-from yahtzee_env.support.errors import InputError
+from yahtzee_env import InputError
 
 if TYPE_CHECKING:
     from yahtzee_agents.algorithms.recipe import Recipe

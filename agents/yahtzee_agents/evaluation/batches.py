@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from yahtzee_env import Position, Rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
-from yahtzee_env.game.position import Position
 from yahtzee_env.game.rng import Purpose, root_key
 from yahtzee_env.game.rulebook import Rulebook
-from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Bools, Ints
 
 BATCH_SIZE = 4096

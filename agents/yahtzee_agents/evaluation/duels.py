@@ -12,11 +12,11 @@ from yahtzee_agents.evaluation.statistics import as_keys, mean_of, ratio_of
 from yahtzee_agents.evaluation.win_estimators import estimator_for
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.support.csv_writing import AddRows, as_cell, box_columns
+from yahtzee_env import Rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.engine import MAX_PLAYERS
 from yahtzee_env.game.rng import Purpose
-from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.errors import whole_number
 

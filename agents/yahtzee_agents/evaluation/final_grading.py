@@ -2,7 +2,7 @@
 
 from yahtzee_agents.evaluation.solitaire import play_solitaire
 from yahtzee_agents.players.protocol import Player
-from yahtzee_env.game.rules import Rules
+from yahtzee_env import Rules
 
 FINAL_GAMES = 5000
 FINAL_SEED = 314159  # not 0, 1 or 42, on which people tune their agents

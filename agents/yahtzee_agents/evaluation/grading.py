@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from yahtzee_env import Position, Rules
 from yahtzee_env.game import engine
 from yahtzee_env.game.names import all_dice_words, box_words
-from yahtzee_env.game.position import Position, position_of
+from yahtzee_env.game.position import position_of
 from yahtzee_env.game.rulebook import Book, Rulebook
-from yahtzee_env.game.rules import Rules
 from yahtzee_env.game.scoring import box_points
 from yahtzee_env.solver.targets import BEST_CHANCE_WITHIN
 from yahtzee_env.solver.values import BEST_WITHIN, regrets

@@ -14,11 +14,10 @@ from yahtzee_agents.evaluation.starts import as_options, optimal_value
 from yahtzee_agents.evaluation.statistics import Estimate, as_keys, mean_of, share_of
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.support.csv_writing import AddRows, as_cell, box_columns
+from yahtzee_env import Position, Rules
 from yahtzee_env.game import engine
-from yahtzee_env.game.position import Position
 from yahtzee_env.game.rng import Purpose
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
-from yahtzee_env.game.rules import Rules
 from yahtzee_env.solver.cache import TooLargeError
 from yahtzee_env.solver.solver import state_values
 from yahtzee_env.support.arrays import Ints

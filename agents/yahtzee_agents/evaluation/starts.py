@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from yahtzee_env import Position, Rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
-from yahtzee_env.game.position import Position, check_position
+from yahtzee_env.game.position import check_position
 from yahtzee_env.game.rulebook import rulebook_of
-from yahtzee_env.game.rules import Rules
-from yahtzee_env.solver.solver import Solver, state_values
+from yahtzee_env.solver import Solver
+from yahtzee_env.solver.solver import state_values
 from yahtzee_env.solver.values import best_values
 from yahtzee_env.support.errors import check_type
 from yahtzee_env.text.notation import parse_card, parse_dice

@@ -7,8 +7,8 @@ from yahtzee_agents.evaluation.duels import play_duel
 from yahtzee_agents.evaluation.solitaire import play_solitaire
 from yahtzee_agents.players.heuristics import baselines_for
 from yahtzee_agents.players.protocol import Player
+from yahtzee_env import Rules
 from yahtzee_env.game.rng import Purpose
-from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Array
 
 VALIDATION_SEED = 0  # the same games for every run, so that runs can be compared

@@ -14,10 +14,10 @@ from yahtzee_agents.players.heuristics.expert import ParValues, open_sums
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.players.tactician.distributions import load_distributions
 from yahtzee_agents.players.tactician.tactics import Tactician, scoring_move_wins
+from yahtzee_env import Cards, Rules
 from yahtzee_env.game.engine import NO_DICE
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
-from yahtzee_env.game.rules import Rules
-from yahtzee_env.observation.cards import Cards, unchecked_cards
+from yahtzee_env.observation.cards import unchecked_cards
 from yahtzee_env.observation.mdp_states import between_turns
 from yahtzee_env.observation.reading import SEAT_CARD, SEAT_SCORE
 from yahtzee_env.planning.lattice import MASKED, new_turns, packed_lattice

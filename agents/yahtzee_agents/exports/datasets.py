@@ -13,12 +13,13 @@ from yahtzee_agents.exports.npz import write_npz
 from yahtzee_agents.exports.recording import Recording, record_games
 from yahtzee_agents.players.loading import AgentLike, load_players, name_agents
 from yahtzee_agents.support.extras import require
+from yahtzee_env import InputError, Rules, RulesLike, resolve_rules
 from yahtzee_env.game.rng import MAX_SEED
-from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules, title
+from yahtzee_env.game.rules import title
 from yahtzee_env.solver.cache import TooLargeError
 from yahtzee_env.solver.values import check_solvable
 from yahtzee_env.support.documents import user_path
-from yahtzee_env.support.errors import InputError, check_callable, quoted, whole_number
+from yahtzee_env.support.errors import check_callable, quoted, whole_number
 
 MAX_GAMES = 10_000_000
 

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from yahtzee_env.support.errors import InputError
+from yahtzee_env import InputError
 from yahtzee_env.support.storage import PARTIAL_SUFFIX
 
 

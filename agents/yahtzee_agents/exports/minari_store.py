@@ -15,8 +15,9 @@ from minari.namespace import create_namespace, list_local_namespaces
 from minari.storage.datasets_root_dir import get_dataset_path
 
 from yahtzee_agents.exports.recording import Recording
-from yahtzee_env.game.rules import Rules, as_stored
-from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env import InputError, Rules
+from yahtzee_env.game.rules import as_stored
+from yahtzee_env.support.errors import quoted
 
 MAX_ID_LENGTH = 200
 _OVERHEAD = 2**16  # bytes for each game: over twice what HDF5 adds

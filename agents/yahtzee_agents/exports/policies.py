@@ -6,9 +6,9 @@ from yahtzee_agents.exports.destination import drafting
 from yahtzee_agents.players.loading import load_players, name_agents
 from yahtzee_agents.players.networks.acting import NetworkAgent
 from yahtzee_agents.support.extras import require
-from yahtzee_env.game.rules import RulesLike, resolve_rules
+from yahtzee_env import InputError, RulesLike, resolve_rules
 from yahtzee_env.support.documents import user_path
-from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env.support.errors import quoted
 
 
 def export_policy(

@@ -7,9 +7,9 @@ import numpy as np
 
 from yahtzee_agents.evaluation.batches import deal_batches
 from yahtzee_agents.players.protocol import Player, best_legal
+from yahtzee_env import Rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game.rng import Purpose, root_key
-from yahtzee_env.game.rules import Rules
 from yahtzee_env.solver.values import exact_values, is_solvable
 from yahtzee_env.support.arrays import Array, Bools
 

@@ -7,10 +7,10 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepR
 from yahtzee_agents.algorithms.vec_env import GameVecEnv
 from yahtzee_agents.players.loading import Agents
 from yahtzee_agents.versus import versus_games
+from yahtzee_env import InputError, RulesLike, resolve_rules
 from yahtzee_env.env.games import Games
-from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.solver.wrappers import Grader
-from yahtzee_env.support.errors import InputError, check_type
+from yahtzee_env.support.errors import check_type
 from yahtzee_env.target import target_games
 
 

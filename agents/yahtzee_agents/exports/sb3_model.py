@@ -20,9 +20,9 @@ from yahtzee_agents.players.protocol import Player, check_card
 from yahtzee_agents.players.sb3.live import env_rules
 from yahtzee_agents.support.run_folder import RECIPE_FILE
 from yahtzee_agents.training.recipe_files import load_recipe
+from yahtzee_env import InputError, Rules, RulesLike, resolve_rules
 from yahtzee_env.env.games import Games
-from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
-from yahtzee_env.support.errors import InputError, check_type, quoted
+from yahtzee_env.support.errors import check_type, quoted
 
 # Further training starts where a run's schedules had this share of their way still to go.
 _GENTLE = 0.02

@@ -15,11 +15,12 @@ from yahtzee_agents.players.protocol import Agent, Player, check_illegal_action,
 from yahtzee_agents.players.sb3.fitting import Sizes
 from yahtzee_agents.players.sb3.live import LiveModel, model_in, model_rules, model_sizes
 from yahtzee_agents.support.run_folder import trained_rules
+from yahtzee_env import InputError, Rules, RulesLike, resolve_rules
 from yahtzee_env.game import presets
 from yahtzee_env.game.rng import MAX_SEED
-from yahtzee_env.game.rules import Rules, RulesLike, has_default_card, resolve_rules
+from yahtzee_env.game.rules import has_default_card
 from yahtzee_env.support.documents import user_path
-from yahtzee_env.support.errors import InputError, check_type, quoted, suggestion, whole_number
+from yahtzee_env.support.errors import check_type, quoted, suggestion, whole_number
 
 BUILT_IN = (*BASELINES, "optimal", "ppo", "tactician", "ppo-versus", "td", "td-versus")
 

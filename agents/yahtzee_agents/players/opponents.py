@@ -8,12 +8,12 @@ import numpy as np
 
 from yahtzee_agents.players.heuristics.random import RandomAgent
 from yahtzee_agents.players.protocol import Agent, Player, best_legal, play_turns
+from yahtzee_env import InputError, Rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.engine import MAX_PLAYERS
-from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Array, Bools, Floats
-from yahtzee_env.support.errors import InputError, one_of, whole_number
+from yahtzee_env.support.errors import one_of, whole_number
 
 
 class _RandomOpponent(Player):

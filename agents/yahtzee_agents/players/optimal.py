@@ -3,7 +3,7 @@
 import numpy as np
 
 from yahtzee_agents.players.protocol import CannotPlayError, best_legal
-from yahtzee_env.game.rules import Rules
+from yahtzee_env import Rules
 from yahtzee_env.observation.decoding import as_batch, has_target, mdp_states_of, needed_of
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.value_tables import move_values

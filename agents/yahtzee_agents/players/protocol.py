@@ -7,12 +7,13 @@ from typing import Protocol
 
 import numpy as np
 
+from yahtzee_env import InputError, Rules, describe_move
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
-from yahtzee_env.game.rules import Rules, same_card, title
+from yahtzee_env.game.rules import same_card, title
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
-from yahtzee_env.support.errors import InputError, one_of, quoted
-from yahtzee_env.text.notation import describe_move, describe_position
+from yahtzee_env.support.errors import one_of, quoted
+from yahtzee_env.text.notation import describe_position
 
 _FOR_ONE_GAME = (
     " A function of one observation and its mask can be given as "

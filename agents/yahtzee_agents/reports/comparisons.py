@@ -17,13 +17,12 @@ from yahtzee_agents.players.loading import Agents, load_players, name_agents
 from yahtzee_agents.reports.tables import ResultDict, duel_blocks, evaluation_blocks
 from yahtzee_agents.support.csv_writing import csv_file
 from yahtzee_agents.support.run_folder import newest_run, trained_rules
-from yahtzee_env.game.position import Position
+from yahtzee_env import InputError, Position, Rules, RulesLike, resolve_rules
 from yahtzee_env.game.rng import MAX_SEED
-from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
 from yahtzee_env.game.targets import check_target, warn_if_hopeless
 from yahtzee_env.solver.cache import TooLargeError
 from yahtzee_env.support.documents import user_path
-from yahtzee_env.support.errors import InputError, check_callable, check_type, quoted, whole_number
+from yahtzee_env.support.errors import check_callable, check_type, quoted, whole_number
 from yahtzee_env.support.storage import is_writable
 
 MAX_AGENTS = 64

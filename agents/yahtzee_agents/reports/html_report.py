@@ -11,14 +11,14 @@ from yahtzee_agents.players.optimal import OptimalAgent
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.reports import plots
 from yahtzee_agents.reports.tables import agent_notes, start_words, with_margin
+from yahtzee_env import YAHTZEE_BONUS, Rules, describe_move
 from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.names import box_words
-from yahtzee_env.game.rulebook import YAHTZEE_BONUS, rulebook_of
-from yahtzee_env.game.rules import Rules, title
+from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.game.rules import title
 from yahtzee_env.support.storage import write_atomically
 from yahtzee_env.support.strings import counted, printable
 from yahtzee_env.text.describing import bonus_headings, describe_boxes, describe_game
-from yahtzee_env.text.notation import describe_move
 from yahtzee_env.text.rendering.sheet import PIPS, headline, sheet_rows
 
 REPORT_FILE = "index.html"

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
+from yahtzee_env import RulesLike, resolve_rules
 from yahtzee_env.game.rulebook import rulebook_of
-from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.value_tables import value_table_shape
 from yahtzee_env.solver import Solver

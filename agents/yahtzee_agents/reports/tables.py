@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import yaml
 
 from yahtzee_agents.evaluation.statistics import Estimate
-from yahtzee_env.game.rules import resolve_rules, title
+from yahtzee_env import resolve_rules
+from yahtzee_env.game.rules import title
 from yahtzee_env.support.strings import printable
 from yahtzee_env.text.describing import bonus_headings
 

@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from yahtzee_agents.support.csv_writing import as_cell
+from yahtzee_env import InputError
 from yahtzee_env.support.documents import read_text
-from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env.support.errors import quoted
 from yahtzee_env.support.strings import bare, plain
 
 MAX_BYTES = 32 * 2**20

@@ -10,8 +10,8 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from yahtzee_env import InputError
 from yahtzee_env.support.documents import user_path
-from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.storage import is_writable, real_path, write_atomically
 from yahtzee_env.support.strings import plain, printable
 

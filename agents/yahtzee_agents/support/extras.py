@@ -2,7 +2,7 @@
 
 import importlib
 
-from yahtzee_env.support.errors import InputError
+from yahtzee_env import InputError
 
 
 def require(extra: str, purpose: str, *modules: str) -> None:

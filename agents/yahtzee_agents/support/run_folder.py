@@ -12,9 +12,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from yahtzee_env.game.rules import Rules, digest, resolve_rules, same_card, title
+from yahtzee_env import InputError, Rules, resolve_rules
+from yahtzee_env.game.rules import digest, same_card, title
 from yahtzee_env.support.documents import read_json
-from yahtzee_env.support.errors import InputError
 
 RUNS_FOLDER = Path("runs")
 RECIPE_FILE = "recipe.yaml"

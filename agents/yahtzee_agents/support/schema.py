@@ -13,9 +13,10 @@ from pydantic import (
     ValidationError,
 )
 
-from yahtzee_env.game.rules import Rules, as_stored, resolve_rules
+from yahtzee_env import InputError, Rules, resolve_rules
+from yahtzee_env.game.rules import as_stored
 from yahtzee_env.support.documents import Document, Keys, read_number
-from yahtzee_env.support.errors import FaultsError, InputError, quoted, suggestion
+from yahtzee_env.support.errors import FaultsError, quoted, suggestion
 
 MAX_FAULTS = 30
 Hints = Mapping[str, str]  # for unknown keys that people may bring, what to write instead

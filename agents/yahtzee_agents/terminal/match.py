@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from yahtzee_agents.terminal.saved import SavedGame, Step
+from yahtzee_env import InputError, Position
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.boxes import Dice
 from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.names import dice_words
-from yahtzee_env.game.position import Position, check_dice
+from yahtzee_env.game.position import check_dice
 from yahtzee_env.game.rulebook import rulebook_of
-from yahtzee_env.support.errors import InputError
 
 
 class Move(NamedTuple):

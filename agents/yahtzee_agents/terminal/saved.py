@@ -9,11 +9,12 @@ from typing import Annotated
 from pydantic import Field
 
 from yahtzee_agents.support.schema import RulesField, Schema, Whole, check_format, validate
+from yahtzee_env import InputError
 from yahtzee_env.game import presets
 from yahtzee_env.game.engine import MAX_PLAYERS
 from yahtzee_env.game.settings import MAX_BOXES, MAX_DICE, MAX_POINTS, MAX_ROLLS
 from yahtzee_env.support.documents import Document, read_json, read_text, user_path
-from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env.support.errors import quoted
 from yahtzee_env.support.storage import write_atomically
 
 FORMAT_VERSION = 2  # adds a step's `points`. A game with none is still written as version 1.

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 import torch
 
 from yahtzee_agents.algorithms.recipe import Recipe
-from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env import InputError
+from yahtzee_env.support.errors import quoted
 
 _NO_MEMORY = re.compile("can't allocate memory|not enough memory|out of memory|bad_alloc")
 _SIZES = ("n_envs", "n_steps", "batch_size", "buffer_size", "net_arch")

@@ -37,8 +37,9 @@ from yahtzee_agents.training.loop import Trainer, first_network
 from yahtzee_agents.training.progress import Progress, notebook_bar
 from yahtzee_agents.training.recipe_files import load_recipe
 from yahtzee_agents.training.run_charts import RunCharts
+from yahtzee_env import InputError
 from yahtzee_env.support.documents import read_json, user_path
-from yahtzee_env.support.errors import InputError, check_callable, check_type
+from yahtzee_env.support.errors import check_callable, check_type
 from yahtzee_env.support.storage import PARTIAL_SUFFIX, write_atomically
 
 SAVED = "Stopped and saved."  # what a KeyboardInterrupt says, if that is so

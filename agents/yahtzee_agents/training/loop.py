@@ -26,7 +26,7 @@ from yahtzee_agents.training.checkpoint import Checkpoint, Notes, save_checkpoin
 from yahtzee_agents.training.isolation import own_generators
 from yahtzee_agents.training.progress import Progress
 from yahtzee_agents.training.run_charts import RunCharts
-from yahtzee_env.support.errors import InputError
+from yahtzee_env import InputError
 
 _TRAINING_POINTS = 200  # on each chart of the learner's own figures
 _STEPS_PER_QUICK_GAME = 400

@@ -10,10 +10,11 @@ import numpy as np
 
 from yahtzee_agents.algorithms.recipe import Recipe
 from yahtzee_agents.algorithms.registry import check_recipe
+from yahtzee_env import InputError, resolve_rules
 from yahtzee_env.game import presets
-from yahtzee_env.game.rules import has_default_card, preset, resolve_rules
+from yahtzee_env.game.rules import has_default_card, preset
 from yahtzee_env.support.documents import Document, parse_yaml, read_yaml, user_path
-from yahtzee_env.support.errors import InputError, quoted, suggestion
+from yahtzee_env.support.errors import quoted, suggestion
 
 
 def shipped_folder() -> Path:

@@ -8,8 +8,8 @@ from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
 from torch import Tensor
 
+from yahtzee_env import resolve_rules
 from yahtzee_env.game.engine import N_FIELDS
-from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.observation.decoding import states_of
 from yahtzee_env.observation.encoding import encode_all
 from yahtzee_env.observation.layout import layout_of

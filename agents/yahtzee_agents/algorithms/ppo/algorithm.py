@@ -22,8 +22,8 @@ from yahtzee_agents.algorithms.ppo.actor_kernels import (
 from yahtzee_agents.algorithms.ppo.network import Features, Network
 from yahtzee_agents.algorithms.ppo.policy import YahtzeePolicy
 from yahtzee_agents.players.networks.mlp import NEVER
+from yahtzee_env import InputError
 from yahtzee_env.support.arrays import Array
-from yahtzee_env.support.errors import InputError
 
 
 def _actor(network: Network) -> Actor:

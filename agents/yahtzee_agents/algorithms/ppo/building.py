@@ -12,8 +12,8 @@ from yahtzee_agents.algorithms.ppo.versus_network import VersusNetwork
 from yahtzee_agents.algorithms.recipe import Recipe
 from yahtzee_agents.players.networks.actor_critic import ActorCritic
 from yahtzee_agents.players.networks.mlp import Weights
+from yahtzee_env import Rules, resolve_rules
 from yahtzee_env.game import presets
-from yahtzee_env.game.rules import Rules, resolve_rules
 from yahtzee_env.game.settings import MAX_BOXES
 
 

@@ -20,7 +20,7 @@ from yahtzee_agents.players.networks.mlp import (
     count_outputs,
     outputs_of,
 )
-from yahtzee_env.game.rules import Rules
+from yahtzee_env import Rules
 from yahtzee_env.observation.layout import layout_of
 
 

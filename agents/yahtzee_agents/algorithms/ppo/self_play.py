@@ -9,11 +9,11 @@ from yahtzee_agents.algorithms.ppo.versus_network import VersusNetwork
 from yahtzee_agents.players.networks.mlp import one_thread
 from yahtzee_agents.players.networks.table_features import expected_finals
 from yahtzee_agents.players.protocol import Player, play_turns
+from yahtzee_env import Rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.batch import roll_missing_dice
 from yahtzee_env.game.rng import Purpose
-from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 
 _CARDS_FOR_EACH_GAME = 16

@@ -8,7 +8,7 @@ from yahtzee_agents.players.heuristics.expert import ExpertAgent
 from yahtzee_agents.players.heuristics.greedy import GreedyAgent
 from yahtzee_agents.players.heuristics.random import RandomAgent
 from yahtzee_agents.players.protocol import Agent, CannotPlayError
-from yahtzee_env.game.rules import Rules
+from yahtzee_env import Rules
 
 # The heuristic players, weakest first, each made from the rules and a seed.
 BASELINES: dict[str, Callable[[Rules, int | None], Agent]] = {

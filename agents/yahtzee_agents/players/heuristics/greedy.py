@@ -3,9 +3,9 @@
 import numpy as np
 
 from yahtzee_agents.players.protocol import best_legal
+from yahtzee_env import Rules
 from yahtzee_env.game.engine import MDP_BONUSES_LEFT, MDP_UPPER
 from yahtzee_env.game.rulebook import Rulebook
-from yahtzee_env.game.rules import Rules
 from yahtzee_env.observation.decoding import mdp_states_of
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.value_functions import estimate_move_values, memoized

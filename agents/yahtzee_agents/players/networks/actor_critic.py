@@ -10,7 +10,7 @@ from yahtzee_agents.players.networks.mlp import Mlp, Weights, count_outputs
 from yahtzee_agents.players.networks.table_features import count_inputs
 from yahtzee_agents.players.protocol import Agent
 from yahtzee_agents.support.schema import Whole
-from yahtzee_env.game.rules import Rules
+from yahtzee_env import Rules
 from yahtzee_env.game.settings import MAX_BOXES
 from yahtzee_env.observation.layout import Layout, layout_of
 

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 from yahtzee_agents.players.networks.mlp import Weights
 from yahtzee_agents.players.protocol import Agent
 from yahtzee_agents.support.schema import Schema, Whole
-from yahtzee_env.game.rules import Rules
+from yahtzee_env import Rules
 from yahtzee_env.observation.layout import Layout
 from yahtzee_env.support.arrays import Array
 

@@ -7,8 +7,9 @@ from yahtzee_agents.players.networks.mlp import Weights
 from yahtzee_agents.players.networks.weights import Description, load_weights
 from yahtzee_agents.players.protocol import CannotPlayError, check_card
 from yahtzee_agents.support.run_folder import require_run
+from yahtzee_env import Rules
 from yahtzee_env.game import presets
-from yahtzee_env.game.rules import Rules, preset, same_card, title
+from yahtzee_env.game.rules import preset, same_card, title
 from yahtzee_env.support.documents import user_path
 
 SHIPPED = ("ppo", "ppo-versus", "td", "td-versus")

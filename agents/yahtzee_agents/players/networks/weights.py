@@ -17,10 +17,10 @@ from yahtzee_agents.players.networks.mlp import Weights
 from yahtzee_agents.players.networks.td.architecture import CardValues
 from yahtzee_agents.support.run_folder import DESCRIPTION_FILE, WEIGHTS_FILE, resume_command
 from yahtzee_agents.support.schema import AnyCase, RulesField, Schema, Whole, check_format, validate
+from yahtzee_env import InputError
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.documents import read_json
-from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.storage import write_atomically
 
 FORMAT_VERSION = 1

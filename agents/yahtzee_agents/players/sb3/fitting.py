@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from yahtzee_agents.players.protocol import CannotPlayError
+from yahtzee_env import Rules
 from yahtzee_env.game import presets
 from yahtzee_env.game.engine import MAX_PLAYERS
-from yahtzee_env.game.rules import Rules, preset, title
+from yahtzee_env.game.rules import preset, title
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.support.arrays import Floats
 from yahtzee_env.support.errors import quoted

@@ -11,7 +11,7 @@ from gymnasium.spaces import Box, Dict, Discrete
 
 from yahtzee_agents.players.protocol import CannotPlayError
 from yahtzee_agents.players.sb3.fitting import SizedAgent, Sizes
-from yahtzee_env.game.rules import Rules
+from yahtzee_env import Rules
 from yahtzee_env.support.arrays import Array, Bools, Floats
 from yahtzee_env.support.errors import quoted
 

@@ -9,7 +9,7 @@ from torch import nn
 
 from yahtzee_agents.players.protocol import best_legal
 from yahtzee_agents.players.sb3.fitting import SizedAgent, Sizes
-from yahtzee_env.game.rules import Rules
+from yahtzee_env import Rules
 from yahtzee_env.support.arrays import Array, Bools, Floats
 
 # The activations that have no weights and need no arguments.

@@ -18,11 +18,11 @@ from yahtzee_agents.players.networks.weights import MAX_TENSOR_BYTES, Descriptio
 from yahtzee_agents.players.protocol import Agent, check_card
 from yahtzee_agents.players.sb3.fitting import Sizes
 from yahtzee_agents.support.schema import validate
+from yahtzee_env import InputError, Rules
 from yahtzee_env.game import presets
-from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.documents import Document
-from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env.support.errors import quoted
 
 MAX_JSON_BYTES = 2**28
 _REMEDY = "Copy or save it again."

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from yahtzee_agents.players.tactician.scoring_chances import Flows, new_flows, scoring_move_chances
+from yahtzee_env import Rules
 from yahtzee_env.game.engine import as_card
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
-from yahtzee_env.game.rules import Rules
 from yahtzee_env.planning.lattice import Lattice, Turns, new_turns, packed_lattice
 from yahtzee_env.planning.value_tables import Card, find_afterstate, value_table_shape
 from yahtzee_env.solver.cache import cached_table, check_memory

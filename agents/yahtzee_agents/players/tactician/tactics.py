@@ -19,9 +19,9 @@ from yahtzee_agents.players.tactician.distributions import (
     load_distributions,
 )
 from yahtzee_agents.players.tactician.scoring_chances import Flows, new_flows, scoring_move_chances
+from yahtzee_env import Rules
 from yahtzee_env.game import engine
 from yahtzee_env.game.rulebook import Rulebook
-from yahtzee_env.game.rules import Rules
 from yahtzee_env.game.scoring import count_open
 from yahtzee_env.observation.decoding import as_batch, mdp_states_of, seat_blocks, seats_of
 from yahtzee_env.observation.layout import layout_of

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from yahtzee_agents.evaluation.statistics import Estimate, mean_of
-from yahtzee_env.game.rules import Rules
+from yahtzee_env import Rules
 
 MOST_POINTS = 500
 KINDS = ("model-free", "model-based", "imitation", "heuristic")  # in the order of a table's rows

@@ -7,9 +7,9 @@ from pathlib import Path
 from yahtzee_agents.reports.curves.curve import HEURISTIC, KINDS, Curve, Point, grouped
 from yahtzee_agents.support.csv_reading import Row, read_sheet
 from yahtzee_agents.support.csv_writing import as_cell, csv_file
+from yahtzee_env import InputError, Rules, resolve_rules
 from yahtzee_env.game import presets
-from yahtzee_env.game.rules import Rules, resolve_rules
-from yahtzee_env.support.errors import InputError, one_of, quoted
+from yahtzee_env.support.errors import one_of, quoted
 from yahtzee_env.support.strings import bare, plain
 
 CURVE_FILE = "curve.csv"

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from yahtzee_agents.reports.curves.curve import Curve, Point
 from yahtzee_agents.reports.curves.files import HEADERS, as_row, read_curves, write_curves
-from yahtzee_env.game.rules import Rules
-from yahtzee_env.support.errors import InputError
+from yahtzee_env import InputError, Rules
 
 _RECORDED = ("regret", "score", "margin")
 _HEADER_LINE = ",".join(f'"{head}"' for head in HEADERS).encode()

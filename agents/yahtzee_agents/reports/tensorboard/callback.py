@@ -10,7 +10,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from yahtzee_agents.players.loading import AgentLike, shared_rules
 from yahtzee_agents.players.sb3.live import env_target
 from yahtzee_agents.reports.tensorboard.charts import Charts
-from yahtzee_env.game.rules import RulesLike
+from yahtzee_env import RulesLike
 from yahtzee_env.support.errors import whole_number
 
 MAX_POINTS = 100_000

@@ -21,11 +21,11 @@ from yahtzee_agents.reports.tensorboard import summaries
 from yahtzee_agents.reports.tensorboard.events import EventLog
 from yahtzee_agents.reports.tensorboard.levels import draw_levels, levels_home
 from yahtzee_agents.support.run_folder import rules_label
-from yahtzee_env.game.rules import RulesLike, resolve_rules
+from yahtzee_env import InputError, RulesLike, resolve_rules
 from yahtzee_env.game.targets import check_target
 from yahtzee_env.solver import Solver
 from yahtzee_env.support.documents import user_path
-from yahtzee_env.support.errors import InputError, check_type, quoted, whole_number
+from yahtzee_env.support.errors import check_type, quoted, whole_number
 from yahtzee_env.support.storage import is_writable
 from yahtzee_env.support.strings import printable
 

@@ -19,12 +19,11 @@ from tensorboard.plugins.text.summary_v2 import text_pb
 from yahtzee_agents.evaluation.batches import deal_batches
 from yahtzee_agents.evaluation.statistics import bin_width
 from yahtzee_agents.players.protocol import Player
+from yahtzee_env import Rules, describe_move
 from yahtzee_env.game.names import dice_words
 from yahtzee_env.game.rng import Purpose
-from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.strings import printable
-from yahtzee_env.text.notation import describe_move
 from yahtzee_env.text.rendering.picture import paint_table
 
 

@@ -11,13 +11,12 @@ from yahtzee_agents.terminal.advice.aims import aims
 from yahtzee_agents.terminal.advice.ranking import QFunction, rank_moves
 from yahtzee_agents.terminal.advice.saved_position import saved_table
 from yahtzee_agents.terminal.advice.typed_position import CardLike, own_position, rivals_of
-from yahtzee_env.game.position import Position
-from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
+from yahtzee_env import InputError, Position, Rules, RulesLike, resolve_rules
 from yahtzee_env.game.targets import check_target
 from yahtzee_env.solver.cache import TooLargeError
 from yahtzee_env.solver.values import check_solvable
 from yahtzee_env.support.documents import user_path
-from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env.support.errors import quoted
 from yahtzee_env.text.notation import parse_dice
 
 

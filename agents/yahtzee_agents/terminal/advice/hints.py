@@ -9,7 +9,7 @@ from yahtzee_agents.terminal.advice.aims import aims
 from yahtzee_agents.terminal.advice.ranking import QFunction, rank_moves
 from yahtzee_agents.terminal.advice.winning import chance_to_win, is_last_turn
 from yahtzee_agents.terminal.advice.words import aim_words, percent, win_words
-from yahtzee_env.game.position import Position
+from yahtzee_env import Position
 from yahtzee_env.solver.cache import TooLargeError
 from yahtzee_env.solver.values import is_solvable
 from yahtzee_env.support.strings import printable

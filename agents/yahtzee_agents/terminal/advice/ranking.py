@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from yahtzee_env.game.position import Position
+from yahtzee_env import Position, Rules, describe_move
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
-from yahtzee_env.game.rules import Rules
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.observation.mdp_states import mdp_state_of, observations_of, states_in
 from yahtzee_env.solver.values import exact_values
 from yahtzee_env.support.arrays import Array, Floats, Ints
-from yahtzee_env.text.notation import describe_move
 
 # Maps observations of the player's card to values [observation, action], which are -inf if illegal.
 QFunction = Callable[[Floats], Floats]

@@ -3,8 +3,8 @@
 import numpy as np
 
 from yahtzee_agents.terminal.advice.ranking import QFunction
+from yahtzee_env import Position
 from yahtzee_env.game.engine import MDP_CARD
-from yahtzee_env.game.position import Position
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.scoring import score_box, with_box
 from yahtzee_env.game.targets import points_within_reach

@@ -8,9 +8,10 @@ import numpy as np
 
 from yahtzee_agents.terminal.match import Match, replayed
 from yahtzee_agents.terminal.saved import read_game
+from yahtzee_env import InputError, Position
 from yahtzee_env.game.names import dice_words
-from yahtzee_env.game.position import Position, check_dice
-from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env.game.position import check_dice
+from yahtzee_env.support.errors import quoted
 from yahtzee_env.text.notation import parse_dice
 
 

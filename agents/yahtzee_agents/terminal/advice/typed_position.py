@@ -4,12 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from yahtzee_env import YAHTZEE_BONUS, InputError, Position, Rules
 from yahtzee_env.game.engine import MAX_PLAYERS
 from yahtzee_env.game.names import spelt_box
-from yahtzee_env.game.position import Position, check_position
-from yahtzee_env.game.rulebook import YAHTZEE_BONUS
-from yahtzee_env.game.rules import Rules
-from yahtzee_env.support.errors import InputError, check_type, whole_number
+from yahtzee_env.game.position import check_position
+from yahtzee_env.support.errors import check_type, whole_number
 from yahtzee_env.support.strings import bare, counted, plain
 from yahtzee_env.text.notation import parse_card
 from yahtzee_env.text.typed import tidy

@@ -7,8 +7,9 @@ import numpy as np
 from yahtzee_agents.players.tactician.distributions import load_distributions
 from yahtzee_agents.players.tactician.tactics import SEAT_FIELDS, scoring_move_wins
 from yahtzee_agents.terminal.advice.ranking import ROUNDING, QFunction
+from yahtzee_env import Position
 from yahtzee_env.game.batch import new_states
-from yahtzee_env.game.position import Position, place
+from yahtzee_env.game.position import place
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.observation.decoding import mdp_states_of
 from yahtzee_env.observation.layout import layout_of

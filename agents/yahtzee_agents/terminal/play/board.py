@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 
-from yahtzee_env.game.position import Position
+from yahtzee_env import Position
 from yahtzee_env.text.rendering.ascii import WIDTH, draw_dice
 from yahtzee_env.text.rendering.sheet import Row, rolls_words, sheet_rows
 

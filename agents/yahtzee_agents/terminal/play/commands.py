@@ -2,8 +2,8 @@
 
 import re
 
+from yahtzee_env import Rules
 from yahtzee_env.game.names import spelt_box
-from yahtzee_env.game.rules import Rules
 from yahtzee_env.text.typed import tidy
 
 _SHOW = "(?:(?:show|see|list)(?: me)? (?:the |my )?)?"

@@ -15,15 +15,13 @@ from yahtzee_agents.terminal.play.commands import command_in
 from yahtzee_agents.terminal.play.entries import Entry, gives_whole_roll, read_entry
 from yahtzee_agents.terminal.play.screen import Screen, joined
 from yahtzee_agents.terminal.saved import save_game
-from yahtzee_env.game.dice import keep_action
+from yahtzee_env import InputError, Position, describe_move, keep_action
 from yahtzee_env.game.names import box_words, dice_words, spelt_box
-from yahtzee_env.game.position import Position
-from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env.support.errors import quoted
 from yahtzee_env.support.storage import real_path
 from yahtzee_env.support.strings import bare, printable
 from yahtzee_env.text.dice_phrases import says_roll
 from yahtzee_env.text.meanings import meanings
-from yahtzee_env.text.notation import describe_move
 from yahtzee_env.text.rendering.sheet import rolls_words
 from yahtzee_env.text.typed import UnreadableError, tidy
 

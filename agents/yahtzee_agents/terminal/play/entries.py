@@ -7,16 +7,14 @@ from itertools import groupby
 from typing import NamedTuple
 
 from yahtzee_agents.terminal.match import rolls_by_points
+from yahtzee_env import InputError, Position, Rules, box_action
 from yahtzee_env.game.boxes import Dice
 from yahtzee_env.game.names import all_dice_words, box_words, dice_words
-from yahtzee_env.game.position import Position
 from yahtzee_env.game.rulebook import rulebook_of
-from yahtzee_env.game.rules import Rules
-from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env.support.errors import quoted
 from yahtzee_env.text.box_phrases import BoxPhrase, box_phrase
 from yahtzee_env.text.dice_phrases import handfuls
 from yahtzee_env.text.meanings import as_box, open_boxes
-from yahtzee_env.text.moves import box_action
 from yahtzee_env.text.typed import NUMBERS, number_of, tidy
 
 _OPENING = r"^(?:i )?(?:rolled|threw|got|have) "

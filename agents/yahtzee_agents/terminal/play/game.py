@@ -11,9 +11,8 @@ from yahtzee_agents.terminal.play.conversation import Conversation
 from yahtzee_agents.terminal.play.player_names import named_players
 from yahtzee_agents.terminal.play.seats import load_seated_agents
 from yahtzee_agents.terminal.saved import read_game, save_game
-from yahtzee_env.game.rules import RulesLike, resolve_rules
+from yahtzee_env import InputError, RulesLike, resolve_rules
 from yahtzee_env.support.documents import Document, user_path
-from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.storage import real_path
 from yahtzee_env.support.strings import printable
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from yahtzee_agents.terminal.saved import USUAL_STEM
-from yahtzee_env.support.errors import InputError
+from yahtzee_env import InputError
 from yahtzee_env.support.storage import is_writable, real_path
 
 _LONGEST_NAME = 200  # in bytes; with more, the lock's own name might not fit

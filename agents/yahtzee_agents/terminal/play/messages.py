@@ -11,15 +11,13 @@ from yahtzee_agents.terminal.match import Match, Move
 from yahtzee_agents.terminal.play.entries import example_roll
 from yahtzee_agents.terminal.play.player_names import COMPUTER_WORDS, likely_mistakes
 from yahtzee_agents.terminal.play.screen import joined, wrapped
+from yahtzee_env import YAHTZEE_BONUS, Position, Rules, decode_action, describe_move
 from yahtzee_env.game.boxes import Dice
 from yahtzee_env.game.names import box_words, dice_words
-from yahtzee_env.game.position import Position
-from yahtzee_env.game.rulebook import YAHTZEE_BONUS, rulebook_of
-from yahtzee_env.game.rules import Rules, title
+from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.game.rules import title
 from yahtzee_env.support.strings import counted, number_word, printable
 from yahtzee_env.text.describing import describe_boxes, describe_game
-from yahtzee_env.text.moves import decode_action
-from yahtzee_env.text.notation import describe_move
 from yahtzee_env.text.rendering.ascii import WIDTH
 
 _LONGEST_LABEL = 24

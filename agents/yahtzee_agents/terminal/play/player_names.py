@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 from yahtzee_agents.players.loading import BUILT_IN
 from yahtzee_agents.terminal.saved import Seat
+from yahtzee_env import InputError
 from yahtzee_env.game import presets
 from yahtzee_env.support.documents import user_path
-from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env.support.errors import quoted
 
 COMPUTER, COMPUTER_WORDS = "expert", ("computer", "cpu")
 _WITH = ("with", "against", "vs", "vs.", "versus")

@@ -15,9 +15,10 @@ from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.support.run_folder import is_run, shell_word
 from yahtzee_agents.terminal.play.player_names import COMPUTER, COMPUTER_WORDS, check_name
 from yahtzee_agents.terminal.saved import MAX_NAME, SavedGame, Seat
+from yahtzee_env import InputError
 from yahtzee_env.game.engine import MAX_PLAYERS
 from yahtzee_env.support.documents import user_path
-from yahtzee_env.support.errors import InputError, quoted, whole_number
+from yahtzee_env.support.errors import quoted, whole_number
 from yahtzee_env.support.storage import real_path
 from yahtzee_env.support.strings import printable
 

@@ -20,7 +20,8 @@ from yahtzee_agents.terminal.saved import (
     newest_game,
     read_game,
 )
-from yahtzee_env.game.rules import Rules, has_default_card
+from yahtzee_env import Rules
+from yahtzee_env.game.rules import has_default_card
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import whole_number
 

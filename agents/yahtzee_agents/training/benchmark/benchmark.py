@@ -19,9 +19,10 @@ from yahtzee_agents.support.csv_writing import check_writable
 from yahtzee_agents.training.benchmark.results import budgets, game_results, measure_of
 from yahtzee_agents.training.benchmark.sources import find_curves
 from yahtzee_agents.training.sweeps.local import Tell
-from yahtzee_env.game.rules import Rules, title
+from yahtzee_env import InputError, Rules
+from yahtzee_env.game.rules import title
 from yahtzee_env.support.documents import user_path
-from yahtzee_env.support.errors import InputError, check_type, one_of, quoted
+from yahtzee_env.support.errors import check_type, one_of, quoted
 from yahtzee_env.support.storage import real_path, write_atomically
 
 SHIPPED = Path(__file__).with_name("reference.csv")

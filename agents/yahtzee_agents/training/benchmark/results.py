@@ -10,7 +10,8 @@ from yahtzee_agents.reports.curves.curve import HEURISTIC, KINDS, Curve, Point, 
 from yahtzee_agents.support.schema import validate
 from yahtzee_agents.training.recipe_files import shipped_folder
 from yahtzee_agents.training.sweeps.plan import SweepFile
-from yahtzee_env.game.rules import Rules, resolve_rules, title
+from yahtzee_env import Rules, resolve_rules
+from yahtzee_env.game.rules import title
 from yahtzee_env.support.documents import read_yaml
 from yahtzee_env.support.errors import quoted
 

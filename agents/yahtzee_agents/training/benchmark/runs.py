@@ -23,9 +23,8 @@ from yahtzee_agents.support.schema import Schema, validate
 from yahtzee_agents.training.recipe_files import load_recipe
 from yahtzee_agents.training.sweeps.folders import read_result, setting_of
 from yahtzee_agents.training.sweeps.local import Tell
-from yahtzee_env.game.rules import Rules
+from yahtzee_env import InputError, Rules
 from yahtzee_env.support.documents import read_json
-from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.storage import write_atomically
 
 FINAL_FILE = "final.json"

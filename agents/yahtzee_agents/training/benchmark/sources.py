@@ -9,7 +9,7 @@ from yahtzee_agents.reports.curves.files import CURVE_FILE, read_curves
 from yahtzee_agents.support.run_folder import RECIPE_FILE, RUN_FILE
 from yahtzee_agents.training.benchmark.runs import run_curves
 from yahtzee_agents.training.sweeps.local import Tell
-from yahtzee_env.support.errors import InputError
+from yahtzee_env import InputError
 from yahtzee_env.support.storage import real_path
 
 MAX_CURVES = 2000

@@ -10,7 +10,8 @@ from typing import Any
 
 from yahtzee_agents.training.sweeps import worker
 from yahtzee_agents.training.sweeps.local import POLL_SECONDS, SAVE_SECONDS, STOPPING, OnEnd, Tell
-from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env import InputError
+from yahtzee_env.support.errors import quoted
 
 CONNECT_SECONDS = 10
 SILENT_SECONDS = 60  # a scheduler that gives no answer for so long is lost

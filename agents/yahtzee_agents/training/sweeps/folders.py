@@ -17,8 +17,8 @@ from yahtzee_agents.support.run_folder import (
 )
 from yahtzee_agents.support.schema import Schema, check_format, validate
 from yahtzee_agents.training.sweeps.plan import Run, folder_name
+from yahtzee_env import InputError
 from yahtzee_env.support.documents import read_json
-from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.storage import write_atomically
 
 SUMMARY_FILE = "results.json"

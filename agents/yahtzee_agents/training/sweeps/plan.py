@@ -24,9 +24,10 @@ from yahtzee_agents.training.recipe_files import (
     rules_beside,
     shipped_folder,
 )
+from yahtzee_env import InputError
 from yahtzee_env.game.rules import title
 from yahtzee_env.support.documents import Document, Keys, read_yaml, user_path
-from yahtzee_env.support.errors import InputError, check_type, quoted
+from yahtzee_env.support.errors import check_type, quoted
 
 MAX_RUNS = 1000
 # The sweep's own files, and the names that Windows keeps for devices.

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from yahtzee_agents.support.run_folder import RESULT_FILE
 from yahtzee_agents.training.sweeps.local import POLL_SECONDS, RunProcess, stop
-from yahtzee_env.support.errors import InputError, quoted
+from yahtzee_env import InputError
+from yahtzee_env.support.errors import quoted
 from yahtzee_env.support.storage import write_atomically
 
 Files = dict[str, bytes]

@@ -11,7 +11,7 @@ from yahtzee_agents.players.networks.td.values import card_columns
 from yahtzee_agents.players.networks.td.win_chances import OUTPUTS_FOR_A_CURVE, count_pair_features
 from yahtzee_agents.players.protocol import Agent
 from yahtzee_agents.support.schema import Whole
-from yahtzee_env.game.rules import Rules
+from yahtzee_env import Rules
 from yahtzee_env.observation.layout import Layout
 
 CurveCount = Annotated[Whole, Field(ge=1, le=64)]

@@ -12,10 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from yahtzee_agents.players.networks.td.values import Outputs, card_columns, card_features
-from yahtzee_env import Cards
+from yahtzee_env import Cards, Rules
 from yahtzee_env.game.engine import NO_DICE
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
-from yahtzee_env.game.rules import Rules
 from yahtzee_env.observation.cards import unchecked_cards
 from yahtzee_env.observation.layout import Layout, layout_of
 from yahtzee_env.planning.lattice import MASKED, new_turns
