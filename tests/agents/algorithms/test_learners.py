@@ -151,6 +151,28 @@ print([name for name in ("torch", "yahtzee_env.solver") if name in sys.modules])
     assert python(code).stdout.strip() == "[]"
 
 
+@pytest.mark.slow
+def test_every_learner_gets_the_same_weights_with_no_solver_and_no_grading():
+    runs = [(name, SMALL) for name in ALGORITHMS if name != "ppo"] + [
+        ("default", SMALL),
+        ("default", SMALL | {"backend": "torch"}),
+        ("versus", SMALL | {"start_from": "ppo"}),
+        ("td-versus", SMALL),
+    ]
+    code = f"""
+import sys
+from unittest.mock import Mock
+charts = Mock(**{{"record.return_value": {{}}, "events.sizes.return_value": {{}}}})
+sys.modules["yahtzee_agents.training.run_charts"] = Mock(RunCharts=Mock(return_value=charts))
+sys.modules["yahtzee_env.solver"] = None  # so that importing it is an error
+from yahtzee_agents import train
+for number, (name, settings) in enumerate({runs!r}):
+    train(name, f"blind-{{number}}", settings)"""
+    python(code)
+    for number, (name, settings) in enumerate(runs):
+        assert weights(f"blind-{number}") == weights(train(name, f"graded-{number}", settings))
+
+
 def test_a_run_named_like_a_shipped_agent_is_the_one_that_is_graded():
     out = yahtzee("train", "td", "--out", "td", *sets(SMALL | {"learning_rate": 1e-9})).out
     (regret,) = re.findall(r"(?m)^td \(model-based\).* ([\d.]+) ± ", out)
