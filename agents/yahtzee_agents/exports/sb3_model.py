@@ -31,10 +31,22 @@ _GENTLE = 0.02
 def load_model(
     spec: str | Path = "ppo", rules: RulesLike | None = None, env: GymEnv | None = None
 ) -> YahtzeePPO:
-    """A run folder or a shipped agent as a `MaskablePPO`, to `predict` with or to train further.
+    """Load a PPO agent as a `MaskablePPO`, to `predict` with or to train further.
 
-    `rules` defaults to the env's or the run's own, and `env` to a native batch. The learning rate
-    and entropy bonus are a fiftieth of the recipe's, as the full ones would undo its learning.
+    Its learning rate and entropy bonus are a fiftieth of the recipe's, as the full ones would undo
+    what it learned.
+
+    Args:
+        spec: `"ppo"`, `"ppo-versus"`, or the folder of a PPO run.
+        rules: A preset's name, a rules file, changes to a preset, or a `Rules`. By default, those
+            of `env`, or else the run's own.
+        env: The environment to train on. By default, a batch from `make_vec_env`.
+
+    Returns:
+        The model, on the CPU, with a new optimiser.
+
+    Raises:
+        InputError: If `spec` is not a PPO agent, its files are damaged, or it cannot play the game.
     """
     check_type("env", env, gym.Env | VecEnv | None, "an environment")
     chosen = env_rules(env) if rules is None else resolve_rules(rules)

@@ -29,19 +29,28 @@ class CannotPlayError(InputError):
 class Agent(Protocol):
     """A player with no memory of the game.
 
-    One that also has `sees_table = True` is shown the other players' cards. Any other, in a game
-    with a target, is shown the points still needed, unless it has `sees_target = False`. One that
-    has `rules` is evaluated under those by default. One that has `ignores_masks = True` plays on
-    after an illegal move by default, as in the environments. One that has `model_based = True` is
-    a learner that plans with the rules of the dice, and the tables say so. One that has
-    `fixed_batch = True` always gets the same number of rows, some of them repeated, so that it is
-    compiled only once. That is the default for your own agents in a program that has imported JAX.
+    It may describe itself with any of these attributes.
+
+    Attributes:
+        rules: The `Rules` that it is evaluated under by default.
+        sees_table: If true, its observations at a table include the other players' cards.
+        sees_target: If false, its observations leave out the points still needed for a target.
+        ignores_masks: If true, its illegal moves get the environments' fallback by default.
+        model_based: If true, results mark it as a learner that plans with the rules of the dice.
+        fixed_batch: If true, it always gets the same number of rows, some of them repeated, so that
+            it is compiled only once. This is the default in a program that has imported JAX.
     """
 
     def act(self, observations: Floats, masks: Bools) -> Array:
-        """One action for each row, as any library's array, on any device.
+        """Choose a move in each of many games.
 
-        A finished game, whose mask is all zero, may get any.
+        Args:
+            observations: A float32 row for each game.
+            masks: A row of bools for each game, which marks its legal actions.
+
+        Returns:
+            An action for each row, as any library's array, on any device. A finished game, whose
+            mask is all false, may get any action.
         """
         ...
 

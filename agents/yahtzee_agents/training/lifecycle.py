@@ -143,10 +143,21 @@ def _trainer(folder: Path, recipe: Recipe, baselines: bool) -> Trainer:
 
 
 def resume(folder: str | Path, on_progress: Callable[[Progress], None] | None = None) -> Path:
-    """Train the run in `folder` to its end. Ctrl-C saves it and raises KeyboardInterrupt.
+    """Train a run to its end, from its last checkpoint.
 
-    `on_progress` is called after each rollout. If it raises, the run is saved and stops: quietly
-    for StopIteration, while any other exception is passed on.
+    Args:
+        folder: The run's folder.
+        on_progress: Called with a `Progress` at the start and after each rollout. If it raises, the
+            run is saved and stops: quietly for `StopIteration`, and otherwise with that exception.
+
+    Returns:
+        The folder.
+
+    Raises:
+        InputError: If the folder is not a run, is damaged or is in use, its recipe was changed, its
+            device cannot be used, or training diverges. The last good checkpoint stays.
+        KeyboardInterrupt: On Ctrl-C or SIGTERM, once the run is saved.
+        MemoryError: If the run does not fit its device. A note names the settings to lower.
     """
     check_callable("on_progress", on_progress)
     folder = user_path(folder, "folder")
@@ -199,9 +210,19 @@ def train(
     settings: Mapping[str, Any] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
 ) -> Path:
-    """Train a recipe, with `settings` in place of its own, and return the run folder.
+    """Train an agent in a new run folder.
 
-    `on_progress` is as in `resume`.
+    Args:
+        config: A recipe file, or the name of an included recipe, such as `"quick"` or `"gpu"`.
+        out: A new or empty folder. By default, a new one under `runs/`.
+        settings: Recipe keys, in place of the recipe's own.
+        on_progress: As in `resume`.
+
+    Returns:
+        The run's folder, which can be given wherever an agent is asked for.
+
+    Raises:
+        InputError: If the recipe is invalid, or `out` is not empty. Also all that `resume` raises.
     """
     check_callable("on_progress", on_progress)
     check_type("settings", settings, Mapping | None, "a dict of recipe keys")

@@ -18,10 +18,22 @@ _EPISODE_TAGS = {"r": "ep_rew_mean", "l": "ep_len_mean", "regret": "ep_regret_me
 
 
 class ChartsCallback(BaseCallback):
-    """Charts the model before `learn`, and then `points` times, the last with its final weights.
+    """A Stable-Baselines3 callback that draws `Charts` for the model as it learns.
 
-    `figures` holds the latest. `rules` default to those of the model's environment, which also
-    gives any target. The other arguments are those of `Charts`.
+    Args:
+        folder: As in `Charts`.
+        rules: By default, those of the model's environment, which also gives any target.
+        games: As in `Charts`.
+        points: How many times to grade the model, beside once before it learns. The last time is
+            with its final weights.
+        rival: As in `Charts`.
+        illegal_action: As in `evaluate`.
+
+    Attributes:
+        figures: The latest result of `Charts.record`.
+
+    Raises:
+        InputError: If `points` is invalid. The other arguments are checked when learning starts.
     """
 
     def __init__(

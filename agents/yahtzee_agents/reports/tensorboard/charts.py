@@ -42,12 +42,21 @@ def _label(name: str) -> str:
 class Charts:
     """The curves and baselines that `train` draws, for any training loop.
 
-    `folder` is a row in TensorBoard, and those under `runs/` share their baselines. Each point
-    comes from the same `games` games, played alone or against `rival`. The baselines reach
-    `total_steps`, or grow with the curve. `illegal_action` and `target` are as in `evaluate`.
-
     With no rival or target, the folder also keeps the curve for `benchmark`, with the CPU time that
     the process has used since this object was made, less that of charting.
+
+    Args:
+        folder: The run's row in TensorBoard. Those under `runs/` share their baselines.
+        rules: A preset's name, a rules file, changes to a preset, or a `Rules`.
+        games: The number of games for each point. Every point has the same dice.
+        total_steps: How far to draw the baselines. By default, they grow with the curve.
+        rival: An agent to play against. By default, the games are played alone.
+        illegal_action: As in `evaluate`.
+        target: As in `evaluate`.
+
+    Raises:
+        InputError: If an argument is invalid, both `rival` and `target` are given, or the folder
+            cannot be written.
     """
 
     def __init__(
@@ -85,7 +94,18 @@ class Charts:
         self._curve = CurveLog(self._folder / CURVE_FILE, self._rules) if is_plain else None
 
     def record(self, agent: AgentLike, step: int) -> dict[str, float]:
-        """Grade an agent of any kind, add a point to every chart, and return the figures."""
+        """Grade an agent, and add a point to every chart.
+
+        Args:
+            agent: An agent of any kind that `evaluate` takes.
+            step: The environment steps that it has trained for.
+
+        Returns:
+            The figures, such as `score` and `regret`.
+
+        Raises:
+            InputError: If `step` is invalid, or the agent fails or cannot play the game.
+        """
         step = whole_number("step", step, 0, MAX_STEP)
         with off_the_clock():
             figures = self._record(self._player(agent, VALIDATION_SEED), step)
@@ -94,7 +114,18 @@ class Charts:
         return figures
 
     def finish(self, agent: AgentLike, step: int) -> dict[str, float]:
-        """Give the trained agent the benchmark's final grading, and return the figures."""
+        """Give the trained agent the benchmark's final grading.
+
+        Args:
+            agent: As in `record`.
+            step: As in `record`.
+
+        Returns:
+            Its `score`, its `regret`, and the `margin` of the regret's 95% interval.
+
+        Raises:
+            InputError: As in `record`, or if these charts have a rival or a target.
+        """
         step = whole_number("step", step, 0, MAX_STEP)
         if not self._curve:
             raise InputError("The benchmark is played alone, for points: use duel or evaluate.")
@@ -121,7 +152,15 @@ class Charts:
         return validation.figures
 
     def log(self, values: Mapping[str, float], step: int) -> None:
-        """Add a point to curves of your own, such as `{"train/loss": 0.3}`."""
+        """Add a point to curves of your own.
+
+        Args:
+            values: A number for each tag, such as `{"train/loss": 0.3}`.
+            step: As in `record`.
+
+        Raises:
+            InputError: If `step` is invalid, a tag is not text, or a value is not a number.
+        """
         check_type("values", values, Mapping, "a dict of tags and numbers")
         step, numbers = whole_number("step", step, 0, MAX_STEP), {}
         for tag, value in values.items():
