@@ -111,7 +111,7 @@ def _names():
         module = importlib.import_module(package)
         for name in module.__all__:
             yield f"{package}.{name}"
-            if callable(thing := getattr(module, name)) and name != "Agent":
+            if callable(thing := getattr(module, name)) and name not in ("Agent", "InputError"):
                 yield from arguments(name, thing)
             yield from members(name, vars(thing)) if inspect.isclass(thing) else ()
     yield from arguments("DecodedObservation", DecodedObservation)

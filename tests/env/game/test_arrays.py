@@ -10,7 +10,7 @@ import torch
 
 from any_game import HOUSE, HUGE, made_up_game
 from helpers import EVERY_RULES, random_moves
-from yahtzee_env import ArrayGame
+from yahtzee_env import ArrayGame, resolve_rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine, presets
 from yahtzee_env.game.rng import derive
@@ -45,7 +45,8 @@ def chosen_moves(games, masks, random):
 
 def play_side_by_side(xp, rules, players=1, target=None, count=COUNT, device=None):
     """Returns the kernels' finished games."""
-    games, random = Games(count, rules, players, players - 1, target), np.random.default_rng(0)
+    games = Games(count, resolve_rules(rules), players, players - 1, target)
+    random = np.random.default_rng(0)
     games.seed(0)
     games.restart()
     game = ArrayGame(xp, rules, players, target, device)
