@@ -60,9 +60,21 @@ class Conversation:
             else:
                 self._take_move()
             save_game(self._file, match.saved)
-        self.screen.say(*review.review_lines(match, self._names))
-        self.screen.draw(next(board.cards(self._view())))
-        self.screen.say("", review.winner_words(self._names, [p.score for p in match.positions()]))
+        self._show_result()
+
+    def _show_result(self) -> None:
+        match, screen = self._match, self.screen
+        has_people = len(self._agents) < len(match.seats)
+        for part in review.review_parts(match, self._names):
+            if has_people:
+                screen.make_room(part)
+            screen.say(*part)
+        card = next(board.cards(self._view()))
+        winner = ["", review.winner_words(self._names, [p.score for p in match.positions()])]
+        if has_people:
+            screen.make_room(["", *card, *winner])
+        screen.draw(card)
+        screen.say(*winner)
 
     def _open(self, is_resumed: bool) -> None:
         match = self._match

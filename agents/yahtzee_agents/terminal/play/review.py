@@ -1,6 +1,6 @@
 """The review at the end of a game: each player's luck and mistakes, and the winner."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from yahtzee_agents.terminal.advice.ranking import rank_moves
 from yahtzee_agents.terminal.match import Match, Move
@@ -23,10 +23,10 @@ def winner_words(names: Sequence[str], scores: Sequence[int]) -> str:
     return f"{' and '.join(winners)} share the win, with {top} points each!"
 
 
-def review_lines(match: Match, names: Sequence[str]) -> list[str]:
-    """Each score as the optimum, plus luck, minus mistakes, where the dice are known."""
+def review_parts(match: Match, names: Sequence[str]) -> Iterator[list[str]]:
+    """Each player's lines: the score as the optimum, plus luck, minus mistakes."""
     if not (is_solvable(match.rules) and any(move.has_dice for move in match.moves)):
-        return []
+        return
     optimum = round(Solver(match.rules).optimum, 1)
     lines = ["", f"Perfect play scores {optimum} on average."]
     for seat, (name, position) in enumerate(zip(names, match.positions(), strict=True)):
@@ -41,7 +41,8 @@ def review_lines(match: Match, names: Sequence[str]) -> list[str]:
         lines += ["", f"{name}: {sums}"]
         for regret, words in sorted(mistakes, reverse=True)[:MISTAKES_SHOWN]:
             lines += words * (regret >= SMALLEST_MISTAKE)
-    return lines
+        yield lines
+        lines = []
 
 
 def _judge(move: Move) -> tuple[float, list[str]]:

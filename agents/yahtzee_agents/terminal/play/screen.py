@@ -3,6 +3,8 @@
 Nothing is ever cleared, so the whole game stays in the scrollback, and a pipe gets plain text.
 """
 
+import contextlib
+import sys
 from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
@@ -58,6 +60,10 @@ def _fitted(view: View, news: list[str], guide: list[str], notes: list[str]) -> 
     return lines
 
 
+def _is_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
 class Screen:
     def __init__(self) -> None:
         self._console = Console(soft_wrap=True)
@@ -73,6 +79,14 @@ class Screen:
         for line in said:
             print(line, flush=True)
         self._view, self._told = None, self._told + len(said)
+
+    def make_room(self, lines: Sequence[str]) -> None:
+        """Wait for Enter if printing `lines` would scroll unread text off a terminal."""
+        self.say()
+        if self._told and self._told + len(wrapped(lines)) > _ROOM and _is_terminal():
+            with contextlib.suppress(EOFError):
+                input("Press Enter for more > ")
+            self._told = 0
 
     def note(self, *lines: str) -> None:
         """Print just above the next prompt."""

@@ -114,6 +114,27 @@ def test_the_winner_comes_last_below_the_whole_card(monkeypatch):
     assert "mistakes" in out
 
 
+@pytest.mark.parametrize("others", [0, 1, 3, 7])
+def test_no_line_of_the_review_scrolls_off_a_terminal_before_enter_is_pressed(monkeypatch, others):
+    arguments = ["Ann", *["random"] * others, "--rules", "mini", "--seed", 1]
+    _, piped = screens(monkeypatch, arguments, [a_box, ""] * 9)
+    assert "Enter for more" not in piped
+    monkeypatch.setattr("yahtzee_agents.terminal.play.screen._is_terminal", lambda: True)
+    seen, out = screens(monkeypatch, ["--resume"], [""] * 9)
+    pages = [screen for _, screen in seen] + ["\n".join(out.split("\n")[-24:])]
+    is_too_long = len(piped[piped.index("Perfect play") :].splitlines()) > 23
+    assert ("Enter for more" in out) == is_too_long == (others > 0)
+    assert out.count("mistakes") == others + 1
+    assert [line for line in out.splitlines() if not any(line in page for page in pages)] == []
+    assert "TOTAL" in pages[-1]
+
+
+def test_the_end_waits_for_nobody_if_only_agents_play(monkeypatch):
+    monkeypatch.setattr("yahtzee_agents.terminal.play.screen._is_terminal", lambda: True)
+    seen, out = screens(monkeypatch, [*["random"] * 4, "--rules", "tiny", "--seed", 1], [])
+    assert (seen, out.count("mistakes")) == ([], 4)
+
+
 def test_a_resumed_game_shows_the_cards_before_an_agent_moves(monkeypatch):
     screens(monkeypatch, ["Ann", "random", "--own-dice", "--rules", "tiny"], ["ones 2"])
     game = json.loads(Path("yahtzee-game.json").read_text())
