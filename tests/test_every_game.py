@@ -267,9 +267,18 @@ def test_the_rules_command_lists_shows_and_prints_a_file_to_start_from():
     assert "straight three in a row 10 points" in shown
     assert "Actions: 12." in shown
     assert "Perfect play scores 39.587" in shown
+    assert max(map(len, yahtzee("rules", "yacht").out.splitlines())) <= 80
     Path("mine.yaml").write_text(yahtzee("rules", "official", "--yaml").out)
     assert json.loads(yahtzee("rules", "mine.yaml", "--json").out)["rules"] == "official"
     assert "\x1b" not in yahtzee("rules", write("house.yaml", HOUSE)).out
+
+
+def test_a_description_states_every_rule():
+    rules = resolve_rules("base=tiny, joker=forced, max_yahtzee_bonuses=none, upper_bonus=7")
+    game = json.loads(yahtzee("rules", rules, "--json").out)
+    settings = {key: value for key, value in json.loads(rules._json).items() if key != "boxes"}
+    assert game == describe_rules(rules) == game | settings
+    assert re.search("bonus of 7 if.*earns 100 more.*is a joker", " ".join(game["description"]))
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import sys
 import textwrap
+from itertools import zip_longest
 from typing import Annotated
 
 import typer
@@ -11,10 +12,9 @@ from yahtzee_agents.cli import options, output
 from yahtzee_env import InputError, Rules, resolve_rules
 from yahtzee_env.game import presets
 from yahtzee_env.game.rules import as_file, preset, title
-from yahtzee_env.support.strings import printable
 from yahtzee_env.text.describing import describe_boxes, describe_game
 
-_WIDTH = 80
+_WIDTH, _COLUMN = 80, 30
 
 
 def _list_presets() -> None:
@@ -31,8 +31,11 @@ def _list_presets() -> None:
 def _show(game: Rules) -> None:
     output.say(f"Rules: {title(game)}")
     for sentence in describe_game(game):
-        print(textwrap.fill(printable(sentence), _WIDTH))
-    output.print_table(["Box", "Needs", "Pays"], describe_boxes(game), words=3)
+        print(textwrap.fill(sentence, _WIDTH))
+    rows: list[tuple[str, ...]] = []
+    for name, *words in describe_boxes(game):
+        rows += zip_longest([name], *(textwrap.wrap(one, _COLUMN) for one in words), fillvalue="")
+    output.print_table(["Box", "Needs", "Pays"], rows, words=3)
     facts = yahtzee_agents.describe_rules(game)
     output.say(
         f"Actions: {facts['actions']}. Numbers in an observation: {facts['observation_size']}."
