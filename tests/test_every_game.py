@@ -295,6 +295,7 @@ def test_changes_apply_to_the_game_of_the_id_or_recipe():
     assert gym.make_vec("Yatzy-v0", rules={"in_order": True}).rules == forced
     longer = resolve_rules("base=tiny, rolls=3")
     assert load_recipe("tiny", parse_settings(["rules=rolls=3"])).rules == longer
+    assert load_recipe("tiny", {"rules": write("house.yaml", {"rolls": 3})}).rules == longer
     assert load_recipe("best", parse_settings(["rules='joker=free'"])).rules == Rules("free")
 
 

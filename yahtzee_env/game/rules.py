@@ -183,12 +183,19 @@ def as_file(rules: Rules, unicode: bool = True) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _from_document(document: Document, base: str = presets.DEFAULT) -> Rules:
+def _from_document(document: Document, base: str) -> Rules:
     try:
         return Rules(**_settings(document.as_dict(), base))
     except RulesError as error:
         faults = zip(error.places, error.args, strict=True)
         raise FaultsError(*(f"{document.where(keys)}: {cause}" for keys, cause in faults)) from None
+
+
+def _from_file(path: Path, base: str) -> Rules:
+    document = read_yaml(path)
+    # A file with its own boxes is a whole game, and must be the same one wherever it is used.
+    is_whole = any(str(key).strip().lower() == "boxes" for key in document.as_dict())
+    return _from_document(document, presets.DEFAULT if is_whole else base)
 
 
 def _from_text(text: str, base: str) -> Rules:
@@ -209,7 +216,8 @@ def resolve_rules(rules: RulesLike, base: str = presets.DEFAULT) -> Rules:
     Args:
         rules: `Rules`, a preset's name, the path of a rules file, a mapping of settings, or text
             such as `"base=mini, rolls=2"`, which is what `str(rules)` gives.
-        base: The preset that text or a mapping changes, unless it names its own.
+        base: The preset that text, a mapping or a file changes, unless it names its own. A file
+            that has `boxes` ignores this argument.
 
     Returns:
         The rules.
@@ -225,7 +233,7 @@ def resolve_rules(rules: RulesLike, base: str = presets.DEFAULT) -> Rules:
         return preset(rules.strip().lower())
     # Unlike Path's, this check does not raise for a name that is too long.
     if isinstance(rules, str | os.PathLike) and os.path.isfile(user_path(rules)):  # noqa: PTH113
-        return _from_document(read_yaml(user_path(rules)))
+        return _from_file(user_path(rules), base)
     if isinstance(rules, str) and ("=" in rules or rules.lstrip().startswith("{")):
         return _from_text(rules, base)
     shown = os.fspath(rules) if isinstance(rules, os.PathLike) else rules
