@@ -42,6 +42,13 @@ def spelt_box(name: object, rules: Rules) -> str | None:
     return _spellings(rules).get(bare(name)) if isinstance(name, str) else None
 
 
+def singular_box(name: object, rules: Rules) -> str | None:
+    """The upper box that `name` spells in the singular, as some printed cards do: `Four`."""
+    word = bare(name) if isinstance(name, str) else ""
+    box = spelt_box(word + ("es" if word == "six" else "s"), rules)
+    return box if word and box and "face" in rules.boxes[box] else None
+
+
 def fitting_boxes(words: list[str], rules: Rules) -> list[str]:
     """The boxes whose names have these words, or their beginnings: `full`, `sm str`."""
     if box := spelt_box(" ".join(words), rules):
@@ -65,8 +72,9 @@ def misspelt_boxes(words: list[str], rules: Rules) -> list[str]:
 
 
 def find_box(name: object, rules: Rules) -> str:
-    if (box := spelt_box(name, rules)) is None:
-        raise InputError(f"There is no box called {quoted(name)}. {suggestion(name, rules.boxes)}")
+    if (box := spelt_box(name, rules) or singular_box(name, rules)) is None:
+        advice = suggestion(name, map(printable, rules.boxes))
+        raise InputError(f"There is no box called {quoted(name)}. {advice}")
     return box
 
 

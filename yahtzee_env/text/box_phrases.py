@@ -3,17 +3,30 @@
 import re
 from typing import NamedTuple
 
-from yahtzee_env.game.names import fitting_boxes, misspelt_boxes, spelt_box
+from yahtzee_env.game.names import fitting_boxes, misspelt_boxes, singular_box, spelt_box
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.strings import bare
-from yahtzee_env.text.typed import CROSS, FILLER_WORDS, number_of, word_set
+from yahtzee_env.text.typed import (
+    CROSS,
+    FILLER_WORDS,
+    NUMBERS,
+    REPORTING_VERBS,
+    number_of,
+    word_set,
+)
 
 _MOST_WORDS = 60
 _WORD = r"[0-9]+'?s\b|[0-9]+|[^\s0-9=:,;]+"
-_SCORING = word_set("score put take use write mark enter fill pick choose count box")
+_SCORING = word_set("score scores scored put write mark enter fill count box")
 _CROSSING = word_set("cross crossout scratch strike skip zero nothing nil x × ✗ ✘")
-_LINKS = word_set("a an in into on under for as at down out off got have rolled point points pts")
-_IGNORED = FILLER_WORDS | _SCORING | _LINKS
+_LINKS = word_set("in into on under for as at down off point points pts")
+_BOX_ONLY = _SCORING | _CROSSING | _LINKS
+# These verbs can have a box or dice as their object.
+_CHOOSING = word_set("take takes took use pick choose")
+_VERBS = _CHOOSING | REPORTING_VERBS
+# With one of these, a box's name may mean the dice that match it: `just the sixes`.
+_SELECTING = word_set("the my this that these those just only want out")
+_SPARE = FILLER_WORDS | _BOX_ONLY | _VERBS | _SELECTING | {"a", "an"}
 
 
 class BoxPhrase(NamedTuple):
@@ -21,18 +34,38 @@ class BoxPhrase(NamedTuple):
     numbers: list[int]  # those outside the name: points, dice or a count
     is_cross: bool = False  # whether it asks to cross the box out
     is_typo: bool = False  # whether the name was misspelt
+    count_word: str = ""  # the number just before the name: the `three` of `three fours`
+    as_dice: str = ""  # the words to read as dice too, if they can mean those
 
 
 def _is_spare(word: str) -> bool:
     """Whether a phrase can have the word outside the box's name."""
     word = word.strip(".!?")
-    return word in _IGNORED or word in _CROSSING or number_of(word) is not None or not bare(word)
+    return word in _SPARE or number_of(word) is not None or not bare(word)
 
 
-def _phrase(boxes: list[str], spare: list[str], is_typo: bool = False) -> BoxPhrase:
-    spare = [word.strip(".!?") for word in spare]
+def _phrase(boxes: list[str], words: list[str], start: int, end: int) -> BoxPhrase:
+    """The phrase in which `words[start:end]` name the boxes."""
+    spare = [word.strip(".!?") for word in words[:start] + words[end:]]
     numbers = [number for word in spare if (number := number_of(word)) is not None]
-    return BoxPhrase(boxes, numbers, not _CROSSING.isdisjoint(spare), is_typo)
+    count = spare[start - 1] if start and number_of(spare[start - 1]) else ""
+    is_face = "".join(words[start:end]) in NUMBERS
+    may_be_dice = (count or is_face or _SELECTING & {*spare}) and not _BOX_ONLY & {*spare}
+    as_dice = [word for word in words if word not in _VERBS] if may_be_dice else []
+    is_cross = not _CROSSING.isdisjoint(spare)
+    return BoxPhrase(boxes, numbers, is_cross, count_word=count, as_dice=" ".join(as_dice))
+
+
+def _singular_phrase(words: list[str], rules: Rules) -> BoxPhrase | None:
+    """`four 8`, `four x` or `one five`. Other number words, or an `and`, make a list of dice."""
+    places = [i for i, word in enumerate(words) if word in NUMBERS]
+    if not places or "and" in words or not (box := singular_box(words[at := places[-1]], rules)):
+        return None
+    phrase = _phrase([box], words, at, at + 1)
+    if phrase.count_word != "one":  # any other count takes a plural
+        phrase = phrase._replace(count_word="")
+    is_one_name = len(places) == 1 + bool(phrase.count_word)
+    return phrase if is_one_name and (phrase.numbers or phrase.is_cross) else None
 
 
 def _exact_boxes(words: list[str], rules: Rules) -> list[str]:
@@ -65,6 +98,8 @@ def box_phrase(text: str, rules: Rules) -> BoxPhrase | None:
         # For a typo the shortest match wins, so that it does not include the numbers around it.
         for start, end in spans if find is not misspelt_boxes else reversed(spans):
             if boxes := find(words[start:end], rules):
-                return _phrase(boxes, words[:start] + words[end:], find is misspelt_boxes)
-    asks_for_box = not (_SCORING | _CROSSING).isdisjoint(words) or "points" in words
-    return _phrase([], words) if asks_for_box and not needed else None
+                return _phrase(boxes, words, start, end)._replace(is_typo=find is misspelt_boxes)
+    if needed:
+        return None
+    asks_for_box = not (_SCORING | _CROSSING | _CHOOSING).isdisjoint(words) or "points" in words
+    return _singular_phrase(words, rules) or (_phrase([], words, 0, 0) if asks_for_box else None)

@@ -12,9 +12,9 @@ from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.strings import number_word
 from yahtzee_env.text.typed import FILLER_WORDS, NUMBERS, UnreadableError, number_of
 
-# The number of readings can double with each pair of words, and with each phrase.
-_MOST_WORDS, _MOST_PHRASES = 24, 8
-_WORD = r"[0-9]'?s\b|[0-9]|[^\W\d]+(?:'[^\W\d]+)?|[^\s\-/.\[\]()!]"
+# The number of readings can double with each pair of words, each phrase and each range.
+_MOST_WORDS, _MOST_PHRASES, _MOST_RANGES = 24, 8, 3
+_WORD = r"[0-9]'?s\b|[0-9]|[^\W\d]+(?:'[^\W\d]+)?|[^\s\-–—/.\[\]()!]"
 _IGNORED = FILLER_WORDS | {
     "dice",
     "die",
@@ -28,11 +28,12 @@ _IGNORED = FILLER_WORDS | {
     "onto",
 }
 _COUNTS = {"a": 1, "an": 1, "both": 2, "pair": 2, "couple": 2, "double": 2, "triple": 3}
-_KEEP = "keep|keeping|hold|save|k"
+_KEEP = "keep|keeps|keeping|hold|holds|save|k"
 _ROLL = "re-? ?roll|roll|rolling|r|re-?throw|throw|toss|shake|get rid of|discard|drop|swap"
 _VERB = rf"(?<![\w'])({_KEEP}|{_ROLL})(?![^\W\d])"
 _FACE = "|".join(["[1-8]", *NUMBERS])
-_RANGE = rf"(?<![\w-])(?<!- )({_FACE})( ?- ?| to | through )({_FACE})(?!\w| ?-)"
+_DASH = r" ?(?:[-–—]|\.\.+) ?"
+_RANGE = rf"(?<![\w\-–—])(?<![-–—] )({_FACE})({_DASH}| to | through | thru )({_FACE})(?!\w|{_DASH})"
 _REST = r"(?:all )?(?:rest|others?|remaining|everything else)(?: \w+)?"
 
 
@@ -60,9 +61,10 @@ def _phrase_readings(words: list[str], hand: Dice, is_whole: bool = True) -> lis
         starts = [((face,) * max(hand.count(face), 1), 2)]
     elif word in _COUNTS and face:
         starts = [((face,) * _COUNTS[word], 2)]
-    elif number and following in ("x", "×", "*") and words[2:]:
-        face = _plural(words[2]) or number_of(words[2])
-        starts = [((face,) * number, 3)] if face else []
+    elif following in ("x", "×", "*") and words[2:]:  # the count may stand on either side
+        for count, die in ((word, words[2]), (words[2], word)):
+            if (times := number_of(count)) and (face := _plural(die) or number_of(die)):
+                starts.append(((face,) * times, 3))
     elif number and faces:  # "2 6s" may also be a 2 and the 6s
         starts = [((number,), 1)] * word.isdigit() + [((faces,) * number, 2)]
     elif number is not None:
@@ -80,17 +82,20 @@ def _phrase_readings(words: list[str], hand: Dice, is_whole: bool = True) -> lis
 
 def _expand_ranges(text: str) -> list[str]:
     """`2 to 4` is 2 3 4. `2-4` may be the same, or only a 2 and a 4."""
-
-    def filled(span: re.Match[str]) -> str:
-        low, high = sorted(number_of(end) or 0 for end in (span[1], span[3]))
-        return dice_words(range(low, high + 1)) if low < high else span[0]
-
     if not (span := re.search(_RANGE, text)):
         return [text]
-    return [text] * ("-" in span[2]) + [re.sub(_RANGE, filled, text)]
+    if len(re.findall(_RANGE, text)) > _MOST_RANGES:
+        return []
+    low, high = sorted(number_of(end) or 0 for end in (span[1], span[3]))
+    ways = [span[0]] if re.fullmatch(_DASH, span[2]) or low == high else []
+    ways += [dice_words(range(low, high + 1))] * (low < high)
+    rests = _expand_ranges(text[span.end() :])
+    return [text[: span.start()] + way + rest for way in ways for rest in rests]
 
 
 def _readings(text: str, hand: Dice) -> list[Dice]:
+    # Before `of` a digit is a count, as a number word is: "2 of the 6s".
+    text = re.sub(r"\b[1-8](?= of\b)", lambda digit: number_word(int(digit[0])), text)
     parts = re.split(r"[,;+&]|\b(?:and|plus|with)\b", text)
     phrases = [words for words in map(_words, parts) if words]
     if len(phrases) > _MOST_PHRASES or sum(map(len, phrases)) > _MOST_WORDS:
@@ -142,7 +147,7 @@ def _chosen_dice(text: str, position: Position) -> list[Dice]:
     if words in (["none"], ["nothing"]):
         return [()]
     count = "two" if words == ["both"] else " ".join(words)
-    if words == ["both"] or (number_of(count) and re.search(rf"{count} dic?e\b", text)):
+    if words == ["both"] or (number_of(count) and re.search(rf"{count} (?:dic?e|of)\b", text)):
         if re.fullmatch(size, count):
             return [hand]
         raise InputError(f"Say which dice, by what they show. Yours are {dice_words(hand)}.")
@@ -170,6 +175,11 @@ def says_roll(text: str) -> bool:
     """Whether the text starts by naming dice to roll, rather than dice to keep."""
     verb = re.search(_VERB, text)
     return bool(verb and has_verb(text) and not re.fullmatch(_KEEP, verb[1]))
+
+
+def says_rest(text: str) -> bool:
+    """Whether the text names dice by those that were kept before: `the others`, `the same`."""
+    return bool(re.search(rf"\b(?:{_REST}|same)\b", text))
 
 
 def may_be_count(text: str, rules: Rules) -> bool:

@@ -11,14 +11,16 @@ from yahtzee_env.game.names import all_dice_words, box_words, spelt_box
 from yahtzee_env.game.position import Position
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.text.box_phrases import BoxPhrase, box_phrase
-from yahtzee_env.text.dice_phrases import has_verb, keeps, may_be_count
+from yahtzee_env.text.dice_phrases import has_verb, keeps, may_be_count, says_rest
 from yahtzee_env.text.moves import box_action
-from yahtzee_env.text.typed import UnreadableError, number_of, tidy
+from yahtzee_env.text.typed import NUMBERS, UnreadableError, number_of, read_all, tidy
+
+_DIGITS = r"(?:keep )?[0-9][0-9 ,]*"  # as `describe_move` writes a keep, or without the verb
 
 
 class Meanings(NamedTuple):
     actions: list[int]
-    literal: int | None  # the one that `parse_move` takes, since it cannot ask, if any is clear
+    literal: int | None  # the one that `parse_move` takes, or None if it must refuse
     needs_asking: bool = False  # whether a person must confirm, even if there is only one action
     remark: str = ""  # why they are asked
 
@@ -37,16 +39,16 @@ def _as_keep(text: str, position: Position, held: Dice) -> Meanings:
     ways = keeps(text, position, held)
     if ways is None:
         actions = _keep_actions(list(dict.fromkeys([held, ()])), position)
-        return Meanings(actions, actions[-1], needs_asking=True)
+        return Meanings(actions, None if says_rest(text) else actions[-1], needs_asking=True)
+    is_literal = len(ways) == 1
     if re.fullmatch("[1-8]", text) and (count := position.dice.count(int(text))) > 1:
         ways.append((int(text),) * count)  # a lone 6 may be all the sixes
     actions = _keep_actions(ways, position)
     if has_verb(text) and may_be_count(text, position.rules):
         return Meanings(actions, None, needs_asking=True)
-    is_literal = len(actions) == 1 or bool(re.search("[0-9]", text))
     # With no verb, "a pair of sixes" may as well be meant for a box.
     is_doubtful = not has_verb(text) and any(map(str.isalpha, text))
-    return Meanings(actions, actions[0] if is_literal else None, is_doubtful)
+    return Meanings(actions, actions[0] if is_literal or len(actions) == 1 else None, is_doubtful)
 
 
 def open_boxes(boxes: list[str], position: Position) -> list[str]:
@@ -74,10 +76,14 @@ def _boxes_of_number(number: int, position: Position) -> list[str]:
     return list(dict.fromkeys(of_face + [box for box in offers if offers[box] == number]))
 
 
-def _agrees(numbers: list[int], box: str, position: Position) -> bool:
+def _agrees(phrase: BoxPhrase, box: str, position: Position) -> bool:
     """Whether the numbers are the box's points, the count of its face, or the dice in hand."""
     points, face = position.offers()[box], position.rules.boxes[box].get("face")
-    if numbers in ([], [points]) or (face and numbers == [position.dice.count(face)]):
+    numbers, count = phrase.numbers, position.dice.count(face)
+    if face and numbers in ([count], [count, points]):
+        return True
+    is_count = face and phrase.count_word in NUMBERS  # "four twos" is not 4 points
+    if not numbers or (numbers == [points] and not is_count):
         return True
     lists = [numbers, numbers[:-1]] if numbers[-1] == points else [numbers]
     return any(tuple(sorted(map(int, "".join(map(str, one))))) == position.dice for one in lists)
@@ -102,7 +108,7 @@ def as_box(phrase: BoxPhrase, position: Position) -> Meanings:
     offers = _allowed_offers(phrase.boxes, position)
     first = next(iter(offers))
     pays = f"These dice score {offers[first]} in {box_words(first)}"
-    boxes = [box for box in offers if _agrees(phrase.numbers, box, position)]
+    boxes = [box for box in offers if _agrees(phrase, box, position)]
     if not boxes:
         raise InputError(f"{pays}, not {' '.join(map(str, phrase.numbers))}.")
     fitting = [box for box in boxes if (offers[box] == 0) == phrase.is_cross]
@@ -123,15 +129,17 @@ def meanings(text: str, position: Position, held: Dice = (), after_roll: bool = 
     """The moves that the text may stand for. Raises an error that says why if there is none.
 
     `held` are the dice that were kept before the last roll, which a bare `roll` may keep again.
-    `after_roll` says that an earlier entry spoke of rolling, so bare dice may be those to roll.
+    `after_roll` says that an earlier entry spoke of rolling, so bare dice may be those to roll,
+    as they may in `the ones again`.
     """
     text, rules = tidy(text).rstrip(".!"), position.rules
     if not text:
         raise UnreadableError(text)
     phrase, is_name = box_phrase(text, rules), bool(spelt_box(text, rules))
-    is_bare = bool(re.fullmatch(r"[0-9][0-9 ,]*", text)) or (has_verb(text) and " " not in text)
+    is_bare = bool(re.fullmatch(_DIGITS, text)) or (has_verb(text) and " " not in text)
     number = number_of(text)
-    keep = partial(_as_keep, text, position, held)
+    dice_text = phrase.as_dice if phrase and phrase.as_dice and not has_verb(text) else text
+    keep = partial(_as_keep, dice_text, position, held)
     if phrase is None:
         readers = [keep]
     else:
@@ -140,25 +148,22 @@ def meanings(text: str, position: Position, held: Dice = (), after_roll: bool = 
             readers = [keep] if phrase.is_typo or is_bare or not phrase.boxes else [keep, box]
         elif is_bare:
             readers = [keep, box]
-        elif has_verb(text) or (phrase.numbers and re.fullmatch(r"\w+ \S+s", text)):
-            readers = [box, keep]  # a box called "keep 6"; "two sixes"
+        elif has_verb(text) or phrase.as_dice:
+            readers = [box, keep]  # a box called "keep sixes"; "two sixes"; "just the sixes"
         else:
             readers = [box]
-    readings, errors = [], []
-    for read in readers:
-        try:
-            readings.append(read())
-        except InputError as error:
-            errors.append(error)
+    readings, errors = read_all(readers)
     if number is not None:
         readings += [one for one in [_as_number(number, position)] if one.actions]
         if number > rules.faces and not readings and not position.rolls_left:
             raise InputError(f"No open box pays {number}. Say which, by its name.")
-    if after_roll and keep in readers and not has_verb(text):
+    if (after_roll or re.search(r"\b(?:again|away|out)\b", text)) and not has_verb(text):
         with contextlib.suppress(InputError):
-            rolling = _as_keep(f"roll {text}", position, held)
+            rolling = _as_keep(f"roll {dice_text}", position, held)
             readings.append(rolling._replace(literal=None, needs_asking=True))
     if not readings:
         raise errors[0]
     actions = dict.fromkeys(action for one in readings for action in one.actions)
-    return readings[0]._replace(actions=list(actions))
+    # Bare dice and a bare verb have a fixed meaning for programs. Other words must fit one move.
+    literal = readings[0].literal if is_bare or len(actions) == 1 else None
+    return readings[0]._replace(actions=list(actions), literal=literal)

@@ -3,7 +3,15 @@
 import re
 
 from yahtzee_env.game.dice import kept_dice
-from yahtzee_env.game.names import all_dice_words, box_words, dice_words, find_box, spelt_box
+from yahtzee_env.game.names import (
+    all_dice_words,
+    box_words,
+    dice_words,
+    find_box,
+    fitting_boxes,
+    singular_box,
+    spelt_box,
+)
 from yahtzee_env.game.position import Position
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules
@@ -29,7 +37,7 @@ def parse_dice(text: str, rules: Rules) -> list[int]:
 def parse_card(text: str, rules: Rules) -> dict[str, int]:
     """The boxes of `ones=3, Full House: 25, yahtzee=x`, where `x` or `-` is a crossed-out 0.
 
-    Whether they can hold the points is not checked.
+    Part of a name will do if it fits one box. Whether a box can hold its points is not checked.
     """
     card: dict[str, int] = {}
     text = tidy(text.replace("\n", ",")).strip("{}")
@@ -46,9 +54,10 @@ def parse_card(text: str, rules: Rules) -> dict[str, int]:
             )
         if re.fullmatch(_SUMS, bare(match[1])) and not spelt_box(match[1], rules):
             raise InputError(f"Leave {quoted(match[1])} off the card: it follows from the boxes.")
-        box = find_box(match[1], rules)
+        fitting = [] if singular_box(match[1], rules) else fitting_boxes(match[1].split(), rules)
+        box = fitting[0] if len(fitting) == 1 else find_box(match[1], rules)
         if box in card:
-            raise InputError(f"The card gives {box} twice.")
+            raise InputError(f"The card gives {printable(box)} twice.")
         card[box] = int(match[2] or 0)
     return card
 
@@ -62,8 +71,9 @@ def _check_hand(position: Position) -> None:
 def parse_move(text: str, position: Position) -> int:
     """Read a move such as `keep 4 4 4`, `roll 5 6`, `444` or `full house`.
 
-    Everyday phrases such as `keep both 6s` are read too. Bare dice are a keep, and a bare `roll`
-    rolls them all, even if a box has that name. `score` always means a box.
+    Everyday phrases such as `keep both 6s` are read too, if they fit exactly one legal move. Dice
+    in digits, alone or after `keep`, are a keep, and a bare `roll` rolls them all, even if a box
+    has that name. A box's name alone means the box, and so does `score`.
 
     Args:
         text: The move, in at most 1,000 characters.

@@ -1,10 +1,13 @@
 """Normalising typed text before it is parsed."""
 
 import re
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from yahtzee_env.support.errors import InputError, quoted
 from yahtzee_env.support.strings import number_word, plain
 
+Reading = TypeVar("Reading")
 MAX_TEXT = 1000
 CROSS = r"[x×✗✘\-–—−]"  # what people write in a box that they give up
 NUMBERS = {number_word(number): number for number in range(1, 9)}
@@ -19,6 +22,7 @@ FILLER_WORDS = word_set(
     "i i'll ill i'd i'm will would want wanna like to let's lets let me can please pls thanks "
     "ok okay um well so then now just only the my it them this that these those of and"
 )
+REPORTING_VERBS = word_set("got gets have has had rolled rolls threw")
 
 
 class UnreadableError(InputError):
@@ -26,6 +30,17 @@ class UnreadableError(InputError):
 
     def __init__(self, text: str) -> None:
         super().__init__(f"{quoted(text)} is neither a box nor dice to keep.")
+
+
+def read_all(readers: Iterable[Callable[[], Reading]]) -> tuple[list[Reading], list[InputError]]:
+    """The results of the readers that succeed, and the errors of the others."""
+    readings, errors = [], []
+    for read in readers:
+        try:
+            readings.append(read())
+        except InputError as error:
+            errors.append(error)
+    return readings, errors
 
 
 def tidy(text: str) -> str:

@@ -8,6 +8,7 @@ from helpers import box
 from yahtzee_env import BOXES, Rules
 from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.position import Position, check_position
+from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.text.notation import describe_move, parse_card, parse_dice, parse_move
 
@@ -31,6 +32,7 @@ def test_dice_are_read_however_they_are_typed(text):
         "Full House: 25; 3 of a kind: 18",
         "FULL-HOUSE = 25 Three-of-a-Kind = 18",
         "full house 25, 3 of a kind 18,",
+        "full=25, three of=18",
         '{"full_house": 25, "three_of_a_kind": 18}',
     ],
 )
@@ -51,6 +53,16 @@ def test_cards_are_read_however_they_are_typed(text):
 )
 def test_a_crossed_out_box_holds_0(text):
     assert parse_card(text, Rules()) == {"ones": 0, "sixes": 12, "yahtzee": 0}
+
+
+def test_a_card_may_name_an_upper_box_in_the_singular_unless_another_box_has_that_name():
+    card = parse_card("Ace=1, Two: 4, Three 9, Four=8, Five=x, Six=12, four of a kind=8", Rules())
+    assert card == dict(zip([*BOXES[:6], "four_of_a_kind"], [1, 4, 9, 8, 0, 12, 8], strict=True))
+    assert Position(card={"Four": 8}).card == {"fours": 8}
+    house = resolve_rules({"boxes": {"fours": {"face": 4}, "four": {"alike": [4]}}})
+    assert parse_card("Four=8", house) == {"four": 8}
+    with pytest.raises(InputError, match="no box called 'straight'"):
+        parse_card("straight=40", Rules())
 
 
 @pytest.mark.parametrize("text", ["ones=", "ones=x3", "ones=- 3", "ones", "six"])

@@ -12,7 +12,7 @@ from yahtzee_agents.terminal.advice.hints import hint
 from yahtzee_agents.terminal.match import Match
 from yahtzee_agents.terminal.play import board, messages, review
 from yahtzee_agents.terminal.play.commands import command_in
-from yahtzee_agents.terminal.play.entries import Entry, gives_whole_roll, read_entry
+from yahtzee_agents.terminal.play.entries import Entry, gives_whole_roll, read_entry, without_name
 from yahtzee_agents.terminal.play.screen import Screen, joined
 from yahtzee_agents.terminal.saved import save_game
 from yahtzee_env import InputError, Position, describe_move, keep_action
@@ -100,11 +100,12 @@ class Conversation:
 
     def _ask(self, prompt: str, guide: str, take: Callable[[str, str | None], None]) -> None:
         """Read one entry. `take` gets it, unless it answers a question or is a general command."""
-        news = [*self._welcome, *messages.news_lines(self._match, self._names)]
+        match = self._match
+        news = [*self._welcome, *messages.news_lines(match, self._names)]
         typed = self.screen.ask(f"{prompt}> ", self._view(), news, guide).strip()
         choices, self._choices, self._welcome = list(self._choices.values()), {}, []
         try:
-            command = command_in(typed, self._match.rules)
+            command = command_in(typed, match.rules)
             answers = dict(zip(ascii_lowercase, choices, strict=False))
             if len(choices) == 1 and command == "yes":
                 choices[0]()
@@ -113,7 +114,8 @@ class Conversation:
             elif choices and command in ("yes", "no"):
                 self.screen.note("Nothing has changed. Type what you would like to do.")
             elif not self._obey(command, typed):
-                take(typed, command)
+                names = [seat.name for seat in match.seats]
+                take(without_name(typed, names, match.seat, match.rules), command)
         except UnreadableError:
             self.screen.note(f"I don't understand {quoted(typed)}. Type help for what you can say.")
         except InputError as error:

@@ -2,22 +2,25 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
 from yahtzee_agents.terminal.match import rolls_by_points
 from yahtzee_env import InputError, Position, Rules, box_action
-from yahtzee_env.game.boxes import Dice
+from yahtzee_env.game.boxes import Box, Dice
 from yahtzee_env.game.names import all_dice_words, box_words, dice_words
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.support.errors import quoted
 from yahtzee_env.text.box_phrases import BoxPhrase, box_phrase
-from yahtzee_env.text.dice_phrases import handfuls
+from yahtzee_env.text.dice_phrases import handfuls, has_verb
 from yahtzee_env.text.meanings import as_box, open_boxes
-from yahtzee_env.text.typed import NUMBERS, number_of, tidy
+from yahtzee_env.text.typed import NUMBERS, REPORTING_VERBS, number_of, read_all, tidy
 
-_OPENING = r"^(?:i )?(?:rolled|threw|got|have) "
+_REPORTS = "|".join(sorted(REPORTING_VERBS))
+_OPENING = rf"^(?:i )?(?:{_REPORTS}) "
 _FINAL = r"^(?:final|last)(?: roll)?"
 
 
@@ -67,23 +70,26 @@ def _with_dice(phrase: BoxPhrase, position: Position, held: Dice) -> Entries:
             if Counter(held) - Counter(roll):
                 raise InputError(f"You kept {dice_words(held)}, so those must be among your dice.")
             rolled = replace(position, dice=roll, rolls_left=0)
-            found = as_box(phrase._replace(numbers=phrase.numbers[count:]), rolled)
+            found = as_box(phrase._replace(numbers=phrase.numbers[count:], count_word=""), rolled)
             points = {box_action(box, rules): pays for box, pays in rolled.offers().items()}
             choices = [Entry(roll, True, action, points[action]) for action in found.actions]
             return Entries(choices, found.needs_asking, found.remark)
     return Entries([])
 
 
-def _meant_points(text: str, phrase: BoxPhrase, face: int | None, possible: list[int]) -> list[int]:
+def _meant_points(phrase: BoxPhrase, box: Box, possible: list[int]) -> list[int]:
     if phrase.is_cross:
         return [] if any(phrase.numbers) else [0]
     if not phrase.numbers:  # a large straight needs no number
         paying = [points for points in possible if points]
         return paying * (len(paying) == 1)
-    count = "".join(text.split()[-2:-1])
-    if face and number_of(count) is not None:  # "three fours"; and "4 fours" may be either
-        return [phrase.numbers[0] * face] + phrase.numbers * (count not in NUMBERS)
-    return phrase.numbers
+    count, *stated = phrase.numbers
+    if not box.face or count != number_of(phrase.count_word):
+        return [] if stated else [count]
+    counted = [count * box.face] if box.pays == "matched" else []
+    if stated and counted and stated != counted:  # "three fours for 12"
+        raise InputError(f"{count} x {box.face} is {counted[0]}, not {stated[0]}.")
+    return stated or counted + [count] * (phrase.count_word not in NUMBERS)  # "4 fours" is either
 
 
 def _in_runs(numbers: list[int]) -> str:
@@ -104,11 +110,14 @@ def _check_is_no_extra_yahtzee(phrase: BoxPhrase, position: Position) -> None:
             )
 
 
-def _points_only(text: str, phrase: BoxPhrase, position: Position, held: Dice) -> Entries:
+def _points_only(phrase: BoxPhrase, position: Position, held: Dice) -> Entries:
     rules, choices, faults = position.rules, [], []
+    most = max(rulebook_of(rules).most_points.max(), 99)
+    if len(phrase.numbers) > 1 + bool(phrase.count_word) or sum(phrase.numbers) > most:
+        raise InputError(f"With a box, give its points or {all_dice_words(rules)}.")
     for box in open_boxes(phrase.boxes, position):
         name, possible = box_words(box), sorted(rolls_by_points(position, box, held))
-        meant = _meant_points(text, phrase, rules.boxes[box].get("face"), possible)
+        meant = _meant_points(phrase, Box(**rules.boxes[box]), possible)
         fitting = [points for points in dict.fromkeys(meant) if points in possible]
         choices += [Entry((), True, box_action(box, rules), points) for points in fitting]
         if not possible:
@@ -135,7 +144,8 @@ def read_entry(text: str, position: Position, held: Dice = ()) -> Entries:
     rest, is_final = _strip(text)
     phrase = box_phrase(text, rules) or box_phrase(rest, rules)
     is_digits = bool(re.fullmatch(r"[\W0-9]*", rest))
-    if is_digits or not (phrase and phrase.boxes):
+
+    def as_roll() -> Entries:
         if rolls := _rolls(rest, rules, held):
             return Entries([Entry(roll, is_final) for roll in rolls])
         fewer = f", or the {rules.dice - len(held)} that you rolled" if held else ""
@@ -144,20 +154,39 @@ def read_entry(text: str, position: Position, held: Dice = ()) -> Entries:
             f"{unread}Type {all_dice_words(rules)}{fewer}, like: "
             f"{dice_words(example_roll(rules))}. Or give a box and its points, or type help."
         )
+
+    if is_digits or not (phrase and phrase.boxes):
+        return as_roll()
     _check_is_no_extra_yahtzee(phrase, position)
-    with_dice = _with_dice(phrase, position, held)
-    most = max(rulebook_of(rules).most_points.max(), 99)
-    if len(phrase.numbers) > 1 or sum(phrase.numbers) > most:
-        if not with_dice.choices:
-            raise InputError(f"With a box, give its points or {all_dice_words(rules)}.")
-        return with_dice
-    try:  # after a keep, the 16 of "fours 16" may be points, or a 1 and a 6
-        alone = _points_only(text, phrase, position, held)
-    except InputError:
-        if not with_dice.choices:
-            raise
-        return with_dice
-    return alone._replace(choices=alone.choices + with_dice.choices)
+    # After a keep, "fours 16" may give points or a 1 and a 6, and "two sixes" a box or dice.
+    readers = [partial(read, phrase, position, held) for read in (_with_dice, _points_only)]
+    readings, errors = read_all([*readers, as_roll] if phrase.as_dice else readers)
+    if not (readings := [reading for reading in readings if reading.choices]):
+        raise errors[0]
+    choices = [choice for reading in readings for choice in reading.choices]
+    return readings[0]._replace(choices=sorted(choices, key=lambda choice: bool(choice.dice)))
+
+
+def without_name(text: str, names: Sequence[str], seat: int, rules: Rules) -> str:
+    """An entry without the player's name, as in `Tom: fives 15` or `fives 15 for Tom`.
+
+    Raises InputError if that player is not the one in `seat`.
+    """
+    for name in sorted(names, key=len, reverse=True):
+        word = tidy(name)
+        phrase = box_phrase(word, rules)
+        in_moves = bool(phrase and (phrase.is_cross or (phrase.boxes and not phrase.is_typo)))
+        # A name that could begin a move, such as Chance, needs a verb after it.
+        needs_verb = in_moves or has_verb(word) or word in NUMBERS or word[:1].isdigit()
+        after = f" (?=(?:{_REPORTS}) )" if needs_verb else "(?:'s)?[ :,]+"
+        word = re.escape(word)
+        pattern = f"^{word}{after}" + f"| for {word}$" * (not needs_verb)
+        rest, is_named = re.subn(pattern, "", tidy(text), count=1)
+        if is_named and rest:
+            if tidy(name) != tidy(names[seat]):
+                raise InputError(f"It is {names[seat]}'s turn, not {name}'s.")
+            return rest
+    return text
 
 
 def gives_whole_roll(text: str, rules: Rules) -> bool:

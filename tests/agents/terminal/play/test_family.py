@@ -150,7 +150,9 @@ def test_a_house_box_can_have_the_name_of_a_command():
          {"large_straight": 40}),
         ("cross out yahtzee|yahtzee x|yahtzee -|yahtzee 0|12345 yahtzee", {"yahtzee": 0}),
         ("three fours|3 4s|fours 12|I got 12 in fours|final 44412 fours", {"fours": 12}),
-        ("fours 4|4 in fours", {"fours": 4}),
+        ("three fours please|3 fours for 12|Four 12|Four=12|44412 four", {"fours": 12}),
+        ("four four four one two fours|You got three fours|you: fours 12", {"fours": 12}),
+        ("fours 4|4 in fours|fours 4 points|one four|4 in four", {"fours": 4}),
         ("3 of a kind 17|33344 3 of a kind", {"three_of_a_kind": 17}),
     ],
 )  # fmt: skip
@@ -171,6 +173,11 @@ def test_a_score_sheet_takes_a_turn_in_one_entry_and_undoes_it_in_one(entries, s
         (["fours 10"], "It can hold 0, 4, 8, 12, 16, 20."),
         (["sixes"], "Add the points or the dice"),
         (["4 fours"], "a) 16 in fours   b) 4 in fours"),
+        (["three fours for 16"], "3 x 4 is 12, not 16."),
+        (["1 2 twos"], "Add the points or the dice"),
+        (["Four 22"], "The fours box cannot hold 22"),
+        (["five 5"], "a) 5 in fives   b) the dice 5 5 5 5 5"),
+        (["44412", "keep 444", "two sixes"], "a) 12 in sixes   b) the dice 4 4 4 6 6"),
         (["1234 small"], "give its points or all five dice"),
         (["12345 chance 16"], "15 in chance, not 16"),
         (["chanse 22"], "Do you mean: 22 in chance?"),
@@ -182,6 +189,29 @@ def test_a_score_sheet_takes_a_turn_in_one_entry_and_undoes_it_in_one(entries, s
 def test_a_wrong_or_ambiguous_entry_writes_nothing(typed, said):
     assert said in sheet(*typed)
     assert card() == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "entry"),
+    [
+        ("Tom", "Tom got three fives"),
+        ("Tom", "TOM: fives 15"),
+        ("Tom", "fives 15 for Tom"),
+        ("Tom", "Tom rolled 55512 fives"),
+        ("Mark", "Mark, fives 15"),
+        ("Ann Marie", "Ann Marie scored 15 in fives"),
+        ("Chance", "Chance has three fives"),
+    ],
+)
+def test_an_entry_may_name_the_player_whose_turn_it_is_and_no_other(name, entry):
+    out = play("Ann", name, "--own-dice", typed=[entry, "Chance: 22", entry])
+    assert out.count(f"It is Ann's turn, not {name}'s.") == 1
+    assert [one.card for one in match().positions()] == [{"chance": 22}, {"fives": 15}]
+
+
+def test_a_move_may_name_its_player_too():
+    play("Tom", "--own-dice", typed=["Tom rolled 12666", "Tom keeps the sixes"])
+    assert match().held == (6, 6, 6)
 
 
 def test_a_turn_may_end_in_one_entry_after_rolls_that_were_typed():
