@@ -153,8 +153,6 @@ def test_people_can_play_by_the_hints_and_resume_without_the_rules_file(rules, m
         since = sys.stdout.getvalue().rsplit("> \n", 2)[-2]
         hint = re.search(r"(?:Best for points|expert would): (.*)", since)
         next(answers)
-        if hint and "score" in hint[1]:  # a name is typed without its control characters
-            return hint[1].replace("\\x1b", "")
         return hint[1] if hint else "" if "Press Enter" in prompt else "hint"
 
     answers = iter(range(500))

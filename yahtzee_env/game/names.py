@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.errors import InputError, quoted, suggestion
-from yahtzee_env.support.strings import bare, number_word, plain
+from yahtzee_env.support.strings import bare, number_word, plain, printable
 
 # Where a card has a box by one of these names, the others in its group will do too.
 _SYNONYMS = (
@@ -26,7 +26,7 @@ _SYNONYMS = (
 
 @functools.lru_cache(maxsize=32)
 def _spellings(rules: Rules) -> dict[str, str]:
-    own = {bare(name): name for name in rules.boxes}
+    own = {bare(spell(name)): name for spell in (box_words, str) for name in rules.boxes}
     others: dict[str, set[str]] = {}
     for spelling, name in own.items():
         words = [word for group in map(str.split, _SYNONYMS) if spelling in group for word in group]
@@ -56,7 +56,7 @@ def fitting_boxes(words: list[str], rules: Rules) -> list[str]:
     if len(bare("".join(words))) < 3 or len(words) > 4:
         return []
     pattern = r"\b" + r".*?\b".join(re.escape(bare(word)) for word in words)
-    return [box for box in rules.boxes if re.search(pattern, plain(box_words(box)))]
+    return [box for box in rules.boxes if re.search(pattern, plain(box.replace("_", " ")))]
 
 
 def misspelt_boxes(words: list[str], rules: Rules) -> list[str]:
@@ -79,7 +79,8 @@ def find_box(name: object, rules: Rules) -> str:
 
 
 def box_words(box: str) -> str:
-    return box.replace("_", " ")
+    """A box's name in a sentence. Control characters are escaped, and can be typed that way."""
+    return printable(box.replace("_", " "))
 
 
 def dice_words(dice: Iterable[int]) -> str:

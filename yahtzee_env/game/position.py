@@ -12,7 +12,7 @@ from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules, same_card, title
 from yahtzee_env.support.arrays import Array, Ints
 from yahtzee_env.support.errors import InputError, check_type, one_of, quoted, whole_number
-from yahtzee_env.support.strings import counted
+from yahtzee_env.support.strings import counted, printable
 
 _OPTIONS = ("dice", "rolls_left", "card", "yahtzee_bonuses")
 
@@ -124,9 +124,9 @@ def _read_card(card: Any, book: Rulebook) -> dict[str, int]:
     for name, points in card.items():
         box = name if name in book.rules.boxes else find_box(name, book.rules)
         if box in read:
-            raise InputError(f"The card gives {box} twice.")
+            raise InputError(f"The card gives {printable(box)} twice.")
         if type(points) is not int or not 0 <= points <= book.top_score:  # the full check is slow
-            points = whole_number(f"The score in {box}", points, 0, book.top_score)
+            points = whole_number(f"The score in {printable(box)}", points, 0, book.top_score)
         read[box] = points
     return read
 
@@ -136,8 +136,10 @@ def _check_card(card: Mapping[str, int], book: Rulebook) -> None:
         possible = np.unique(book.points[:, book.names.index(box)]).tolist()
         if points not in possible:
             listed = ", ".join(map(str, possible))
-            raise InputError(f"The box {box} cannot hold {points}. It can hold: {listed}.")
-    skipped = [box for box in book.names[: len(card)] if box not in card]
+            raise InputError(
+                f"The box {printable(box)} cannot hold {points}. It can hold: {listed}."
+            )
+    skipped = [printable(box) for box in book.names[: len(card)] if box not in card]
     if book.rules.in_order and skipped:
         raise InputError(f"These rules fill the boxes in order, and the card skips {skipped[0]}.")
 
@@ -150,7 +152,7 @@ def _check_bonuses(position: Position) -> None:
         )
     if count == 0 or book.yahtzee_box is None:
         return
-    name, most = book.names[book.yahtzee_box], book.most_points[book.yahtzee_box]
+    name, most = printable(book.names[book.yahtzee_box]), book.most_points[book.yahtzee_box]
     if not position._bonuses_are_open:
         points = most if isinstance(book.boxes[book.yahtzee_box].pays, int) else "points"
         raise InputError(f"yahtzee_bonuses needs {points} in the {name} box.")

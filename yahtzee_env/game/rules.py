@@ -16,11 +16,14 @@ from yahtzee_env.game import presets
 from yahtzee_env.game.settings import KEYS, RulesError, read_settings
 from yahtzee_env.support.documents import Document, parse_yaml, read_yaml, user_path
 from yahtzee_env.support.errors import FaultsError, InputError, quoted, suggestion
+from yahtzee_env.support.strings import printable
 
 # The defaults for a game that defines its own boxes.
 _NO_EXTRAS = {"upper_target": 0, "upper_bonus": 0, "joker": "none", "max_yahtzee_bonuses": 0}
-# JSON does not escape these characters, and YAML cannot read them back unescaped.
-_NEEDS_ESCAPE = re.compile("[\x7f-\x9f\ufeff\ufffe\uffff]")
+# JSON leaves these as they are. YAML cannot read some of them, and the others reorder a line.
+_NEEDS_ESCAPE = re.compile(
+    "[\x7f-\x9f\ufeff\ufffe\uffff\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]"
+)
 # Settings that do not change the card.
 _OPTION_KEYS = ("joker", "max_yahtzee_bonuses", "in_order")
 
@@ -176,7 +179,7 @@ def as_file(rules: Rules, unicode: bool = True) -> str:
             {name: needs},
             default_flow_style=True,
             sort_keys=False,
-            allow_unicode=unicode,
+            allow_unicode=unicode and name == printable(name),
             width=10**6,
         )
         lines.append(f"  {line.strip()[1:-1]}")

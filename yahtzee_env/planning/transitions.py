@@ -15,13 +15,18 @@ from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.jit import jit
 from yahtzee_env.support.records import Packed
+from yahtzee_env.support.strings import printable
 
 
 def _refusal(book: Rulebook, action: int, row: int) -> InputError:
     if not 0 <= action < book.n_actions:
         return action_error(book, action)
     box = action - book.n_keep_actions
-    why = "no rolls are left" if box < 0 else f"the box {book.names[box]} is not allowed now"
+    why = (
+        "no rolls are left"
+        if box < 0
+        else f"the box {printable(book.names[box])} is not allowed now"
+    )
     return InputError(f"Illegal action {action} for observation {row}: {why}.")
 
 

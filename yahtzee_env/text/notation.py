@@ -16,7 +16,7 @@ from yahtzee_env.game.position import Position
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.errors import InputError, check_type, quoted, whole_number
-from yahtzee_env.support.strings import bare
+from yahtzee_env.support.strings import bare, printable
 from yahtzee_env.text.meanings import meanings
 from yahtzee_env.text.typed import CROSS, tidy
 
@@ -119,9 +119,15 @@ def describe_move(action: int, position: Position, with_points: bool = True) -> 
         return f"keep {dice_words(kept)}" if kept else f"roll {all_dice_words(position.rules)}"
     box = book.names[action - book.n_keep_actions]
     offers = position.offers() if with_points else {}
-    return f"score {offers[box]} in {box_words(box)}" if box in offers else f"score in {box}"
+    return (
+        f"score {offers[box]} in {box_words(box)}"
+        if box in offers
+        else f"score in {printable(box)}"
+    )
 
 
 def describe_position(position: Position) -> str:
-    card = ", ".join(f"{box}={points}" for box, points in position.card.items()) or "empty"
+    card = (
+        ", ".join(f"{printable(box)}={points}" for box, points in position.card.items()) or "empty"
+    )
     return f"dice {dice_words(position.dice)}, rolls left {position.rolls_left}, card {card}"

@@ -11,10 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from any_game import HOUSE, HUGE
-from yahtzee_env import Rules
+from yahtzee_env import Position, Rules, box_action, describe_move, parse_move
 from yahtzee_env.game import presets
+from yahtzee_env.game.position import check_position
 from yahtzee_env.game.rules import as_file, as_stored, preset, resolve_rules
 from yahtzee_env.support.errors import InputError
+from yahtzee_env.text.describing import describe_game
+from yahtzee_env.text.notation import parse_card
 
 CLEAN = """\
 dice: 4
@@ -65,6 +68,42 @@ def test_a_file_with_boxes_has_no_bonus_or_joker_and_one_without_changes_a_prese
     assert from_file("base: Yatzy\nin_order: yes") == dataclasses.replace(
         preset("yatzy"), in_order=True
     )
+
+
+@pytest.mark.parametrize("changes", [{"upper_bonus": 100}, {"base": "mini", "rolls": 2}])
+@pytest.mark.parametrize("env_id", ["Yahtzee-v0", *presets.ENV_IDS])
+def test_a_file_of_changes_gives_the_same_game_as_a_dict_of_them(env_id, changes):
+    Path("house.yaml").write_text(json.dumps(changes))
+    from_dict = gym.make(env_id, rules=changes).unwrapped.rules
+    assert gym.make(env_id, rules="house.yaml").unwrapped.rules == from_dict
+
+
+def test_a_file_with_its_own_boxes_is_the_same_game_under_every_id():
+    rules = from_file("Boxes: {sixes: {face: 6}}")
+    assert gym.make("YahtzeeTiny-v0", rules="g.yaml").unwrapped.rules == rules
+
+
+@pytest.mark.parametrize("control", "\u202e\u2067\u200f\u061c\x1b\x9b", ids=ascii)
+def test_a_control_character_in_a_name_is_shown_escaped_and_can_be_typed_so(control):
+    name = f"a{control}b"
+    rules = resolve_rules({"boxes": {name: {"alike": [5]}}, "joker": "free"})
+    position = Position((1, 2, 3, 4, 5), rules=rules)
+    shown = [str(rules), repr(rules), as_file(rules), *describe_game(rules)]
+    for move in (describe_move(31, position), describe_move(31, position, False), name):
+        assert parse_move(move, position) == 31
+        shown += [move] * (move != name)
+    for call in (
+        lambda: box_action("other", rules),
+        lambda: parse_move("ab 7", position),
+        lambda: parse_card("ab=0, ab=0", rules),
+        lambda: Position(card={name: -1}, rules=rules),
+        lambda: check_position({"card": {name: 7}}, rules),
+    ):
+        with pytest.raises(InputError, match=r"a\\[ux]\w+b") as error:
+            call()
+        shown.append(str(error.value))
+    assert [text for text in shown if control in text] == []
+    assert from_file(as_file(rules)) == resolve_rules(str(rules)) == rules
 
 
 def test_the_order_of_the_boxes_is_part_of_the_rules_and_they_cannot_change():

@@ -7,7 +7,7 @@ from yahtzee_env.game.names import box_words
 from yahtzee_env.game.position import Position
 from yahtzee_env.game.rulebook import YAHTZEE_BONUS, rulebook_of
 from yahtzee_env.game.rules import has_default_card
-from yahtzee_env.support.strings import counted, printable
+from yahtzee_env.support.strings import counted
 
 # [face]: the (column, row) of each pip, on a grid of three by three.
 PIPS = {
@@ -45,7 +45,7 @@ def sheet_rows(positions: Sequence[Position]) -> list[Row]:
     players = [(position, position.offers()) for position in positions]
     rows = []
     for box in book.names:
-        words = printable(box_words(box))
+        words = box_words(box)
         rows.append(Row(words[0].upper() + words[1:], [_box_cell(box, *one) for one in players]))
 
     def sums(label: str, values: list[int]) -> Row:

@@ -106,7 +106,6 @@ def boxes_lines(position: Position) -> list[str]:
     width = min(max(len("Box"), *map(cell_len, position.rules.boxes)), _LONGEST_LABEL)
 
     def row(name: str, points: str, rule: str) -> list[str]:
-        name = printable(name)
         name = set_cell_size(name, max(width, cell_len(name)))
         return _two_columns(f"{name} {points:>6}", rule, width + 9)
 
