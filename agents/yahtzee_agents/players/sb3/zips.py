@@ -85,7 +85,8 @@ def _describe(path: Path) -> _Saved:
         data = json.loads(text)
         kind, seen, actions = data["policy_class"], data["observation_space"], data["action_space"]
         # The class's name appears only in the names of its methods.
-        named = re.match(r"<function (\w+)\.__init__ ", kind.get("__init__", ""))
+        methods = (re.match(r"<function (\w+)\.\w+ ", str(member)) for member in kind.values())
+        named = next(filter(None, methods), None)
         policy = f"{kind['__module__']}.{named[1] if named else '?'}"
         settings = dict(data["policy_kwargs"])
         shape = seen.get("_shape") or []
