@@ -73,7 +73,10 @@ CALLS = {
     "evaluate": (evaluate, COMPARE | {"report": None, "start": None}),
     "evaluate for a target": (partial(evaluate, "greedy", 2, rules="tiny"), {"target": 40}),
     "duel": (duel, COMPARE),
-    "load_agent": (load_agent, {"spec": "random", "rules": "classic", "seed": 1}),
+    "load_agent": (
+        load_agent,
+        {"spec": "random", "rules": "classic", "seed": 1, "preprocess": None},
+    ),
     "load_model": (load_model, {"spec": "ppo", "rules": None, "env": None}),
     "make_vec_env": (make_vec_env, ENV | {"num_envs": 2, "opponents": "random", "reward": "win"}),
     "make_vec_env with regret": (make_vec_env, {"regret": np.True_}),

@@ -1,10 +1,13 @@
 """Loading agents of any kind as players. Slow imports wait until an agent needs them."""
 
+import contextlib
 import functools
 import importlib
 import os
 import re
 import sys
+import warnings
+import zipfile
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -14,7 +17,8 @@ from yahtzee_agents.players.heuristics import BASELINES
 from yahtzee_agents.players.protocol import Agent, Player, check_illegal_action, check_rules
 from yahtzee_agents.players.sb3.fitting import Sizes
 from yahtzee_agents.players.sb3.live import LiveModel, model_in, model_rules, model_sizes
-from yahtzee_agents.support.run_folder import trained_rules
+from yahtzee_agents.players.sb3.preprocessing import as_preprocess
+from yahtzee_agents.support.run_folder import is_run, trained_rules
 from yahtzee_env import InputError, Rules, RulesLike, resolve_rules
 from yahtzee_env.game import presets
 from yahtzee_env.game.rng import MAX_SEED
@@ -55,7 +59,9 @@ def is_built_in(spec: object) -> bool:
 
 
 def is_zip(path: Path) -> bool:
-    return path.suffix.lower() == ".zip" and os.path.isfile(path)  # noqa: PTH113 - if too long
+    """SB3's `save` adds no `.zip` to a name that has a dot, so the content counts too."""
+    is_file = os.path.isfile(path)  # noqa: PTH113 - Path raises if too long
+    return is_file and (path.suffix.lower() == ".zip" or zipfile.is_zipfile(path))
 
 
 def _has_act(given: object) -> bool:
@@ -97,6 +103,18 @@ def _built_in_agent(name: str, rules: Rules, seed: int | None) -> Agent:
     return _trained_agent(name, rules)
 
 
+def _warn_of_namesake(name: str) -> None:
+    """A built-in agent's name always means that agent, whatever the working folder holds."""
+    for path in (Path(name), Path(f"{name}.zip")):
+        with contextlib.suppress(OSError):
+            if is_run(path) or is_zip(path):
+                warnings.warn(
+                    f"{name} means the built-in agent. For your own {path} in the working folder, "
+                    f"write ./{path}",
+                    stacklevel=3,
+                )
+
+
 def _users_agent(spec: str, rules: Rules) -> Agent:
     module, _, factory = spec.partition(":")
     if str(Path.cwd()) not in sys.path:
@@ -117,41 +135,63 @@ def _users_agent(spec: str, rules: Rules) -> Agent:
     return _as_agent(spec, agent, rules)
 
 
-def load_agent(spec: str | Path, rules: RulesLike = UNSTATED, seed: int | None = None) -> Agent:
-    """Load an agent by its name or path.
+def load_agent(
+    spec: str | Path | _Predicts,
+    rules: RulesLike = UNSTATED,
+    seed: int | None = None,
+    preprocess: Any = None,
+) -> Agent:
+    """Load an agent by its name or path, or make one from an SB3 model.
 
     Args:
         spec: A built-in agent: `random`, `greedy`, `casual`, `expert`, `optimal`, `ppo`, `td`,
-            `tactician`, `ppo-versus` or `td-versus`. Or a run folder, or the zip of a
-            Stable-Baselines3 model. Or `module:factory`, which imports the module and calls the
-            factory with the `Rules`.
+            `tactician`, `ppo-versus` or `td-versus`. Or a run folder, or a Stable-Baselines3 model
+            or its zip. Or `module:factory`, which imports the module and calls the factory with the
+            `Rules`.
         rules: A preset's name, a rules file, changes to a preset, or a `Rules`. If it is left out,
-            a run folder or a zip plays the game that it learned.
+            a run folder, a model or a zip plays the game that it learned.
         seed: Fixes the moves of `random`. The other built-in agents are deterministic.
+        preprocess: For an SB3 model or zip that learned on changed observations: the `VecNormalize`
+            or `NormalizeObservation` that it learned behind, or a function from a batch of the
+            game's observations to the model's. It replaces a model's own normalisers.
 
     Returns:
         An `Agent`, whose `act(observations, masks)` gives an action for each row.
 
     Raises:
         InputError: If `spec` names no agent, its files are damaged, its factory fails, or it cannot
-            play the game.
+            play the game. Also if `preprocess` is invalid, or is given for another kind of agent.
     """
-    check_type("spec", spec, str | Path, "an agent's name or a path")
+    model = model_in(spec)
+    if model is None:
+        check_type("spec", spec, str | Path, "an agent's name, a path or an SB3 model")
     stated, rules = rules is not UNSTATED, resolve_rules(rules)
     seed = None if seed is None else whole_number("seed", seed, 0, 2 * MAX_SEED)
-    if is_built_in(spec):
-        return _built_in_agent(str(spec).strip().lower(), rules, seed)
-    if is_zip(user_path(spec)):
+    preprocess = as_preprocess(preprocess)
+    if not isinstance(spec, str | Path):
+        rules = rules if stated else shared_rules([spec])
+        return LiveModel(_own_name(model), model, rules, preprocess)
+    path = user_path(spec)
+    if not is_built_in(spec) and is_zip(path):
         from yahtzee_agents.players.sb3.zips import load_zip
 
-        return load_zip(user_path(spec), rules if stated else shared_rules([spec]))
-    if str(spec).strip() and os.path.exists(user_path(spec)):  # noqa: PTH110 - Path raises if too long
-        folder = user_path(spec)
-        return _trained_agent(folder, rules if stated else trained_rules(folder) or rules)
+        return load_zip(path, rules if stated else shared_rules([spec]), preprocess)
+    if preprocess is not None:
+        raise InputError(f"preprocess is for an SB3 model or zip, and {quoted(str(spec))} is none.")
+    if is_built_in(spec):
+        _warn_of_namesake(str(spec).strip())
+        return _built_in_agent(str(spec).strip().lower(), rules, seed)
+    # Here Path's methods would raise for a name that is too long.
+    if os.path.isfile(path):  # noqa: PTH113
+        raise InputError(f"{path} is not a run folder, nor the whole zip of an SB3 model.")
+    if str(spec).strip() and os.path.exists(path):  # noqa: PTH110
+        return _trained_agent(path, rules if stated else trained_rules(path) or rules)
     if is_factory(str(spec)):
         return _users_agent(str(spec), rules)
+    saved = f"{spec}.zip"  # SB3's `save` and `load` add the suffix
+    hint = f"Did you mean {saved}?" if is_zip(user_path(saved)) else suggestion(spec, BUILT_IN)
     raise InputError(
-        f"There is no agent or run folder called {quoted(str(spec))}. {suggestion(spec, BUILT_IN)} "
+        f"There is no agent or run folder called {quoted(str(spec))}. {hint} "
         "Your own agent is given as module:factory."
     )
 

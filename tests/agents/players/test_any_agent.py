@@ -1,6 +1,7 @@
 import json
 import pickle
 import re
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -11,7 +12,6 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
-from stable_baselines3.common.vec_env import VecNormalize
 
 from helpers import refusal, yahtzee
 from yahtzee_agents import duel, evaluate, load_agent, load_model, make_vec_env
@@ -163,17 +163,29 @@ def test_a_model_that_learned_at_a_table_plays_at_one_of_that_size():
     assert "Ask for rules tiny" in refusal("duel", "model.zip", "greedy", "--rules", "classic")
 
 
-def test_normalised_observations_are_applied_to_a_model_and_warned_of_in_a_zip():
-    env = VecNormalize(make_vec_env(1, "tiny"))
-    model = stock(MaskablePPO, env).learn(64)
+def test_a_zip_is_known_by_its_content_and_hinted_at_by_its_stem():
+    model = stock()
+    model.save("ppo_lr0.001"), model.save("mine")
+    assert figures("ppo_lr0.001") == figures(model) == figures(load_agent("ppo_lr0.001"))
+    assert "Did you mean mine.zip?" in refusal("evaluate", "mine")
+    Path("stats.pkl").write_bytes(pickle.dumps(LeavesAMark()))
+    assert "nor the whole zip" in refusal("evaluate", "stats.pkl")
+    assert not Path("mark").exists()
 
-    def by_hand(seen, masks):
-        return model.predict(env.normalize_obs(seen), action_masks=masks, deterministic=True)[0]
 
-    assert figures(model) == figures(by_hand, rules="tiny")
-    model.save("model.zip")
-    with pytest.warns(UserWarning, match="VecNormalize"):
-        assert figures("model.zip") != figures(model)
+@pytest.mark.filterwarnings("default::UserWarning")
+def test_a_built_in_name_says_that_it_hides_a_run_or_a_zip(tiny_run):
+    def note(agent):
+        return yahtzee("evaluate", agent, "--games", 2).err
+
+    assert "means" not in note("ppo")
+    shutil.copytree(tiny_run, "ppo")
+    assert "ppo means the built-in agent. For your own ppo in" in note("ppo")
+    assert "write ./ppo\n" in note("ppo")
+    assert "means" not in note("./ppo")
+    assert figures("./ppo") == figures(tiny_run)
+    stock().save("greedy")
+    assert "write ./greedy.zip" in note("greedy")
 
 
 def test_a_model_whose_observation_holds_the_mask_is_given_both():

@@ -1,7 +1,8 @@
-"""A model in memory, played through its own `predict`. This imports neither SB3 nor torch."""
+"""A model in memory, played through its own `predict`. Importing this loads no SB3 or torch."""
 
 import contextlib
 import inspect
+import math
 import sys
 from typing import Any
 
@@ -11,6 +12,13 @@ from gymnasium.spaces import Box, Dict, Discrete
 
 from yahtzee_agents.players.protocol import CannotPlayError
 from yahtzee_agents.players.sb3.fitting import SizedAgent, Sizes
+from yahtzee_agents.players.sb3.preprocessing import (
+    Evidence,
+    Normalisers,
+    Preprocess,
+    sign_of_preprocessing,
+    warn_of_preprocessing,
+)
 from yahtzee_env import Rules
 from yahtzee_env.support.arrays import Array, Bools, Floats
 from yahtzee_env.support.errors import quoted
@@ -68,39 +76,83 @@ def _dict_keys(space: object) -> tuple[str, str] | None:
     return (seen, mask) if space[mask].dtype in (np.bool_, np.int8) else None
 
 
+def _without_mask(model: Any, seen: Any) -> Any:
+    """The game's own part of an observation of the model's, or of their space."""
+    keys = _dict_keys(model.observation_space)
+    return seen[keys[0]] if keys and seen is not None else seen
+
+
 def model_sizes(model: Any) -> Sizes | None:
-    seen, actions = model.observation_space, model.action_space
-    if keys := _dict_keys(seen):
-        seen = seen[keys[0]]
-    if isinstance(seen, Box) and len(seen.shape) == 1 and isinstance(actions, Discrete):
-        return Sizes(seen.shape[0], int(actions.n))
+    seen, actions = _without_mask(model, model.observation_space), model.action_space
+    if isinstance(seen, Box) and len(seen.shape) in (1, 2) and isinstance(actions, Discrete):
+        return Sizes(math.prod(seen.shape), int(actions.n))
     return None
 
 
-class LiveModel(SizedAgent):
-    """Makes the likeliest move, with the weights as they are at that moment."""
+def _unapplied(model: Any, normalisers: Normalisers, rules: Rules, width: int) -> str | None:
+    """In words, what shows that the model learned on more preprocessing than `normalisers`."""
+    if normalisers.are_new() and model.num_timesteps:
+        return "has a new normaliser, without the statistics that it learned with"
+    if normalisers.of_game:  # which hides the effects of any other wrapper
+        return f"learned behind {normalisers.others[0]}" if normalisers.others else None
+    last, original = (getattr(model, name, None) for name in ("_last_obs", "_last_original_obs"))
+    seen = _without_mask(model, original if normalisers else last)
+    # An off-policy model keeps its original observations with or without VecNormalize.
+    had_one = original is not None and not hasattr(model, "replay_buffer")
+    lost_it = had_one and model.get_vec_normalize_env() is None
+    space = _without_mask(model, model.observation_space)
+    evidence = Evidence(space.low, space.high, seen, lost_it)
+    return sign_of_preprocessing(evidence, rules, width)
 
-    def __init__(self, name: str, model: Any, rules: Rules) -> None:
+
+class LiveModel(SizedAgent):
+    """Makes the likeliest move, with the weights as they are at that moment.
+
+    It plays through its environment's normalisers, unless `preprocess` takes their place.
+    """
+
+    def __init__(
+        self, name: str, model: Any, rules: Rules, preprocess: Preprocess | None = None
+    ) -> None:
         sizes = model_sizes(model)
         if sizes is None or hasattr(getattr(model, "policy", model), "lstm_actor"):
             raise CannotPlayError(
                 f"{quoted(name)} has a memory, or other spaces than the game's. "
                 "Give a function of observations and masks that makes its moves."
             )
-        super().__init__(name, sizes, rules)
-        self._model, self.rules = model, model_rules(model)
+        super().__init__(name, sizes, rules, preprocess)
+        self._model, self.rules = model, model_rules(model) or rules
+        self._shape = _without_mask(model, model.observation_space).shape
+        self._keys = _dict_keys(model.observation_space)
         self.ignores_masks = "action_masks" not in inspect.signature(model.predict).parameters
+        self._given: Normalisers | None = None
+        if preprocess is None:
+            warn_of_preprocessing(name, _unapplied(model, self._normalisers(), rules, sizes.inputs))
+        elif isinstance(preprocess, Normalisers):  # which may take a dict with the mask in it
+            self._given, self._preprocess = preprocess, None
+        else:
+            self._given = Normalisers(None)
+
+    def _normalisers(self) -> Normalisers:
+        """The model's own are looked up each time, since `set_env` may replace them."""
+        if self._given is not None:
+            return self._given
+        return Normalisers(getattr(self._model, "env", None))
 
     def act(self, observations: Floats, masks: Bools) -> Array:
-        model = self._model
-        normaliser = getattr(model, "get_vec_normalize_env", lambda: None)()
-        if normaliser is None and (network := _our_network(model)):  # it plays at any table
+        model, normalisers = self._model, self._normalisers()
+        is_plain = self._preprocess is None and not normalisers
+        if is_plain and (network := _our_network(model)):  # it plays at any table
             return network.as_agent().act(observations, masks)  # type: ignore[no-any-return]
-        self._check_width(observations)
-        seen: Any = observations
-        if keys := _dict_keys(space := model.observation_space):
-            seen = {keys[0]: seen, keys[1]: masks.astype(space[keys[1]].dtype)}
-        if normaliser is not None:
-            seen = normaliser.normalize_obs(seen)
+
+        def pack(rows: Floats) -> Any:
+            if len(self._shape) > 1:
+                rows = rows.reshape(-1, *self._shape)
+            if not self._keys:
+                return rows
+            seen, mask = self._keys
+            return {seen: rows, mask: masks.astype(model.observation_space[mask].dtype)}
+
+        seen = normalisers(self._inputs(observations), pack)
         masking = {} if self.ignores_masks else {"action_masks": masks}
         return model.predict(seen, deterministic=True, **masking)[0]  # type: ignore[no-any-return]

@@ -9,6 +9,7 @@ from torch import nn
 
 from yahtzee_agents.players.protocol import best_legal
 from yahtzee_agents.players.sb3.fitting import SizedAgent, Sizes
+from yahtzee_agents.players.sb3.preprocessing import Preprocess
 from yahtzee_env import Rules
 from yahtzee_env.support.arrays import Array, Bools, Floats
 
@@ -54,14 +55,19 @@ class RebuiltModel(SizedAgent):
     """Makes the move that the model's `predict(deterministic=True)` would."""
 
     def __init__(
-        self, name: str, actor: nn.Sequential, sizes: Sizes, rules: Rules, masks: bool
+        self,
+        name: str,
+        actor: nn.Sequential,
+        sizes: Sizes,
+        rules: Rules,
+        masks: bool,
+        preprocess: Preprocess | None,
     ) -> None:
-        super().__init__(name, sizes, rules)
+        super().__init__(name, sizes, rules, preprocess)
         self._actor, self.ignores_masks = actor, not masks
 
     def act(self, observations: Floats, masks: Bools) -> Array:
-        seen = np.asarray(observations)
-        self._check_width(seen)
+        seen = self._inputs(np.asarray(observations))
         # torch's thread pool hangs in a forked child, and stalls when another process has a core.
         threads = torch.get_num_threads()
         torch.set_num_threads(1)

@@ -1,14 +1,18 @@
 """Reading a saved SB3 model without running any code from it.
 
 SB3's own `load` unpickles. But its JSON also lists each pickled object's attributes in readable
-form, and that is enough to rebuild a stock `MlpPolicy` or one of ours.
+form, and that is enough to rebuild a stock `MlpPolicy` or one of ours. An array has no such form,
+so its bytes are picked out by `pickletools`, which parses a pickle and runs none of it.
 """
 
+import base64
 import io
 import json
+import math
+import pickletools
 import re
-import warnings
 import zipfile
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +21,12 @@ import numpy as np
 from yahtzee_agents.players.networks.weights import MAX_TENSOR_BYTES, Description, check_weights
 from yahtzee_agents.players.protocol import Agent, check_card
 from yahtzee_agents.players.sb3.fitting import Sizes
+from yahtzee_agents.players.sb3.preprocessing import (
+    Evidence,
+    Preprocess,
+    sign_of_preprocessing,
+    warn_of_preprocessing,
+)
 from yahtzee_agents.support.schema import validate
 from yahtzee_env import InputError, Rules
 from yahtzee_env.game import presets
@@ -25,8 +35,10 @@ from yahtzee_env.support.documents import Document
 from yahtzee_env.support.errors import quoted
 
 MAX_JSON_BYTES = 2**28
+_ARRAY_OPCODES = 200  # a pickled array has under half as many
 _REMEDY = "Copy or save it again."
 _OURS = "yahtzee_agents.ppo.policy.YahtzeePolicy"
+_DQN = "stable_baselines3.dqn.policies.DQNPolicy"
 
 
 class _Stock(NamedTuple):
@@ -40,7 +52,7 @@ _ACTOR = "mlp_extractor.policy_net", "action_net", "Tanh"
 _STOCK = {
     "stable_baselines3.common.policies.ActorCriticPolicy": _Stock(*_ACTOR, False),
     "sb3_contrib.common.maskable.policies.MaskableActorCriticPolicy": _Stock(*_ACTOR, True),
-    "stable_baselines3.dqn.policies.DQNPolicy": _Stock("q_net.q_net", None, "ReLU", False),
+    _DQN: _Stock("q_net.q_net", None, "ReLU", False),
 }
 _FLATTEN = "<class 'stable_baselines3.common.torch_layers.FlattenExtractor'>"
 
@@ -51,7 +63,7 @@ class _Saved(NamedTuple):
     policy: str
     settings: dict[str, Any]
     sizes: Sizes
-    normalised: bool
+    evidence: Evidence
 
 
 def _needs_code(path: Path, cause: str) -> InputError:
@@ -79,6 +91,24 @@ def _read(path: Path, member: str, limit: int) -> bytes:
     return content
 
 
+def _printed_array(text: Any) -> Array | None:
+    try:
+        return np.array(re.sub(r"[][]", " ", text).split(), float)
+    except (TypeError, ValueError):  # NumPy shortens a long array with dots
+        return None
+
+
+def _pickled_array(entry: Any) -> Array | None:
+    try:
+        opcodes = pickletools.genops(base64.b64decode(entry[":serialized:"]))
+        values = [value for _, value, _ in islice(opcodes, _ARRAY_OPCODES)]
+        (dtype,) = (value for value in values if value in ("f2", "f4", "f8"))
+        content = max((one for one in values if isinstance(one, bytes | bytearray)), key=len)
+        return np.frombuffer(content, str(dtype))
+    except (TypeError, KeyError, ValueError, OverflowError):
+        return None
+
+
 def _describe(path: Path) -> _Saved:
     text = _read(path, "data", MAX_JSON_BYTES)
     try:
@@ -90,8 +120,8 @@ def _describe(path: Path) -> _Saved:
         policy = f"{kind['__module__']}.{named[1] if named else '?'}"
         settings = dict(data["policy_kwargs"])
         shape = seen.get("_shape") or []
-        is_plain = len(shape) == 1 and "Discrete'" in actions[":type:"] and "n" in actions
-        sizes = Sizes(int(shape[0]), int(actions["n"])) if is_plain else None
+        is_plain = len(shape) in (1, 2) and "Discrete'" in actions[":type:"] and "n" in actions
+        sizes = Sizes(math.prod(map(int, shape)), int(actions["n"])) if is_plain else None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError, OverflowError):
         raise _needs_code(path, "does not describe its policy as SB3 does") from None
     if policy != _OURS and policy not in _STOCK:
@@ -100,7 +130,11 @@ def _describe(path: Path) -> _Saved:
         raise _needs_code(path, "has other spaces than the game's")
     if settings.get("features_extractor_class", _FLATTEN) != _FLATTEN:
         raise _needs_code(path, "has a features extractor of its own")
-    return _Saved(policy, settings, sizes, data.get("_last_original_obs") is not None)
+    low, high = (_printed_array(seen.get(bound)) for bound in ("low", "high"))
+    # DQN keeps its original observations with or without VecNormalize.
+    had_vec_normalize = policy != _DQN and data.get("_last_original_obs") is not None
+    evidence = Evidence(low, high, _pickled_array(data.get("_last_obs")), had_vec_normalize)
+    return _Saved(policy, settings, sizes, evidence)
 
 
 def _tensors(path: Path) -> dict[str, Array]:
@@ -142,7 +176,7 @@ def _our_agent(path: Path, saved: _Saved, rules: Rules) -> Agent:
     return description.architecture.agent(weights, made_for)
 
 
-def _stock_agent(path: Path, saved: _Saved, rules: Rules) -> Agent:
+def _stock_agent(path: Path, saved: _Saved, rules: Rules, preprocess: Preprocess | None) -> Agent:
     from yahtzee_agents.players.sb3.rebuilt import RebuiltModel, activation_of, rebuild
 
     stock = _STOCK[saved.policy]
@@ -153,16 +187,21 @@ def _stock_agent(path: Path, saved: _Saved, rules: Rules) -> Agent:
     actor = rebuild(_tensors(path), stock.body, stock.head, activation, saved.sizes)
     if actor is None:
         raise _needs_code(path, "has other layers than an MlpPolicy of its sizes")
-    return RebuiltModel(str(path), actor, saved.sizes, rules, stock.masks)
+    return RebuiltModel(str(path), actor, saved.sizes, rules, stock.masks, preprocess)
 
 
-def load_zip(path: Path, rules: Rules) -> Agent:
+def load_zip(path: Path, rules: Rules, preprocess: Preprocess | None) -> Agent:
     saved = _describe(path)
-    agent = (_our_agent if saved.policy == _OURS else _stock_agent)(path, saved, rules)
-    if saved.normalised:
-        warnings.warn(
-            f"{path} learned under VecNormalize, whose statistics a zip does not hold. If that "
-            "scaled its observations, it plays badly here: load both in a module:factory.",
-            stacklevel=2,
+    if saved.policy != _OURS:
+        agent = _stock_agent(path, saved, rules, preprocess)
+    elif preprocess is None:
+        agent = _our_agent(path, saved, rules)
+    else:
+        raise InputError(
+            f"{path} holds a network of this project's, which takes preprocess only as a model. "
+            "If you trust the file, give load_agent the result of MaskablePPO.load."
         )
+    if preprocess is None and saved.sizes.seats(rules) is not None:
+        sign = sign_of_preprocessing(saved.evidence, rules, saved.sizes.inputs)
+        warn_of_preprocessing(str(path), sign)
     return agent
