@@ -4,10 +4,13 @@ import runpy
 import sys
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.callbacks import MaskableEvalCallback
 from stable_baselines3 import DQN
+from stable_baselines3.common.callbacks import CallbackList, EveryNTimesteps
 
 from helpers import ROOT, TINY, python, random_moves, scalars
 from yahtzee_agents import Charts, ChartsCallback, make_vec_env, resume, train
@@ -104,10 +107,44 @@ def test_the_callback_charts_a_model_and_changes_nothing_that_it_learns():
     assert {"train/loss", "rollout/ep_rew_mean", "rollout/ep_regret_mean"} <= drawn.keys()
 
 
+def on_new_best(callback):
+    """This parent does not even pass on the start of training."""
+    env = make_vec_env(1, "tiny")
+    return MaskableEvalCallback(env, callback, eval_freq=20, n_eval_episodes=1, verbose=0)
+
+
+@pytest.mark.parametrize(
+    ("parent", "expected"),
+    [
+        (lambda inner: EveryNTimesteps(80, inner), [0, 80, 160, 240]),
+        (lambda inner: EveryNTimesteps(1, CallbackList([inner])), [0, 64, 128, 192, 256]),
+        (lambda inner: CallbackList([inner]), [0, 128, 256]),
+        (on_new_best, [160]),
+    ],
+)
+def test_the_callback_charts_inside_another(parent, expected):
+    model = MaskablePPO("MlpPolicy", make_vec_env(8, "tiny"), n_steps=16, n_epochs=1, seed=0)
+    model.learn(256, parent(ChartsCallback("mine", games=2, points=4)))
+    assert steps("mine") == expected
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_the_callback_charts_a_model_through_its_preprocessing():
+    def centre(observations):
+        return 2 * observations - 1
+
+    env = gym.wrappers.TransformObservation(gym.make("YahtzeeTiny-v0"), centre, None)
+    model = MaskablePPO("MlpPolicy", env, n_steps=64, n_epochs=1, seed=0)
+    model.learn(64, callback := ChartsCallback("mine", games=20, preprocess=centre))
+
+    def by_hand(seen, masks):
+        return model.predict(centre(seen), action_masks=masks, deterministic=True)[0]
+
+    assert callback.figures == Charts("other", "tiny", games=20).record(by_hand, 0)
+
+
 @pytest.mark.filterwarnings("ignore:An illegal action")
 def test_the_callback_charts_an_unmasked_models_illegal_moves():
-    import gymnasium as gym
-
     model = DQN("MlpPolicy", gym.make("YahtzeeTiny-v0"), buffer_size=200, seed=0)
     model.learn(120, ChartsCallback("mine", games=20, points=3))
     assert steps("mine", "validation/tiny/illegal_move_rate") == [0, 40, 80, 120]
