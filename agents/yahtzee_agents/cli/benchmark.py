@@ -10,11 +10,24 @@ import yahtzee_agents
 from yahtzee_agents.cli import options, output
 from yahtzee_agents.reports.benchmark_summary import as_markdown, benchmark_blocks
 from yahtzee_env import InputError
+from yahtzee_env.support.errors import quoted
 from yahtzee_env.support.strings import printable
 
 
 def _aside(line: str) -> None:
     print(printable(line), file=sys.stderr)
+
+
+def _columns(options: list[str]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for option in options:
+        name, equals, header = option.partition("=")
+        if not equals or name in columns:
+            raise InputError(
+                f"--column takes NAME=HEADER, once for each name, not {quoted(option)}."
+            )
+        columns[name] = header
+    return columns
 
 
 def benchmark(
@@ -35,6 +48,13 @@ def benchmark(
         str | None,
         typer.Option(metavar="WORD", help="Of your learner: model-free, model-based or imitation."),
     ] = None,
+    rules: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The game of a CSV file that names none.")
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=HEADER", help="Read a column from this header: regret=Value."),
+    ] = None,
     alone: Annotated[bool, typer.Option("--alone", help="Leave our learners out.")] = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
     json: options.Json = False,
@@ -42,7 +62,9 @@ def benchmark(
     """Tabulate and plot the reference learners, and yours beside them."""
     if json and markdown:
         raise InputError("Choose one of --json and --markdown.")
-    result = yahtzee_agents.benchmark(sources or (), plot, csv, name, kind, alone, _aside)
+    result = yahtzee_agents.benchmark(
+        sources or (), plot, csv, name, kind, alone, _aside, rules, _columns(column or [])
+    )
     if json:
         output.print_json(result)
     elif markdown:

@@ -10,7 +10,7 @@ import io
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,11 +18,12 @@ from yahtzee_agents.support.csv_writing import as_cell
 from yahtzee_env import InputError
 from yahtzee_env.support.documents import read_text
 from yahtzee_env.support.errors import quoted
-from yahtzee_env.support.strings import bare, plain
+from yahtzee_env.support.strings import plain
 
 MAX_BYTES = 32 * 2**20
 _SEPARATORS = ",;\t|"
 _MISSING = ("", "-", "–", "—", "na", "n/a", "#n/a", "nan", "none", "null")
+_TOTALS = ("total", "sum", "average", "mean")
 # A pattern for each decimal mark. The other mark may separate thousands.
 _NUMBER_PATTERNS = {
     mark: re.compile(
@@ -56,35 +57,6 @@ def _lines(path: Path, text: str, separator: str) -> Iterator[tuple[str, list[st
                 yield f"{path}, line {reader.line_num}", cells
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: not valid CSV ({error}).") from None
-
-
-def _cells(
-    path: Path, columns: Mapping[str, Sequence[str]], needed: Sequence[str]
-) -> tuple[list[tuple[str, dict[str, str]]], str]:
-    """The rows under the headers, and their separator. A title or notes may come first."""
-    text = _text(path)
-    known = {bare(name): column for column, others in columns.items() for name in (column, *others)}
-    fewest_missing = list(needed)
-    for separator in _SEPARATORS:
-        lines = _lines(path, text, separator)
-        for where, headers in lines:
-            names = [known.get(bare(header), "") for header in headers]
-            if missing := [column for column in needed if column not in names]:
-                fewest_missing = min(fewest_missing, missing, key=len)
-                continue
-            if twice := [column for column in columns if names.count(column) > 1]:
-                raise InputError(f"{where}: two columns give {twice[0]}. Keep one.")
-            return [_named(at, cells, names) for at, cells in lines if cells != headers], separator
-    raise InputError(
-        f"{path} has no column called {' or '.join(fewest_missing)}. "
-        f"One line must name its columns, from: {', '.join(columns)}."
-    )
-
-
-def _named(where: str, cells: list[str], names: list[str]) -> tuple[str, dict[str, str]]:
-    if any(cells[len(names) :]):
-        raise InputError(f"{where} has more cells than there are columns. Quote any with a comma.")
-    return where, {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
 
 
 def _normalised(cell: str) -> str:
@@ -123,27 +95,56 @@ def _unescaped(cell: str) -> str:
     return cell[1:] if as_cell(cell[1:]) == cell else cell
 
 
-def read_sheet(
-    path: Path,
-    texts: Mapping[str, Sequence[str]],
-    numbers: Mapping[str, Sequence[str]],
-    needed: Sequence[str],
-) -> list[Row]:
-    """The rows of a CSV file. Raises InputError if it is invalid or lacks a `needed` column.
+class Sheet(NamedTuple):
+    where: str  # of the headers
+    headers: list[str]
+    lines: list[tuple[str, list[str]]]
+    separator: str
 
-    `texts` and `numbers` map each column to read to the other headers that it may have.
-    """
-    rows, separator = _cells(path, {**texts, **numbers}, needed)
-    marks = _decimal_marks((row.get(name, "") for _, row in rows for name in numbers), separator)
-    return [
-        Row(
-            where,
-            {name: _unescaped(cell) for name, cell in row.items() if name in texts},
-            {
+    def rows(self, texts: Mapping[str, int], numbers: Mapping[str, int]) -> list[Row]:
+        """The columns at these indices, by name. Raises InputError for an invalid row."""
+
+        def named(cells: list[str], columns: Mapping[str, int]) -> dict[str, str]:
+            return {name: cells[i] for name, i in columns.items() if i < len(cells) and cells[i]}
+
+        every_number = (cell for _, cells in self.lines for cell in named(cells, numbers).values())
+        marks, rows = _decimal_marks(every_number, self.separator), []
+        for where, cells in self.lines:
+            if any(cells[len(self.headers) :]):
+                raise InputError(
+                    f"{where} has more cells than there are columns. Quote any with a comma."
+                )
+            words = {name: _unescaped(cell) for name, cell in named(cells, texts).items()}
+            figures = {
                 name: _number(where, name, cell, marks)
-                for name, cell in row.items()
-                if name in numbers and plain(cell) not in _MISSING
-            },
-        )
-        for where, row in rows
-    ]
+                for name, cell in named(cells, numbers).items()
+                if plain(cell) not in _MISSING
+            }
+            rows.append(Row(where, words, figures))
+        return rows
+
+
+def _without_total(lines: list[tuple[str, list[str]]]) -> list[tuple[str, list[str]]]:
+    """A spreadsheet's last row may sum up the others, under a label where they have a number."""
+    if len(lines) > 1 and plain(lines[-1][1][0]) in _TOTALS:
+        is_labelled = any(cells[0][:1].isalpha() for _, cells in lines[:-1])
+        return lines if is_labelled else lines[:-1]
+    return lines
+
+
+def read_sheet(path: Path, missing: Callable[[list[str]], Sized]) -> Sheet:
+    """A CSV file from the first line that has no column `missing`. A title or notes may precede it.
+
+    If every line lacks some, the sheet has no rows, and its headers are the closest line.
+    """
+    text, closest = _text(path), Sheet(str(path), [], [], ",")
+    best = len(missing([])), 1
+    for separator in _SEPARATORS:
+        lines = _lines(path, text, separator)
+        for where, headers in lines:
+            if not (lacks := len(missing(headers))):
+                rows = [line for line in lines if line[1] != headers]
+                return Sheet(where, headers, _without_total(rows), separator)
+            if (rank := (lacks, -sum(cell[:1].isalpha() for cell in headers))) < best:
+                closest, best = Sheet(where, headers, [], separator), rank
+    return closest

@@ -1,11 +1,12 @@
 """Curves as CSV: a row for each point, and one for each final grading."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from yahtzee_agents.reports.curves.columns import NUMBER_COLUMNS, TEXT_COLUMNS, read_rows
 from yahtzee_agents.reports.curves.curve import HEURISTIC, KINDS, Curve, Point, grouped
-from yahtzee_agents.support.csv_reading import Row, read_sheet
+from yahtzee_agents.support.csv_reading import Row
 from yahtzee_agents.support.csv_writing import as_cell, csv_file
 from yahtzee_env import InputError, Rules, resolve_rules
 from yahtzee_env.game import presets
@@ -14,22 +15,7 @@ from yahtzee_env.support.strings import bare, plain
 
 CURVE_FILE = "curve.csv"
 MAX_FIGURE = 1e15
-# Each column, with the other headers that it may have.
-_TEXT_COLUMNS = {
-    "learner": ("algorithm", "agent"),
-    "kind": (),
-    "game": ("rules",),
-    "seed": (),
-    "final": (),
-}
-_NUMBER_COLUMNS = {
-    "steps": ("step", "timesteps", "env steps"),
-    "cpu_seconds": ("cpu", "cpu s", "cpu time", "cpu time s"),
-    "regret": (),
-    "score": (),
-    "margin": (),
-}
-HEADERS = [*_TEXT_COLUMNS, *_NUMBER_COLUMNS]
+HEADERS = [*TEXT_COLUMNS, *NUMBER_COLUMNS]
 _YES, _NO = ("yes", "true", "1", "y", "x"), ("no", "false", "0", "n", "")
 
 
@@ -76,26 +62,31 @@ def _add_row(curve: Curve, by_steps: dict[float, Point], row: Row) -> None:
         )
 
 
-def read_curves(path: Path) -> list[Curve]:
+def read_curves(
+    path: Path, default_rules: Rules | None = None, columns: Mapping[str, str] | None = None
+) -> list[Curve]:
     """The curves in a CSV file. A learner that the file does not name gets the empty name.
 
+    `default_rules` serves a file that names no game, and `columns` gives other headers to read.
     Raises InputError, with the line, for a row that is invalid or ambiguous.
     """
     runs: dict[tuple[str, Rules, str], tuple[Curve, dict[float, Point]]] = {}
     rules_of = functools.cache(functools.partial(_rules, file=path))
-    rows = read_sheet(path, _TEXT_COLUMNS, _NUMBER_COLUMNS, needed=("game", "steps"))
+    rows = read_rows(path, columns or {}, needs_game=default_rules is None)
     # A row without a grade is a note, or a step at which a log has only other figures.
     rows = [row for row in rows if row.numbers.keys() & {"regret", "score"}]
     if not rows:
         raise InputError(f"{path} has no figure in a column called regret or score.")
-    filled = {name for row in rows for name in row.texts} & {"learner", "seed"} | {"game"}
+    filled = {name for row in rows for name in row.texts} & {"learner", "seed", "game"}
+    filled |= {"game"} if default_rules is None else set()
     for row in rows:
         try:
             is_heuristic = bare(row.texts.get("kind", "")) == HEURISTIC
             if empty := filled - row.texts.keys() - ({"seed"} if is_heuristic else set()):
                 raise InputError(f"{min(empty)} is empty. Fill it in on every row.")
             learner, seed = row.texts.get("learner", ""), row.texts.get("seed", "")
-            rules = rules_of(row.texts["game"])
+            rules = rules_of(row.texts["game"]) if "game" in filled else default_rules
+            assert rules is not None
             new = Curve(learner, rules, seed=seed)
             _add_row(*runs.setdefault((learner, rules, seed), (new, {})), row)
         except InputError as error:
@@ -116,7 +107,7 @@ def as_row(curve: Curve, point: Point) -> list[object]:
     seed = int(curve.seed) if is_number else as_cell(curve.seed)
     texts = [as_cell(curve.learner), curve.kind, str(curve.rules), seed]
     final = "yes" if point is curve.final else "no"
-    return [*texts, final, *(_cell(name, point) for name in _NUMBER_COLUMNS)]
+    return [*texts, final, *(_cell(name, point) for name in NUMBER_COLUMNS)]
 
 
 def _rows(curves: Sequence[Curve]) -> Iterator[list[object]]:

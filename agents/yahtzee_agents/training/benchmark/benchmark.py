@@ -1,7 +1,7 @@
 """The benchmark's table and picture, with a user's curves beside ours."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from yahtzee_agents.evaluation.final_grading import FINAL_GAMES, FINAL_SEED, gra
 from yahtzee_agents.players.heuristics import baselines_for
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.reports.benchmark_summary import benchmark_blocks
+from yahtzee_agents.reports.curves.columns import check_columns
 from yahtzee_agents.reports.curves.curve import HEURISTIC, KINDS, Curve, grouped
 from yahtzee_agents.reports.curves.files import as_kind, number_seeds, read_curves, write_curves
 from yahtzee_agents.reports.curves.pictures import FORMATS, Line, Panel, draw_curves
@@ -19,7 +20,7 @@ from yahtzee_agents.support.csv_writing import check_writable
 from yahtzee_agents.training.benchmark.results import budgets, game_results, measure_of
 from yahtzee_agents.training.benchmark.sources import find_curves
 from yahtzee_agents.training.sweeps.local import Tell
-from yahtzee_env import InputError, Rules
+from yahtzee_env import InputError, Rules, RulesLike, resolve_rules
 from yahtzee_env.game.rules import title
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import check_type, one_of, quoted
@@ -104,6 +105,8 @@ def benchmark(
     kind: str | None = None,
     alone: bool = False,
     tell: Callable[[str], None] = lambda line: None,
+    rules: RulesLike | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
     """Compare learning curves with those of the reference learners.
 
@@ -116,6 +119,9 @@ def benchmark(
         kind: `"model-free"`, `"model-based"` or `"imitation"`, for learners that state no kind.
         alone: Whether to leave the reference learners out. The heuristics are always shown.
         tell: Called with a line of text before each final grading.
+        rules: The game of any CSV file that names none.
+        columns: The headers to read columns from, in every source that is a CSV file. For a file
+            that TensorBoard wrote, it may be `{"regret": "Value"}`.
 
     Returns:
         What `yahtzee benchmark --json` prints: `final_games`, `final_seed` and `games`. Each game
@@ -125,7 +131,8 @@ def benchmark(
 
     Raises:
         InputError: If a source is missing, malformed or holds no curve, or an output cannot be
-            written. Also if `name`, `kind` or `alone` is given without a source.
+            written. Also if `name`, `kind` or `alone` is given without a source, or `rules` or
+            `columns` without a CSV file.
     """
     is_one = isinstance(sources, str | bytes | os.PathLike) or not isinstance(sources, Iterable)
     listed: Any = [sources] if is_one else sources
@@ -142,7 +149,8 @@ def benchmark(
         raise InputError(f"The plot's name must end in .{', .'.join(FORMATS)}, unlike {plot}.")
     plot, csv = _output(plot, "plot", paths), _output(csv, "CSV", paths)
 
-    theirs = find_curves(paths, tell)
+    rules = None if rules is None else resolve_rules(rules)
+    theirs = find_curves(paths, rules, check_columns(columns), tell)
     _label(theirs, name and name.strip(), kind)
     ours = [curve for curve in read_curves(SHIPPED) if curve.kind == HEURISTIC or not alone]
     games = _by_game(ours, theirs, tell)

@@ -26,10 +26,11 @@ def budgets() -> dict[Rules, int]:
 
 
 def measure_of(curves: Sequence[Curve]) -> str:
-    """`regret`, or `score` if no curve has a regret, as in a game too large to solve."""
+    """`regret`, or `score` if no learner has a regret or only the score is common to all."""
     learners = [curve for curve in curves if curve.kind != HEURISTIC] or curves
-    points = (point for curve in learners for point in (*curve.points, curve.final or {}))
-    return "regret" if any("regret" in point for point in points) else "score"
+    figures = [set().union(*curve.points, curve.final or {}) for curve in learners]
+    regrets, scores = (sum(name in had for had in figures) for name in ("regret", "score"))
+    return "regret" if regrets and (regrets == len(figures) or scores < len(figures)) else "score"
 
 
 def _end(curve: Curve, measure: str) -> Point:

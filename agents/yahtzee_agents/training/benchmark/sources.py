@@ -1,7 +1,7 @@
 """Finding the curves in the files and folders that a user names."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from yahtzee_agents.reports.curves.curve import Curve
@@ -9,7 +9,7 @@ from yahtzee_agents.reports.curves.files import CURVE_FILE, read_curves
 from yahtzee_agents.support.run_folder import RECIPE_FILE, RUN_FILE
 from yahtzee_agents.training.benchmark.runs import run_curves
 from yahtzee_agents.training.sweeps.local import Tell
-from yahtzee_env import InputError
+from yahtzee_env import InputError, Rules
 from yahtzee_env.support.storage import real_path
 
 MAX_CURVES = 2000
@@ -39,8 +39,13 @@ def _check_count(count: int) -> None:
         raise InputError(f"These are more runs than the limit of {MAX_CURVES:,}.")
 
 
-def find_curves(sources: Sequence[Path], tell: Tell) -> list[Curve]:
-    """The curves in `sources`. Those that name no learner are named after their source."""
+def find_curves(
+    sources: Sequence[Path], rules: Rules | None, columns: Mapping[str, str], tell: Tell
+) -> list[Curve]:
+    """The curves in `sources`. Those that name no learner are named after their source.
+
+    `rules` and `columns` are for the sources that are files, since a folder's curves are our own.
+    """
     names = [_own_name(source) for source in sources]
     found: dict[Path, tuple[Path, str]] = {}  # by real path, so that nothing is counted twice
     for source, name in zip(sources, names, strict=True):
@@ -55,9 +60,12 @@ def find_curves(sources: Sequence[Path], tell: Tell) -> list[Curve]:
                 real_path(path), (path, name if names.count(name) == 1 else str(source))
             )
     _check_count(len(found))
+    if (rules or columns) and not any(source.is_file() for source in sources):
+        raise InputError("rules and columns are for CSV files, and no source is one.")
     curves = []
     for path, name in found.values():
-        for curve in read_curves(path) if path.is_file() else ():
+        chosen = columns if path in sources else {}
+        for curve in read_curves(path, rules, chosen) if path.is_file() else ():
             curve.learner = curve.learner or name
             curves.append(curve)
     _check_count(len(curves))

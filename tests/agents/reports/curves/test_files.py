@@ -11,9 +11,9 @@ from yahtzee_env.support.errors import InputError
 CLEAN = "learner,game,steps,regret\nCafé net,tiny,1000,12.5\nCafé net,tiny,250000,0.125\n"
 
 
-def read(content):
+def read(content, *rules, **columns):
     Path("c.csv").write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_curves(Path("c.csv"))
+    return read_curves(Path("c.csv"), *rules, columns=columns)
 
 
 @pytest.mark.filterwarnings("ignore:.*read as Windows-1252")
@@ -53,12 +53,65 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(content):
         ("game,steps,regret\ntinny,1,2", "line 2: .*Did you mean 'tiny'"),
         ("game,steps,regret,final\ntiny,1,2,maybe", "yes or no"),
         ("game,steps,regret,kind\ntiny,1,2,model", "Unknown kind"),
+        ("game,global_step,num_timesteps,regret\ntiny,1,2,3", "choose with --column steps="),
+        (
+            "My runs\ngame;epoch;regret\ntiny;1;2",
+            "'game', 'epoch', 'regret'. Name the column of st",
+        ),
+        ("Title,,,\nt,l,r\n0.1,8,13", "SB3's Monitor"),
+        ("Step,global_step,game,regret\n1,12k,tiny,2", "line 2: steps must be a number"),
+        ("", "It is empty"),
         (b"PK\3\4", "Save the sheet as CSV"),
     ],
 )
 def test_a_faulty_or_ambiguous_file_is_refused_with_its_line(content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+def steps_read(header, *rows, **columns):
+    lines = [f"{header},game,regret", *(f"{row},tiny,1" for row in rows)]
+    (curve,) = read("\n".join(lines), **columns)
+    return [point["steps"] for point in curve.points]
+
+
+@pytest.mark.parametrize("other", ["global_step", "num_env_steps_sampled", "timesteps_total"])
+@pytest.mark.parametrize("own", ["Step", "_step"])
+def test_a_step_that_counts_rows_gives_way_to_the_column_that_counts_steps(own, other):
+    with pytest.warns(UserWarning, match=f"read from '{other}'.*--column steps="):
+        assert steps_read(f"{own},{other}", "1,125000", "2,250000") == [125_000, 250_000]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize(
+    ("header", "rows", "columns"),
+    [
+        ("Step,global_step", ["10,10", "20,20"], {}),
+        ("Step,gradient_steps", ["10,1", "20,2"], {}),
+        ("Step,total_timesteps", ["10,500", "20,500"], {}),
+        ("Step,steps_per_second", ["10,800.5", "20,900.5"], {}),
+        ("Step,step_name", ["10,a", "20,b"], {}),
+        ("steps,global_step", ["10,100", "20,200"], {}),
+        ("epoch,global_step", ["1,10", "2,20"], {}),
+        ("Step,global_step", ["10,100", "20,200"], {"steps": "step"}),
+        ("Step,_step", ["1,10", "2,20"], {"steps": "_step"}),
+        ("Step,frames", ["1,10", "2,20"], {"steps": "frames"}),
+    ],
+)
+def test_the_right_column_of_steps_is_read_without_a_note(header, rows, columns):
+    assert steps_read(header, *rows, **columns) == [10, 20]
+
+
+def test_a_spreadsheets_total_is_no_point():
+    content = "Wall time,Step,Value\n1.5,10,3\n2.5,20,1\nTotal,30,4"
+    (curve,) = read(content, resolve_rules("tiny"), regret="Value")
+    assert curve.points == [{"steps": 10, "regret": 3}, {"steps": 20, "regret": 1}]
+
+
+def test_a_files_own_game_comes_before_the_default():
+    assert read(CLEAN, resolve_rules("mini"))[0].rules == resolve_rules("tiny")
+    with pytest.raises(InputError, match="line 3: game is empty"):
+        read("game,steps,regret\ntiny,1,2\n,2,1", resolve_rules("mini"))
 
 
 def test_curves_with_any_names_and_rules_survive_a_round_trip():

@@ -107,6 +107,45 @@ def test_sources_are_told_apart_unless_they_are_given_one_name():
     assert (row["name"], row["kind"], row["runs"], row["regret"]) == ("q", None, 2, 6)
 
 
+def test_tensorboards_download_is_read_with_the_options_that_its_refusal_names(figures):
+    Path("tb.csv").write_text("Wall time,Step,Value\r\n1.7e9,125000,2.5\r\n1.8e9,250000,0.75\r\n")
+    message = refusal("benchmark", "tb.csv")
+    assert all(words in message for words in ("'Value'", "--rules", "--column regret="))
+    Charts("charted", "tiny", games=2).record("optimal", 9)
+    options = "--rules", "tiny", "--column", "Regret=value", "--json"
+    rows = learners(json.loads(yahtzee("benchmark", "tb.csv", "charted", *options).out))
+    assert (rows["tb"]["steps"], rows["tb"]["regret"]) == (250_000, 0.75)
+    assert (rows["tb"]["cpu_seconds"], rows["charted"]["regret"]) == (None, 0)
+
+
+def test_sb3s_logs_give_a_line_of_scores_beside_ours(monkeypatch, figures):
+    from sb3_contrib import MaskablePPO
+    from stable_baselines3.common.env_util import make_vec_env
+    from stable_baselines3.common.logger import configure
+
+    monkeypatch.setattr(module, "SHIPPED", SHIPPED)
+    env = make_vec_env("YahtzeeTiny-v0", 2, seed=0, monitor_dir=".")
+    model = MaskablePPO("MlpPolicy", env, n_steps=32, n_epochs=1, seed=0)
+    model.set_logger(configure(".", ["csv"]))
+    games = model.learn(128).ep_info_buffer
+    env.close(), model.logger.close()
+    mean = pytest.approx(np.mean([game["r"] for game in games]))
+
+    assert "--column score=rollout/ep_rew_mean" in refusal("benchmark", "progress.csv")
+    result = benchmark(
+        "progress.csv", "b.png", rules="tiny", columns={"score": "rollout/ep_rew_mean"}
+    )
+    rows = learners(result)
+    assert (rows["progress"]["steps"], rows["progress"]["score"]) == (128, mean)
+    assert (result["games"][0]["measure"], rows["ppo"]["score"] > 35) == ("score", True)
+    assert [64, 128] in [list(line.get_xdata()) for line in figures[0].axes[0].lines]
+
+    message = refusal("benchmark", "0.monitor.csv", "--rules", "tiny")
+    exec(message[message.index("from stable_baselines3") :], {})
+    row = learners(benchmark("scores.csv", rules="tiny"))["scores"]
+    assert (row["steps"], row["score"]) == (sum(game["l"] for game in games), mean)
+
+
 def test_a_seed_that_ended_early_is_pointed_out():
     with pytest.warns(UserWarning, match="end at steps from 10 to 90"):
         benchmark([write("a.csv"), write("b.csv", "tiny,90,1\n")], name="q")
@@ -163,6 +202,11 @@ def test_run_folders_are_grouped_by_recipe_and_graded_once_on_the_final_dice():
         (["x.csv", "--csv", "./x.csv"], "one of the sources"),
         (["x.csv", "--csv", "empty"], "cannot be written"),
         (["x.csv", "--kind", "heuristic"], "Unknown kind"),
+        (["x.csv", "--column", "regret"], "NAME=HEADER"),
+        (["x.csv", "--column", "seed=a", "--column", "seed=b"], "once for each name"),
+        (["x.csv", "--column", "regrets=x"], "Did you mean 'regret'"),
+        (["x.csv", "--column", "steps=frames"], "no column called 'frames'"),
+        (["--rules", "tiny"], "are for CSV files"),
         (["ours.csv", "--name", "q"], "model-based and model-free"),
         ([ROOT / "tests/released/stopped-versus-run"], "played alone"),
     ],
@@ -175,7 +219,9 @@ def test_bad_arguments_are_refused_before_anything_is_written(arguments, message
     assert sorted(path.name for path in Path().iterdir()) == ["empty", "ours.csv", "x.csv"]
 
 
-@pytest.mark.parametrize("name", ["sources", "plot", "csv", "name", "kind", "alone", "tell"])
+@pytest.mark.parametrize(
+    "name", ["sources", "plot", "csv", "name", "kind", "alone", "tell", "rules", "columns"]
+)
 def test_an_argument_of_the_wrong_type_is_refused(name):
     for junk in (object(), {1: 2}, 1.5, np.float32(1.5), b"x"):
         with pytest.raises(InputError):
