@@ -14,13 +14,19 @@ from minari.dataset.minari_storage import MinariStorage
 from minari.namespace import create_namespace, list_local_namespaces
 from minari.storage.datasets_root_dir import get_dataset_path
 
+from yahtzee_agents.evaluation.final_grading import FINAL_SEED, grade_finally
 from yahtzee_agents.exports.recording import Recording
+from yahtzee_agents.players.heuristics import BASELINES
+from yahtzee_agents.players.protocol import Player
 from yahtzee_env import InputError, Rules
 from yahtzee_env.game.rules import as_stored
+from yahtzee_env.solver import Solver
+from yahtzee_env.solver.cache import TooLargeError
 from yahtzee_env.support.errors import quoted
 
 MAX_ID_LENGTH = 200
 _OVERHEAD = 2**16  # bytes for each game: over twice what HDF5 adds
+_LEAST_REGRET = 1e-3  # less is the solver's rounding
 _INFOS = ("action_mask", "move_values", "random_move")
 
 
@@ -61,6 +67,21 @@ def _check_room(folder: Path, recording: Recording) -> None:
         os.truncate(path, size)
 
 
+def _reference_scores(rules: Rules) -> dict[str, float]:
+    """Minari's 0 and 1: the means of random and of perfect play, if those are known and differ."""
+    try:
+        optimum = float(Solver(rules).optimum)
+    except TooLargeError:
+        return {}
+    # Unlike a mean score, regret is exactly zero in a game that leaves no choice.
+    regret = grade_finally(Player("random", BASELINES["random"](rules, FINAL_SEED)), rules)[
+        "regret"
+    ]
+    if regret < _LEAST_REGRET:
+        return {}
+    return {"ref_min_score": optimum - regret, "ref_max_score": optimum}
+
+
 def write_minari(
     draft: Path,
     dataset_id: str,
@@ -78,6 +99,7 @@ def write_minari(
             "algorithm_name": about["agent"],
             "description": f"Games from yahtzee-env: {json.dumps(about, ensure_ascii=False)}",
             "yahtzee": about,
+            **_reference_scores(rules),
         }
     )
     for recording in recordings:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from helpers import refusal, yahtzee
-from yahtzee_agents import load_agent, write_dataset
+from yahtzee_agents import evaluate, load_agent, write_dataset
 from yahtzee_agents.evaluation.batches import deal_batches
 from yahtzee_agents.exports import recording
 from yahtzee_env import Rules, decode_observation
@@ -109,6 +109,20 @@ def test_minari_opens_the_same_games_and_recovers_their_environment(rules):
     assert {decode_observation(one.observations[-1], game).open_boxes for one in episodes} == {()}
 
 
+def test_minaris_normalised_score_is_0_for_random_play_and_1_for_the_optimum():
+    write_dataset("greedy", "games-v0", 2, rules="tiny")
+    random = evaluate("random", 5000, rules="tiny")["agents"][0]["mean"]
+    scores = np.array([random, Solver("tiny").optimum])
+    low, high = minari.get_normalized_score(minari.load_dataset("games-v0"), scores)
+    assert (low, high) == (pytest.approx(0, abs=0.02), pytest.approx(1))
+
+
+def test_a_game_that_leaves_no_choice_has_no_reference_scores():
+    Path("house.yaml").write_text(HOUSE, encoding="utf-8")
+    write_dataset("greedy", "games-v0", 2, rules="house.yaml")
+    assert "ref_min_score" not in minari.load_dataset("games-v0").storage.metadata
+
+
 def test_a_game_too_large_to_solve_has_no_values():
     rules = Rules(
         dice=6,
@@ -118,7 +132,10 @@ def test_a_game_too_large_to_solve_has_no_values():
     )
     with pytest.warns(UserWarning, match="no move_values"):
         data = arrays("random", rules=rules, games=2)
+    with pytest.warns(UserWarning, match="no move_values"):
+        write_dataset("random", "games-v0", 2, rules=rules)
     assert "move_values" not in data
+    assert "ref_max_score" not in minari.load_dataset("games-v0").storage.metadata
     assert (
         data["observations"][0]
         in gym.make("Yahtzee-v0", rules=str(data["rules"])).observation_space
