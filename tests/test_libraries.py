@@ -13,14 +13,17 @@ import numpy as np
 import pettingzoo
 import pytest
 import torch
-from tianshou.algorithm import DQN, MultiAgentOffPolicyAlgorithm
+from tianshou.algorithm import DQN, PPO, MultiAgentOffPolicyAlgorithm
 from tianshou.algorithm.modelfree.dqn import DiscreteQLearningPolicy
+from tianshou.algorithm.modelfree.reinforce import DiscreteActorPolicy
 from tianshou.algorithm.optim import AdamOptimizerFactory
 from tianshou.algorithm.random import MARLRandomDiscreteMaskedOffPolicyAlgorithm
 from tianshou.data import Collector, VectorReplayBuffer
 from tianshou.env import DummyVectorEnv, PettingZooEnv
-from tianshou.trainer import OffPolicyTrainerParams
+from tianshou.trainer import OffPolicyTrainerParams, OnPolicyTrainerParams
 from tianshou.utils.net.common import Net
+from tianshou.utils.net.discrete import DiscreteActor, DiscreteCritic
+from torchrl import collectors
 from torchrl.envs import ActionMask, GymWrapper, PettingZooWrapper, TransformedEnv
 from torchrl.envs.utils import check_env_specs
 
@@ -87,6 +90,59 @@ def test_tianshou_trains_on_legal_moves(name):
     assert moves.info.card.any()
 
 
+def train_tianshous_ppo(make, actor, critic):
+    seen, actions = game("Yahtzee-v0").observation_space, game("Yahtzee-v0").action_space
+    net = Net(state_shape=seen.shape, hidden_sizes=[16])
+    actor = actor(preprocess_net=net, action_shape=int(actions.n), softmax_output=False)
+    policy = DiscreteActorPolicy(actor=actor, action_space=actions)
+    ppo = PPO(policy=policy, critic=critic(preprocess_net=net), optim=AdamOptimizerFactory(lr=1e-3))
+    before = torch.nn.utils.parameters_to_vector(actor.parameters())
+    settings = OnPolicyTrainerParams(
+        training_collector=Collector(ppo, DummyVectorEnv([make] * 2), VectorReplayBuffer(100, 2)),
+        max_epochs=1,
+        epoch_num_steps=80,
+        collection_step_num_env_steps=40,
+        batch_size=20,
+        verbose=False,
+        show_progress=False,
+    )
+    ppo.run_training(settings)
+    change = torch.nn.utils.parameters_to_vector(actor.parameters()) - before
+    assert 0 < change.abs().max() < 1
+
+
+@pytest.mark.filterwarnings("ignore:An illegal action")
+def test_tianshous_stock_ppo_trains_only_on_plain_observations():
+    def plain():
+        return FixedInfo(gym.make("YahtzeeTiny-v0"))
+
+    def masked():
+        return FixedInfo(MaskInObservation(game("Yahtzee-v0"), "obs", "mask"))
+
+    train_tianshous_ppo(plain, DiscreteActor, DiscreteCritic)
+    with pytest.raises((TypeError, ValueError)):
+        train_tianshous_ppo(masked, DiscreteActor, DiscreteCritic)
+
+
+def test_tianshous_random_collector_ignores_the_mask():
+    env = game("Yahtzee-v0")
+    envs = DummyVectorEnv([lambda: FixedInfo(MaskInObservation(env, "obs", "mask"))])
+    collector = Collector(dqn(env.observation_space, env.action_space), envs)
+    with pytest.raises(ValueError, match="Illegal action"):
+        collector.collect(100, random=True, reset_before_collect=True)
+
+
+def test_tianshous_ppo_trains_on_legal_moves_with_the_networks_in_the_docs():
+    page = (ROOT / "docs/libraries.md").read_text(encoding="utf-8")
+    names = {}
+    exec(re.search(r"(?s)```python\n(import torch\n.*?)```", page)[1], names)
+    train_tianshous_ppo(
+        lambda: FixedInfo(MaskInObservation(game("Yahtzee-v0"), "obs", "mask")),
+        names["MaskedActor"],
+        names["Critic"],
+    )
+
+
 def test_tianshou_trains_at_the_table():
     env = PettingZooEnv(table())
     players = [
@@ -125,6 +181,32 @@ def test_torchrl_plays_the_native_batch(name):
     moves = env.rollout(40, break_when_any_done=False)
     assert moves.shape == (4, 40)
     assert (moves["next", "done"].sum(dim=1) >= 3).all()
+
+
+def test_torchrls_collector_sees_the_mask_only_with_the_environments_own_sampler():
+    def collect(policy_of):
+        batch = gym.make_vec("Yahtzee-v0", 4, autoreset_mode="disabled", **STRICT)
+        wrapped = GymWrapper(MaskInObservationVector(batch), categorical_action_encoding=True)
+        env = TransformedEnv(wrapped, ActionMask())
+        (moves,) = collectors.Collector(env, policy_of(env), frames_per_batch=160, total_frames=160)
+        return moves
+
+    assert (collect(lambda env: env.rand_action)["next", "done"].sum(dim=1) >= 3).all()
+    with pytest.raises(ValueError, match="Illegal action"):
+        collect(lambda env: None)
+
+
+@pytest.mark.filterwarnings("ignore:An illegal action")
+def test_torchrl_reads_the_infos_of_a_batch():
+    batch = gym.make_vec("YahtzeeTiny-v0", 4, autoreset_mode="disabled")
+    wrapped = GymWrapper(
+        FixedInfoVector(MaskInObservationVector(batch)), categorical_action_encoding=True
+    )
+    env = TransformedEnv(wrapped.auto_register_info_dict(), ActionMask())
+    after = env.rollout(40, break_when_any_done=False)["next"]
+    ends = after[after["done"].squeeze(-1)]
+    assert len(ends) >= 12
+    assert (ends["score"] == ends["card"].sum(dim=-1) + ends["upper_bonus"]).all()
 
 
 def test_torchrl_plays_the_table():
