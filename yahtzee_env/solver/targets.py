@@ -1,6 +1,7 @@
 """Exact chances of reaching a target. One table serves its own target and all lower ones."""
 
 import contextlib
+import threading
 from pathlib import Path
 
 from yahtzee_env.game.engine import MDP_CARD
@@ -17,6 +18,7 @@ BEST_CHANCE_WITHIN = 1e-6  # a move this close to the best counts as best
 TARGET_MEGABYTES = 1000  # the default limit, which is enough for any target under each preset
 _STEP = 50  # tables end at a round number, so that trying 260 and then 270 solves the game once
 _held: dict[Rules, Chances] = {}
+_loading = threading.Lock()  # guards changes to `_held`, and the deleting of shorter tables
 
 
 def _load(rules: Rules, target: int) -> Chances:
@@ -43,23 +45,31 @@ def _load(rules: Rules, target: int) -> Chances:
     return lay_out(book, limit, entries)
 
 
+def _held_for(rules: Rules, target: int) -> Chances | None:
+    held = _held.get(rules)
+    return held if held and held.target >= target else None
+
+
 def exact_chances(rules: Rules, target: int) -> Chances:
     """A table for at least this target."""
     target = min(max(target, 1), top_score(rules))  # every higher target has a chance of 0
-    if rules not in _held or _held[rules].target < target:
-        _held.pop(rules, None)
-        _held[rules] = _load(rules, target)
-        for oldest in list(_held)[:-1]:
-            if sum(one.nbytes for one in _held.values()) > TARGET_MEGABYTES * 10**6:
-                del _held[oldest]
-    return _held[rules]
+    if held := _held_for(rules, target):  # without waiting for another thread's table
+        return held
+    with _loading:
+        if not _held_for(rules, target):
+            _held.pop(rules, None)
+            _held[rules] = _load(rules, target)
+            for oldest in list(_held)[:-1]:
+                if sum(one.nbytes for one in _held.values()) > TARGET_MEGABYTES * 10**6:
+                    del _held[oldest]
+        return _held[rules]
 
 
 def chances_for(rules: Rules, cards: Ints, needed: Ints) -> Chances:
     """A table that is long enough for each of these cards and the points that it needs."""
     book = rulebook_of(rules)
     targets = (needed > 0) * (needed + least_score(book, cards))
-    if rules not in _held or _held[rules].target < targets.max(initial=0):
+    if not _held_for(rules, targets.max(initial=0)):
         targets *= needed <= points_within_reach(book, cards)[1]  # any table gives 0 for the rest
     return exact_chances(rules, int(targets.max(initial=0)))
 

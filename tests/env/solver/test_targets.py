@@ -1,4 +1,6 @@
 import errno
+import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import gymnasium as gym
@@ -52,6 +54,27 @@ def test_one_cached_table_serves_all_lower_targets(fresh, capsys):
     assert fresh("mini", 90) == (low, ["150"])
     assert fresh("mini", 100_000) == (0, ["150"])
     assert fresh("tiny", 20)[1] == ["150", "50"]
+
+
+def test_threads_with_different_targets_each_get_a_table_that_is_long_enough(monkeypatch):
+    rules, wanted = preset("mini"), [30, 120]
+    tables = {target: solve_chances(rulebook_of(rules), target) for target in wanted}
+    expected = [Solver(rules, target).optimum for target in wanted]
+
+    # The pauses invite the short table to replace the long one, just after that is stored.
+    class Pausing(dict):
+        def __setitem__(self, key, table):
+            super().__setitem__(key, table)
+            time.sleep(0.1)
+
+    def load(rules, target):
+        time.sleep(0.05 if target == 30 else 0)
+        return tables[target]
+
+    monkeypatch.setattr(targets, "_held", Pausing())
+    monkeypatch.setattr(targets, "_load", load)
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(lambda target: Solver(rules, target).optimum, wanted)) == expected
 
 
 def test_an_unreachable_target_needs_no_larger_table(monkeypatch):
