@@ -2,20 +2,25 @@
 
 import contextlib
 import random
+import threading
 from collections.abc import Iterator
 
 import numpy as np
 import torch
 
 _CPU = torch.device("cpu")
+_generators = threading.RLock()
 
 
 @contextlib.contextmanager
 def own_generators(seed: int, device: torch.device = _CPU) -> Iterator[None]:
-    """Seed the global generators, which SB3 and torch draw from, and put them back afterwards."""
-    pythons, numpys = random.getstate(), np.random.get_state()
+    """Seed the global generators, which SB3 and torch draw from, and put them back afterwards.
+
+    A process has one set of them, so its threads take turns in this block.
+    """
     others = [] if device == _CPU else [device]
-    with torch.random.fork_rng(others, device_type=device.type if others else "cuda"):
+    with _generators, torch.random.fork_rng(others, device_type=device.type if others else "cuda"):
+        pythons, numpys = random.getstate(), np.random.get_state()
         random.seed(seed)
         np.random.seed(seed)
         (torch if others else torch.default_generator).manual_seed(seed)

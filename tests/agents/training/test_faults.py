@@ -1,7 +1,9 @@
 import os
 import random
 import shutil
+import threading
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +66,21 @@ def test_training_and_its_callers_random_numbers_leave_each_other_alone(tiny_run
     for _ in found:
         draw()
     assert found == drawn
+
+
+@pytest.mark.filterwarnings("ignore:batch_size is cut")
+@pytest.mark.parametrize("config", ["quick", "dqn", "td"])
+def test_runs_in_two_threads_get_the_weights_of_a_run_alone(config):
+    settings = {key: TINY[key] for key in TINY.keys() - {"batch_size"}} | {"rules": "tiny"}
+    in_step = threading.Barrier(2)
+
+    def run(folder):
+        return weights(train(config, folder, settings, lambda progress: in_step.wait(120)))
+
+    alone, generator = weights(train(config, "alone", settings)), torch.get_rng_state()
+    with ThreadPoolExecutor(2) as pool:
+        assert [found == alone for found in pool.map(run, "ab")] == [True, True]
+    assert torch.get_rng_state().equal(generator)
 
 
 @pytest.mark.parametrize("merge", [True, False])

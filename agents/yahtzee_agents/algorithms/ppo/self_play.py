@@ -6,9 +6,9 @@ import numpy as np
 
 from yahtzee_agents.algorithms.games import TrainingGames
 from yahtzee_agents.algorithms.ppo.versus_network import VersusNetwork
-from yahtzee_agents.players.networks.mlp import one_thread
 from yahtzee_agents.players.networks.table_features import expected_finals
 from yahtzee_agents.players.protocol import Player, play_turns
+from yahtzee_agents.support.blas import one_thread
 from yahtzee_env import Rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine

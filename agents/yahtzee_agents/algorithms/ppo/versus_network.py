@@ -11,8 +11,8 @@ from torch import Tensor
 
 from yahtzee_agents.algorithms.ppo.network import Features, Network
 from yahtzee_agents.players.networks.acting import CorrectedAgent
-from yahtzee_agents.players.networks.mlp import one_thread
 from yahtzee_agents.players.networks.table_features import count_inputs, read_table
+from yahtzee_agents.support.blas import one_thread
 
 
 class VersusNetwork(Network):

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from yahtzee_agents.players.networks.mlp import Mlp, one_thread
+from yahtzee_agents.players.networks.mlp import Mlp
 from yahtzee_agents.players.networks.table_features import is_corrected, read_table
 from yahtzee_agents.players.protocol import best_legal
+from yahtzee_agents.support.blas import one_thread
 from yahtzee_env.observation.decoding import as_batch, rolls_of
 from yahtzee_env.support.arrays import Array, Bools, Floats
 

@@ -2,12 +2,9 @@
 
 import functools
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
 from itertools import count, takewhile
-from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.observation.layout import Layout
@@ -17,12 +14,6 @@ NEVER = -1e8  # the logit of a move that is not made, as in sb3-contrib
 PRIOR_PER_BOX = 0.3  # the critic's prior value, as a share of the most that any box pays
 
 Weights = Mapping[str, Array]
-_thread_pools = functools.cache(ThreadpoolController)
-
-
-def one_thread() -> AbstractContextManager[Any]:
-    """Products this small gain little from threads, and stall when another process has a core."""
-    return _thread_pools().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
 
 
 def count_outputs(book: Rulebook) -> int:

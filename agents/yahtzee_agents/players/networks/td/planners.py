@@ -4,10 +4,11 @@ import functools
 
 import numpy as np
 
-from yahtzee_agents.players.networks.mlp import Trunk, Weights, layer_of, one_thread
+from yahtzee_agents.players.networks.mlp import Trunk, Weights, layer_of
 from yahtzee_agents.players.networks.td.values import Outputs, card_value
 from yahtzee_agents.players.networks.td.win_chances import WinChances
 from yahtzee_agents.players.protocol import best_legal
+from yahtzee_agents.support.blas import one_thread
 from yahtzee_env import Model, Rules
 from yahtzee_env.observation.decoding import as_batch, mdp_states_of, seat_blocks, seats_of
 from yahtzee_env.observation.layout import layout_of
