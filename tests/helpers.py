@@ -16,6 +16,7 @@ from typing import NamedTuple
 import gymnasium as gym
 import numpy as np
 import psutil
+import pytest
 
 from yahtzee_env import BOXES, Rules
 
@@ -96,6 +97,18 @@ def refusal(*arguments):
     assert status == 2, err
     assert "Traceback" not in err
     return err
+
+
+@contextlib.contextmanager
+def files_limited_to(size):
+    """As on a full disk, a write takes the bytes that fit, and the next one fails."""
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def table_keys(page):

@@ -46,6 +46,18 @@ def write_atomically(path: Path, *content: bytes | memoryview | str) -> None:
             partial.unlink()
 
 
+def append_whole(path: Path, content: bytes) -> None:
+    """Add all of `content` to the file, or none of it: a full disk takes a part and then fails."""
+    with path.open("ab", buffering=0) as file:
+        size = file.tell()
+        try:
+            while content:
+                content = content[file.write(content) :]
+        except OSError as error:
+            file.truncate(size)
+            raise OSError(error.errno, error.strerror, str(path)) from error
+
+
 def _existing_file(path: Path) -> os.stat_result | None:
     try:
         status = path.stat()

@@ -30,6 +30,13 @@ def box_columns(names: Iterable[str]) -> list[str]:
     return [f"box_{printable(name)}" for name in names]
 
 
+def csv_lines(rows: Iterable[Sequence[object]]) -> bytes:
+    lines = io.StringIO()
+    # Unquoted text would be split by a spreadsheet whose separator is the semicolon.
+    csv.writer(lines, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    return lines.getvalue().encode()
+
+
 def check_writable(path: Path, what: str) -> None:
     target = real_path(path)
     if (target.exists() and not target.is_file()) or not is_writable(target.parent):
@@ -51,11 +58,9 @@ def csv_file(path: str | Path | None, heads: Sequence[str]) -> Iterator[AddRows 
 
         def add(rows: Iterable[Sequence[object]]) -> None:
             nonlocal is_ascii
-            lines = io.StringIO()
-            # Unquoted text would be split by a spreadsheet whose separator is the semicolon.
-            csv.writer(lines, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
-            is_ascii &= lines.getvalue().isascii()
-            spool.write(lines.getvalue().encode())
+            lines = csv_lines(rows)
+            is_ascii &= lines.isascii()
+            spool.write(lines)
 
         add([heads])
         yield add

@@ -5,13 +5,11 @@ import os
 import re
 import shlex
 import subprocess
-from collections.abc import Iterator
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from yahtzee_agents.support.locks import file_lock
 from yahtzee_env import InputError, Rules, resolve_rules
 from yahtzee_env.game.rules import digest, same_card, title
 from yahtzee_env.support.documents import read_json
@@ -26,11 +24,20 @@ DESCRIPTION_FILE = "weights.json"
 START_FOLDER = "start"
 SHARING_FILE = "baselines.txt"
 LOCK_FILE = ".lock"
+EVENTS_PREFIX = "events.out.tfevents."
+LEVELS_FOLDER = "~baselines"  # sorts last, so that runs come first in each legend
 RUN_FORMAT_VERSION = 1
 
 
 def is_run(folder: Path) -> bool:
     return any((folder / name).is_file() for name in (RECIPE_FILE, DESCRIPTION_FILE))
+
+
+def has_only_charts(folder: Path) -> bool:
+    """Whether `folder` is no run, but holds level lines or the curves of a user's own loop."""
+    if not os.path.isdir(folder) or is_run(folder):  # noqa: PTH112 - Path raises if too long
+        return False
+    return LEVELS_FOLDER in folder.parts or any(folder.glob(f"{EVENTS_PREFIX}*"))
 
 
 def require_run(folder: Path, with_recipe: bool = False) -> Path:
@@ -91,15 +98,7 @@ def new_run_folder(name: str, rules: Rules, seed: int) -> Path:
     return folder
 
 
-@contextlib.contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Lock `folder` against other processes. The lock is released if this one is killed."""
-    lock = FileLock(folder / LOCK_FILE, timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"Another process is working in {folder}. Let it end first.") from None
-    try:
-        yield
-    finally:
-        lock.release()
+def locked(folder: Path, wait: float = 0) -> contextlib.AbstractContextManager[None]:
+    """Lock `folder` against other processes, waiting up to `wait` seconds for it."""
+    if_taken = f"Another process is working in {folder}. Let it end first."
+    return file_lock(folder / LOCK_FILE, if_taken, wait)

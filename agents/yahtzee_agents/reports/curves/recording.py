@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import os
 import time
 import warnings
 from collections.abc import Iterator, Mapping
@@ -9,10 +10,12 @@ from pathlib import Path
 
 from yahtzee_agents.reports.curves.curve import Curve, Point
 from yahtzee_agents.reports.curves.files import HEADERS, as_row, read_curves, write_curves
+from yahtzee_agents.support.csv_writing import csv_lines
 from yahtzee_env import InputError, Rules
+from yahtzee_env.support.storage import append_whole
 
 _RECORDED = ("regret", "score", "margin")
-_HEADER_LINE = ",".join(f'"{head}"' for head in HEADERS).encode()
+_HEADER_LINE = csv_lines([HEADERS]).strip()
 _charting_seconds = 0.0  # of the whole process, since one loop may keep several curves
 
 
@@ -31,6 +34,14 @@ def _clock() -> float:
     return time.process_time() - _charting_seconds
 
 
+def _drop_torn_row(path: Path) -> None:
+    """Cut off a last row that a crash left unfinished. It could read as other figures."""
+    rows, newline, rest = path.read_bytes().rpartition(b"\n")
+    cells = next(csv.reader(rest.decode(errors="replace").splitlines()), [])
+    if rows and 0 < len(cells) < len(HEADERS):
+        os.truncate(path, len(rows + newline))
+
+
 class CurveLog:
     """Appends points to the CSV file at `path`. CPU time continues from the file's last point."""
 
@@ -38,6 +49,7 @@ class CurveLog:
         self._path, self._curve = path, Curve("", rules)
         self._curves: list[Curve] | None = None  # the file's; it may hold other games too
         self._zero = _clock()
+        self._has_failed = False  # the last write did, so the file differs from `_curves`
 
     def add(self, step: int, figures: Mapping[str, float], final: bool = False) -> None:
         """Record a point. Any later points are dropped, as when a loop resumes a checkpoint."""
@@ -45,24 +57,27 @@ class CurveLog:
         with off_the_clock():
             is_new, points = self._curves is None, self._curve.points
             # Read the file again before rewriting it: it may have gained another game's points.
-            if is_new or self._curve.final or (points and points[-1]["steps"] >= step):
+            is_unread = is_new or self._has_failed
+            if is_unread or self._curve.final or (points and points[-1]["steps"] >= step):
                 self._curves = self._restore()
             if not self._curves:
                 return
             is_cut = self._drop_outdated(step, final)
             if is_new and self._curve.points:
                 self._zero -= self._curve.points[-1].get("cpu_seconds", 0)
-            point: Point = {"steps": step, "cpu_seconds": round(now - self._zero, 3)}
+            seconds = max(now - self._zero, 0)  # another thread's charting can set the clock back
+            point: Point = {"steps": step, "cpu_seconds": round(seconds, 3)}
             point |= {name: figures[name] for name in _RECORDED if name in figures}
             if final:
                 self._curve.final = point
             else:
                 self._curve.points.append(point)
-            if is_new or is_cut or not self._path.exists():
+            self._has_failed = True
+            if is_unread or is_cut or not self._path.exists():
                 write_curves(self._path, self._curves)
-                return
-            with self._path.open("a", encoding="utf-8", newline="") as file:
-                csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerow(as_row(self._curve, point))
+            else:
+                append_whole(self._path, csv_lines([as_row(self._curve, point)]))
+            self._has_failed = False
 
     def _restore(self) -> list[Curve]:
         """The file's curves, including this one. Empty if `Charts` did not write the file."""
@@ -70,9 +85,11 @@ class CurveLog:
             return [self._curve]
         with contextlib.suppress(InputError, OSError), self._path.open("rb") as file:
             if _HEADER_LINE in file.readline(2 * len(_HEADER_LINE)):
+                _drop_torn_row(self._path)
                 curves = read_curves(self._path)
                 self._curve = next((c for c in curves if c.rules == self._curve.rules), self._curve)
                 return curves if self._curve in curves else [*curves, self._curve]
+        self._has_failed = False
         warnings.warn(f"{self._path} is not as Charts wrote it, so it is left alone.", stacklevel=4)
         return []
 

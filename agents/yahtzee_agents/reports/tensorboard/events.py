@@ -14,10 +14,10 @@ from typing import Any
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from yahtzee_agents.support.run_folder import is_run
+from yahtzee_agents.support.run_folder import EVENTS_PREFIX, is_run
+from yahtzee_env.support.storage import append_whole
 
-PREFIX = "events.out.tfevents."
-_OUR_FILES = PREFIX + "[0-9]" * 6 + ".*"
+_OUR_FILES = EVENTS_PREFIX + "[0-9]" * 6 + ".*"
 _HEADER = {"file_version": "brain.Event:2"}
 
 
@@ -76,16 +76,17 @@ class EventLog:
             os.truncate(self._folder / name, sizes.get(name, 0))
 
     def _append(self, folder: Path, events: list[dict[str, Any]]) -> None:
-        if folder not in self._files:
-            self._files[folder] = self._new_file(folder)
-            events = [_HEADER, *events]
-        with self._files[folder].open("ab") as file:
-            file.write(_records(events))
+        known = self._files.get(folder)
+        path = known or self._new_file(folder)
+        append_whole(path, _records(events if known else [_HEADER, *events]))
+        self._files[folder] = path  # only once it has its header
 
     @staticmethod
     def _new_file(folder: Path) -> Path:
         # TensorBoard reads files in name order. A running one loses its place in a file that is
         # truncated and then grows, so each start writes new files.
         folder.mkdir(parents=True, exist_ok=True)
-        numbers = (int(path.name.removeprefix(PREFIX)[:6]) for path in folder.glob(_OUR_FILES))
-        return folder / f"{PREFIX}{max(numbers, default=-1) + 1:06}.{time.time_ns()}"
+        numbers = (
+            int(path.name.removeprefix(EVENTS_PREFIX)[:6]) for path in folder.glob(_OUR_FILES)
+        )
+        return folder / f"{EVENTS_PREFIX}{max(numbers, default=-1) + 1:06}.{time.time_ns()}"

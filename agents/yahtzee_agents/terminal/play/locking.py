@@ -7,40 +7,23 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from yahtzee_agents.support.locks import TakenError, file_lock
 from yahtzee_agents.terminal.saved import USUAL_STEM
-from yahtzee_env import InputError
 from yahtzee_env.support.storage import is_writable, real_path
 
 _LONGEST_NAME = 200  # in bytes; with more, the lock's own name might not fit
 
 
-class TakenError(InputError):
-    """The file belongs to another game."""
-
-
-@contextlib.contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """Lock a separate file, since each save replaces the game's. Killing the process unlocks it."""
+def _locked(path: Path) -> contextlib.AbstractContextManager[None]:
+    """Lock a separate file, since each save replaces the game's."""
     file = real_path(path)
     if not is_writable(file.parent):
-        yield  # nothing can be overwritten here, and a finished game can still be shown
-        return
+        # Nothing can be overwritten here, and a finished game can still be shown.
+        return contextlib.nullcontext()
     raw = os.fsencode(file.name)
     name = file.name if len(raw) <= _LONGEST_NAME else hashlib.sha256(raw).hexdigest()
-    lock = FileLock(file.parent / f".{name}.lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise TakenError(f"{path} is being played in another window. Quit there first.") from None
-    try:
-        yield
-    finally:
-        # Remove it before releasing it, or this could remove the next process's lock.
-        with contextlib.suppress(OSError):
-            Path(lock.lock_file).unlink()
-        lock.release()
+    if_taken = f"{path} is being played in another window. Quit there first."
+    return file_lock(file.parent / f".{name}.lock", if_taken, remove=True)
 
 
 @contextlib.contextmanager

@@ -4,8 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from helpers import files_limited_to, scalars
 from yahtzee_agents import Charts, evaluate
 from yahtzee_agents.reports.curves.files import read_curves
+from yahtzee_agents.reports.curves.recording import CurveLog
+from yahtzee_env import Rules
 
 
 def first_legal(observations, masks):
@@ -69,6 +72,41 @@ def test_replacing_a_point_keeps_the_points_of_another_game_in_the_file():
     for charts, step in [(tiny, 1), (other, 1), (other, 2), (tiny, 1)]:
         charts.record(first_legal, step)
     assert [len(curve.points) for curve in read_curves(Path("mine/curve.csv"))] == [1, 2]
+
+
+@pytest.mark.parametrize("failed", [30, 5], ids=["appending", "rewriting"])
+@pytest.mark.filterwarnings("ignore:The curve in")
+def test_a_full_disk_loses_only_the_point_that_did_not_fit(failed):
+    log = CurveLog(path := Path("mine/curve.csv"), Rules())
+    for step in (10, 20):
+        log.add(step, {"regret": 12.5})
+    before = path.read_bytes()
+    room = len(before) + 20 if failed > 20 else 20
+    with files_limited_to(room), pytest.raises(OSError, match="too large"):
+        log.add(failed, {"regret": 12.5})
+    assert path.read_bytes() == before
+    log.add(40, {"regret": 12.5})
+    assert [step for step, _ in times()] == [10, 20, 40]
+
+
+def test_charts_go_on_after_a_full_disk():
+    charts = Charts("mine", "tiny", total_steps=10)
+    charts.log({"loss": 1}, 1)
+    (file,) = Path("mine").glob("events.*")
+    with files_limited_to(file.stat().st_size + 20), pytest.raises(OSError, match=file.name):
+        charts.log({"loss": 2}, 2)
+    charts.log({"loss": 3}, 3)
+    assert scalars("mine")["loss"] == [(1, 1), (3, 3)]
+
+
+@pytest.mark.parametrize(("lost", "kept"), [(2, [10, 20, 30]), (12, [10, 30]), (30, [10, 30])])
+def test_a_row_that_a_crash_left_unfinished_is_dropped(lost, kept):
+    path = Path("mine/curve.csv")
+    for step in (10, 20):
+        CurveLog(path, Rules()).add(step, {"regret": 12.5, "score": 200.5})
+    path.write_bytes(path.read_bytes()[:-lost])
+    CurveLog(path, Rules()).add(30, {"regret": 12.5})
+    assert [step for step, _ in times()] == kept
 
 
 def test_a_users_own_curve_file_is_left_alone():
