@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from yahtzee_agents.support.interrupts import if_killed
 from yahtzee_env import InputError
 from yahtzee_env.support.storage import PARTIAL_SUFFIX
 
@@ -36,7 +38,7 @@ def drafting(target: Path) -> Iterator[Path]:
         scratch = tempfile.TemporaryDirectory(PARTIAL_SUFFIX, ".", target.parent)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(target.parent)) from error
-    with scratch:
+    with if_killed(lambda: shutil.rmtree(scratch.name)), scratch:
         draft = Path(scratch.name) / target.name
         try:
             yield draft

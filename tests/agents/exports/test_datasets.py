@@ -1,4 +1,6 @@
 import json
+import os
+import signal
 import sys
 import tracemalloc
 from pathlib import Path
@@ -8,7 +10,7 @@ import minari
 import numpy as np
 import pytest
 
-from helpers import refusal, yahtzee
+from helpers import files_limited_to, python, refusal, yahtzee
 from yahtzee_agents import evaluate, load_agent, write_dataset
 from yahtzee_agents.evaluation.batches import deal_batches
 from yahtzee_agents.exports import recording
@@ -174,16 +176,46 @@ def test_nothing_is_overwritten_and_a_stop_leaves_nothing(name):
 
 @pytest.mark.parametrize("name", ["games.npz", "games-v0"])
 def test_a_full_disk_is_reported_and_leaves_nothing(name):
-    resource = pytest.importorskip("resource")
     write_dataset("random", f"first-{name}", 1, rules="tiny")  # fills the caches
-    before, limits = files(), resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
-    try:
+    before = files()
+    with files_limited_to(100_000):
         message = refusal("dataset", "random", "--rules=tiny", "--out", name)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert f"{name}: File too large. Free some space" in message
     assert files() == before
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
+@pytest.mark.parametrize(
+    ("name", "sent", "status"),
+    [("games.npz", "SIGTERM", -15), ("games-v0", "SIGHUP", -1), ("games.npz", "SIGINT", 130)],
+)
+def test_a_signal_that_ends_the_process_leaves_nothing(name, sent, status):
+    Path("killer.py").write_text(f"import signal\nsignal.raise_signal(signal.{sent})")
+    code = f"""
+import signal, sys
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.argv, sys.dont_write_bytecode = ["yahtzee"], True
+from yahtzee_agents import write_dataset
+write_dataset("random", {name!r}, 2, rules="tiny", on_progress=lambda *_: __import__("killer"))"""
+    assert python(code, check=False).returncode == status
+    assert files() == ["killer.py"]
+
+
+def test_a_programs_own_handler_of_sigterm_is_left_in_charge():
+    def terminate(done, total):
+        signal.raise_signal(signal.SIGTERM)
+
+    write_dataset("random", "first.npz", 2, rules="tiny")
+    received = []
+    before = signal.signal(signal.SIGTERM, lambda number, frame: received.append(number))
+    try:
+        write_dataset("random", "second.npz", 2, rules="tiny", on_progress=terminate)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    assert (before, received) == (signal.SIG_DFL, [signal.SIGTERM])
+    assert sorted(files()) == ["first.npz", "second.npz"]
 
 
 @pytest.mark.parametrize(

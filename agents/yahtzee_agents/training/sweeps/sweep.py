@@ -2,13 +2,13 @@
 
 import contextlib
 import signal
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, StringConstraints
 
+from yahtzee_agents.support.interrupts import handling
 from yahtzee_agents.support.run_folder import RESULT_FILE, locked
 from yahtzee_agents.support.schema import Schema, validate
 from yahtzee_agents.training.recipe_files import find_config
@@ -32,20 +32,6 @@ class _Arguments(Schema):
     out: Path | None
     scheduler: _Address | None
     tell: Tell
-
-
-@contextlib.contextmanager
-def _sigterm_as_ctrl_c() -> Iterator[None]:
-    """Slurm and `kill` stop a sweep as Ctrl-C does, unless the caller has a handler."""
-    is_ours = threading.current_thread() is threading.main_thread()
-    is_ours = is_ours and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
-    if is_ours:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        if is_ours:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def sweep(
@@ -89,7 +75,8 @@ def sweep(
             tell("--jobs is not used on a cluster, where each thread of a worker takes one run.")
     root = Path("sweeps", path.stem) if given.out is None else user_path(given.out)
     with contextlib.ExitStack() as stack:
-        stack.enter_context(_sigterm_as_ctrl_c())
+        # Slurm and `kill` stop a sweep as Ctrl-C does.
+        stack.enter_context(handling(signal.SIGTERM, signal.default_int_handler))
         client = given.scheduler and stack.enter_context(connect(given.scheduler))
         root.mkdir(parents=True, exist_ok=True)
         stack.enter_context(locked(root))
