@@ -30,7 +30,7 @@ def _build_model(recipe: DQNRecipe, architecture: ActorCritic, env: GameVecEnv) 
         gradient_steps=recipe.gradient_steps,
         replay_buffer_class=PositionBuffer,
         replay_buffer_kwargs={"rules": str(recipe.rules)},
-        target_update_interval=max(recipe.target_update_interval, recipe.n_envs),
+        target_update_interval=recipe.target_interval,
         max_grad_norm=recipe.max_grad_norm,
         double_q=recipe.double_q,
         policy_kwargs=policy_kwargs(recipe, architecture, recipe.rules),

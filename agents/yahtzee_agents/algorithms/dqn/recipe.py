@@ -60,13 +60,22 @@ class DQNRecipe(Recipe):
     def largest_batch(self) -> int:
         return max(self.n_envs, self.batch_size)
 
+    @property
+    def target_interval(self) -> int:
+        """The steps between target updates. As in SB3, one follows a step of all the games."""
+        return max(self.target_update_interval // self.n_envs, 1) * self.n_envs
+
     def exploration_rate_at(self, rollout: int) -> float:
         gone = min(rollout / self.rollouts / self.exploration_fraction, 1)
         return (1 - gone) * self.exploration_initial_eps + gone * self.exploration_final_eps
 
     def remarks(self) -> Iterator[str]:
-        if self.target_update_interval < self.n_envs:
-            yield f"target_update_interval is raised to {self.n_envs:,}, one step of every game."
+        if self.target_update_interval != self.target_interval:
+            verb = "raised" if self.target_update_interval < self.n_envs else "cut"
+            yield (
+                f"target_update_interval is {verb} to {self.target_interval:,}, a multiple of "
+                f"n_envs: the {self.n_envs:,} games all step at once."
+            )
         yield from super().remarks()
 
     @model_validator(mode="after")

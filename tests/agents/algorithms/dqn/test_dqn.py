@@ -135,6 +135,18 @@ def test_a_run_resumes_exactly(stop):
         assert scalars(whole)[tag] == scalars(Path("parts"))[tag]
 
 
+@pytest.mark.parametrize(("asked", "used"), [(20, 32), (64, 64), (90, 64)])
+def test_a_target_interval_that_cannot_be_followed_is_remarked_on(asked, used, monkeypatch):
+    recipe, updates = load_recipe("dqn", SMALL | {"target_update_interval": asked}), []
+    learner = DQNLearner(recipe, *DQNLearner.begin(recipe))
+    update = "stable_baselines3.dqn.dqn.polyak_update"
+    monkeypatch.setattr(update, lambda *_: updates.append(learner.model.num_timesteps))
+    learner.restore(0)
+    learner.learn(0)
+    assert sorted(set(updates)) == list(range(used, recipe.rollout_size + 1, used))
+    assert [f" to {used}," in remark for remark in recipe.remarks()] == [True] * (asked != used)
+
+
 def test_a_short_run_beats_greedy_and_exports():
     sizes = {"net_arch": [64, 64], "n_envs": 256, "n_steps": 2, "buffer_size": 100_000}
     rates = {"learning_rate": 0.015, "tau": 0.5, "exploration_initial_eps": 0.5}
