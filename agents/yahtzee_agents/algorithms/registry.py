@@ -50,14 +50,20 @@ class _Chosen(Schema):
     algorithm: Annotated[str, AnyCase, AfterValidator(_registered)] = DEFAULT
 
 
+def foreign_keys(algorithm: str) -> dict[str, list[str]]:
+    """The recipe keys that this learner lacks, each with the learners that have it."""
+    owners: dict[str, list[str]] = {}
+    for name, recipe in ALGORITHMS.items():
+        for key in recipe.model_fields.keys() - ALGORITHMS[algorithm].model_fields.keys():
+            owners.setdefault(key, []).append(name)
+    return owners
+
+
 def check_recipe(document: Document) -> Recipe:
     """The document, as a recipe of the learner that it names."""
-    chosen, owners = validate(_Chosen, document).algorithm, dict[str, list[str]]()
-    for name, recipe in ALGORITHMS.items():
-        for key in recipe.model_fields.keys() - ALGORITHMS[chosen].model_fields.keys():
-            owners.setdefault(key, []).append(name)
+    chosen = validate(_Chosen, document).algorithm
     hints = {
         key: f"Remove it: it applies to {' and '.join(names)}, and the algorithm is {chosen}."
-        for key, names in owners.items()
+        for key, names in foreign_keys(chosen).items()
     }
     return validate(ALGORITHMS[chosen], document, _ZOO_KEYS | hints | ALGORITHMS[chosen].key_hints)

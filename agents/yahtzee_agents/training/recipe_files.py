@@ -2,14 +2,14 @@
 
 import contextlib
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from yahtzee_agents.algorithms.recipe import Recipe
-from yahtzee_agents.algorithms.registry import check_recipe
+from yahtzee_agents.algorithms.registry import ALGORITHMS, DEFAULT, check_recipe, foreign_keys
 from yahtzee_env import InputError, resolve_rules
 from yahtzee_env.game import presets
 from yahtzee_env.game.rules import has_default_card, preset
@@ -88,10 +88,18 @@ def read_recipe(file: Path) -> Document:
     return document
 
 
-def base_for(recipe: Document, changed_keys: Collection[str]) -> Document:
-    """What changes apply to. `default` holds only PPO's defaults, and each learner has its own."""
-    is_default = Path(recipe.source) == shipped_folder() / "default.yaml"
-    return Document(recipe.source, {}) if is_default and "algorithm" in changed_keys else recipe
+def base_for(recipe: Document, changes: Mapping[str, Any]) -> Document:
+    """What `changes` apply to. Another learner takes from a shipped recipe only what it can use."""
+    name, file = str(changes.get("algorithm")).strip().lower(), Path(recipe.source).resolve()
+    if name not in ALGORITHMS or file.parent != shipped_folder().resolve():
+        return recipe
+    if file.stem == "default" and name != DEFAULT:  # each learner has its own defaults
+        return Document(recipe.source, {})
+    unusable = set(foreign_keys(name))
+    if "torch" not in ALGORITHMS[name].learners:
+        unusable.add("backend")
+    usable = {key: value for key, value in recipe.as_dict().items() if key not in unusable}
+    return Document(recipe.source, usable, recipe.origins)
 
 
 def load_recipe(
@@ -100,7 +108,7 @@ def load_recipe(
     origin: str = "--set",
 ) -> Recipe:
     """`origin` is what a message calls the place that `overrides` came from."""
-    document = base_for(read_recipe(find_config(config)), overrides or ())
+    document = base_for(read_recipe(find_config(config)), overrides or {})
     if overrides and isinstance(document.content, dict):
         plain = {key: _plain(value) for key, value in overrides.items()}
         document.content = changed(document.content, plain)

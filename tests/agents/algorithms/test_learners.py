@@ -108,6 +108,27 @@ def test_a_key_of_another_learner_is_refused(name):
                 load_recipe("default", {"algorithm": name, key: 1})
 
 
+@pytest.mark.parametrize("name", ALGORITHMS)
+@pytest.mark.parametrize("config", ["tiny", "mini", "best", "a2c", "dqn", "td-best"])
+def test_another_learner_takes_from_a_shipped_recipe_the_keys_that_it_has(config, name):
+    shipped, recipe = load_recipe(config), load_recipe(config, {"algorithm": name})
+    shared = shipped.model_fields_set & ALGORITHMS[name].model_fields.keys()
+    shared.discard("algorithm")
+    assert recipe == ALGORITHMS[name](**{key: getattr(shipped, key) for key in shared})
+
+
+def test_another_learner_takes_the_gpu_recipes_backend_only_if_it_has_that():
+    a2c, dqn = (load_recipe("gpu", {"algorithm": name}) for name in ("a2c", "dqn"))
+    assert (a2c.backend, dqn.backend, dqn.device) == ("torch", "auto", "cuda")
+
+
+def test_a_key_that_the_user_wrote_is_never_dropped_for_another_learner():
+    Path("tiny.yaml").write_text("ent_coef: 0.1")
+    assert "line 1: unknown key 'ent_coef'" in refusal("train", "tiny.yaml", "--set=algorithm=dqn")
+    both = sets({"algorithm": "dqn", "ent_coef": 0.1})
+    assert "--set: unknown key 'ent_coef'" in refusal("train", "tiny", *both)
+
+
 def test_a_learner_is_named_in_any_case_and_a_slip_is_told():
     assert load_recipe("default", {"algorithm": " TD"}) == load_recipe("td")
     assert "Did you mean 'ppo'?" in refusal("train", "--set", "algorithm=pppo")

@@ -95,7 +95,7 @@ def _base_name(sweep: SweepFile, document: Document, parts: Parts) -> tuple[str,
 
 def _recipe(base: Document, sweep: Document, parts: Parts) -> Recipe:
     """The base recipe with each part's settings applied. An error names the key's line."""
-    base = base_for(base, [key for _, given in parts for key in given])
+    base = base_for(base, {key: value for _, given in parts for key, value in given.items()})
     content, origins = dict(base.content), dict(base.origins)
     for keys, given in parts:
         settings = {key: value for key, value in given.items() if key != "recipe"}

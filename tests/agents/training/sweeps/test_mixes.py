@@ -48,6 +48,8 @@ def test_each_learner_starts_from_its_own_recipe_or_defaults():
     assert ppo == load_recipe("tiny")
     quick, other = plan_runs(write("grid: {algorithm: [ppo, planner]}"))
     assert (quick.recipe, other.recipe) == (load_recipe("quick"), PlannerRecipe())
+    (small,) = plan_runs(write("recipe: tiny\nset: {algorithm: dqn}"))
+    assert small.recipe == load_recipe("tiny", {"algorithm": "dqn"})
     runs = plan_runs(write("grid: {recipe: [tiny, mini]}"))
     assert {run.setting: run.recipe for run in runs} == {
         f"recipe={name}": load_recipe(name) for name in ("tiny", "mini")
@@ -58,7 +60,7 @@ def test_each_learner_starts_from_its_own_recipe_or_defaults():
     ("text", "message"),
     [
         (f"{MIX}set:\n  clip_range: 0.1", "s.yaml, line 7: unknown key 'clip_range'"),
-        ("recipe: quick\nset: {algorithm: planner}", "the algorithm is planner"),
+        ("recipe: quick\nset: {algorithm: planner, batch_size: 8}", "the algorithm is planner"),
         ("variants:\n  a:\n    recipe: tinny", "s.yaml, line 3: 'tinny' is neither"),
         ("variants:\n  a:\n    recipe: [tiny]", "s.yaml, line 3: recipe must be a name"),
     ],
