@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from yahtzee_agents.evaluation.statistics import Estimate, mean_of
+from yahtzee_agents.evaluation.statistics import Estimate, adjusted_rate_of
 from yahtzee_agents.evaluation.win_estimators import WinEstimator
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.players.tactician.tactics import SEAT_FIELDS
@@ -122,4 +122,4 @@ def adjusted_win_rates(wins: Array, luck: Array) -> Iterator[Estimate]:
         adjusted = won.copy()
         for fold in range(_FOLDS):
             adjusted[fold::_FOLDS] -= np.einsum("a,ad", weights[fold, agent], luck[:, fold::_FOLDS])
-        yield mean_of(adjusted)
+        yield adjusted_rate_of(won, adjusted)

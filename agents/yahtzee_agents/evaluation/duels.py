@@ -8,7 +8,7 @@ import numpy as np
 
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches, feats_of
 from yahtzee_agents.evaluation.control_variate import adjusted_win_rates, play_and_measure_luck
-from yahtzee_agents.evaluation.statistics import as_keys, mean_of, ratio_of
+from yahtzee_agents.evaluation.statistics import Estimate, as_keys, mean_of, rate_of, ratio_of
 from yahtzee_agents.evaluation.win_estimators import estimator_for
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.support.csv_writing import AddRows, as_cell, box_columns
@@ -60,6 +60,13 @@ class Duel:
             for seat, (name, state, share) in enumerate(zip(names, states, shares, strict=True)):
                 yield [game, deal, seat, name, state[engine.SCORE], share, *state[engine.CARD]]
 
+    def _win_rate(self, estimate: Estimate | None) -> Estimate | None:
+        """Copies of one agent win equal shares, so such an estimate has no error."""
+        are_copies = len({player.name for player in self.players}) == 1
+        if estimate and estimate.ci95 and are_copies and np.allclose(self.wins, self.wins.mean()):
+            return Estimate(estimate.value, (estimate.value, estimate.value))
+        return estimate
+
     def summary(self) -> dict[str, Any]:
         adjusted_rates = adjusted_win_rates(self.wins, self.luck) if self._adjust else repeat(None)
         agents = zip(self.players, self.wins, adjusted_rates, self.scores, strict=False)
@@ -70,15 +77,15 @@ class Duel:
             "seed": self.seed,
             "agents": [
                 {"name": player.name, "model_based": player.is_model_based}
-                | as_keys(mean_of(wins), "win_rate")
-                | as_keys(adjusted, "adjusted_win_rate", "adjusted_ci95")
+                | as_keys(self._win_rate(rate_of(wins)), "win_rate")
+                | as_keys(self._win_rate(adjusted), "adjusted_win_rate", "adjusted_ci95")
                 | as_keys(mean_of(scores), "mean", "mean_ci95")
                 | {"illegal_move_rate": player.illegal_move_rate}
                 for player, wins, adjusted, scores in agents
             ],
-            "seats": [as_keys(mean_of(wins), "win_rate") for wins in self.seat_wins],
+            "seats": [as_keys(rate_of(wins), "win_rate") for wins in self.seat_wins],
             "feats": {
-                feat: as_keys(mean_of(have), "rate", "rate_ci95")
+                feat: as_keys(rate_of(have), "rate", "rate_ci95")
                 | as_keys(ratio_of(alone_wins, alone), "lone_win_rate", "lone_win_ci95")
                 for feat, have, alone, alone_wins in feats
             },

@@ -11,7 +11,7 @@ from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batche
 from yahtzee_agents.evaluation.grading import Grades
 from yahtzee_agents.evaluation.martingale import MartingaleTest
 from yahtzee_agents.evaluation.starts import as_options, optimal_value
-from yahtzee_agents.evaluation.statistics import Estimate, as_keys, mean_of, share_of
+from yahtzee_agents.evaluation.statistics import Estimate, as_keys, lead_of, mean_of, share_of
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.support.csv_writing import AddRows, as_cell, box_columns
 from yahtzee_env import Position, Rules
@@ -170,7 +170,7 @@ class Comparison:
         """For each pair, the later agent's lead over the earlier one, game by game."""
         for earlier, later in combinations(self.records, 2):
             lead = mean_of(later.scores - earlier.scores)
-            rate = None if self.target is None else mean_of(later.rewards() - earlier.rewards())
+            rate = None if self.target is None else lead_of(later.rewards(), earlier.rewards())
             pair = {"name": later.name, "minus": earlier.name}
             yield pair | as_keys(lead, "mean") | as_keys(rate, "target_rate", "target_ci95")
 

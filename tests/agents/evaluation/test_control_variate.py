@@ -104,7 +104,8 @@ def test_a_deals_own_dice_do_not_affect_its_control_variate_weight():
 
 def test_the_control_variate_adds_no_variance_to_a_one_sided_duel():
     expert = duel(["expert", "random"], 60)["agents"][0]
-    assert [expert["win_rate"], expert["adjusted_win_rate"], *expert["adjusted_ci95"]] == [1] * 4
+    assert (expert["win_rate"], expert["adjusted_win_rate"]) == (1, 1)
+    assert expert["adjusted_ci95"] == expert["ci95"] == pytest.approx([0.8653, 1], abs=1e-4)
 
 
 @pytest.mark.parametrize("players", [2, 3, 8])
