@@ -13,10 +13,21 @@ from yahtzee_agents.evaluation.duels import count_deals, duel_columns, play_duel
 from yahtzee_agents.evaluation.solitaire import Comparison, play_solitaire, solitaire_columns
 from yahtzee_agents.evaluation.starts import Start, check_start, optimal_value
 from yahtzee_agents.players.heuristics import baselines_for
-from yahtzee_agents.players.loading import Agents, load_players, name_agents
+from yahtzee_agents.players.loading import (
+    Agents,
+    NamedAgents,
+    is_built_in,
+    load_players,
+    name_agents,
+)
 from yahtzee_agents.reports.tables import ResultDict, duel_blocks, evaluation_blocks
 from yahtzee_agents.support.csv_writing import csv_file
-from yahtzee_agents.support.run_folder import newest_run, trained_rules
+from yahtzee_agents.support.run_folder import (
+    LEVELS_FOLDER,
+    has_only_charts,
+    newest_run,
+    trained_rules,
+)
 from yahtzee_env import InputError, Position, Rules, RulesLike, resolve_rules
 from yahtzee_env.game.rng import MAX_SEED
 from yahtzee_env.game.targets import check_target, warn_if_hopeless
@@ -34,6 +45,22 @@ def _default_agents(rules: Rules | None) -> tuple[list[str | Path], Rules]:
     run = newest_run(rules)
     rules = rules or (run and trained_rules(run)) or Rules()
     return [*baselines_for(rules, 0), *filter(None, [run])], rules
+
+
+def _without_charts(named: NamedAgents) -> NamedAgents:
+    """Leave out the folders of charts that `runs/*` also matches, unless nothing else is given."""
+    charts = {
+        name: user_path(agent)
+        for name, agent in named
+        if isinstance(agent, str | Path)
+        and not is_built_in(agent)
+        and has_only_charts(user_path(agent))
+    }
+    kept = [(name, agent) for name, agent in named if name not in charts]
+    for folder in charts.values():
+        if kept and LEVELS_FOLDER not in folder.parts:
+            warnings.warn(f"{folder} has charts but no weights, so it is left out.", stacklevel=3)
+    return kept or named
 
 
 def _counter(total: int, on_progress: OnTotals | None) -> OnProgress:
@@ -102,7 +129,7 @@ def evaluate(
         rules = start.rules
     if agents is None or (isinstance(agents, Sized) and not len(agents)):
         agents, rules = _default_agents(rules)
-    named = name_agents("agents", agents)
+    named = _without_charts(name_agents("agents", agents))
     whole_number("The number of agents", len(named), 1, MAX_AGENTS)
     players, rules = load_players(named, rules, seed, illegal_action)
     position = check_start(start, rules)
@@ -178,7 +205,7 @@ def duel(
     """
     check_type("adjust", adjust, bool | np.bool_, "True or False")
     seed = whole_number("seed", seed, 0, MAX_SEED)
-    named = name_agents("agents", agents)
+    named = _without_charts(name_agents("agents", agents))
     count = _counter(count_deals(games, len(named)) * len(named), on_progress)
     rules = None if rules is None else resolve_rules(rules)
     players, rules = load_players(named, rules, seed, illegal_action)

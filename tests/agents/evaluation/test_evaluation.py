@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import tracemalloc
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 
 from helpers import refusal, yahtzee
-from yahtzee_agents import duel, evaluate, load_agent
+from yahtzee_agents import Charts, duel, evaluate, load_agent
 from yahtzee_agents.evaluation import batches
 from yahtzee_agents.evaluation.solitaire import play_solitaire
 from yahtzee_agents.evaluation.statistics import mean_of, ratio_of, student_t
@@ -77,14 +78,23 @@ def test_json_stands_alone_on_standard_output():
 
 
 def test_with_no_arguments_the_baselines_meet_the_newest_run(tiny_run):
-    import shutil
-
     baselines = ["random", "greedy", "casual", "expert"]
     assert [agent["name"] for agent in evaluate(games=2)["agents"]] == baselines
     for name in ("b", "a"):
         shutil.copytree(tiny_run, f"runs/{name}", copy_function=shutil.copyfile)
     rows = re.findall(r"(?m)^(\S+) +[\d.]+ ± ", yahtzee("evaluate", "--games", 20).out)
     assert rows == [*baselines, str(Path("runs/a"))]
+
+
+@pytest.mark.parametrize("command", ["evaluate", "duel"])
+def test_a_glob_of_runs_may_match_folders_of_charts(command, tiny_run):
+    runs = [str(shutil.copytree(tiny_run, Path("runs", name))) for name in "ab"]
+    Charts("runs/mine", "tiny").log({"loss": 1}, 1)
+    status, out, err = yahtzee(command, *sorted(Path("runs").iterdir()), "--games=2", "--json")
+    assert status == 0, err
+    assert [agent["name"] for agent in json.loads(out)["agents"]] == runs
+    assert ("mine has charts but no weights" in err, "baselines" in err) == (True, False)
+    assert "not a run folder" in refusal(command, "runs/mine", "runs/~baselines")
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from yahtzee_agents.reports.curves.curve import Curve
 from yahtzee_agents.reports.curves.files import CURVE_FILE, read_curves
-from yahtzee_agents.support.run_folder import RECIPE_FILE, RUN_FILE
+from yahtzee_agents.support.run_folder import LEVELS_FOLDER, RECIPE_FILE, RUN_FILE
 from yahtzee_agents.training.benchmark.runs import run_curves
 from yahtzee_agents.training.sweeps.local import Tell
 from yahtzee_env import InputError, Rules
@@ -51,7 +51,8 @@ def find_curves(
     for source, name in zip(sources, names, strict=True):
         if not source.exists():
             raise InputError(f"There is no file or folder called {source}.")
-        if not (paths := list(_search(source))):
+        is_stray = source.name == LEVELS_FOLDER and len(sources) > 1  # as `runs/*` gives it
+        if not (paths := list(_search(source))) and not is_stray:
             raise InputError(
                 f"{source} holds no curve. Name a folder of Charts, a run, a sweep or a CSV file."
             )

@@ -192,6 +192,11 @@ def test_run_folders_are_grouped_by_recipe_and_graded_once_on_the_final_dice():
     assert learners(benchmark("runs/b", alone=True))["ppo"]["regret"] != rows["b"]["regret"]
 
 
+def test_a_glob_of_runs_may_match_the_level_lines(figures):
+    Charts("runs/mine", "tiny", games=2).record("random", 10)
+    assert list(learners(benchmark(sorted(Path("runs").iterdir()), alone=True))) == ["mine"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
