@@ -3,7 +3,7 @@
 Run: python examples/animate.py [FILE] [AGENT] [RULES] [SEED]
 """
 
-import sys
+import argparse
 
 import gymnasium as gym
 import numpy as np
@@ -13,13 +13,19 @@ from yahtzee_agents import load_agent
 from yahtzee_env import Position, describe_move
 from yahtzee_env.solver import RecordRegret
 
-DEFAULTS = ["game.gif", "ppo", "classic", "0"]
 CAPTION_HEIGHT, COLOURS = 72, 48
 MOVE_MS, END_MS = 1400, 5000
 
-path, name, rules, seed = sys.argv[1:] + DEFAULTS[len(sys.argv) - 1 :]
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("file", nargs="?", default="game.gif")
+parser.add_argument("agent", nargs="?", default="ppo")
+parser.add_argument("rules", nargs="?", default="classic")
+parser.add_argument("seed", nargs="?", type=int, default=0)
+args = parser.parse_args()
+path, name, rules, seed = args.file, args.agent, args.rules, args.seed
+
 env = RecordRegret(gym.make("Yahtzee-v0", rules=rules, render_mode="rgb_array"))
-agent = load_agent(name, rules, seed=int(seed))
+agent = load_agent(name, rules, seed=seed)
 
 
 def captioned(table: Image.Image, move: str, grade: str) -> Image.Image:
@@ -36,7 +42,7 @@ def photograph() -> Image.Image:
 
 
 frames = []
-observation, info = env.reset(seed=int(seed))
+observation, info = env.reset(seed=seed)
 over = False
 while not over:
     table, position = photograph(), Position(**env.get_wrapper_attr("position"), rules=rules)

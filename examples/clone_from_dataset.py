@@ -1,6 +1,6 @@
 """Imitation: clone the solver's moves from a data set. Run: python clone_from_dataset.py [GAMES]"""
 
-import sys
+import argparse
 import tempfile
 from pathlib import Path
 
@@ -11,8 +11,11 @@ from torch import nn
 
 from yahtzee_agents import evaluate, write_dataset
 
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("games", nargs="?", type=int, default=10_000)
+games = parser.parse_args().games
+
 RULES, EPOCHS, BATCH = "mini", 10, 256
-games = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000
 torch.manual_seed(0)
 torch.set_num_threads(1)
 

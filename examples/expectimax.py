@@ -3,7 +3,7 @@
 Run: python examples/expectimax.py [RULES] [GAMES]
 """
 
-import sys
+import argparse
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,12 @@ from numpy.typing import NDArray
 from yahtzee_agents import evaluate
 from yahtzee_env import Cards, Model
 
-model = Model(sys.argv[1] if len(sys.argv) > 1 else "official")
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("rules", nargs="?", default="official")
+parser.add_argument("games", nargs="?", type=int, default=10_000)
+args = parser.parse_args()
+
+model = Model(args.rules)
 dice = {"dice": model.rules.dice, "faces": model.rules.faces, "rolls": model.rules.rolls}
 
 # A box's par is what a turn played for that box alone can expect.
@@ -38,7 +43,6 @@ class Expectimax:
 
 
 agents = {f"{turns} deep": Expectimax(turns) for turns in (1, 2, 3, 5)}
-games = int(sys.argv[2]) if len(sys.argv) > 2 else 10_000
-for result in evaluate(agents, games, rules=model.rules)["agents"]:
+for result in evaluate(agents, args.games, rules=model.rules)["agents"]:
     low, high = result["regret_ci95"]
     print(f"{result['name']}   regret {result['regret']:.2f} ({low:.2f} to {high:.2f})")

@@ -5,6 +5,7 @@ python examples/jax_ppo.py
 tensorboard --logdir runs
 """
 
+import argparse
 import functools
 from itertools import pairwise
 from typing import Any
@@ -107,4 +108,5 @@ def main(total_steps: int = 4_000_000) -> None:
 
 
 if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__).parse_args()
     main()

@@ -3,8 +3,8 @@
 Run: python examples/masked_dqn.py [STEPS] [RULES], and watch it with: tensorboard --logdir runs
 """
 
+import argparse
 import copy
-import sys
 import time
 from collections import deque
 from typing import Any
@@ -16,8 +16,12 @@ from torch import nn
 
 from yahtzee_agents import Charts, evaluate
 
-STEPS = int(sys.argv[1]) if len(sys.argv) > 1 else 500_000
-RULES = sys.argv[2] if len(sys.argv) > 2 else "tiny"
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("steps", nargs="?", type=int, default=500_000)
+parser.add_argument("rules", nargs="?", default="tiny")
+args = parser.parse_args()
+
+STEPS, RULES = args.steps, args.rules
 GAMES, POINTS_UNIT = 128, 20  # played at once; the network's values count in this many points
 
 torch.manual_seed(0)

@@ -3,7 +3,7 @@
 Run: python examples/q_learning.py [STEPS]
 """
 
-import sys
+import argparse
 
 import gymnasium as gym
 import numpy as np
@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from yahtzee_agents import evaluate
 from yahtzee_env import Model
 
-STEPS = int(sys.argv[1]) if len(sys.argv) > 1 else 5_000_000
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("steps", nargs="?", type=int, default=5_000_000)
+STEPS = parser.parse_args().steps
 GAMES_AT_ONCE, EXPLORATION, REPORTS = 256, 0.5, 5
 
 model, rng = Model("tiny"), np.random.default_rng(0)

@@ -5,15 +5,18 @@ A beginner never reaches a high target, and so is never rewarded. Here the targe
     python examples/reach_a_target.py [STEPS_A_STAGE] [GAMES]
 """
 
-import sys
+import argparse
 
 from sb3_contrib import MaskablePPO
 
 from yahtzee_agents import evaluate, make_vec_env
 
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("steps_a_stage", nargs="?", type=int, default=500_000)
+parser.add_argument("games", nargs="?", type=int, default=10_000)
+args = parser.parse_args()
+
 STAGES = (50, 80, 100, 120)
-steps_a_stage = int(sys.argv[1]) if sys.argv[1:] else 500_000
-graded_games = int(sys.argv[2]) if sys.argv[2:] else 10_000
 
 model = MaskablePPO(
     "MlpPolicy",
@@ -31,11 +34,11 @@ for stage, target in enumerate(STAGES):
     games = make_vec_env(256, "mini", target=target)
     games.seed(stage)
     model.set_env(games)
-    model.learn(steps_a_stage)
-    result = evaluate(model, graded_games, seed=1, target=target)
+    model.learn(args.steps_a_stage)
+    result = evaluate(model, args.games, seed=1, target=target)
     (agent,) = result["agents"]
     low, high = agent["target_ci95"]
     print(
-        f"Target {target}: reached in {agent['target_rate']:.1%} ± {(high - low) / 2:.1%} of "
+        f"Target {target}: reached in {agent['target_rate']:.1%} ({low:.1%} to {high:.1%}) of "
         f"games, where perfect play has {result['optimum']:.1%}"
     )

@@ -1,5 +1,6 @@
 """Tianshou's DQN on `tiny`, with masks, then graded. Run: python tianshou_dqn.py [STEPS]"""
 
+import argparse
 import sys
 
 import gymnasium as gym
@@ -17,7 +18,10 @@ from tianshou.utils.net.common import Net
 from yahtzee_agents import evaluate
 from yahtzee_env.wrappers import FixedInfo, MaskInObservation
 
-steps = int(sys.argv[1]) if len(sys.argv) > 1 else 50_000
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("steps", nargs="?", type=int, default=50_000)
+steps = parser.parse_args().steps
+
 np.random.seed(0)
 torch.manual_seed(0)
 torch.set_num_threads(1)

@@ -3,15 +3,18 @@
 Run: pip install optuna, then python examples/tune_with_optuna.py [TRIALS] [STEPS]
 """
 
-import sys
+import argparse
 from typing import Any
 
 import optuna
 
 from yahtzee_agents import evaluate, train
 
-TRIALS = int(sys.argv[1]) if len(sys.argv) > 1 else 20
-STEPS = int(sys.argv[2]) if len(sys.argv) > 2 else 100_000
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("trials", nargs="?", type=int, default=20)
+parser.add_argument("steps", nargs="?", type=int, default=100_000)
+args = parser.parse_args()
+TRIALS, STEPS = args.trials, args.steps
 
 
 def objective(trial: optuna.Trial) -> float:

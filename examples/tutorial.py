@@ -3,7 +3,7 @@
 Run: python examples/tutorial.py [STEPS], and watch it with: tensorboard --logdir runs
 """
 
-import sys
+import argparse
 import time
 
 import gymnasium as gym
@@ -11,6 +11,10 @@ from sb3_contrib import MaskablePPO
 
 from yahtzee_agents import ChartsCallback, evaluate, make_vec_env
 from yahtzee_env.solver import RecordRegret
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("steps", nargs="?", type=int, default=1_000_000)
+steps = parser.parse_args().steps
 
 # 1. Play a game at random. The wrapper says what the moves lost against perfect play.
 env = RecordRegret(gym.make("Yahtzee-v0"))
@@ -35,7 +39,7 @@ model = MaskablePPO(
     seed=0,
 )
 charts = ChartsCallback(f"runs/tutorial-{time.strftime('%Y%m%d-%H%M%S')}", games=500)
-model.learn(int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000, charts)
+model.learn(steps, charts)
 
 # 3. Grade it beside others, on the same dice.
 agents = {"mine": model, "greedy": "greedy", "ppo": "ppo"}

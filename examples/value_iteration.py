@@ -3,13 +3,17 @@
 Run: python examples/value_iteration.py [GAMES]
 """
 
-import sys
+import argparse
 
 import numpy as np
 from numpy.typing import NDArray
 
 from yahtzee_agents import evaluate
 from yahtzee_env import Model
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("games", nargs="?", type=int, default=10_000)
+games = parser.parse_args().games
 
 model = Model("tiny")
 mdp = model.tabulate()
@@ -28,6 +32,5 @@ class TableAgent:
         return np.asarray(np.where(masks, q[model.index(observations)], -np.inf).argmax(axis=1))
 
 
-games = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000
 result = evaluate({"value iteration": TableAgent()}, games, rules="tiny")
 print(f"The solver says {result['optimum']:.4f}. Regret: {result['agents'][0]['regret']:.4f}")

@@ -13,6 +13,8 @@ from nbclient import NotebookClient
 from helpers import ROOT
 from yahtzee_agents import evaluate
 
+SCRIPTS = [path.name for path in ROOT.glob("examples/*.py")]
+
 
 @pytest.fixture
 def run(monkeypatch, capsys):
@@ -22,6 +24,18 @@ def run(monkeypatch, capsys):
         return capsys.readouterr().out
 
     return output
+
+
+@pytest.mark.parametrize("name", sorted(set(SCRIPTS) - {"my_agent.py"}))  # which is only imported
+@pytest.mark.parametrize(("flag", "status"), [("--help", 0), ("--no-such-flag", 2)])
+def test_an_example_answers_a_flag_with_its_usage(
+    name, flag, status, monkeypatch, capsys, tmp_path
+):
+    monkeypatch.setattr(sys, "argv", [name, flag])
+    with pytest.raises(SystemExit) as stop:
+        runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+    assert (stop.value.code, list(tmp_path.iterdir())) == (status, [])
+    assert "".join(capsys.readouterr()).startswith("usage:")
 
 
 def regrets(text):

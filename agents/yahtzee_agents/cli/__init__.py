@@ -10,7 +10,8 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import NoReturn
+from importlib.metadata import version
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -48,6 +49,21 @@ app = typer.Typer(
 _COMMANDS = train.train, evaluate.evaluate, advise.advise, play.play, sweep.sweep, duel.duel
 for _command in (*_COMMANDS, rules.rules, dataset.dataset, export.export, benchmark.benchmark):
     app.command(cls=play.Command if _command is play.play else None)(_command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"yahtzee-env {version('yahtzee-env')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def _fail(error: BaseException, *messages: str) -> NoReturn:

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -52,6 +53,10 @@ def test_bad_input_exits_with_2_names_its_cause_and_leaves_nothing(arguments, me
     assert message in refusal(*arguments.split())
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["file", "folder"]
     assert Path("file").read_text() == "mine"
+
+
+def test_the_command_gives_its_version():
+    assert yahtzee("--version") == (0, f"yahtzee-env {version('yahtzee-env')}\n", "")
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such file names")
