@@ -6,7 +6,6 @@ from yahtzee_env.game.engine import (
     BONUSES_LEFT,
     FILLED,
     NO_DICE,
-    OPEN,
     ROLL,
     ROLLS_LEFT,
     SCORE,
@@ -14,6 +13,7 @@ from yahtzee_env.game.engine import (
     UPPER,
 )
 from yahtzee_env.game.scoring import allowed_boxes, box_points, has_box, is_joker
+from yahtzee_env.game.settings import MAX_POINTS
 from yahtzee_env.observation.layout import BONUSES_SCALE
 from yahtzee_env.observation.view import HALF, NEEDS_END, View
 from yahtzee_env.support.arrays import Array, Floats, Ints
@@ -108,11 +108,17 @@ def encode_own(view: View, state: Ints, observation: Floats, mask: Array) -> Non
 
 
 @part
-def _encode_seat(view: View, state: Ints, out: Floats) -> None:
+def encode_seat(view: View, state: Ints, out: Floats) -> None:
     at, boxes = view.seat_at, view.book.n_boxes
+    is_open, points = out[at.open :], out[at.points :]
+    if view.seat_size < 8:  # too short to write eight at a time
+        for box in range(boxes):
+            is_open[box] = not has_box(state[FILLED], box)
+    else:
+        for box in range(0, boxes, 8):
+            store_eight(is_open, box, _eight_flags(~state[FILLED], box))
     for box in range(boxes):
-        out[at.open + box] = state[box] == OPEN
-        out[at.points + box] = max(state[box], 0) / view.points_scale
+        points[box] = view.scaled_points[min(max(state[box], 0), MAX_POINTS)]
     out[at.yahtzee_bonuses] = _bonuses_left(view, state) / BONUSES_SCALE
     out[at.total] = state[SCORE] / view.total_scale
     out[at.turns_left] = (boxes - state[TURN]) / boxes
@@ -129,4 +135,21 @@ def encode_all(
     for block in range((observations.shape[1] - view.own_size) // view.seat_size):
         start, shown = view.own_size + block * view.seat_size, (seat + block) % states.shape[1]
         for i in range(len(states)):
-            _encode_seat(view, states[i, shown], observations[i, start:])
+            encode_seat(view, states[i, shown], observations[i, start:])
+
+
+@part
+def encode_table(view: View, game: Ints, seat: int, observation: Floats, mask: Array) -> None:
+    """What `seat` sees of one game, with a block for every player."""
+    encode_own(view, game[seat], observation, mask)
+    for block in range(len(game)):
+        encode_seat(view, game[seat], observation[view.own_size + block * view.seat_size :])
+        seat = seat + 1 if seat + 1 < len(game) else 0
+
+
+@jit
+def encode_tables(
+    views: Packed[View], states: Ints, seats: Ints, observations: Floats, masks: Array
+) -> None:
+    for i in range(len(states)):
+        encode_table(views[0], states[i], seats[i], observations[i], masks[i])

@@ -62,6 +62,7 @@ class View:
     needs: Annotated[Array, np.float32, (*_BY_FACES_AND_TOTAL, NEEDS_END)]  # right-aligned
     dice_and_counts: Annotated[Array, np.float32, (_ROWS, 2 * MAX_DICE * MAX_FACES)]
     points: Annotated[Array, np.float32, (_ROWS, MAX_BOXES + _SPARE)]
+    scaled_points: Annotated[Array, np.float32, (MAX_POINTS + 1,)]
     total_and_buckets: Annotated[Array, np.float32, (MAX_POINTS + 1, 1 + N_UPPER_BUCKETS)]
 
 
@@ -107,5 +108,6 @@ def packed_view(layout: Layout) -> Packed[View]:
         **_upper_tables(layout),
         dice_and_counts=np.hstack([part.reshape(len(part), -1) for part in (shows, at_least)]),
         points=book.points.astype(np.float32) * np.float32(1 / layout.points_scale),
+        scaled_points=np.arange(MAX_POINTS + 1) / layout.points_scale,
         total_and_buckets=np.hstack([share, buckets]),
     )
