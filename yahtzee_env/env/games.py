@@ -44,9 +44,12 @@ class Games:
         self.rules, self.book, self.layout = rules, rulebook_of(rules), layout_of(rules)
         self.first_seat, self.target = first_seat, target
         self.states = batch.new_states(self.book, self.count, self.players)
+        self.seats = np.zeros(self.count, np.int64)  # the seat that each game's info describes
         self.recycler = Recycler()
         self._starts: Starts | None = None
         self._seat_blocks = self.players if self.players > 1 else 0
+        table_size = self._seat_blocks * self.layout.seat_size
+        self.observation_size = self.layout.size + table_size + (target is not None)
 
     def spaces(self) -> "tuple[Box[Any], Discrete[np.int64]]":
         """One game's observation and action spaces."""
@@ -139,18 +142,26 @@ class Games:
         `table` says whether to add the seat blocks. By default, only solitaire has none. Without
         them, a game that has a target adds the points still needed, if `needed` is true.
         """
-        states = self.states if which is None else self.states[which]
+        chosen = slice(None) if which is None else which
+        count = len(self.states if which is None else self.seats[which])
         blocks = self._seat_blocks if table is None else table * self.players
         needed = needed and self.target is not None and not blocks
         size = self.layout.size + blocks * self.layout.seat_size + needed
         empty = np.empty if self.count == 1 else self.recycler.empty
-        observations = empty((len(states), size), np.float32)
-        masks = empty((len(states), self.book.n_actions), np.int8)
-        encode_all(packed_view(self.layout), states, seat, observations, masks)
+        observations = empty((count, size), np.float32)
+        masks = empty((count, self.book.n_actions), np.int8)
+        self._encode(chosen, seat, observations, masks)
         if needed:
-            to_go = points_needed(states[:, 0], self.target)  # type: ignore[arg-type]
+            to_go = points_needed(self.states[chosen, 0], self.target)  # type: ignore[arg-type]
             observations[:, -1] = to_go / self.layout.total_scale
         return observations, masks
+
+    def _encode(self, which: Array | slice, seat: int, observations: Floats, masks: Array) -> None:
+        encode_all(packed_view(self.layout), self.states[which], seat, observations, masks)
+
+    def seat_states(self, seat: int = 0) -> Ints:
+        """A copy of the state of `seat` in each game."""
+        return self.states[:, seat].copy()
 
     def take_dice_away(self, which: Bools) -> None:
         """Have the chosen games ignore every move until they restart."""
@@ -159,7 +170,9 @@ class Games:
     def finished(self) -> Bools:
         if self.players == 1:
             return self.states[:, 0, engine.TURN] == self.book.n_boxes  # type: ignore[no-any-return]
-        return (self.states[..., engine.TURN] == self.book.n_boxes).all(axis=1)  # type: ignore[no-any-return]
+        finished = np.empty(self.count, bool)
+        batch.find_finished(self.book.packed, self.states, finished)
+        return finished
 
     def mdp_states(self, which: Array, seat: int = 0) -> Ints:
         """The MDP states of the chosen games."""
@@ -171,9 +184,9 @@ class Games:
 
     def win_shares(self) -> Array:
         """[game, seat]: the winners of a finished game split 1."""
-        scores = self.states[..., engine.SCORE]
-        won = scores == scores.max(axis=1, keepdims=True)
-        return won / won.sum(axis=1, keepdims=True) * self.finished()[:, None]  # type: ignore[no-any-return]
+        shares = np.zeros(self.states.shape[:2])
+        batch.share_wins(self.book.packed, self.states, shares)
+        return shares
 
     def positions(self, game: int = 0) -> list[Position]:
         return [position_of(state, self.book) for state in self.states[game]]

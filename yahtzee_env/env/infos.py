@@ -56,9 +56,9 @@ def copy_fields(state: Ints, shown: Ints, game: int, dice: Ints, numbers: Ints) 
 
 
 @jit
-def _copy_fields(states: Ints, shown: Ints, dice: Ints, numbers: Ints) -> None:
+def _copy_fields(states: Ints, seats: Ints, shown: Ints, dice: Ints, numbers: Ints) -> None:
     for game in range(len(states)):
-        copy_fields(states[game, 0], shown, game, dice, numbers)
+        copy_fields(states[game, seats[game]], shown, game, dice, numbers)
 
 
 def new_fields(games: Games) -> tuple[Ints, Ints]:
@@ -68,10 +68,12 @@ def new_fields(games: Games) -> tuple[Ints, Ints]:
 
 
 @jit
-def _copy_final_cards(books: Packed[Book], states: Ints, finished: Bools, fields: Ints) -> None:
+def _copy_final_cards(
+    books: Packed[Book], states: Ints, seats: Ints, finished: Bools, fields: Ints
+) -> None:
     for i in range(len(states)):
         if finished[i]:
-            state = states[i, 0]
+            state = states[i, seats[i]]
             for box in range(books[0].n_boxes):
                 fields[box, i] = state[box]
             fields[-2, i] = upper_bonus(books[0], state[UPPER])
@@ -85,16 +87,16 @@ def batch_info(
     finished: Bools | None,
     copied: tuple[Ints, Ints] | None = None,
 ) -> Info:
-    """`game_info` for seat 0 of a batch, in Gymnasium's form. Fields may be `copied` already."""
+    """`game_info` for a batch's `seats`, in Gymnasium's form. Fields may be `copied` already."""
     book, (dice, numbers) = games.book, copied or new_fields(games)
     if not copied:
-        _copy_fields(games.states, dice_shown(book.hands), dice, numbers)
+        _copy_fields(games.states, games.seats, dice_shown(book.hands), dice, numbers)
     info = {"action_mask": masks, "dice": dice, "rolls_left": numbers[0], "score": numbers[1]}
     info = with_presence(info, present)
     if finished is not None and np.count_nonzero(finished):
         fields = games.recycler.empty((book.n_boxes + 2, games.count), np.int64)
         fields.fill(0)
-        _copy_final_cards(book.packed, games.states, finished, fields)
+        _copy_final_cards(book.packed, games.states, games.seats, finished, fields)
         final = _final_card(book, fields)
         final["card"] = with_presence(final["card"], finished)
         info |= with_presence(final, finished)

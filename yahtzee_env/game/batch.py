@@ -3,9 +3,9 @@
 import numpy as np
 
 from yahtzee_env.game import engine
-from yahtzee_env.game.engine import FILLED, N_FIELDS, NO_DICE, ROLL, ROLLS_LEFT, TURN, UPPER
+from yahtzee_env.game.engine import FILLED, N_FIELDS, NO_DICE, ROLL, ROLLS_LEFT, SCORE, TURN, UPPER
 from yahtzee_env.game.rulebook import Book, Rulebook
-from yahtzee_env.support.arrays import Bools, Floats, Ints
+from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, quoted
 from yahtzee_env.support.jit import jit, part
 from yahtzee_env.support.records import Packed
@@ -61,13 +61,60 @@ def roll_missing_dice(books: Packed[Book], states: Ints, which: Bools) -> None:
 
 
 @part
-def first_refused(book: Book, states: Ints, seat: int, actions: Ints, strict: bool) -> int:
-    """The first game with an action outside the space, or under `strict` an illegal one."""
+def is_over(book: Book, game: Ints) -> bool:
+    over = True
+    for seat in range(len(game)):
+        over &= game[seat, TURN] == book.n_boxes
+    return over
+
+
+@jit
+def find_finished(books: Packed[Book], states: Ints, out: Bools) -> None:
     for i in range(len(states)):
-        if not 0 <= actions[i] < book.n_keep_actions + book.n_boxes:
-            return i
-        state = states[i, seat]
-        if strict and state[ROLL] != NO_DICE and not engine.is_legal(book, state, actions[i]):
+        out[i] = is_over(books[0], states[i])
+
+
+@part
+def _share_win(book: Book, game: Ints, shares: Array) -> None:
+    """The winners of a finished game split 1. `shares` must start at 0."""
+    if not is_over(book, game):
+        return
+    best, winners = game[0, SCORE], 0
+    for seat in range(len(game)):
+        best = max(best, game[seat, SCORE])
+    for seat in range(len(game)):
+        winners += game[seat, SCORE] == best
+    for seat in range(len(game)):
+        shares[seat] = (game[seat, SCORE] == best) / winners
+
+
+@jit
+def share_wins(books: Packed[Book], states: Ints, shares: Array) -> None:
+    for i in range(len(states)):
+        _share_win(books[0], states[i], shares[i])
+
+
+@part
+def pay_table(book: Book, game: Ints, seat: int, points: int, wins: bool, rewards: Floats) -> None:
+    """Pay each seat for the move that `seat` has just made. `rewards` must start at 0."""
+    if wins:
+        _share_win(book, game, rewards)
+    else:
+        rewards[seat] = points
+
+
+@part
+def is_refused(book: Book, state: Ints, action: int, strict: bool) -> bool:
+    """Whether the action is outside the space, or under `strict` is illegal."""
+    if not 0 <= action < book.n_keep_actions + book.n_boxes:
+        return True
+    return strict and state[ROLL] != NO_DICE and not engine.is_legal(book, state, action)
+
+
+@part
+def first_refused(book: Book, states: Ints, seat: int, actions: Ints, strict: bool) -> int:
+    for i in range(len(states)):
+        if is_refused(book, states[i, seat], actions[i], strict):
             return i
     return NONE_REFUSED
 
