@@ -1,20 +1,25 @@
 """The table game as a PettingZoo environment."""
 
+import copy
 import warnings
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.error import ResetNeeded
 from pettingzoo import AECEnv
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
 from yahtzee_env.env.adapter import RENDER_METADATA, Adapter
 from yahtzee_env.env.games import Games
-from yahtzee_env.env.infos import game_info
+from yahtzee_env.env.infos import Info, game_info
 from yahtzee_env.game.engine import BY_OPENING_ROLL, MAX_PLAYERS
 from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.errors import one_of, quoted, whole_number
+
+# What PettingZoo keeps about a game, and changes in place.
+_BOOKKEEPING = "agents", "rewards", "_cumulative_rewards", "terminations", "truncations"
 
 
 class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
@@ -159,6 +164,27 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
         blocks = self._games.observe()[0][0, len(own) :]
         return np.concatenate([own, blocks, holds_dice], dtype=np.float32)
 
+    def clone(self, seed: int | None = None) -> Self:
+        """Copy the table for search, with new future dice. A deep copy would roll the same ones.
+
+        Args:
+            seed: Fixes the copy's dice. By default they are random.
+
+        Returns:
+            A table in the same position, with no wrappers, which needs no `reset`.
+
+        Raises:
+            ValueError: If the seed is invalid.
+            ResetNeeded: If `reset` has not been called.
+        """
+        if not hasattr(self, "agents"):
+            raise ResetNeeded("Call reset() first.")
+        cloned = self._clone(seed)
+        for name in _BOOKKEEPING:
+            setattr(cloned, name, getattr(self, name).copy())
+        cloned.infos = copy.deepcopy(self.infos)
+        return cloned
+
     def render(self) -> Array | str | None:
         """Draw the dice and the cards.
 
@@ -174,7 +200,7 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
     def _publish(self) -> None:
         games = self._games
         self.agent_selection: str = self.agents[int(games.holds_dice()[0].argmax())]
-        self.infos = {
+        self.infos: dict[str, Info] = {
             agent: game_info(games.book, games.states[0, seat], games.observe(seat)[1][0])
             for seat, agent in enumerate(self.agents)
         }

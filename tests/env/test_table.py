@@ -5,6 +5,7 @@ import gymnasium as gym
 import numpy as np
 import pettingzoo
 import pytest
+from gymnasium.error import ResetNeeded
 from pettingzoo.test import api_test, render_test, seed_test
 
 from helpers import random_moves
@@ -86,6 +87,63 @@ def test_a_copy_of_the_table_goes_on_identically():
     for table in (env, twin):
         table.step(31)
     np.testing.assert_equal(env.last(), twin.last())
+
+
+def rest_of_game(table):
+    """Everything that the players are shown, when each makes their first legal move."""
+    shown = []
+    for agent in table.agent_iter():
+        seen, _, over, _, _ = last = table.last()
+        shown.append((agent, *last))
+        table.step(None if over else seen["action_mask"].argmax())
+    return shown
+
+
+@pytest.mark.parametrize("reward", ["win", "points"])
+def test_a_clone_has_the_tables_position_and_leaves_its_game_alone(reward):
+    env = make(players=3, rules="tiny", reward=reward)
+    env.reset(seed=2)
+    for action in (8, 9, 0):
+        env.step(action)
+    twin, clone = copy.deepcopy(env), env.unwrapped.clone(0)
+    np.testing.assert_equal(clone.state(), env.state())
+    np.testing.assert_equal(clone.last(), env.last())
+    clone.infos["player_0"]["dice"][:] = 9
+    assert rest_of_game(clone)[-1][3]
+    np.testing.assert_equal(env.infos, twin.infos)
+    np.testing.assert_equal(rest_of_game(env), rest_of_game(twin))
+
+
+def test_every_seats_dice_in_a_clone_come_from_its_seed_alone():
+    def first_rolls(table):
+        """Of the next six turns."""
+        rolls = []
+        for turn in range(6):
+            table.step(31 + turn // 2)
+            rolls.append(table.last()[4]["dice"].tolist())
+        return np.array(rolls)
+
+    one, other = make(), make()
+    one.reset(seed=0)
+    seed = next(s for s in range(1, 99) if other.reset(s) or other.state()[-1] == one.state()[-1])
+    cloned = first_rolls(one.unwrapped.clone(seed))
+    np.testing.assert_array_equal(cloned, first_rolls(other.unwrapped.clone(seed)))
+    for table in (one.unwrapped.clone(seed + 1), one, other):
+        differs = (cloned != first_rolls(table)).any(axis=1)
+        assert differs[0::2].any()
+        assert differs[1::2].any()
+
+
+def test_a_clone_needs_a_started_table_and_a_valid_seed_and_prints_nothing(capsys):
+    env = make(render_mode="human")
+    with pytest.raises(ResetNeeded):
+        env.unwrapped.clone()
+    env.reset(seed=0)
+    with pytest.raises(ValueError, match="seed must be a whole number"):
+        env.unwrapped.clone(-1)
+    assert capsys.readouterr().out
+    env.unwrapped.clone(0).step(43)
+    assert not capsys.readouterr().out
 
 
 def test_unknown_options_get_a_warning_and_bad_settings_an_error():

@@ -1,8 +1,10 @@
-"""What every environment does the same way: illegal moves and rendering."""
+"""What every environment does the same way: illegal moves, clones and rendering."""
 
+import copy
+import secrets
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
@@ -10,9 +12,10 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 from yahtzee_env.env.games import Games
 from yahtzee_env.env.history import MoveHistory, Moves
 from yahtzee_env.game import presets
+from yahtzee_env.game.rng import MAX_SEED
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
 from yahtzee_env.support.arrays import Array, Bools, Floats
-from yahtzee_env.support.errors import one_of
+from yahtzee_env.support.errors import one_of, whole_number
 from yahtzee_env.text.rendering.ascii import draw_table
 
 _RENDER_MODES = ["human", "ansi", "rgb_array"]
@@ -53,7 +56,7 @@ class Adapter:
         return self._history.unread(reader)
 
     def _move(self, actions: Any, seat: int = 0) -> tuple[Floats, Bools]:
-        before = None if self._history is None else self._games.states[:, seat].copy()
+        before = None if self._history is None else self._games.seat_states(seat)
         rewards, illegal = self._games.move(actions, self._strict, seat)
         if self._history is not None and before is not None:
             self._history.add(before, actions, illegal)
@@ -68,6 +71,15 @@ class Adapter:
                 'from info["action_mask"], or pass illegal_action="raise". This is said once.',
                 stacklevel=4,
             )
+
+    def _clone(self, seed: int | None) -> Self:
+        """A shallow copy with games of its own, which have new dice to come."""
+        seed = secrets.randbits(63) if seed is None else whole_number("seed", seed, 0, MAX_SEED)
+        cloned = copy.copy(self)
+        cloned._games, cloned._history = self._games.clone(seed), None
+        if cloned.render_mode == "human":
+            cloned.render_mode = None
+        return cloned
 
     def _draw(self, game: int = 0, names: Sequence[str] = ()) -> Array | str | None:
         if self.render_mode is None:

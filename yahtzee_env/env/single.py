@@ -1,7 +1,5 @@
 """One game as a Gymnasium environment."""
 
-import copy
-import secrets
 from typing import Any, Self
 
 import gymnasium as gym
@@ -112,11 +110,9 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
             ValueError: If the seed is invalid.
             ResetNeeded: If `reset` has not been called.
         """
-        seed = secrets.randbits(63) if seed is None else whole_number("seed", seed, 0, MAX_SEED)
-        cloned = copy.copy(self)
-        cloned._games, cloned._history, cloned._np_random = self._started().clone(seed), None, None
-        if cloned.render_mode == "human":
-            cloned.render_mode = None
+        self._started()
+        cloned = self._clone(seed)
+        cloned._np_random = None
         return cloned
 
     def _started(self) -> Games:
