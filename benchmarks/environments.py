@@ -9,6 +9,7 @@ import numpy as np
 from timing import best_seconds, report
 
 YAHTZEE, CARTPOLE = "yahtzee_env:Yahtzee-v0", "CartPole-v1"
+SELF_PLAY = "yahtzee_env:YahtzeeSelfPlay-v0"
 SINGLE_STEPS = 2000
 ROUNDS = 60  # short and many, since a shared machine's speed changes from moment to moment
 
@@ -37,8 +38,8 @@ def single(env_id: str) -> Callable[[], None]:
     return replay
 
 
-def batch(env_id: str, games: int, steps: int) -> Callable[[], None]:
-    envs, random, actions = gym.make_vec(env_id, games), np.random.default_rng(0), []
+def batch(env_id: str, games: int, steps: int, **settings: Any) -> Callable[[], None]:
+    envs, random, actions = gym.make_vec(env_id, games, **settings), np.random.default_rng(0), []
     info = envs.reset(seed=0)[1]
     for _ in range(steps):
         actions.append(random_actions(info, games, random))
@@ -67,6 +68,17 @@ def pyhtzee() -> Callable[[], None]:
     return play
 
 
+def self_play(games: int = 1024, steps: int = 300) -> None:
+    """There are enough steps for games of eight to end."""
+    batches = {"solitaire": batch(YAHTZEE, games, steps)}
+    batches |= {f"{n} players": batch(SELF_PLAY, games, steps, players=n) for n in (2, 4, 8)}
+    seconds = best_seconds(batches, ROUNDS // 4)
+    print(f"\n{f'A batch of {games:,}':18}{'steps/s':>12}{'Ratio':>8}")
+    for name, spent in seconds.items():
+        print(f"{name:18}{games * steps / spent:12,.0f}{seconds['solitaire'] / spent:8.2f}")
+    report("Self-play for two against solitaire", seconds["solitaire"] / seconds["2 players"], 0.5)
+
+
 def main() -> None:
     singles = {YAHTZEE: single(YAHTZEE), CARTPOLE: single(CARTPOLE)}
     with contextlib.suppress(ImportError):
@@ -85,6 +97,7 @@ def main() -> None:
         if games == 1024:
             ratio = seconds[CARTPOLE] / seconds[YAHTZEE]
     report("A batch of 1,024 against CartPole's", ratio, 0.5)
+    self_play()
 
 
 if __name__ == "__main__":

@@ -155,18 +155,21 @@ def _environments():
     for env_id, spec in gym.registry.items():
         if not str(spec.entry_point).startswith("yahtzee_"):
             continue
-        env, batch = gym.make(env_id), gym.make_vec(env_id, 1, autoreset_mode="SameStep")
-        yield f"{env_id} plays {env.unwrapped.rules}"
-        yield f"{env_id} has {env.observation_space.shape} numbers and {env.action_space.n} actions"
-        for name, made, entry_point in [
-            (env_id, env, spec.entry_point),
-            (f"{env_id} batch", batch, spec.vector_entry_point),
-        ]:
+        batch = gym.make_vec(env_id, 1, autoreset_mode="SameStep")
+        forms = [(f"{env_id} batch", batch, spec.vector_entry_point)]
+        if has_single := env_id != "YahtzeeSelfPlay-v0":
+            forms.insert(0, (env_id, gym.make(env_id), spec.entry_point))
+        env = forms[0][1].unwrapped
+        observations = env.observation_space if has_single else env.single_observation_space
+        actions = env.action_space if has_single else env.single_action_space
+        yield f"{env_id} plays {env.rules}"
+        yield f"{env_id} has {observations.shape} numbers and {actions.n} actions"
+        for name, made, entry_point in forms:
             yield f"{name} is at {entry_point}"
             yield from arguments(name, load_env_creator(entry_point))
             yield from _own_members(name, load_env_creator(entry_point))
             yield from _game(name, made)
-        yield from keys(f"{env_id}.position", env.unwrapped.position)
+        yield from keys(f"{env_id}.position", env.position) if has_single else ()
     table_id = pettingzoo.spec("aec", "yahtzee/table-v0").id
     yield from arguments(table_id, TableEnv)
     yield from _own_members(table_id, TableEnv)

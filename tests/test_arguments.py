@@ -63,6 +63,10 @@ CALLS = {
     "versus": (partial(gym.make, "YahtzeeVersus-v0"), {"opponents": "random", "reward": "win"}),
     "batch": (batch, ENV | {"num_envs": 2, "autoreset_mode": "disabled", "max_episode_steps": 5}),
     "table": (partial(pettingzoo.make, "aec", "yahtzee/table-v0"), ENV | {"players": 3}),
+    "self-play": (
+        partial(gym.make_vec, "YahtzeeSelfPlay-v0"),
+        ENV | {"num_envs": 2, "players": 3, "reward": "win", "max_episode_steps": 5},
+    ),
     "reset": (partial(reset, single), {"seed": 1, "options": {}}),
     "reset a batch": (partial(reset, batch), {"seed": 1, "options": {}}),
     "step": (partial(step, single), {"action": 3}),

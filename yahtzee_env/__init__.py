@@ -35,6 +35,11 @@ gymnasium.register(
     entry_point="yahtzee_agents.versus:VersusEnv",
     vector_entry_point="yahtzee_agents.versus:VersusVectorEnv",
 )
+gymnasium.register(
+    "YahtzeeSelfPlay-v0",
+    entry_point="yahtzee_env.self_play:refuse_single",
+    vector_entry_point="yahtzee_env.self_play:SelfPlayVectorEnv",
+)
 pettingzoo.register("aec", "yahtzee/table-v0", entry_point="yahtzee_env.table:make_table")
 
 

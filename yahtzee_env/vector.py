@@ -172,7 +172,16 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
         if self.render_mode == "human":
             self.render()
         observations, masks = self._games.observe()
-        return observations, batch_info(self._games, masks, self._everyone, finished)
+        return observations, self._info(masks, self._everyone, finished)
+
+    def _info(
+        self,
+        masks: Array,
+        present: Bools,
+        finished: Bools | None,
+        copied: tuple[Ints, Ints] | None = None,
+    ) -> Info:
+        return batch_info(self._games, masks, present, finished, copied)
 
     def _final_info(self, ended: Bools, finished: Bools, illegal: Bools) -> Info:
         games = ended.nonzero()[0]
@@ -182,11 +191,39 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
             final_observations[game] = observation
         final_masks = np.zeros((self.num_envs, masks.shape[1]), masks.dtype)
         final_masks[games] = masks
-        info = batch_info(self._games, final_masks, ended, finished)
+        info = self._info(final_masks, ended, finished)
         for key in ("dice", "rolls_left", "score"):
             info[key][~ended] = 0
         info |= with_presence({"illegal_action": illegal & ended}, ended)
         return with_presence({"final_obs": final_observations, "final_info": info}, ended)
+
+
+class OnePassVectorEnv(GameVectorEnv):
+    """Its usual step is one kernel, since calls bound a small batch and memory a large one."""
+
+    def _step_kernel(self, *arguments: Any) -> bool:
+        """Takes the arguments of `_step`, and does its work."""
+        raise NotImplementedError
+
+    def step(self, actions: Array) -> tuple[Floats, Floats, Bools, Bools, Info]:
+        games, count = self._games, self.num_envs
+        is_usual = self.autoreset_mode is AutoresetMode.NEXT_STEP and self.render_mode != "human"
+        has_extras = self._most_steps or self._history or games.has_starts
+        if not is_usual or has_extras or self._ended is None:
+            return super().step(actions)
+        earned, flags = np.empty(count, np.float32), np.empty((2, count), bool)
+        observations = games.recycler.empty((count, games.observation_size), np.float32)
+        masks = games.recycler.empty((count, games.book.n_actions), np.int8)
+        copied, shown = new_fields(games), dice_shown(games.book.hands)
+        inputs = packed_view(games.layout), games.states, games.check_actions(actions), self._strict
+        if not self._step_kernel(*inputs, shown, earned, flags, observations, masks, *copied):
+            return super().step(actions)  # which raises the error
+        illegal, finished = flags[0], flags[1]
+        self._ended = finished.copy()
+        self._warn_once(illegal)
+        info = self._info(masks, self._everyone, finished, copied)
+        info["illegal_action"], info["_illegal_action"] = illegal, self._everyone.copy()
+        return observations, earned, finished, np.zeros(count, bool), info
 
 
 @jit
@@ -219,7 +256,7 @@ def _step(
     return True
 
 
-class YahtzeeVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):  # see YahtzeeEnv
+class YahtzeeVectorEnv(OnePassVectorEnv, VectorEnv[Floats, Array, Array]):  # see YahtzeeEnv
     """`Yahtzee-v0` as a batch of games that steps in compiled code.
 
     Args:
@@ -251,24 +288,5 @@ class YahtzeeVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):  # see Y
         games = Games(num_envs, env_rules(rules, base))
         super().__init__(games, illegal_action, render_mode, autoreset_mode, max_episode_steps)
 
-    def step(self, actions: Array) -> tuple[Floats, Floats, Bools, Bools, Info]:
-        # The usual step visits each game once, since a large batch is bound by memory.
-        games, count = self._games, self.num_envs
-        is_usual = self.autoreset_mode is AutoresetMode.NEXT_STEP and self.render_mode != "human"
-        has_extras = self._most_steps or self._history or games.has_starts
-        if not is_usual or has_extras or self._ended is None:
-            return super().step(actions)
-        earned, flags = np.empty(count, np.float32), np.empty((2, count), bool)
-        observations = games.recycler.empty((count, games.layout.size), np.float32)
-        masks = games.recycler.empty((count, games.book.n_actions), np.int8)
-        copied, shown = new_fields(games), dice_shown(games.book.hands)
-        inputs = games.states, games.check_actions(actions), self._strict, shown
-        view = packed_view(games.layout)
-        if not _step(view, *inputs, earned, flags, observations, masks, *copied):
-            return super().step(actions)  # which raises the error
-        illegal, finished = flags[0], flags[1]
-        self._ended = finished.copy()
-        self._warn_once(illegal)
-        info = batch_info(games, masks, self._everyone, finished, copied)
-        info["illegal_action"], info["_illegal_action"] = illegal, self._everyone.copy()
-        return observations, earned, finished, np.zeros(count, bool), info
+    def _step_kernel(self, *arguments: Any) -> bool:
+        return _step(*arguments)
