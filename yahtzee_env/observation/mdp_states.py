@@ -38,8 +38,9 @@ def states_in(mdp_states: Ints, book: Rulebook) -> Ints:
 
 
 def observations_of(states: Ints, layout: Layout) -> tuple[Floats, Bools]:
-    """The observations and masks of solitaire games."""
-    observations = np.empty((len(states), layout.size), np.float32)
+    """The observations and masks of seat 0, in solitaire games or at tables."""
+    blocks = states.shape[1] if states.shape[1] > 1 else 0
+    observations = np.empty((len(states), layout.size + blocks * layout.seat_size), np.float32)
     masks = np.empty((len(states), layout.rulebook.n_actions), np.int8)
     encode_all(packed_view(layout), states, 0, observations, masks)
     return observations, masks.view(bool)

@@ -13,6 +13,7 @@ from yahtzee_env.game.rules import RulesLike, resolve_rules, title
 from yahtzee_env.observation.cards import Cards, as_cards, before_first_roll
 from yahtzee_env.observation.decoding import (
     as_batch,
+    has_target,
     legal_moves,
     mdp_states_of,
     rows_of,
@@ -20,6 +21,7 @@ from yahtzee_env.observation.decoding import (
 )
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.observation.mdp_states import mdp_state_of, observations_of, states_in
+from yahtzee_env.observation.tables import tables_of
 from yahtzee_env.planning import transitions
 from yahtzee_env.planning.mdp import MDP, build_mdp, count_transitions
 from yahtzee_env.planning.value_functions import (
@@ -29,7 +31,14 @@ from yahtzee_env.planning.value_functions import (
     memoized,
 )
 from yahtzee_env.support.arrays import Bools, Floats, Ints
-from yahtzee_env.support.errors import InputError, as_array, check_type, quoted, whole_number
+from yahtzee_env.support.errors import (
+    InputError,
+    as_array,
+    check_type,
+    one_of,
+    quoted,
+    whole_number,
+)
 
 MAX_TRANSITIONS = 10_000_000
 
@@ -39,8 +48,9 @@ class Outcomes(NamedTuple):
 
     Attributes:
         probabilities: The chance of the result. These add up to 1.
-        observations: The next observation.
-        rewards: The points that the move earns.
+        observations: The next observation. At a table, a scoring move leads to the next player's.
+        rewards: The points that the move earns. At a table, what it pays each player, in the order
+            of the seat blocks before the move, so that the mover's is first.
         terminated: Whether the game is over.
     """
 
@@ -68,16 +78,17 @@ def _checked_actions(actions: ArrayLike, count: int) -> Ints:
 
 
 class Model:
-    """The solitaire game's dynamics, for search, dynamic programming and model-based learning.
+    """The game's dynamics, for search, dynamic programming and model-based learning.
 
     Where a method takes `observations`, one observation gives one result, and a batch gives a
-    batch. All but `outcomes` and `sample` also accept the observations of a table or a target, and
-    read only the player's own dice and card.
+    batch. At a table, `outcomes` and `sample` move the whole table. The other methods accept the
+    observations of a table or a target, and read only the player's own dice and card.
 
     Args:
         rules: The game: a `Rules`, a preset's name, a rules file's path, a mapping of settings, or
             changes such as `"rolls=2"`.
         strict: If false, also accept observations that only other rules with the same card give.
+        table_reward: The table's `reward`: `"win"` or `"points"`. Solitaire always pays points.
 
     Attributes:
         rules: The game, as `Rules`.
@@ -86,9 +97,12 @@ class Model:
         ValueError: If an argument is invalid.
     """
 
-    def __init__(self, rules: RulesLike = "classic", strict: bool = True) -> None:
+    def __init__(
+        self, rules: RulesLike = "classic", strict: bool = True, table_reward: str = "win"
+    ) -> None:
         check_type("strict", strict, bool | np.bool_, "True or False")
         self.rules, self._strict = resolve_rules(rules), bool(strict)
+        self._rewards_wins = one_of("table_reward", table_reward, ("win", "points")) == "win"
         self._layout = layout_of(self.rules)
         self._book = self._layout.rulebook
 
@@ -140,8 +154,8 @@ class Model:
         """List every distinct result of a move, with its exact probability.
 
         Args:
-            observation: One observation of `Yahtzee-v0`.
-            action: A legal action. Between turns, any action leads to the first roll.
+            observation: One observation of `Yahtzee-v0`, or of the player to move at a table.
+            action: A legal action. Between solitaire turns, any action leads to the first roll.
 
         Returns:
             The results, as `Outcomes`.
@@ -153,7 +167,8 @@ class Model:
         states = self._states(observation)
         if len(states) != 1:
             raise InputError(f"outcomes takes one observation, not {len(states)}.")
-        results = transitions.branch(self._book, states, _checked_actions(action, 1))
+        chosen = _checked_actions(action, 1)
+        results = transitions.branch(self._book, states, chosen, self._rewards_wins)
         states = states[results.moves]
         states[:, 0, ROLL] = results.rolls
         observations = observations_of(states, self._layout)[0]
@@ -168,13 +183,13 @@ class Model:
         """Draw one result of each move.
 
         Args:
-            observations: One observation of `Yahtzee-v0`, or a batch.
+            observations: One observation or a batch, of the kinds that `outcomes` takes.
             actions: A legal action for each. A finished game ignores its action, and stays as it is
-                with a reward of 0. Between turns, any action leads to the first roll.
+                with a reward of 0. Between solitaire turns, any action leads to the first roll.
             rng: A NumPy generator or a seed, which fixes the dice. Each row gets its own.
 
         Returns:
-            The next observations, the rewards and `terminated`.
+            The next observations, the rewards and `terminated`, as in `Outcomes`.
 
         Raises:
             ValueError: If an observation is not one that this game gives, an action is illegal, or
@@ -185,7 +200,7 @@ class Model:
         states, rows = self._states(observations), rows_of(observations)
         chosen = _checked_actions(actions, len(states))
         key = int(np.random.default_rng(rng).integers(2**63))
-        rewards, terminated = transitions.move(self._book, states, chosen, key)
+        rewards, terminated = transitions.move(self._book, states, chosen, key, self._rewards_wins)
         return observations_of(states, self._layout)[0][rows], rewards[rows], terminated[rows]
 
     def plan(self, observations: ArrayLike, worth: ValueFunction) -> Floats:
@@ -303,9 +318,10 @@ class Model:
 
     def _states(self, observations: ArrayLike) -> Ints:
         batch, size = as_batch(observations, self._layout), self._layout.size
-        if batch.shape[1] != size:
+        if has_target(batch, self._layout):
             raise InputError(
-                "The model moves solitaire games for points, and this is a table's observation, or "
-                f"a target's. Its first {size} numbers are the player's own."
+                "The model does not move games for a target, and this is a target's observation. "
+                f"Its first {size} numbers are the solitaire observation."
             )
-        return states_of(batch, self._layout, self._strict)
+        read = states_of if batch.shape[1] == size else tables_of
+        return read(batch, self._layout, self._strict)

@@ -287,14 +287,12 @@ def test_a_batch_may_be_empty():
     assert model.plan(nothing, pytest.fail).shape == model.masks(nothing).shape == (0, 12)
 
 
-def test_a_tables_observation_can_be_planned_on_but_not_moved():
+def test_a_tables_observation_can_be_planned_on():
     observation = gym.make("YahtzeeVersus-v0", rules="tiny", opponents="random").reset(seed=0)[0]
     model, solver = Model("tiny"), Solver("tiny")
     assert model.plan(observation, solver.card_value).max() == pytest.approx(
         solver.value(observation)
     )
-    with pytest.raises(InputError, match="a table's observation"):
-        model.sample(observation, 0)
 
 
 def test_observations_of_other_rules_are_refused_unless_asked_for():
@@ -317,6 +315,8 @@ LAST_ROLL = {"dice": [1, 2, 3], "rolls_left": 0, "card": {"ones": 1}}
         (lambda m, seen: m.sample([seen, seen], [8]), "an action for each observation"),
         (lambda m, seen: m.sample(seen, 8, "seed"), "rng"),
         (lambda m, seen: m.outcomes([seen, seen], 8), "one observation, not 2"),
+        (lambda m, seen: m.sample(np.append(seen, 1), 8), "a target's observation"),
+        (lambda m, seen: Model(table_reward="wins"), "table_reward"),
         (lambda m, seen: m.masks(seen * 0.7), "not one that the game gives"),
         (lambda m, seen: m.index(seen[:-1]), "An observation holds"),
         (lambda m, seen: m.index(m.observe({})), "it has no dice"),
