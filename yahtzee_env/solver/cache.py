@@ -36,7 +36,7 @@ def check_memory(what: str, rules: Rules, size: int, default: int = DEFAULT_MEGA
         )
 
 
-class _Progress:
+class Progress:
     """Unlike rich's bar, it is silent for a quick build, and reports to a log as it goes."""
 
     def __init__(self) -> None:
@@ -79,7 +79,7 @@ def cached_table(name: str, rules: Rules, build: Build) -> Floats:
     if (content := read_cached(path)) is not None:  # the table is empty if the dice never matter
         return np.frombuffer(content, np.float32)
     print(f"Building the {name} table for the rules: {title(rules)}.", file=sys.stderr)
-    progress = _Progress()
+    progress = Progress()
     try:
         table = build(rules, progress).ravel()
     finally:

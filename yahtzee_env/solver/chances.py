@@ -34,7 +34,7 @@ from yahtzee_env.support.jit import jit, part
 from yahtzee_env.support.records import Packed
 from yahtzee_env.support.vectors import LANES
 
-_JOB_SIZE = 1024 * LANES  # entries. It bounds the wait for Ctrl-C.
+JOB_SIZE = 1024 * LANES  # entries. It bounds the wait for Ctrl-C.
 
 
 class Chances(NamedTuple):
@@ -90,19 +90,24 @@ def lay_out(book: Rulebook, target: int, entries: Floats | None = None) -> Chanc
 
 
 @part
-def copy_chances(chances: Chances, row: int, needed: int, out: Floats) -> None:
-    """`Chances.of` for one card, and for `needed` points and each number after it."""
-    offset = needed - chances.certain[row] - 1
-    at = chances.starts[row] + offset
+def copy_row(row: Floats, offset: int, out: Floats) -> None:
+    """Copy a row of chances from `offset` on. They are 1 before its start, and 0 after its end."""
     certain = min(max(-offset, 0), len(out))
-    possible = min(max(chances.starts[row + 1] - at, 0), len(out))
+    possible = min(max(len(row) - offset, 0), len(out))
     # Unsigned indices spare Numba its check for negative ones, so the loops become vector code.
     for lane in range(np.uint64(0), np.uint64(certain)):
         out[lane] = 1
     for lane in range(np.uint64(certain), np.uint64(possible)):
-        out[lane] = chances.entries[np.uint64(at + np.int64(lane))]
+        out[lane] = row[np.uint64(offset + np.int64(lane))]
     for lane in range(np.uint64(possible), np.uint64(len(out))):
         out[lane] = 0
+
+
+@part
+def copy_chances(chances: Chances, row: int, needed: int, out: Floats) -> None:
+    """`Chances.of` for one card, and for `needed` points and each number after it."""
+    entries = chances.entries[chances.starts[row] : chances.starts[row + 1]]
+    copy_row(entries, needed - chances.certain[row] - 1, out)
 
 
 @part
@@ -190,7 +195,7 @@ def solve_chances(
     chances, lattices = lay_out(book, target), packed_lattice(book)
 
     def job(mdp_states: Ints, first_row: int, last: int, begin: int) -> int:
-        end = min(begin + _JOB_SIZE, last)
+        end = min(begin + JOB_SIZE, last)
         _solve_entries(lattices, chances, mdp_states, first_row, begin, end, new_turns(book))
         return end
 
@@ -199,7 +204,7 @@ def solve_chances(
             mdp_states = between_turns(layer.cards)
             first, last = chances.starts[[layer.first_row, layer.end_row]].tolist()
             jobs = partial(job, mdp_states, layer.first_row, last)
-            for done in pool.map(jobs, range(first, last, _JOB_SIZE)):
+            for done in pool.map(jobs, range(first, last, JOB_SIZE)):
                 if on_share:
                     on_share(done / len(chances.entries))
     return chances

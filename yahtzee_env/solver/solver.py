@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from yahtzee_env.game import engine
 from yahtzee_env.game.batch import action_error
 from yahtzee_env.game.position import Position, PositionLike, check_position
+from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
 from yahtzee_env.game.targets import check_target, least_score, points_needed
 from yahtzee_env.observation.cards import Cards, as_cards, before_first_roll
@@ -26,6 +27,16 @@ def state_values(rules: Rules, states: Ints, target: int | None) -> Floats:
     if target is None:
         return exact_values(rules, mdp_states)
     return target_values(rules, mdp_states, points_needed(states, target))
+
+
+def checked_regrets(book: Rulebook, values: Floats, actions: ArrayLike) -> Floats:
+    """`regrets`, for actions that a user gave."""
+    chosen = as_array("The actions", actions)
+    if chosen.shape != values.shape[:-1] or chosen.dtype.kind not in "iu":
+        raise InputError("regret needs one whole-number action for each observation.")
+    if (outside := (chosen < 0) | (chosen >= values.shape[-1])).any():
+        raise action_error(book, chosen[outside][0].item())
+    return regrets(values, chosen.astype(np.int64))[()]
 
 
 class Solver:
@@ -134,12 +145,7 @@ class Solver:
             ValueError: If an observation is not one that this game gives, or `actions` does not
                 hold one action of the action space for each.
         """
-        values, chosen = self.move_values(observations), as_array("The actions", actions)
-        if chosen.shape != values.shape[:-1] or chosen.dtype.kind not in "iu":
-            raise InputError("regret needs one whole-number action for each observation.")
-        if (outside := (chosen < 0) | (chosen >= values.shape[-1])).any():
-            raise action_error(self._layout.rulebook, chosen[outside][0].item())
-        return regrets(values, chosen.astype(np.int64))[()]
+        return checked_regrets(self._layout.rulebook, self.move_values(observations), actions)
 
     def _needed(
         self, given: Cards | PositionLike | ArrayLike, mdp_states: Ints, target: int
