@@ -11,7 +11,7 @@ import pytest
 from helpers import start
 from yahtzee_agents import Charts, advise, duel, evaluate, load_agent, load_model, make_vec_env
 from yahtzee_env import Rules, decode_observation
-from yahtzee_env.solver import RecordRegret, RecordRegretVector, Solver
+from yahtzee_env.solver import RecordRegret, RecordRegretVector, Solver, TableSolver
 from yahtzee_env.support.errors import InputError
 
 JUNK = [object(), {1: 2}, [[1], 2], 1.5, b"x", np.ones((2, 2))]
@@ -55,6 +55,8 @@ CALLS = {
     "Rules": (Rules, {"joker": "free", "max_yahtzee_bonuses": 2}),
     "decode_observation": (decode_observation, {"observation": np.zeros(123)}),
     "Solver": (Solver, {"rules": "tiny", "target": 40}),
+    "TableSolver": (TableSolver, {"rules": "tiny"}),
+    "TableSolver.value": (TableSolver("tiny").value, {"observations": [{}, {}]}),
     "regret": (regret, {"observations": None, "actions": 3}),
     "RecordRegret": (RecordRegret, {"env": single()}),
     "RecordRegretVector": (RecordRegretVector, {"env": batch()}),

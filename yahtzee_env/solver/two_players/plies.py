@@ -1,0 +1,183 @@
+"""Backward induction over pairs of cards. A ply is one player's turn.
+
+In each ply, a pair of cards has a row of entries: one for each lead of the mover's that can arise,
+and that leaves the result open. An entry is the share of the win of the rival, who has just moved
+and so is the one to look it up. The rows lie end to end, and each lane of the lattice plans one
+entry.
+"""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from yahtzee_env.game.dice import EMPTY_HAND
+from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.planning.lattice import (
+    MASKED,
+    Lattice,
+    Turns,
+    mask_all,
+    new_turns,
+    packed_lattice,
+    value_whole_turns,
+)
+from yahtzee_env.solver.chances import JOB_SIZE, copy_row
+from yahtzee_env.solver.solve import solver_threads
+from yahtzee_env.solver.two_players.stages import Moves, Stage
+from yahtzee_env.support.arrays import Array, Floats, Ints
+from yahtzee_env.support.jit import jit
+from yahtzee_env.support.records import Packed
+from yahtzee_env.support.vectors import LANES
+
+TIE = 0.5
+COARSE_ONE = 2**16 - 2  # a whole win, among entries of 16 bits. It is even, so a tie is exact.
+
+
+class Rows(NamedTuple):
+    """A ply's rows. That of two cards is number `by_mover[mover] + by_rival[rival]`."""
+
+    by_mover: Ints
+    by_rival: Ints
+    lowest: Array  # [row]: its first entry's lead. The mover loses below a row, and wins above it.
+    starts: Ints  # [row], and the end of the last
+
+
+class Pairs(NamedTuple):
+    """[row]: its two cards, as places in their stages."""
+
+    movers: Ints
+    rivals: Ints
+
+
+def open_leads(mover: Stage, rival: Stage, pairs: Pairs) -> tuple[Ints, Ints]:
+    """For each pair of cards, the lowest lead that needs an entry, and how many do."""
+    ours, theirs = pairs
+    lowest = np.maximum(
+        mover.scores[0][ours] - rival.scores[1][theirs],
+        rival.to_come[0][theirs] - mover.to_come[1][ours],
+    )
+    highest = np.minimum(
+        mover.scores[1][ours] - rival.scores[0][theirs],
+        rival.to_come[1][theirs] - mover.to_come[0][ours],
+    )
+    return lowest, np.maximum(highest + 1 - lowest, 0)
+
+
+def lay_out(stages: list[Stage], ply: int) -> tuple[Rows, Pairs]:
+    """Pair each of the mover's cards with each of the rival's in the same game."""
+    # Every ply is sorted by the same player's card, so that it reads the next one in order.
+    order = slice(None, None, -1 if ply % 2 else 1)
+    outer, inner = stages[ply : ply + 2][order]
+    firsts = inner.games.searchsorted(outer.games)
+    counts = inner.games.searchsorted(outer.games, side="right") - firsts
+    offsets = counts.cumsum() - counts - firsts
+    outers = np.arange(len(counts)).repeat(counts)
+    pairs = Pairs(*(outers, np.arange(len(outers)) - offsets[outers])[order])
+    inners = np.arange(len(inner.games))
+    by_mover, by_rival = (inners, offsets) if ply % 2 else (offsets, inners)
+    lowest, lengths = open_leads(stages[ply], stages[ply + 1], pairs)
+    return Rows(by_mover, by_rival, lowest.astype(np.int32), np.append(0, lengths.cumsum())), pairs
+
+
+@jit
+def _solve_entries(
+    lattices: Packed[Lattice],
+    stage: Stage,
+    layout: tuple[Rows, Pairs],
+    next_ply: tuple[Rows, Floats],
+    row: int,
+    begin: int,
+    end: int,
+    turns: Turns,
+    places: Ints,
+    out: Floats,
+) -> None:
+    (rows, pairs), (later, later_entries) = layout, next_ply
+    lattice, starts, moves = lattices[0], rows.starts, stage.moves
+    for block in range(begin, end, LANES):
+        mask_all(turns.scoring_moves)
+        at, block_end, filled_in_all = block, min(block + LANES, end), lattice.book.all_boxes
+        while at < block_end:
+            while starts[row + 1] <= at:
+                row += 1
+            # A row is planned from its end, since the mover's lead falls as the rival's rises.
+            mover, from_end = pairs.movers[row], starts[row + 1] - 1 - at
+            lead, stop = rows.lowest[row] + from_end, min(block_end, starts[row + 1])
+            by_mover = later.by_mover[pairs.rivals[row]]
+            for move in range(moves.starts[mover], moves.starts[mover + 1]):
+                after = by_mover + later.by_rival[moves.afterstates[move]]
+                copy_row(
+                    later_entries[later.starts[after] : later.starts[after + 1]],
+                    -(lead + moves.earned[move]) - later.lowest[after],
+                    turns.scoring_moves[moves.numbers[move]][at - block : stop - block],
+                )
+            for step in range(stop - at):
+                places[at - block + step] = starts[row] + from_end - step
+            at, filled_in_all = stop, filled_in_all & stage.filled[mover]
+        value_whole_turns(lattice, turns, lattice.book.all_boxes - filled_in_all)
+        for lane in range(block_end - block):
+            out[places[lane]] = 1 - turns.hands[-1, EMPTY_HAND, lane]
+
+
+def solve_ply(
+    book: Rulebook,
+    mover: Stage,
+    layout: tuple[Rows, Pairs],
+    later: tuple[Rows, Floats],
+    pool: Executor,
+    on_entries: Callable[[int], None],
+) -> Floats:
+    """A ply's entries when its mover plays perfectly, from those of the next ply."""
+    starts, lattices = layout[0].starts, packed_lattice(book)
+    entries = np.empty(starts[-1], np.float32)
+
+    def job(begin: int) -> int:
+        row, end = int(starts.searchsorted(begin, "right")) - 1, min(begin + JOB_SIZE, len(entries))
+        turns, places = new_turns(book), np.empty(LANES, np.int64)
+        _solve_entries(lattices, mover, layout, later, row, begin, end, turns, places, entries)
+        return end - begin
+
+    for count in pool.map(job, range(0, len(entries), JOB_SIZE)):
+        on_entries(count)
+    return entries
+
+
+def solve_plies(
+    book: Rulebook, stages: list[Stage], on_entries: Callable[[int], None]
+) -> Iterator[tuple[Rows, Floats]]:
+    """Each ply's rows and entries, from the end of the game back to ply 1, which values ply 0."""
+    last = len(stages) - 2
+    rows = lay_out(stages, last)[0]
+    later = rows, np.full(rows.starts[-1], TIE, np.float32)  # only a lead of 0 has an entry
+    yield later
+    with ThreadPoolExecutor(solver_threads()) as pool:
+        for ply in range(last - 1, 0, -1):
+            layout = lay_out(stages, ply)
+            later = layout[0], solve_ply(book, stages[ply], layout, later, pool, on_entries)
+            yield later
+
+
+@jit
+def _look_up(
+    moves: Moves, later: Rows, entries: Array, one: int, pairs: Pairs, leads: Ints, out: Floats
+) -> None:
+    for i in range(len(leads)):
+        mover, by_mover = pairs.movers[i], later.by_mover[pairs.rivals[i]]
+        for move in range(moves.starts[mover], moves.starts[mover + 1]):
+            after = by_mover + later.by_rival[moves.afterstates[move]]
+            offset = -(leads[i] + moves.earned[move]) - later.lowest[after]
+            at = later.starts[after] + offset
+            is_stored = offset >= 0 and at < later.starts[after + 1]
+            out[i, moves.numbers[move]] = entries[at] / one if is_stored else int(offset < 0)
+
+
+def look_up(
+    book: Rulebook, mover: Stage, later: tuple[Rows, Array], pairs: Pairs, leads: Ints
+) -> Floats:
+    """[pair, scoring move]: the mover's share after it, or MASKED. The leads must be possible."""
+    out = np.full((len(leads), packed_lattice(book)[0].n_scoring_moves), MASKED, np.float32)
+    one = COARSE_ONE if later[1].dtype == np.uint16 else 1
+    _look_up(mover.moves, *later, one, pairs, leads, out)
+    return out
