@@ -90,15 +90,16 @@ def lay_out(book: Rulebook, target: int, entries: Floats | None = None) -> Chanc
 
 
 @part
-def copy_row(row: Floats, offset: int, out: Floats) -> None:
+def copy_row(starts: Ints, entries: Floats, row: int, offset: int, out: Floats) -> None:
     """Copy a row of chances from `offset` on. They are 1 before its start, and 0 after its end."""
+    at = starts[row] + offset
     certain = min(max(-offset, 0), len(out))
-    possible = min(max(len(row) - offset, 0), len(out))
+    possible = min(max(starts[row + 1] - at, 0), len(out))
     # Unsigned indices spare Numba its check for negative ones, so the loops become vector code.
     for lane in range(np.uint64(0), np.uint64(certain)):
         out[lane] = 1
     for lane in range(np.uint64(certain), np.uint64(possible)):
-        out[lane] = row[np.uint64(offset + np.int64(lane))]
+        out[lane] = entries[np.uint64(at + np.int64(lane))]
     for lane in range(np.uint64(possible), np.uint64(len(out))):
         out[lane] = 0
 
@@ -106,8 +107,7 @@ def copy_row(row: Floats, offset: int, out: Floats) -> None:
 @part
 def copy_chances(chances: Chances, row: int, needed: int, out: Floats) -> None:
     """`Chances.of` for one card, and for `needed` points and each number after it."""
-    entries = chances.entries[chances.starts[row] : chances.starts[row + 1]]
-    copy_row(entries, needed - chances.certain[row] - 1, out)
+    copy_row(chances.starts, chances.entries, row, needed - chances.certain[row] - 1, out)
 
 
 @part

@@ -109,7 +109,9 @@ def _solve_entries(
             for move in range(moves.starts[mover], moves.starts[mover + 1]):
                 after = by_mover + later.by_rival[moves.afterstates[move]]
                 copy_row(
-                    later_entries[later.starts[after] : later.starts[after + 1]],
+                    later.starts,
+                    later_entries,
+                    after,
                     -(lead + moves.earned[move]) - later.lowest[after],
                     turns.scoring_moves[moves.numbers[move]][at - block : stop - block],
                 )
