@@ -9,7 +9,16 @@ import pettingzoo
 import pytest
 
 from helpers import start
-from yahtzee_agents import Charts, advise, duel, evaluate, load_agent, load_model, make_vec_env
+from yahtzee_agents import (
+    Charts,
+    advise,
+    duel,
+    evaluate,
+    exploitability,
+    load_agent,
+    load_model,
+    make_vec_env,
+)
 from yahtzee_env import Rules, decode_observation
 from yahtzee_env.solver import RecordRegret, RecordRegretVector, Solver, TableSolver
 from yahtzee_env.support.errors import InputError
@@ -79,6 +88,10 @@ CALLS = {
     "evaluate": (evaluate, COMPARE | {"report": None, "start": None}),
     "evaluate for a target": (partial(evaluate, "greedy", 2, rules="tiny"), {"target": 40}),
     "duel": (duel, COMPARE),
+    "exploitability": (
+        exploitability,
+        {"agent": "greedy", "rules": "tiny", "on_progress": None, "illegal_action": None},
+    ),
     "load_agent": (
         load_agent,
         {"spec": "random", "rules": "classic", "seed": 1, "preprocess": None},

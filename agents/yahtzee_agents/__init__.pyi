@@ -6,6 +6,7 @@ from .players.loading import load_agent as load_agent
 from .players.protocol import Agent as Agent
 from .reports.comparisons import duel as duel
 from .reports.comparisons import evaluate as evaluate
+from .reports.comparisons import exploitability as exploitability
 from .reports.rules import describe_rules as describe_rules
 from .reports.tensorboard.callback import ChartsCallback as ChartsCallback
 from .reports.tensorboard.charts import Charts as Charts

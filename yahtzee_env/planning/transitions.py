@@ -92,16 +92,22 @@ class _Throws(NamedTuple):
     chances: Array
 
 
-@functools.lru_cache(maxsize=8)
-def throws_of(hands: Hands) -> _Throws:
+def roll_chances(hands: Hands) -> Array:
+    """[keep, roll]: the chance that rolling the other dice gives it."""
     keeps, rolls = len(hands.keeps), len(hands.rolls)
     chances = np.eye(keeps + rolls, rolls, -keeps)  # [hand, roll]
     for keep in reversed(range(keeps)):
         chances[keep] = chances[hands.with_die[keep]].mean(axis=0)
-    possible = chances[:keeps] > 0
+    return chances[:keeps]
+
+
+@functools.lru_cache(maxsize=8)
+def throws_of(hands: Hands) -> _Throws:
+    chances = roll_chances(hands)
+    possible = chances > 0
     counts = possible.sum(axis=1)
     firsts = counts.cumsum() - counts
-    return _Throws(counts, firsts, possible.nonzero()[1], chances[:keeps][possible])
+    return _Throws(counts, firsts, possible.nonzero()[1], chances[possible])
 
 
 class Branches(NamedTuple):

@@ -21,6 +21,7 @@ from yahtzee_agents.cli import (
     dataset,
     duel,
     evaluate,
+    exploitability,
     export,
     play,
     rules,
@@ -47,7 +48,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _COMMANDS = train.train, evaluate.evaluate, advise.advise, play.play, sweep.sweep, duel.duel
-for _command in (*_COMMANDS, rules.rules, dataset.dataset, export.export, benchmark.benchmark):
+_MORE = exploitability.exploitability, rules.rules, dataset.dataset, export.export
+for _command in (*_COMMANDS, *_MORE, benchmark.benchmark):
     app.command(cls=play.Command if _command is play.play else None)(_command)
 
 

@@ -64,9 +64,9 @@ def progress_bar(*columns: ProgressColumn) -> Progress:
 
 
 @contextlib.contextmanager
-def games_progress() -> Iterator[Callable[[int, int], None]]:
+def games_progress(unit: str = "games") -> Iterator[Callable[[int, int], None]]:
     """A bar on standard error. What a user's agent prints goes there too, to keep JSON clean."""
-    counts = TextColumn("{task.completed:,.0f} of {task.total:,.0f} games")
+    counts = TextColumn("{task.completed:,.0f} of {task.total:,.0f} " + unit)
     with progress_bar(counts) as bar, contextlib.redirect_stdout(sys.stderr):
         task = bar.add_task("", total=1, visible=False)
         yield lambda done, total: bar.update(task, completed=done, total=total, visible=True)

@@ -29,6 +29,7 @@ class FunctionAgent:
         self.model_based = getattr(function, "model_based", False)
         self.ignores_masks = getattr(function, "ignores_masks", False)
         self.fixed_batch = getattr(function, "fixed_batch", may_be_jitted())
+        self.probabilities = getattr(function, "probabilities", None)
 
     def act(self, observations: Floats, masks: Bools) -> Array:
         arguments = (observations, masks) if self._takes_masks else (observations,)

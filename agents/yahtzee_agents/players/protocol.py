@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -19,7 +20,11 @@ _FOR_ONE_GAME = (
     " A function of one observation and its mask can be given as "
     'numpy.vectorize(function, signature="(n),(m)->()").'
 )
-_PLAY_ON = " To play on after such moves, give evaluate or duel --illegal-action fallback."
+_PLAY_ON = (
+    " To play on after such moves, give evaluate, duel or exploitability --illegal-action fallback."
+)
+_SUM_WITHIN = 0.01  # allows for the rounding of bfloat16
+_NEGLIGIBLE = 1e-6  # a chance for illegal moves, as a large negative logit leaves
 
 
 class CannotPlayError(InputError):
@@ -39,6 +44,9 @@ class Agent(Protocol):
         model_based: If true, results mark it as a learner that plans with the rules of the dice.
         fixed_batch: If true, it always gets the same number of rows, some of them repeated, so that
             it is compiled only once. This is the default in a program that has imported JAX.
+        probabilities: For an agent that moves at random, a method with the arguments of `act`. It
+            returns the probability with which `act` takes each action, in the shape of the masks.
+            `exploitability` grades the agent by it.
     """
 
     def act(self, observations: Floats, masks: Bools) -> Array:
@@ -76,7 +84,7 @@ class Player:
         if illegal_action is None:
             illegal_action = "fallback" if getattr(agent, "ignores_masks", False) else "raise"
         self.falls_back = check_illegal_action(illegal_action) == "fallback"
-        self._moves = self._illegal_moves = self._most_games = 0
+        self._moves, self._illegal_moves, self._most_games = 0, 0.0, 0
         is_ours = type(agent).__module__.startswith("yahtzee_agents.")
         self._pads = getattr(agent, "fixed_batch", not is_ours and may_be_jitted())
 
@@ -95,35 +103,57 @@ class Player:
         rules = getattr(self.agent, "rules", None)
         return rules if isinstance(rules, Rules) else None
 
-    def choose(self, games: Games, seat: int = 0) -> Array:
-        """A legal action for each game in which `seat` holds the dice, and 0 for the others."""
-        moving = np.flatnonzero(games.holds_dice()[:, seat])
-        actions = np.zeros(games.count, np.int64)
-        if not len(moving):
-            return actions
-        sees_table = bool(getattr(self.agent, "sees_table", False))
+    @property
+    def sees_table(self) -> bool:
+        return bool(getattr(self.agent, "sees_table", False))
+
+    @property
+    def offers_probabilities(self) -> bool:
+        return callable(getattr(self.agent, "probabilities", None))
+
+    def _fault(
+        self, games: Games, seat: int, what: str, row: int = 0, remedy: str = ""
+    ) -> InputError:
+        """`row` counts the games in which `seat` holds the dice."""
+        position = describe_position(games.positions(_moving(games, seat)[row])[seat])
+        return InputError(f"The agent {quoted(self.name)} {what}. Position: {position}.{remedy}")
+
+    def _ask(self, method: str, games: Games, seat: int, moving: Ints) -> tuple[Array, Array]:
+        """The agent's answer for these games, and their masks. Both may have more rows after."""
         sees_target = bool(getattr(self.agent, "sees_target", True))
         self._most_games = max(self._most_games, games.count)
         shown = np.resize(moving, self._most_games) if self._pads else moving
-        observations, masks = games.observe(seat, shown, sees_table, sees_target)
-
-        def fault(what: str, row: int = 0, remedy: str = "") -> InputError:
-            position = describe_position(games.positions(moving[row])[seat])
-            return InputError(
-                f"The agent {quoted(self.name)} {what}. Position: {position}.{remedy}"
-            )
-
+        observations, masks = games.observe(seat, shown, self.sees_table, sees_target)
         try:
-            chosen = self.agent.act(observations, masks.astype(bool))
+            answer = getattr(self.agent, method)(observations, masks.astype(bool))
             # Every library's arrays have `tolist`, which also reads them from a device.
-            is_foreign = hasattr(chosen, "tolist") and not isinstance(chosen, np.ndarray)
-            chosen = np.asarray(chosen.tolist() if is_foreign else chosen)
+            is_foreign = hasattr(answer, "tolist") and not isinstance(answer, np.ndarray)
+            return np.asarray(answer.tolist() if is_foreign else answer), masks
         except CannotPlayError as error:
             raise CannotPlayError(f"The agent {quoted(self.name)} cannot play. {error}") from error
         except Exception as error:
-            raise fault(f"failed with {type(error).__name__}: {error}") from error
-        if chosen.shape != shown.shape:
-            what = f"returned the shape {chosen.shape} for {len(shown)} games, not one each"
+            what = f"failed with {type(error).__name__}: {error}"
+            raise self._fault(games, seat, what) from error
+
+    def _replace(self, games: Games, seat: int, illegal: Bools, actions: Ints, verb: str) -> Array:
+        """The fallback for each illegal action, if the agent has one."""
+        moving = _moving(games, seat)
+        if not self.falls_back:
+            row = int(illegal.argmax())
+            move = describe_move(int(actions[row]), games.positions(moving[row])[seat], False)
+            what = f"{verb} the illegal action {actions[row]} ({move})"
+            raise self._fault(games, seat, what, row, _PLAY_ON)
+        return _stand_ins(games, moving[illegal], seat, actions[illegal])
+
+    def choose(self, games: Games, seat: int = 0) -> Array:
+        """A legal action for each game in which `seat` holds the dice, and 0 for the others."""
+        moving, actions = _moving(games, seat), np.zeros(games.count, np.int64)
+        if not len(moving):
+            return actions
+        chosen, masks = self._ask("act", games, seat, moving)
+        fault = partial(self._fault, games, seat)
+        if chosen.shape != masks.shape[:1]:
+            what = f"returned the shape {chosen.shape} for {len(masks)} games, not one each"
             raise fault(what, remedy="" if chosen.ndim else _FOR_ONE_GAME)
         chosen = chosen[: len(moving)]
         if chosen.dtype.kind not in "iu":
@@ -135,15 +165,39 @@ class Player:
         chosen = chosen.astype(np.int64)
         illegal = masks[np.arange(len(moving)), chosen] == 0
         if illegal.any():
-            if not self.falls_back:
-                row = int(illegal.argmax())
-                move = describe_move(int(chosen[row]), games.positions(moving[row])[seat], False)
-                raise fault(f"chose the illegal action {chosen[row]} ({move})", row, _PLAY_ON)
-            chosen[illegal] = _stand_ins(games, moving[illegal], seat, chosen[illegal])
+            chosen[illegal] = self._replace(games, seat, illegal, chosen, "chose")
         self._moves += len(moving)
         self._illegal_moves += int(illegal.sum())
         actions[moving] = chosen
         return actions
+
+    def probabilities(self, games: Games, seat: int = 0) -> Array:
+        """[game, action], for the games in which `seat` holds the dice, with none illegal."""
+        moving, fault = _moving(games, seat), partial(self._fault, games, seat)
+        given, masks = self._ask("probabilities", games, seat, moving)
+        if given.shape != masks.shape or given.dtype.kind not in "biuf":
+            raise fault(
+                f"returned probabilities of type {given.dtype} and shape {given.shape}, not "
+                f"numbers in the masks' shape {masks.shape}"
+            )
+        given, masks = given[: len(moving)].astype(np.float64), masks[: len(moving)]
+        is_valid = (given >= 0).all(axis=1) & (abs(given.sum(axis=1) - 1) <= _SUM_WITHIN)
+        if not is_valid.all():
+            what = "returned probabilities that are negative or do not add up to 1"
+            raise fault(what, int(is_valid.argmin()))
+        legal = given * masks
+        lost = (given - legal).sum(axis=1)
+        if (illegal := lost > _NEGLIGIBLE).any():
+            likeliest = (given - legal).argmax(axis=1)
+            stand_ins = self._replace(games, seat, illegal, likeliest, "gave a chance to")
+            legal[illegal, stand_ins] += lost[illegal]
+        self._moves += len(moving)
+        self._illegal_moves += float(lost[illegal].sum())
+        return legal / legal.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+
+
+def _moving(games: Games, seat: int) -> Ints:
+    return np.flatnonzero(games.holds_dice()[:, seat])
 
 
 def check_illegal_action(choice: object) -> str | None:

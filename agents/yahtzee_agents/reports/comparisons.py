@@ -1,4 +1,4 @@
-"""`evaluate` and `duel`: checking their arguments, playing the games and writing the outputs."""
+"""`evaluate`, `duel` and `exploitability`: checking their arguments, and writing the outputs."""
 
 import warnings
 from collections.abc import Callable, Sized
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress
+from yahtzee_agents.evaluation.best_response import check_reach, exploit
 from yahtzee_agents.evaluation.duels import count_deals, duel_columns, play_duel
 from yahtzee_agents.evaluation.solitaire import Comparison, play_solitaire, solitaire_columns
 from yahtzee_agents.evaluation.starts import Start, check_start, optimal_value
@@ -19,8 +20,14 @@ from yahtzee_agents.players.loading import (
     is_built_in,
     load_players,
     name_agents,
+    shared_rules,
 )
-from yahtzee_agents.reports.tables import ResultDict, duel_blocks, evaluation_blocks
+from yahtzee_agents.reports.tables import (
+    ResultDict,
+    duel_blocks,
+    evaluation_blocks,
+    exploitability_blocks,
+)
 from yahtzee_agents.support.csv_writing import csv_file
 from yahtzee_agents.support.run_folder import (
     LEVELS_FOLDER,
@@ -32,6 +39,7 @@ from yahtzee_env import InputError, Position, Rules, RulesLike, resolve_rules
 from yahtzee_env.game.rng import MAX_SEED
 from yahtzee_env.game.targets import check_target, warn_if_hopeless
 from yahtzee_env.solver.cache import TooLargeError
+from yahtzee_env.solver.two_players.responses import STEPS_PER_BOX
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import check_callable, check_type, quoted, whole_number
 from yahtzee_env.support.storage import is_writable
@@ -214,3 +222,47 @@ def duel(
             players, rules, games, seed, on_progress=count, add_rows=add, adjust=bool(adjust)
         )
     return ResultDict(played.summary(), duel_blocks)
+
+
+def exploitability(
+    agent: Agents,
+    rules: RulesLike | None = None,
+    on_progress: OnTotals | None = None,
+    illegal_action: str | None = None,
+) -> dict[str, Any]:
+    """Find exactly how far an agent is from perfect at a table of two, in a small game.
+
+    The best response is the rival that wins most against this agent. The agent's exploitability is
+    that rival's share of the win, averaged over both seats, minus a half. It is 0 for perfect play.
+
+    Args:
+        agent: An agent of any kind that `evaluate` takes, or a list or a dict of them. One that
+            moves at random must have the method `probabilities`, which `Agent` describes.
+        rules: A preset's name, a rules file, changes to a preset, or a `Rules`. By default, those
+            that the agents were made for, or `classic`, which is too large.
+        on_progress: Called with the steps of the work that are done, and their total.
+        illegal_action: `"raise"` or `"fallback"`, as in `evaluate`.
+
+    Returns:
+        What `yahtzee exploitability --json` prints: `rules` and `agents`. Among each agent's keys
+        are its `name`, its `exploitability`, and the best response's share when it goes first and
+        second, in `best_response_first` and `best_response_second`. The dict also has those three
+        figures itself, for the first agent. A notebook shows it as a table.
+
+    Raises:
+        InputError: If an argument is invalid, or the game is too large for an exact figure. Also if
+            an agent cannot be loaded, cannot play the game, fails, makes an illegal move without
+            fallback, or is found to move at random without giving its probabilities.
+    """
+    named = _without_charts(name_agents("agents", agent))
+    whole_number("The number of agents", len(named), 1, MAX_AGENTS)
+    rules = shared_rules(one for _, one in named) if rules is None else resolve_rules(rules)
+    count = _counter(STEPS_PER_BOX * len(rules.boxes) * len(named), on_progress)
+    check_reach(rules)  # before any slow loading
+    players, _ = load_players(named, rules, illegal_action=illegal_action)
+    for player in players:
+        check_reach(rules, player)
+    agents = [exploit(player, rules, count) for player in players]
+    keys = "exploitability", "best_response_first", "best_response_second"
+    result = {"rules": str(rules), **{key: agents[0][key] for key in keys}, "agents": agents}
+    return ResultDict(result, exploitability_blocks)

@@ -192,3 +192,22 @@ def duel_blocks(result: dict[str, Any]) -> Blocks:
     ]
     if rows:
         yield Table(["On the card", "Players %", "Wins % of the only one with it"], rows)
+
+
+def exploitability_blocks(result: dict[str, Any]) -> Blocks:
+    yield f"Exact shares of the win, at a table of two; rules {rules_title(result)}."
+    columns = {
+        "exploitability": "Exploitability",
+        "best_response_first": "Response first",
+        "best_response_second": "Response second",
+    }
+    rows = [
+        [_labelled(agent), *(f"{agent[key]:z.5f}" for key in columns)] for agent in result["agents"]
+    ]
+    yield Table(["Agent", *columns.values()], rows)
+    yield "Response: the share of the rival that does best against it, going first or second."
+    yield "Exploitability: their mean, minus a half. It is 0 for perfect play."
+    for agent in result["agents"]:
+        if agent["by_probabilities"]:
+            yield f"{agent['name']}: graded by its probabilities."
+    yield from agent_notes(result["agents"])

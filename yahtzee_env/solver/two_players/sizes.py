@@ -22,7 +22,7 @@ from yahtzee_env.support.arrays import Array, Ints
 TWO_PLAYER_MEGABYTES = 4000  # the default limit
 _MOST_LISTED = 50_000  # cards of one player. Listing more would delay a refusal.
 _SAMPLE = 300  # cards of one stage
-_WORKING_BYTES_PER_PAIR = 80
+WORKING_BYTES_PER_PAIR = 80
 
 
 class Size(NamedTuple):
@@ -35,7 +35,7 @@ class Size(NamedTuple):
     @property
     def working_memory(self) -> int:
         """The bytes for solving, which holds two plies at a time."""
-        plies = 4 * self.entries + _WORKING_BYTES_PER_PAIR * self.pairs
+        plies = 4 * self.entries + WORKING_BYTES_PER_PAIR * self.pairs
         return int((plies[:-1] + plies[1:]).max())
 
 
@@ -103,7 +103,11 @@ def _size_of(book: Rulebook, position: tuple[int, ...]) -> Size:
     cards, pairs, entries = _estimate_plies(book, seats)
     if cards.sum() > 2 * _MOST_LISTED:
         return Size(pairs[0], entries[0], is_rough=True)
-    stages = list_stages(book, seats)
+    return size_of_stages(list_stages(book, seats))
+
+
+def size_of_stages(stages: list[Stage]) -> Size:
+    """The size of one game."""
     counts = np.array([len(stage.games) for stage in stages])
     entries = np.array(list(map(_count_entries, stages[:-1], stages[1:])))
     return Size(counts[:-1] * counts[1:], entries, is_rough=False)

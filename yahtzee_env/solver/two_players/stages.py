@@ -6,7 +6,7 @@ never meet. The whole game is what follows two empty cards.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from yahtzee_env.observation.reading import SEAT_CARD, SEAT_FILLED, SEAT_SCORE
 from yahtzee_env.planning.scoring_moves import NOT_ALLOWED, cards_at, indices_of, list_scoring_moves
 from yahtzee_env.planning.value_tables import value_table_shape
 from yahtzee_env.support.arrays import Ints
+
+_T = TypeVar("_T")
 
 
 class Moves(NamedTuple):
@@ -60,14 +62,41 @@ def merged_indices(book: Rulebook, cards: Cards) -> Ints:
     return indices_of(book, unchecked_cards(book, cards.filled, upper, cards.yahtzee_bonuses_left))
 
 
+def last_stage(games: Ints, indices: Ints, filled: Ints, scores: Ints) -> Stage:
+    """The stage of full cards."""
+    none = np.zeros(0, np.int64)
+    moves = Moves(np.zeros(len(games) + 1, np.int64), none, none, none)
+    return Stage(games, indices, filled, scores, np.zeros_like(scores), moves)
+
+
+def scores_after(moves: Moves, scores: Ints) -> Ints:
+    """The next stage's `scores`, from those of the cards that make these moves."""
+    reached = scores.repeat(np.diff(moves.starts), axis=1) + moves.earned
+    later = np.empty((2, moves.afterstates.max() + 1), np.int64)
+    later[:, moves.afterstates] = reached
+    np.minimum.at(later[0], moves.afterstates, reached[0])
+    np.maximum.at(later[1], moves.afterstates, reached[1])
+    return later
+
+
+def points_to_come(moves: Moves, later: Stage) -> Ints:
+    """The `to_come` of the cards that make these moves."""
+    (fewest, most), firsts = later.to_come[:, moves.afterstates] + moves.earned, moves.starts[:-1]
+    return np.stack([np.minimum.reduceat(fewest, firsts), np.maximum.reduceat(most, firsts)])
+
+
+def alternate(first: list[_T], second: list[_T]) -> list[_T]:
+    both = first + second
+    both[0::2], both[1::2] = first, second
+    return both
+
+
 def _stages_from(book: Rulebook, games: Ints, indices: Ints, scores: Ints) -> list[Stage]:
     """One player's stages, from these cards to the full card."""
     cards, size = cards_at(book, indices), math.prod(value_table_shape(book))
     filled = cards.filled.copy()  # to a kernel, a read-only array is of another type
     if not cards.turns_left.any():
-        none = np.zeros(0, np.int64)
-        moves = Moves(np.zeros(len(games) + 1, np.int64), none, none, none)
-        return [Stage(games, indices, filled, scores, np.zeros_like(scores), moves)]
+        return [last_stage(games, indices, filled, scores)]
 
     listed = list_scoring_moves(book, before_first_roll(cards))
     allowed = np.flatnonzero(listed.afterstates != NOT_ALLOWED)
@@ -79,16 +108,8 @@ def _stages_from(book: Rulebook, games: Ints, indices: Ints, scores: Ints) -> li
     moves = Moves(sources.searchsorted(np.arange(len(games) + 1)), numbers, earned, afterstates)
     del listed  # it is large, and would outlast the recursion
 
-    later_scores = np.empty((2, len(keys)), np.int64)
-    later_scores[:, afterstates] = reached = scores[:, sources] + earned
-    np.minimum.at(later_scores[0], afterstates, reached[0])
-    np.maximum.at(later_scores[1], afterstates, reached[1])
-    later = _stages_from(book, keys // size, keys % size, later_scores)
-
-    fewest, most = later[0].to_come[:, afterstates] + earned
-    firsts = moves.starts[:-1]
-    to_come = np.stack([np.minimum.reduceat(fewest, firsts), np.maximum.reduceat(most, firsts)])
-    return [Stage(games, indices, filled, scores, to_come, moves), *later]
+    later = _stages_from(book, keys // size, keys % size, scores_after(moves, scores))
+    return [Stage(games, indices, filled, scores, points_to_come(moves, later[0]), moves), *later]
 
 
 def list_stages(book: Rulebook, seats: Ints) -> list[Stage]:
@@ -105,6 +126,4 @@ def list_stages(book: Rulebook, seats: Ints) -> list[Stage]:
         )
         for players in seats.swapaxes(0, 1)
     )
-    stages = first + second
-    stages[0::2], stages[1::2] = first, second
-    return stages
+    return alternate(first, second)

@@ -12,3 +12,6 @@ class RandomAgent:
 
     def act(self, observations: Floats, masks: Bools) -> Array:
         return best_legal(self._random.random(np.shape(masks)), masks)
+
+    def probabilities(self, observations: Floats, masks: Bools) -> Array:
+        return masks / np.sum(masks, axis=-1, keepdims=True).clip(1)  # type: ignore[no-any-return]

@@ -1,0 +1,219 @@
+"""The best response to a fixed agent: backward induction in which only one player chooses.
+
+Each of the agent's turns is first reduced to the chance that it ends in each scoring move.
+"""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from yahtzee_env.game import engine
+from yahtzee_env.game.dice import EMPTY_HAND
+from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.planning.lattice import packed_lattice
+from yahtzee_env.planning.scoring_moves import NOT_ALLOWED
+from yahtzee_env.planning.transitions import roll_chances
+from yahtzee_env.solver.cache import check_memory
+from yahtzee_env.solver.chances import copy_row
+from yahtzee_env.solver.solve import solver_threads
+from yahtzee_env.solver.two_players.plies import TIE, Pairs, Rows, lay_out, solve_ply
+from yahtzee_env.solver.two_players.seen_cards import SeenCards, count_full_cards, list_seen_cards
+from yahtzee_env.solver.two_players.sizes import (
+    TWO_PLAYER_MEGABYTES,
+    WORKING_BYTES_PER_PAIR,
+    check_size,
+    size_of,
+    size_of_stages,
+)
+from yahtzee_env.solver.two_players.stages import Moves, Stage, alternate, list_stages
+from yahtzee_env.solver.two_players.whole_games import START
+from yahtzee_env.support.arrays import Array, Floats, Ints
+from yahtzee_env.support.jit import jit
+
+# From `states[game, seat]`, in which seat 0 holds the dice, to `probabilities[game, action]`.
+Policy = Callable[[Ints], Array]
+MOST_ASKED = 8192  # states in one call of a policy
+STEPS_PER_BOX = 6  # of progress: in each seat, a turn of the agent's to ask about and two to solve
+_JOB_ROWS = 2**14
+_UNREACHED = -1
+
+
+class _Habits(NamedTuple):
+    """How the agent ends its turn in one ply."""
+
+    chances: Floats  # [case, scoring move]
+    cases: Ints | None  # [row], or _UNREACHED. If None, each card of the agent's is a case.
+
+
+def check_game(book: Rulebook) -> None:
+    """Raise TooLargeError, at once, if the game is too large whatever the agent."""
+    check_size(book, "", size_of(book, START))
+
+
+def check_response(book: Rulebook, sees_table: bool) -> None:
+    """Raise TooLargeError, at once, if there is not the memory to respond to such an agent."""
+    if not sees_table:
+        own = [cards.stage for cards in list_seen_cards(book, sees_table)]
+        merged = list_stages(book, START)[::2]
+        for stages in alternate(own, merged), alternate(merged, own):
+            check_size(book, " against this agent", size_of_stages(stages))
+        return
+    cards = count_full_cards(book).repeat(2)[:-1]
+    pairs = float(cards[:-1] @ cards[1:])
+    observations = pairs * len(book.hands.rolls) * book.rules.rolls
+    what = (
+        "for a best response to an agent that sees the table, which has up to "
+        f"{observations:,.0f} observations to answer"
+    )
+    size = pairs * (WORKING_BYTES_PER_PAIR + 2 * packed_lattice(book)[0].n_scoring_moves)
+    check_memory(what, book.rules, int(size), TWO_PLAYER_MEGABYTES)
+
+
+def _scoring_chances(book: Rulebook, policy: Policy, *seats: tuple[Ints, Ints]) -> Floats:
+    """[case, scoring move]. Each seat has some cards' states, and which of them each case has."""
+    lattice, hands, rolls_after = packed_lattice(book)[0], book.hands, roll_chances(book.hands)
+    n_keeps, n_rolls = rolls_after.shape
+    # [roll, action]: the keep that it holds, or its scoring move, numbered after the keeps.
+    results = np.hstack([hands.keep, n_keeps + lattice.scoring_move[:n_rolls, : book.n_boxes]])
+    out = np.empty((len(seats[0][1]), lattice.n_scoring_moves), np.float32)
+    for start in range(0, len(out), MOST_ASKED // n_rolls):
+        some = slice(start, start + MOST_ASKED // n_rolls)
+        tables = np.stack([states[which[some]] for states, which in seats], axis=1)
+        held = np.zeros((len(tables), n_keeps + out.shape[1]))
+        held[:, EMPTY_HAND] = 1
+        for left in reversed(range(book.rules.rolls)):
+            rolled = held[:, :n_keeps] @ rolls_after
+            held[:, :n_keeps] = 0
+            cases, rolls = rolled.nonzero()
+            if not len(cases):
+                break
+            asked = tables[cases]
+            asked[:, 0, engine.ROLL], asked[:, 0, engine.ROLLS_LEFT] = rolls, left
+            chances = policy(asked) * rolled[cases, rolls, None]
+            places = cases[:, None] * held.shape[1] + results[rolls]
+            held += np.bincount(places.ravel(), chances.ravel(), held.size).reshape(held.shape)
+        out[some] = held[:, n_keeps:]
+    return out
+
+
+def _habits_alone(book: Rulebook, policy: Policy, cards: SeenCards) -> _Habits:
+    own = cards.states, np.arange(len(cards.states))
+    return _Habits(_scoring_chances(book, policy, own), None)
+
+
+def _habits_at_table(
+    book: Rulebook, policy: Policy, turns: list[SeenCards], seat: int
+) -> Iterator[_Habits]:
+    """It is asked only about tables that can arise with it in `seat`, and whose result is open."""
+    cards = alternate(turns, turns)
+    stages = [one.stage for one in cards]
+    (rows, pairs), reached = lay_out(stages, 0), np.ones(1, bool)
+    for ply in range(2 * book.n_boxes):
+        some = np.flatnonzero(reached & (np.diff(rows.starts) > 0))
+        movers, rivals = pairs.movers[some], pairs.rivals[some]
+        afterstates = cards[ply].afterstates[movers]
+        is_made = afterstates != NOT_ALLOWED
+        if ply % 2 == seat:
+            seats = (cards[ply].states, movers), (cards[ply + 1].states, rivals)
+            chances = _scoring_chances(book, policy, *seats)
+            cases = np.full(len(reached), _UNREACHED)
+            cases[some], is_made = np.arange(len(some)), chances > 0
+            yield _Habits(chances, cases)
+        rows, pairs = lay_out(stages, ply + 1)
+        reached = np.zeros(len(pairs.movers), bool)
+        reached[(rows.by_mover[rivals, None] + rows.by_rival[afterstates])[is_made]] = True
+
+
+@jit
+def _average_rows(
+    moves: Moves,
+    layout: tuple[Rows, Pairs],
+    next_ply: tuple[Rows, Floats],
+    chances: Floats,
+    cases: Ints,
+    begin: int,
+    working: Floats,
+    out: Floats,
+) -> None:
+    (rows, pairs), (later, later_entries) = layout, next_ply
+    for row in range(begin, min(begin + _JOB_ROWS, len(cases))):
+        mover, end = pairs.movers[row], rows.starts[row + 1]
+        length = end - rows.starts[row]
+        if length == 0 or cases[row] == _UNREACHED:
+            continue
+        # As in `solve_ply`, a row is worked from its end.
+        lead, shares, means = rows.lowest[row] + length - 1, working[0][:length], working[1]
+        for i in range(length):
+            means[i] = 0
+        for move in range(moves.starts[mover], moves.starts[mover + 1]):
+            chance = chances[cases[row], moves.numbers[move]]
+            if chance > 0:
+                after = later.by_mover[pairs.rivals[row]] + later.by_rival[moves.afterstates[move]]
+                offset = -(lead + moves.earned[move]) - later.lowest[after]
+                copy_row(later.starts, later_entries, after, offset, shares)
+                for i in range(length):
+                    means[i] += chance * shares[i]
+        for i in range(length):
+            out[end - 1 - i] = 1 - means[i]
+
+
+def _average_ply(
+    mover: Stage,
+    layout: tuple[Rows, Pairs],
+    later: tuple[Rows, Floats],
+    pool: Executor,
+    habits: _Habits,
+) -> Floats:
+    """As `solve_ply`, when the mover is the agent."""
+    starts, cases = layout[0].starts, layout[1].movers if habits.cases is None else habits.cases
+    entries, longest = np.zeros(starts[-1], np.float32), np.diff(starts).max()
+
+    def job(begin: int) -> None:
+        working = np.empty((2, longest), np.float32)
+        _average_rows(mover.moves, layout, later, habits.chances, cases, begin, working, entries)
+
+    list(pool.map(job, range(0, len(cases), _JOB_ROWS)))
+    return entries
+
+
+def _second_players_share(
+    book: Rulebook,
+    stages: list[Stage],
+    seat: int,
+    habits: list[_Habits],
+    on_steps: Callable[[int], None],
+) -> float:
+    rows = lay_out(stages, 2 * book.n_boxes)[0]
+    entries = np.full(rows.starts[-1], TIE, np.float32)
+    with ThreadPoolExecutor(solver_threads()) as pool:
+        for ply in reversed(range(2 * book.n_boxes)):
+            layout, later = lay_out(stages, ply), (rows, entries)
+            if ply % 2 == seat:
+                entries = _average_ply(stages[ply], layout, later, pool, habits[ply // 2])
+            else:
+                entries = solve_ply(book, stages[ply], layout, later, pool, lambda entries: None)
+            rows = layout[0]
+            del later  # so that only two plies are held at a time
+            on_steps(1)
+    return float(entries[0])
+
+
+def best_responses(
+    book: Rulebook, policy: Policy, sees_table: bool, on_steps: Callable[[int], None]
+) -> tuple[float, float]:
+    """The best response's share of the win when it goes first, and when it goes second."""
+    turns = list_seen_cards(book, sees_table)
+    own = [cards.stage for cards in turns]
+    # The responder's cards can be merged only if the agent does not see them.
+    other = own if sees_table else list_stages(book, START)[::2]
+    alone = [] if sees_table else [_habits_alone(book, policy, cards) for cards in turns[:-1]]
+    shares = []
+    for seat, stages in enumerate([alternate(own, other), alternate(other, own)]):
+        habits = []
+        for turn in _habits_at_table(book, policy, turns, seat) if sees_table else alone:
+            habits.append(turn)
+            on_steps(1)
+        shares.append(_second_players_share(book, stages, seat, habits, on_steps))
+    return 1 - shares[1], shares[0]
