@@ -17,12 +17,13 @@ from yahtzee_env.game.dice import EMPTY_HAND, MOST_HANDS, MOST_ROLLS
 from yahtzee_env.game.rulebook import Book, Rulebook
 from yahtzee_env.game.scoring import has_box
 from yahtzee_env.game.settings import MAX_BOXES, MAX_DICE, MAX_FACES
-from yahtzee_env.support.arrays import Array, Floats
+from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.jit import part
 from yahtzee_env.support.records import Packed, pack
 from yahtzee_env.support.vectors import LANES, Vector, larger, load_lanes, store_lanes
 
 MASKED = np.float32(-np.inf)  # the value of an illegal move
+JOB_SIZE = 1024 * LANES  # turns that a thread plans at a time. It bounds the wait for Ctrl-C.
 _MOST_MOVES = MAX_BOXES * (MAX_FACES + MAX_DICE * MAX_FACES + 1)
 _CACHE_LINE = 64
 
@@ -112,6 +113,21 @@ def mask_all(values: Floats) -> None:
     for move in range(len(values)):
         for lane in range(LANES):
             values[move, lane] = MASKED
+
+
+@part
+def copy_row(starts: Ints, entries: Floats, row: int, offset: int, out: Floats) -> None:
+    """Copy a row of chances from `offset` on. They are 1 before its start, and 0 after its end."""
+    at = starts[row] + offset
+    certain = min(max(-offset, 0), len(out))
+    possible = min(max(starts[row + 1] - at, 0), len(out))
+    # Unsigned indices spare Numba its check for negative ones, so the loops become vector code.
+    for lane in range(np.uint64(0), np.uint64(certain)):
+        out[lane] = 1
+    for lane in range(np.uint64(certain), np.uint64(possible)):
+        out[lane] = entries[np.uint64(at + np.int64(lane))]
+    for lane in range(np.uint64(possible), np.uint64(len(out))):
+        out[lane] = 0
 
 
 @part

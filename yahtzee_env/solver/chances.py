@@ -17,9 +17,11 @@ from yahtzee_env.game.scoring import has_box
 from yahtzee_env.game.targets import least_score, points_within_reach
 from yahtzee_env.observation.mdp_states import between_turns
 from yahtzee_env.planning.lattice import (
+    JOB_SIZE,
     MASKED,
     Lattice,
     Turns,
+    copy_row,
     mask_all,
     new_turns,
     packed_lattice,
@@ -33,8 +35,6 @@ from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.jit import jit, part
 from yahtzee_env.support.records import Packed
 from yahtzee_env.support.vectors import LANES
-
-JOB_SIZE = 1024 * LANES  # entries. It bounds the wait for Ctrl-C.
 
 
 class Chances(NamedTuple):
@@ -87,21 +87,6 @@ def lay_out(book: Rulebook, target: int, entries: Floats | None = None) -> Chanc
     starts = np.append(0, lengths.cumsum(dtype=np.int64))
     entries = np.empty(starts[-1], np.float32) if entries is None else entries
     return Chances(target, row_of.ravel(), certain, starts, entries)
-
-
-@part
-def copy_row(starts: Ints, entries: Floats, row: int, offset: int, out: Floats) -> None:
-    """Copy a row of chances from `offset` on. They are 1 before its start, and 0 after its end."""
-    at = starts[row] + offset
-    certain = min(max(-offset, 0), len(out))
-    possible = min(max(starts[row + 1] - at, 0), len(out))
-    # Unsigned indices spare Numba its check for negative ones, so the loops become vector code.
-    for lane in range(np.uint64(0), np.uint64(certain)):
-        out[lane] = 1
-    for lane in range(np.uint64(certain), np.uint64(possible)):
-        out[lane] = entries[np.uint64(at + np.int64(lane))]
-    for lane in range(np.uint64(possible), np.uint64(len(out))):
-        out[lane] = 0
 
 
 @part

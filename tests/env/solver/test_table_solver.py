@@ -12,10 +12,11 @@ from yahtzee_env.env.games import Games
 from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.engine import BY_OPENING_ROLL, TURN
 from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.planning import plies
+from yahtzee_env.planning.stages import list_stages
 from yahtzee_env.solver import Solver, TableSolver
-from yahtzee_env.solver.two_players import endings, plies, shares, sizes, whole_games
+from yahtzee_env.solver.two_players import endings, shares, sizes, whole_games
 from yahtzee_env.solver.two_players.positions import from_states
-from yahtzee_env.solver.two_players.stages import list_stages
 
 TINY = resolve_rules("tiny")
 ALL_BUT_YAHTZEE = {"ones": 3, "twos": 6, "threes": 9, "straight": 10}

@@ -8,11 +8,11 @@ import numpy as np
 
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.observation.reading import SEAT_SCORE
+from yahtzee_env.planning.plies import Pairs, look_up, solve_plies
+from yahtzee_env.planning.stages import list_stages, turns_left
 from yahtzee_env.solver.cache import Progress
-from yahtzee_env.solver.solve import OnShare
-from yahtzee_env.solver.two_players.plies import Pairs, look_up, solve_plies
+from yahtzee_env.solver.solve import OnShare, solver_threads
 from yahtzee_env.solver.two_players.sizes import check_size, estimate_entries, size_of
-from yahtzee_env.solver.two_players.stages import list_stages, turns_left
 from yahtzee_env.support.arrays import Floats, Ints
 from yahtzee_env.support.strings import counted
 
@@ -41,7 +41,7 @@ def counting(total: float, on_share: OnShare) -> Callable[[int], None]:
 
 def _solve_group(book: Rulebook, seats: Ints, on_entries: Callable[[int], None]) -> Floats:
     stages, games = list_stages(book, seats), np.arange(len(seats))
-    (later,) = deque(solve_plies(book, stages, on_entries), maxlen=1)
+    (later,) = deque(solve_plies(book, stages, solver_threads(), on_entries), maxlen=1)
     return look_up(book, stages[0], later, Pairs(games, games), leads_of(seats))
 
 

@@ -16,7 +16,7 @@ from yahtzee_env.observation.decoding import as_batch, mdp_states_of, seats_of
 from yahtzee_env.observation.layout import Layout, layout_of
 from yahtzee_env.observation.mdp_states import between_turns
 from yahtzee_env.observation.reading import SEAT_CARD, SEAT_SCORE, SEAT_UPPER
-from yahtzee_env.solver.two_players.stages import turns_left
+from yahtzee_env.planning.stages import turns_left
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.strings import counted

@@ -12,13 +12,13 @@ import numpy as np
 from yahtzee_env.game import engine
 from yahtzee_env.game.dice import EMPTY_HAND
 from yahtzee_env.game.rulebook import Rulebook
-from yahtzee_env.planning.lattice import packed_lattice
+from yahtzee_env.planning.lattice import copy_row, packed_lattice
+from yahtzee_env.planning.plies import TIE, Pairs, Rows, lay_out, solve_ply
 from yahtzee_env.planning.scoring_moves import NOT_ALLOWED
+from yahtzee_env.planning.stages import Moves, Stage, alternate, list_stages
 from yahtzee_env.planning.transitions import roll_chances
 from yahtzee_env.solver.cache import check_memory
-from yahtzee_env.solver.chances import copy_row
 from yahtzee_env.solver.solve import solver_threads
-from yahtzee_env.solver.two_players.plies import TIE, Pairs, Rows, lay_out, solve_ply
 from yahtzee_env.solver.two_players.seen_cards import SeenCards, count_full_cards, list_seen_cards
 from yahtzee_env.solver.two_players.sizes import (
     TWO_PLAYER_MEGABYTES,
@@ -27,7 +27,6 @@ from yahtzee_env.solver.two_players.sizes import (
     size_of,
     size_of_stages,
 )
-from yahtzee_env.solver.two_players.stages import Moves, Stage, alternate, list_stages
 from yahtzee_env.solver.two_players.whole_games import START
 from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.jit import jit

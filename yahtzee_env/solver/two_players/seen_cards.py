@@ -13,7 +13,7 @@ from yahtzee_env.game.batch import move_all, new_states
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.planning.lattice import packed_lattice
 from yahtzee_env.planning.scoring_moves import NOT_ALLOWED
-from yahtzee_env.solver.two_players.stages import (
+from yahtzee_env.planning.stages import (
     Moves,
     Stage,
     last_stage,

@@ -8,12 +8,12 @@ from yahtzee_env.game import engine
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.planning.lattice import MASKED, new_turns, packed_lattice
+from yahtzee_env.planning.plies import TIE
 from yahtzee_env.planning.scoring_moves import plan_moves
+from yahtzee_env.planning.stages import turns_left
 from yahtzee_env.solver.two_players.endings import leads_of, solve_endings
-from yahtzee_env.solver.two_players.plies import TIE
 from yahtzee_env.solver.two_players.positions import Positions
 from yahtzee_env.solver.two_players.sizes import estimate_entries
-from yahtzee_env.solver.two_players.stages import turns_left
 from yahtzee_env.solver.two_players.whole_games import START, fits, whole_game
 from yahtzee_env.support.arrays import Bools, Floats, Ints
 

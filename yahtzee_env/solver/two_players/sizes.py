@@ -8,15 +8,15 @@ import numpy as np
 
 from yahtzee_env.game.rulebook import YAHTZEE_BONUS, Rulebook
 from yahtzee_env.planning.lattice import count_bonus_levels
-from yahtzee_env.solver.cache import check_memory
-from yahtzee_env.solver.two_players.plies import Pairs, open_leads
-from yahtzee_env.solver.two_players.stages import (
+from yahtzee_env.planning.plies import Pairs, open_leads
+from yahtzee_env.planning.stages import (
     Stage,
     cards_of,
     list_stages,
     turns_left,
     upper_to_come,
 )
+from yahtzee_env.solver.cache import check_memory
 from yahtzee_env.support.arrays import Array, Ints
 
 TWO_PLAYER_MEGABYTES = 4000  # the default limit

@@ -9,11 +9,8 @@ import numpy as np
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.observation.reading import SEAT_SCORE
-from yahtzee_env.solver.cache import TooLargeError, cached_table
-from yahtzee_env.solver.chances import JOB_SIZE
-from yahtzee_env.solver.solve import OnShare
-from yahtzee_env.solver.two_players.endings import counting, leads_of
-from yahtzee_env.solver.two_players.plies import (
+from yahtzee_env.planning.lattice import JOB_SIZE
+from yahtzee_env.planning.plies import (
     COARSE_ONE,
     Pairs,
     Rows,
@@ -21,8 +18,11 @@ from yahtzee_env.solver.two_players.plies import (
     look_up,
     solve_plies,
 )
+from yahtzee_env.planning.stages import Stage, cards_of, list_stages, merged_indices
+from yahtzee_env.solver.cache import TooLargeError, cached_table
+from yahtzee_env.solver.solve import OnShare, solver_threads
+from yahtzee_env.solver.two_players.endings import counting, leads_of
 from yahtzee_env.solver.two_players.sizes import check_size, size_of
-from yahtzee_env.solver.two_players.stages import Stage, cards_of, list_stages, merged_indices
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 
 START = np.zeros((1, 2, SEAT_SCORE + 1), np.int64)  # two empty cards
@@ -92,7 +92,7 @@ def _load(book: Rulebook) -> WholeGame:
 
     def build(rules: Rules, on_share: OnShare) -> Floats:
         table = np.zeros(-(-ends[-1] * kind.itemsize // 4), np.float32)  # as the cache holds it
-        solved = solve_plies(book, stages, counting(ends[-1], on_share))
+        solved = solve_plies(book, stages, solver_threads(), counting(ends[-1], on_share))
         for out in np.split(table.view(kind), ends)[-2::-1]:
             _store(next(solved)[1], out)
         return table

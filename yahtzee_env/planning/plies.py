@@ -15,17 +15,17 @@ import numpy as np
 from yahtzee_env.game.dice import EMPTY_HAND
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.planning.lattice import (
+    JOB_SIZE,
     MASKED,
     Lattice,
     Turns,
+    copy_row,
     mask_all,
     new_turns,
     packed_lattice,
     value_whole_turns,
 )
-from yahtzee_env.solver.chances import JOB_SIZE, copy_row
-from yahtzee_env.solver.solve import solver_threads
-from yahtzee_env.solver.two_players.stages import Moves, Stage
+from yahtzee_env.planning.stages import Moves, Stage
 from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.jit import jit
 from yahtzee_env.support.records import Packed
@@ -147,14 +147,14 @@ def solve_ply(
 
 
 def solve_plies(
-    book: Rulebook, stages: list[Stage], on_entries: Callable[[int], None]
+    book: Rulebook, stages: list[Stage], threads: int, on_entries: Callable[[int], None]
 ) -> Iterator[tuple[Rows, Floats]]:
     """Each ply's rows and entries, from the end of the game back to ply 1, which values ply 0."""
     last = len(stages) - 2
     rows = lay_out(stages, last)[0]
     later = rows, np.full(rows.starts[-1], TIE, np.float32)  # only a lead of 0 has an entry
     yield later
-    with ThreadPoolExecutor(solver_threads()) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         for ply in range(last - 1, 0, -1):
             layout = lay_out(stages, ply)
             later = layout[0], solve_ply(book, stages[ply], layout, later, pool, on_entries)
