@@ -248,6 +248,17 @@ def test_only_late_positions_of_yahtzee_are_within_reach():
     assert [shares.is_solved(resolve_rules(name)) for name in ("mini", "yacht")] == [True, False]
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_the_estimate_of_an_ending_never_rises_during_a_game(seed):
+    generator = random.Random(seed)
+    rules = made_up_game(generator, 3, 3, 2, generator.randint(0, 3), generator.randint(3, 6))
+    estimates = [
+        sizes.estimate_entries(games.book, from_states(games.states).seats)
+        for games, _ in random_games(rules if seed else "official", 100)
+    ]
+    assert (np.diff(estimates, axis=0) <= 1e-9 * np.array(estimates[1:])).all()
+
+
 @pytest.mark.parametrize("rules", ["official", HUGE])
 def test_a_game_that_is_too_large_says_what_it_would_need(rules):
     solver, need = TableSolver(rules), r"too large to solve for two players.* [\d,]+ MB"

@@ -63,10 +63,13 @@ def _estimate_stages(book: Rulebook, players: Ints, stages: int) -> tuple[Array,
         counts /= all_sets.clip(1)
     turns = cards.turns_left[:, None]
     from_an_end = np.minimum(done, turns - done).clip(0)
-    has_bonuses = (cards.yahtzee_bonuses_left > 0) | (~cards.filled & book.book.yahtzee_boxes > 0)
-    counts *= np.minimum(1 + has_bonuses[:, None] * from_an_end, count_bonus_levels(book))
+    # An open Yahtzee box counts the bonuses that it can unlock, so filling it adds nothing.
+    is_open = ~cards.filled & book.book.yahtzee_boxes > 0
+    bonuses = np.where(is_open, book.bonus_limit, cards.yahtzee_bonuses_left)
+    bonuses = np.minimum(bonuses, cards.turns_left - is_open)
+    counts *= np.minimum(1 + (bonuses > 0)[:, None] * from_an_end, count_bonus_levels(book))
     spread = cards.open @ np.ptp(book.points, axis=0) + book.rules.upper_bonus * (needed > 0)
-    spread += YAHTZEE_BONUS * cards.yahtzee_bonuses_left
+    spread += YAHTZEE_BONUS * bonuses
     return counts, spread[:, None] * from_an_end / turns.clip(1)
 
 
@@ -80,7 +83,7 @@ def _estimate_plies(book: Rulebook, seats: Ints) -> tuple[Array, Array, Array]:
 
 
 def estimate_entries(book: Rulebook, seats: Ints) -> Array:
-    """For each position, roughly how many entries solve it. It is quick, and tends high."""
+    """For each position, roughly how many entries solve it. It tends high, and falls each turn."""
     return _estimate_plies(book, seats)[2].sum(axis=1)  # type: ignore[no-any-return]
 
 
