@@ -23,7 +23,7 @@ AgentsRules = Annotated[
     typer.Option(metavar="NAME", help=f"{RULES_HELP} Default: the agents' own, or classic."),
 ]
 AGENT_HELP = (
-    "random, greedy, casual, expert, optimal, ppo, td, tactician, ppo-versus, td-versus, "
+    "random, greedy, casual, expert, optimal, ppo, td, tactician, minimax, ppo-versus, td-versus, "
     "a run folder, an SB3 model's zip, or module:factory."
 )
 IllegalAction = Annotated[

@@ -19,7 +19,8 @@ _AGENTS = {
     "td": "taught itself, and is almost perfect",
     "optimal": "plays perfectly for points",
     "ppo-versus, td-versus": "watch your card and play to win, on Yahtzee's card only",
-    "tactician": "plays to win, and is the hardest to beat",
+    "tactician": "works out its chances, and plays to win",
+    "minimax": "is tactician, but ends a game of two perfectly: the hardest to beat",
 }
 
 

@@ -26,7 +26,7 @@ from yahtzee_env.game.rules import has_default_card
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import check_type, quoted, suggestion, whole_number
 
-BUILT_IN = (*BASELINES, "optimal", "ppo", "tactician", "ppo-versus", "td", "td-versus")
+BUILT_IN = (*BASELINES, "optimal", "ppo", "tactician", "ppo-versus", "td", "td-versus", "minimax")
 
 
 class _Predicts(Protocol):
@@ -100,6 +100,10 @@ def _built_in_agent(name: str, rules: Rules, seed: int | None) -> Agent:
         from yahtzee_agents.players.tactician.tactics import Tactician
 
         return Tactician(rules)
+    if name == "minimax":
+        from yahtzee_agents.players.minimax import Minimax
+
+        return Minimax(rules)
     return _trained_agent(name, rules)
 
 
@@ -145,9 +149,9 @@ def load_agent(
 
     Args:
         spec: A built-in agent: `random`, `greedy`, `casual`, `expert`, `optimal`, `ppo`, `td`,
-            `tactician`, `ppo-versus` or `td-versus`. Or a run folder, or a Stable-Baselines3 model
-            or its zip. Or `module:factory`, which imports the module and calls the factory with the
-            `Rules`.
+            `tactician`, `minimax`, `ppo-versus` or `td-versus`. Or a run folder, or a
+            Stable-Baselines3 model or its zip. Or `module:factory`, which imports the module and
+            calls the factory with the `Rules`.
         rules: A preset's name, a rules file, changes to a preset, or a `Rules`. If it is left out,
             a run folder, a model or a zip plays the game that it learned.
         seed: Fixes the moves of `random`. The other built-in agents are deterministic.

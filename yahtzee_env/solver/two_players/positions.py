@@ -45,7 +45,8 @@ def _check_players(count: int) -> None:
         )
 
 
-def _is_in_turn(book: Rulebook, seats: Ints) -> Bools:
+def is_in_turn(book: Rulebook, seats: Ints) -> Bools:
+    """Whether each rival has filled as many boxes as the mover, or one more."""
     return np.isin(-np.diff(turns_left(book, seats))[:, 0], (0, 1))
 
 
@@ -70,7 +71,7 @@ def from_pair(pair: Sequence[PositionLike], rules: Rules) -> Positions:
     place(mover, book, states[:, 0])
     place(rival, book, states[:, 1])
     positions = from_states(states)
-    if not _is_in_turn(book, positions.seats).all():
+    if not is_in_turn(book, positions.seats).all():
         raise InputError(
             f"The mover has filled {counted(len(mover.card), 'box', 'boxes')}, so the rival must "
             f"have filled as many or one more, not {len(rival.card)}."
@@ -101,7 +102,7 @@ def from_observations(observations: ArrayLike, rules: Rules) -> tuple[Positions,
     valid &= _are_possible(blocks, seats, layout)
     seats[waits] = seats[waits, ::-1]
     mdp_states[waits] = between_turns(seats[waits, 0, SEAT_CARD])
-    if not (valid := valid & _is_in_turn(layout.rulebook, seats)).all():
+    if not (valid := valid & is_in_turn(layout.rulebook, seats)).all():
         raise InputError(
             f"Observation {valid.argmin()} does not end in two cards that a game of {title(rules)} "
             "can have. It may have been scaled or rounded: use the environment's own."

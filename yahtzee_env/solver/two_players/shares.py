@@ -18,6 +18,7 @@ from yahtzee_env.solver.two_players.whole_games import START, fits, whole_game
 from yahtzee_env.support.arrays import Bools, Floats, Ints
 
 QUICK_ENTRIES = 10**6
+SLOW_ENTRIES = 10**7  # up to a second or two
 _SMALL_GAME = 10**7  # estimated entries
 _LAST_PLIES = 6
 _BLOCK = 2**14  # positions. It bounds the working memory.
@@ -35,7 +36,7 @@ def within_reach(rules: Rules, positions: Positions, entries: float = QUICK_ENTR
     return estimate_entries(rulebook_of(rules), positions.seats) <= entries
 
 
-def _scoring_shares(book: Rulebook, seats: Ints) -> Floats:
+def scoring_shares(book: Rulebook, seats: Ints) -> Floats:
     """[position, scoring move]: the mover's share after it, or MASKED."""
     shares = np.full((len(seats), packed_lattice(book)[0].n_scoring_moves), MASKED, np.float32)
     plies = turns_left(book, seats).sum(axis=1)
@@ -66,7 +67,7 @@ def plan_shares(rules: Rules, positions: Positions) -> tuple[Floats, Floats]:
     whole_turns, turns = np.empty(len(seats), np.float32), new_turns(book)
     for start in range(0, len(seats), _BLOCK):
         rows = slice(start, start + _BLOCK)
-        shares = _scoring_shares(book, seats[rows])
+        shares = scoring_shares(book, seats[rows])
         moves[rows], whole_turns[rows] = plan_moves(book, mdp_states[rows], shares, turns)
     is_over = mdp_states[:, engine.MDP_FILLED] == book.book.all_boxes
     whole_turns[is_over] = TIE * (1 + np.sign(leads_of(seats[is_over])))
