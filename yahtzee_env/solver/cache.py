@@ -59,12 +59,12 @@ class Progress:
             print(file=sys.stderr)
 
 
-def _path(name: str, rules: Rules, build: Build) -> Path:
+def _path(name: str, rules: Rules, build: Callable[..., object]) -> Path:
     code = fingerprint(build.__code__.co_filename)
     return cache_folder() / "tables" / f"{name}-{digest(rules)[:16]}-{code}.bin"
 
 
-def stored_tables(prefix: str, rules: Rules, build: Build) -> dict[str, Path]:
+def stored_tables(prefix: str, rules: Rules, build: Callable[..., object]) -> dict[str, Path]:
     """The cached tables whose names start with `prefix`, by the rest of their names."""
     pattern = _path(f"{prefix}*", rules, build)
     suffix = pattern.name.partition("*")[2]

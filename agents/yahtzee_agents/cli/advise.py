@@ -34,9 +34,9 @@ def advise(
         list[str] | None,
         typer.Option(
             metavar="CARD",
-            help="Rank by an estimate of the chance to win. Give it once for each rival, in the "
-            'order in which they play after you: "yahtzee=50, sixes=30, yahtzee_bonuses=1", '
-            "or empty.",
+            help="Rank by the chance to win, which is exact late in a game of two. Give it once "
+            "for each rival, in the order in which they play after you: "
+            '"yahtzee=50, sixes=30, yahtzee_bonuses=1", or empty.',
         ),
     ] = None,
     game: Annotated[

@@ -20,7 +20,7 @@ _AGENTS = {
     "optimal": "plays perfectly for points",
     "ppo-versus, td-versus": "watch your card and play to win, on Yahtzee's card only",
     "tactician": "works out its chances, and plays to win",
-    "minimax": "is tactician, but ends a game of two perfectly: the hardest to beat",
+    "minimax": "is tactician with perfect endings: the hardest to beat",
 }
 
 

@@ -19,7 +19,7 @@ from yahtzee_env.planning.plies import (
     solve_plies,
 )
 from yahtzee_env.planning.stages import Stage, cards_of, list_stages, merged_indices
-from yahtzee_env.solver.cache import TooLargeError, cached_table
+from yahtzee_env.solver.cache import TooLargeError, cached_table, stored_tables
 from yahtzee_env.solver.solve import OnShare, solver_threads
 from yahtzee_env.solver.two_players.endings import counting, leads_of
 from yahtzee_env.solver.two_players.sizes import check_size, size_of
@@ -28,6 +28,7 @@ from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 START = np.zeros((1, 2, SEAT_SCORE + 1), np.int64)  # two empty cards
 FINE_ENTRIES = 50_000_000  # a larger table has entries of 16 bits
 _BYTES_PER_ROW = 12
+_TABLE = "two-player"
 _locks: dict[Rulebook, threading.Lock] = {}
 
 
@@ -97,7 +98,7 @@ def _load(book: Rulebook) -> WholeGame:
             _store(next(solved)[1], out)
         return table
 
-    entries = np.split(cached_table("two-player", book.rules, build).view(kind), ends)[:-1]
+    entries = np.split(cached_table(_TABLE, book.rules, build).view(kind), ends)[:-1]
     return WholeGame(book, stages, list(zip(rows, entries, strict=True)))
 
 
@@ -105,3 +106,8 @@ def whole_game(book: Rulebook) -> WholeGame:
     check_fits(book)
     with _locks.setdefault(book, threading.Lock()):  # so that two threads do not both solve it
         return _load(book)
+
+
+def is_stored(book: Rulebook) -> bool:
+    """Whether `whole_game` would only have to read its table."""
+    return fits(book) and bool(stored_tables(_TABLE, book.rules, whole_game))

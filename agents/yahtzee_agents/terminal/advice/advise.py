@@ -49,7 +49,8 @@ def advise(
         rules: A preset's name, a rules file, changes to a preset, or a `Rules`.
         target: Rank the moves by the chance of a final score of at least this.
         against: Rank the moves by the chance to beat this card, or this list of cards in the order
-            in which the rivals play after you.
+            in which the rivals play after you. Against one rival, the chances are exact if the rest
+            of the game is quick to solve. The result's `exact` is false if they are estimates.
         game: A saved game, which gives the rules, the cards and any dice on the table. With several
             players and no `target`, the moves are ranked for the win.
 
@@ -86,7 +87,7 @@ def advise(
 
     target = None if target is None else check_target(target)
     check_solvable(position.rules)
-    goal, chance = _goal(position, rivals, target, rivals_asked_for=game is None)
+    goal, chance, exact = _goal(position, rivals, target, rivals_asked_for=game is None)
     best, *_ = options = rank_moves(position, chance=chance)
     return {
         "rules": str(position.rules),
@@ -97,7 +98,7 @@ def advise(
         "expected_score": position.score + best["value"],
         "aims": aims(position, best["action"], chance=chance),
         "goal": goal,
-        "exact": goal != "win" or winning.is_last_turn(position, rivals),
+        "exact": exact,
         "target": target,
         "verdict": None if target is None else reaching.verdict(position, target, best["chance"]),
         "player": names[0],
@@ -123,14 +124,15 @@ def _refuse_what_a_game_has(card: Any, yahtzee_bonuses: Any, rules: Any, against
 
 def _goal(
     position: Position, rivals: Sequence[Position], target: int | None, rivals_asked_for: bool
-) -> tuple[str, QFunction | None]:
+) -> tuple[str, QFunction | None, bool]:
+    """What the moves are ranked by, their chances of it, and whether those are exact."""
     if target is not None:
-        return "target", reaching.chance_to_reach(position, target)
+        return "target", reaching.chance_to_reach(position, target), True
     if rivals:
         try:
-            return "win", winning.chance_to_win(position, rivals)
+            return "win", *winning.chance_to_win(position, rivals)
         except TooLargeError as error:
             if rivals_asked_for:
                 raise
             warnings.warn(f"The moves are ranked by points, not for the win. {error}", stacklevel=3)
-    return "points", None
+    return "points", None, True

@@ -8,7 +8,7 @@ from yahtzee_agents.players.heuristics.expert import ExpertAgent
 from yahtzee_agents.terminal.advice.aims import aims
 from yahtzee_agents.terminal.advice.ranking import QFunction, rank_moves
 from yahtzee_agents.terminal.advice.winning import chance_to_win, is_last_turn
-from yahtzee_agents.terminal.advice.words import aim_words, percent, win_words
+from yahtzee_agents.terminal.advice.words import aim_words, estimate_words, percent
 from yahtzee_env import Position
 from yahtzee_env.solver.cache import TooLargeError
 from yahtzee_env.solver.values import is_solvable
@@ -54,19 +54,19 @@ def _aim_lines(
 
 def _win_lines(position: Position, rivals: Sequence[Position], for_points: int) -> list[str]:
     try:
-        chance = chance_to_win(position, rivals)
+        chance, exact = chance_to_win(position, rivals)
     except TooLargeError:
         return ["This game is too large to work out the move for the win."]
     except KeyboardInterrupt:  # the first hint builds a table, and Ctrl-C skips only that
         return ["Stopped before the move for the win was worked out."]
-    options, exact = rank_moves(position, chance=chance), is_last_turn(position, rivals)
+    options, is_last = rank_moves(position, chance=chance), is_last_turn(position, rivals)
     best, usual = options[0], next(one for one in options if one["action"] == for_points)
-    ours, theirs = win_words(best["chance"], exact), percent(usual["chance"], 1, exact)
-    if percent(best["chance"], 1, exact) != theirs:
-        ours += f", up from {theirs}"
-    elif best["chance"] <= 2 * usual["chance"]:  # a tiny chance that doubles is still shown
-        return [f"Your chance to win is {ours}, and no other move improves it."]
-    return [
-        f"Best for the win: {best['move']} ({ours})",
-        *_aim_lines(position, best["action"], chance=chance),
-    ]
+    ours, theirs = (percent(one["chance"], 1, is_last) for one in (best, usual))
+    kind = "exact" if exact else "estimate"
+    if ours == theirs and best["chance"] <= 2 * usual["chance"]:  # a tiny chance may double
+        words = ours if exact else estimate_words(best["chance"])
+        return [f"Your chance to win is {words} ({kind}), and no other move improves it."]
+    line = f"Best for the win: {best['move']} ({kind}: {ours}"
+    if ours != theirs and cell_len(longer := f"{line}, up from {theirs}") < WIDTH:
+        line = longer
+    return [f"{line})", *_aim_lines(position, best["action"], chance=chance)]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from yahtzee_agents.reports.tables import Blocks, Table, rules_title
-from yahtzee_agents.terminal.advice.words import aim_words, percent, win_words
+from yahtzee_agents.terminal.advice.words import aim_words, estimate_words, percent
 from yahtzee_env.game.names import dice_words
 from yahtzee_env.support.strings import counted
 
@@ -27,9 +27,13 @@ def _position_lines(advice: dict[str, Any]) -> list[str]:
     return lines
 
 
+def _is_last_turn(advice: dict[str, Any]) -> bool:
+    return not any(rival["turns_left"] for rival in advice["rivals"])
+
+
 def _chance_words(advice: dict[str, Any], chance: float) -> str:
-    if advice["goal"] == "win":
-        return percent(chance, 1, advice["exact"])
+    if advice["goal"] == "win":  # before the last turn, a 0 or a 1 may come from rounding
+        return percent(chance, 1, exact=_is_last_turn(advice))
     if 0 < chance < 1e-4:  # as percentages, such small chances would all look the same
         odds = float(f"{1 / chance:.3g}")
         return f"1 in {odds:,.0f}" if odds < 1e12 else f"1 in {odds:.2e}"
@@ -46,10 +50,14 @@ def _goal_lines(advice: dict[str, Any]) -> list[str]:
         chance = _chance_words(advice, best["chance"])
         lines = [f"Chance to reach {target}: {chance}, if every move is made for it."]
     elif advice["exact"]:
-        lines = [f"Chance to win: {win_words(best['chance'], True)}. In a last turn, it is exact."]
+        line = f"Chance to win: {_chance_words(advice, best['chance'])}."
+        if _is_last_turn(advice):
+            lines = [f"{line} In a last turn, it is exact."]
+        else:
+            lines = [f"{line} It is exact, if you both play perfectly for the win."]
     else:
         lines = [
-            f"Chance to win: {win_words(best['chance'], False)}.",
+            f"Chance to win: {estimate_words(best['chance'])}.",
             "It is an estimate, which supposes that all play for points after this turn.",
         ]
     expected = advice["expected_score"]

@@ -1,4 +1,4 @@
-"""The chance to win after each move, as `tactician` estimates it."""
+"""The chance to win after each move: exact where that is quick, or else `tactician`'s estimate."""
 
 from collections.abc import Sequence
 
@@ -10,12 +10,17 @@ from yahtzee_agents.terminal.advice.ranking import ROUNDING, QFunction
 from yahtzee_env import Position
 from yahtzee_env.game.batch import new_states
 from yahtzee_env.game.position import place
-from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.observation.decoding import mdp_states_of
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.lattice import new_turns
 from yahtzee_env.planning.scoring_moves import plan_moves
-from yahtzee_env.support.arrays import Floats
+from yahtzee_env.solver.two_players.endings import solve_endings
+from yahtzee_env.solver.two_players.positions import is_in_turn
+from yahtzee_env.solver.two_players.shares import SLOW_ENTRIES, scoring_shares
+from yahtzee_env.solver.two_players.sizes import estimate_entries
+from yahtzee_env.solver.two_players.whole_games import is_stored
+from yahtzee_env.support.arrays import Floats, Ints
 
 
 def turns_left(position: Position) -> int:
@@ -27,14 +32,30 @@ def is_last_turn(position: Position, rivals: Sequence[Position]) -> bool:
     return turns_left(position) == 1 and not any(map(turns_left, rivals))
 
 
-def chance_to_win(position: Position, rivals: Sequence[Position]) -> QFunction:
-    """Each move's expected share of the win. Raises TooLargeError if the table would not fit."""
+def _solved_wins(book: Rulebook, seats: Ints) -> Floats | None:
+    """Each scoring move's exact share in a game of two, or None if that would take too long."""
+    if seats.shape[1] != 2 or not is_in_turn(book, seats).all():
+        return None
+    if estimate_entries(book, seats)[0] <= SLOW_ENTRIES:
+        return solve_endings(book, seats)
+    # A whole game's table can take minutes to build, so advice only reads one.
+    return scoring_shares(book, seats) if is_stored(book) else None
+
+
+def chance_to_win(position: Position, rivals: Sequence[Position]) -> tuple[QFunction, bool]:
+    """Each move's expected share of the win, and whether those shares are exact.
+
+    Raises TooLargeError if they must be estimated, and the table for that would not fit.
+    """
     rules, book = position.rules, rulebook_of(position.rules)
     table = new_states(book, 1, 1 + len(rivals))[0]
     for player, state in zip([position, *rivals], table, strict=True):
         place(player, book, state)
-    seats = table[:, None, SEAT_FIELDS]
-    wins = scoring_move_wins(book, load_distributions(rules), seats, win_per_point=0)
+    seats = table[:, SEAT_FIELDS]
+    wins = _solved_wins(book, seats[None])
+    exact = wins is not None or is_last_turn(position, rivals)
+    if wins is None:
+        wins = scoring_move_wins(book, load_distributions(rules), seats[:, None], win_per_point=0)
     wins[wins > 1 - ROUNDING] = 1
 
     def chance(observations: Floats) -> Floats:
@@ -42,4 +63,4 @@ def chance_to_win(position: Position, rivals: Sequence[Position]) -> QFunction:
         for_each = np.repeat(wins, len(states), axis=0)
         return plan_moves(book, states, for_each, new_turns(book))[0]
 
-    return chance
+    return chance, exact

@@ -16,9 +16,9 @@ def percent(chance: float, decimals: int = 0, exact: bool = True) -> str:
     return f"{chance:.{decimals}%}"
 
 
-def win_words(chance: float, exact: bool) -> str:
-    words = percent(chance, 1, exact)
-    return f"about {words}" if not exact and words[0].isdigit() else words
+def estimate_words(chance: float) -> str:
+    words = percent(chance, 1, exact=False)
+    return f"about {words}" if words[0].isdigit() else words
 
 
 def aim_words(aims: Sequence[dict[str, Any]]) -> str:

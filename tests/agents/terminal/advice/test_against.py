@@ -1,12 +1,16 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
 
 from helpers import card_without, refusal, yahtzee
 from yahtzee_agents import advise, load_agent
+from yahtzee_agents.terminal.advice import winning
 from yahtzee_env.env.games import Games
 from yahtzee_env.game.rules import resolve_rules
+from yahtzee_env.solver import TableSolver
+from yahtzee_env.solver.two_players import whole_games
 from yahtzee_env.support.errors import InputError
 
 BONUSES = "base=tiny, max_yahtzee_bonuses=2"
@@ -52,6 +56,53 @@ def test_the_chances_are_tacticians_in_every_seat():
         np.testing.assert_allclose(chances, theirs[list(actions)], atol=3e-4)
         assert chances[0] == pytest.approx(max(chances), rel=1e-5)
         games.move([actions[0]], seat=seat)
+
+
+@pytest.mark.parametrize(
+    ("rules", "dice", "own", "rival"),
+    [
+        ("tiny", [1, 3, 3], {}, {"straight": 10}),
+        (
+            "official",
+            [2, 3, 4, 6, 6],
+            card_without("sixes", "large_straight", "yahtzee", "chance", fives=20),
+            card_without("fours", "full_house", "chance", sixes=24),
+        ),
+    ],
+)
+def test_against_one_rival_the_chances_are_the_solvers(rules, dice, own, rival):
+    advice = advise(dice, card=own, rules=rules, against=rival)
+    shares = TableSolver(rules).move_values([{"dice": dice, "card": own}, {"card": rival}])
+    actions, chances = zip(*((o["action"], o["chance"]) for o in advice["options"]), strict=True)
+    assert advice["exact"] is True
+    assert chances == pytest.approx(shares[list(actions)], abs=3e-6)
+    assert 0.01 < chances[0] == pytest.approx(shares.max(), abs=3e-6)
+
+
+def test_early_in_yahtzee_the_chances_are_estimates():
+    assert advise("12346", against="empty")["exact"] is False
+
+
+def test_advice_reads_a_whole_games_table_but_never_builds_it(monkeypatch, tmp_path):
+    solved = advise("133", rules="tiny", against="empty")
+    assert TableSolver("tiny").optimum > 0  # compiled, and kept in the usual cache
+    monkeypatch.setattr(winning, "SLOW_ENTRIES", 0)  # as if the ending were as large as mini's
+    monkeypatch.setenv("YAHTZEE_CACHE_DIR", str(tmp_path))
+    whole_games._load.cache_clear()
+    assert not advise("133", rules="tiny", against="empty")["exact"]
+    assert not list(tmp_path.glob("tables/two-player*"))
+    assert TableSolver("tiny").optimum > 0
+    read = advise("133", rules="tiny", against="empty")
+    assert read["exact"]
+    assert read["options"] == [pytest.approx(option) for option in solved["options"]]
+
+
+def test_only_in_a_last_turn_is_a_chance_shown_as_100_percent():
+    own = "ones=3, twos=6, threes=9, yahtzee=15"
+    advice = partial(yahtzee, "advise", "123", "--rules", "tiny", "--card", own, "--against")
+    rival = "ones=0, twos=0, threes=0, yahtzee=0"
+    assert "win: over 99.9%. It is exact, if you both play perfectly" in advice(rival).out
+    assert "win: 100%. In a last turn, it is exact." in advice(f"{rival}, straight=0").out
 
 
 def test_the_command_says_that_it_is_an_estimate_and_where_the_rivals_stand():

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from rich.cells import cell_len
 
@@ -5,6 +7,7 @@ from yahtzee_agents.terminal.advice import hints, winning
 from yahtzee_agents.terminal.advice.hints import hint
 from yahtzee_agents.terminal.advice.words import percent
 from yahtzee_env import Position
+from yahtzee_env.solver import TableSolver
 from yahtzee_env.solver.cache import TooLargeError
 
 ALL_BUT_THREES = {"ones": 1, "twos": 2, "straight": 10, "yahtzee": 0}
@@ -29,14 +32,33 @@ def test_at_a_table_it_gives_the_move_for_the_win_where_that_differs():
     assert lines[0] == "Best for points: score 4 in sum"
     # Of nine throws, one wins and two share the win.
     assert lines[2:] == [
-        "Best for the win: roll both dice (22.2%, up from 0%)",
+        "Best for the win: roll both dice (exact: 22.2%, up from 0%)",
         "  That aims for 5 or more in sum: 33%",
     ]
 
 
-def test_where_the_moves_agree_it_gives_the_estimate():
-    *_, last = hint([tiny([3, 3, 3]), tiny()], 0)
-    assert last.startswith("Your chance to win is about ")
+def test_where_the_moves_agree_it_gives_the_chance_and_says_if_it_is_exact():
+    pair, rest = [tiny([3, 3, 3]), tiny()], "and no other move improves it."
+    share = TableSolver("tiny").value(pair)
+    assert hint(pair, 0)[-1] == f"Your chance to win is {share:.1%} (exact), {rest}"
+    *_, last = hint([*pair, tiny()], 0)
+    assert re.fullmatch(rf"Your chance to win is about [\d.]+% \(estimate\), {rest}", last)
+
+
+def test_the_move_for_the_win_says_if_its_chance_is_an_estimate():
+    own = Position([1, 1, 1, 6, 6], card={"ones": 3, "chance": 22})
+    rival = Position(card={"yahtzee": 50, "sixes": 24, "large_straight": 40})
+    assert "Best for the win: keep 1 1 1 (estimate: 7.5%, up from 7.2%)" in hint([own, rival], 0)
+
+
+def test_a_long_move_for_the_win_keeps_its_chance_whole():
+    rules = {"dice": 2, "faces": 6, "rolls": 2, "boxes": {(box := "s" * 30): {}}}
+    own, rival = Position([2, 3], rules=rules), Position(card={box: 4}, rules=rules)
+    assert hint([own, rival], 0)[-1] == f"Best for the win: score 5 in {box} (exact: 100%)"
+
+
+def test_cards_that_are_out_of_turn_get_an_estimate():
+    assert "estimate" in " ".join(hint([tiny([1, 3, 3], **ALL_BUT_THREES), tiny()], 0))
 
 
 @pytest.mark.parametrize("name", ["骰" * 40, "\x1b" * 39 + "a"])
@@ -66,7 +88,7 @@ def test_without_tacticians_table_the_hint_for_points_is_still_given(monkeypatch
         raise fault
 
     monkeypatch.setattr(winning, "load_distributions", load_distributions)
-    *for_points, last = hint([tiny([1, 3, 3]), tiny()], 0)
+    *for_points, last = hint([tiny([1, 3, 3]), tiny(), tiny()], 0)
     assert for_points == hint([tiny([1, 3, 3])], 0)
     assert words in last
 

@@ -119,5 +119,6 @@ def test_a_saved_game_too_large_for_the_win_is_ranked_by_points(monkeypatch):
 
     monkeypatch.setattr(winning, "load_distributions", load_distributions)
     with pytest.warns(UserWarning, match="ranked by points.*too large"):
-        assert advise(game=saved(ROLLED))["goal"] == "points"
-    assert "too large" in refusal("advise", "133", "--rules", "tiny", "--against", "")
+        assert advise(game=saved(ROLLED, players=("Ann", "Ben", "Cy")))["goal"] == "points"
+    assert "too large" in refusal("advise", "133", "--rules", "tiny", *["--against", ""] * 2)
+    assert advise(game=saved(ROLLED))["goal"] == "win"  # exact chances need no such table
