@@ -1,6 +1,7 @@
-"""The solver for two players: whole games, Yahtzee's endings, and what going last is worth.
+"""The solver for two players: whole games, Yahtzee's endings, going last, and `minimax`'s gain.
 
-Name the parts to run, from `tiny`, `mini`, `endings` and `going-last`. By default, all run.
+Name the parts to run, from `tiny`, `mini`, `endings`, `going-last` and `minimax`. By default, all
+run.
 """
 
 import os
@@ -15,20 +16,24 @@ from unittest import mock
 
 import numpy as np
 
-from yahtzee_agents import load_agent
+from yahtzee_agents import duel, load_agent
+from yahtzee_agents.evaluation.batches import deal_batches
+from yahtzee_agents.evaluation.statistics import Estimate, mean_of
+from yahtzee_agents.players.minimax import plays_exactly
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env import resolve_rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game.engine import TURN
+from yahtzee_env.game.rng import Purpose
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.observation.mdp_states import between_turns
 from yahtzee_env.observation.reading import SEAT_CARD
 from yahtzee_env.solver import TableSolver
 from yahtzee_env.solver.two_players import endings, whole_games
-from yahtzee_env.solver.two_players.positions import Positions, from_observations
-from yahtzee_env.solver.two_players.shares import plan_shares
+from yahtzee_env.solver.two_players.positions import Positions, from_observations, from_states
+from yahtzee_env.solver.two_players.shares import move_shares, plan_shares
 from yahtzee_env.solver.two_players.sizes import size_of
-from yahtzee_env.support.arrays import Floats
+from yahtzee_env.support.arrays import Array, Floats
 from yahtzee_env.support.errors import one_of
 
 # The first player's share as other solvers found it, and the target in seconds.
@@ -36,6 +41,7 @@ WHOLE_GAMES = {"tiny": (0.497742, 1), "mini": (0.494376, 300)}
 ENDINGS = {1: 1000, 2: 1000, 3: 1000, 4: 100, 5: 20, 6: 5, 7: 0}  # turns each to go: positions
 TIMED_ALONE = 20
 GOING_LAST = {1: 2000, 2: 2000, 3: 2000, 4: 300}  # turns each to go: games
+MINIMAX_DEALS = 1000
 
 
 def timed(work: Callable[[], object]) -> tuple[float, float]:
@@ -131,11 +137,55 @@ def going_last() -> None:
             print(f"Last {turns} turns: {shares.mean():.2%} ± {error:.2%}, {len(shares):,} games")
 
 
+def solved_turn(games: Games, seat: int, player: Player) -> Array:
+    """Play a turn. For each game: whether `minimax` would solve it, and if so its regret."""
+    solved = plays_exactly(games.rules, from_states(games.states))
+    regrets = np.zeros(games.count)
+    while (moving := games.holds_dice()[:, seat]).any():
+        actions = player.choose(games, seat)
+        some = np.flatnonzero(moving & solved)
+        shares = move_shares(games.rules, from_states(games.states[some]))
+        regrets[some] += shares.max(axis=1) - shares[np.arange(len(some)), actions[some]]
+        games.move(actions, seat=seat)
+    return np.array([solved, regrets])
+
+
+def minimax_gain() -> None:
+    """Play `yahtzee duel minimax tactician --seed 1`, and then grade its games' endings.
+
+    The two play alike until the end is within reach, so over a deal's two games they get there
+    exactly even. From then on, a player's expected share changes only by the moves' regrets.
+    """
+    names, deals = ["minimax", "tactician"], MINIMAX_DEALS
+    for rules in map(resolve_rules, ("classic", "official")):
+        duel(names, 2, 0, rules)  # so that building the tables is not timed
+        start = time.process_time()
+        played = duel(names, 2 * deals, 1, rules)["agents"][0]
+        cpu = 1000 * (time.process_time() - start) / (2 * deals)
+        players = [Player(name, load_agent(name, rules)) for name in names]
+        sums = np.zeros((2, 2, deals))  # [agent, solved_turn's figure, deal]
+        for seated in (0, 1), (1, 0):
+            for some, games in deal_batches(deals, rules, 1, Purpose.EVALUATION, 2):
+                for seat in (0, 1) * games.book.n_boxes:
+                    agent = seated[seat]
+                    sums[agent, :, some] += solved_turn(games, seat, players[agent]) / 2
+        (turns, own), (_, theirs) = sums
+        print(f"\n{rules}: minimax's share of {2 * deals:,} games against tactician, in per cent")
+        for method, share in {
+            "raw": Estimate(played["win_rate"], played["ci95"]),
+            "adjusted": Estimate(played["adjusted_win_rate"], played["adjusted_ci95"]),
+            "by regret": mean_of(0.5 + theirs - own),
+        }.items():
+            print(f"{method:>10}: {share.words(scale=100)}")
+        print(f"It solves {turns.mean():.1f} turns a game, with a regret of {own.mean():.0e}")
+        print(f"The duel takes {cpu:.0f} ms of CPU a game")
+
+
 def main() -> None:
     for rules in "tiny", "official":  # so that compiling is not timed
         TableSolver(rules).move_values(list(rounds(rules, 1))[-2][1])
     parts: dict[str, Callable[[], None]] = {name: partial(whole_game, name) for name in WHOLE_GAMES}
-    parts |= {"endings": yahtzee_endings, "going-last": going_last}
+    parts |= {"endings": yahtzee_endings, "going-last": going_last, "minimax": minimax_gain}
     for name in sys.argv[1:] or parts:
         parts[one_of("part", name, parts)]()
 
