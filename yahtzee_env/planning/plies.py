@@ -146,13 +146,26 @@ def solve_ply(
     return entries
 
 
+# The entries of the last ply, from its mover's and its rival's stages and its layout.
+LastEntries = Callable[[Stage, Stage, Rows, Pairs], Floats]
+
+
+def ties(mover: Stage, rival: Stage, rows: Rows, pairs: Pairs) -> Floats:
+    """The entries of full cards, which have one only for a lead of 0."""
+    return np.full(rows.starts[-1], TIE, np.float32)
+
+
 def solve_plies(
-    book: Rulebook, stages: list[Stage], threads: int, on_entries: Callable[[int], None]
+    book: Rulebook,
+    stages: list[Stage],
+    threads: int = 1,
+    on_entries: Callable[[int], None] = lambda count: None,
+    last_entries: LastEntries = ties,
 ) -> Iterator[tuple[Rows, Floats]]:
-    """Each ply's rows and entries, from the end of the game back to ply 1, which values ply 0."""
+    """Each ply's rows and entries, from the last back to ply 1, which values ply 0."""
     last = len(stages) - 2
-    rows = lay_out(stages, last)[0]
-    later = rows, np.full(rows.starts[-1], TIE, np.float32)  # only a lead of 0 has an entry
+    layout = lay_out(stages, last)
+    later = layout[0], last_entries(stages[-2], stages[-1], *layout)
     yield later
     with ThreadPoolExecutor(threads) as pool:
         for ply in range(last - 1, 0, -1):

@@ -11,11 +11,12 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.game.settings import MAX_BOXES
 from yahtzee_env.observation.cards import Cards, before_first_roll, unchecked_cards
 from yahtzee_env.observation.reading import SEAT_CARD, SEAT_FILLED, SEAT_SCORE
 from yahtzee_env.planning.scoring_moves import NOT_ALLOWED, cards_at, indices_of, list_scoring_moves
 from yahtzee_env.planning.value_tables import value_table_shape
-from yahtzee_env.support.arrays import Ints
+from yahtzee_env.support.arrays import Bools, Ints
 
 _T = TypeVar("_T")
 
@@ -44,6 +45,11 @@ def turns_left(book: Rulebook, seats: Ints) -> Ints:
     return book.n_boxes - np.bitwise_count(seats[..., SEAT_FILLED]).astype(np.int64)
 
 
+def is_in_turn(book: Rulebook, seats: Ints) -> Bools:
+    """Whether each rival has filled as many boxes as the mover, or one more."""
+    return np.isin(-np.diff(turns_left(book, seats))[:, 0], (0, 1))
+
+
 def cards_of(book: Rulebook, players: Ints) -> Cards:
     """The cards of one seat of some positions."""
     return unchecked_cards(book, *players[:, SEAT_CARD].T)
@@ -62,11 +68,11 @@ def merged_indices(book: Rulebook, cards: Cards) -> Ints:
     return indices_of(book, unchecked_cards(book, cards.filled, upper, cards.yahtzee_bonuses_left))
 
 
-def last_stage(games: Ints, indices: Ints, filled: Ints, scores: Ints) -> Stage:
-    """The stage of full cards."""
+def last_stage(games: Ints, indices: Ints, filled: Ints, scores: Ints, most: int = 0) -> Stage:
+    """A stage whose moves are not listed. Its cards can gain at `most` this many points."""
     none = np.zeros(0, np.int64)
     moves = Moves(np.zeros(len(games) + 1, np.int64), none, none, none)
-    return Stage(games, indices, filled, scores, np.zeros_like(scores), moves)
+    return Stage(games, indices, filled, scores, np.full_like(scores, [[0], [most]]), moves)
 
 
 def scores_after(moves: Moves, scores: Ints) -> Ints:
@@ -91,12 +97,16 @@ def alternate(first: list[_T], second: list[_T]) -> list[_T]:
     return both
 
 
-def _stages_from(book: Rulebook, games: Ints, indices: Ints, scores: Ints) -> list[Stage]:
-    """One player's stages, from these cards to the full card."""
+def _stages_from(
+    book: Rulebook, games: Ints, indices: Ints, scores: Ints, turns: int
+) -> list[Stage]:
+    """One player's stages, from these cards on, for this many turns or until they are full."""
     cards, size = cards_at(book, indices), math.prod(value_table_shape(book))
     filled = cards.filled.copy()  # to a kernel, a read-only array is of another type
     if not cards.turns_left.any():
         return [last_stage(games, indices, filled, scores)]
+    if turns == 0:
+        return [last_stage(games, indices, filled, scores, book.top_score)]
 
     listed = list_scoring_moves(book, before_first_roll(cards))
     allowed = np.flatnonzero(listed.afterstates != NOT_ALLOWED)
@@ -108,14 +118,15 @@ def _stages_from(book: Rulebook, games: Ints, indices: Ints, scores: Ints) -> li
     moves = Moves(sources.searchsorted(np.arange(len(games) + 1)), numbers, earned, afterstates)
     del listed  # it is large, and would outlast the recursion
 
-    later = _stages_from(book, keys // size, keys % size, scores_after(moves, scores))
+    later = _stages_from(book, keys // size, keys % size, scores_after(moves, scores), turns - 1)
     return [Stage(games, indices, filled, scores, points_to_come(moves, later[0]), moves), *later]
 
 
-def list_stages(book: Rulebook, seats: Ints) -> list[Stage]:
+def list_stages(book: Rulebook, seats: Ints, plies: int = 2 * MAX_BOXES) -> list[Stage]:
     """Both players' stages, alternating. All the positions must have the same turns left.
 
-    After `ply` turns, the mover's card is in `stages[ply]` and the rival's in `stages[ply + 1]`.
+    They end with the game, or after `plies` turns. After `ply` turns, the mover's card is in
+    `stages[ply]` and the rival's in `stages[ply + 1]`.
     """
     first, second = (
         _stages_from(
@@ -123,7 +134,8 @@ def list_stages(book: Rulebook, seats: Ints) -> list[Stage]:
             np.arange(len(seats)),
             merged_indices(book, cards_of(book, players)),
             np.tile(players[:, SEAT_SCORE], (2, 1)),
+            (plies + 1 - seat) // 2,
         )
-        for players in seats.swapaxes(0, 1)
+        for seat, players in enumerate(seats.swapaxes(0, 1))
     )
     return alternate(first, second)

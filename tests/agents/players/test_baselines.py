@@ -130,8 +130,10 @@ def test_the_shipped_weights_are_small_and_come_from_the_shipped_recipes():
         "td-tiny": load_recipe("td", {"rules": "tiny", "total_timesteps": 600_000}),
         "td-mini": load_recipe("td", {"rules": "mini", "total_timesteps": 1_500_000}),
         **{f"td-{name}": load_recipe("td", {"rules": name}) for name in ("yacht", "yatzy")},
-        "td-versus-official": load_recipe("td-versus", {"rules": "official"}),
-        "td-versus-classic": load_recipe("td-versus", {"total_timesteps": 5e6, "validations": 2}),
+        "td-versus-official": load_recipe("td-versus", {"rules": "official", "search_turns": 6}),
+        "td-versus-classic": load_recipe(
+            "td-versus", {"search_turns": 6, "total_timesteps": 5e6, "validations": 2}
+        ),
     }.items():
         assert load_recipe(folder / name / "recipe.yaml") == recipe
 

@@ -10,13 +10,13 @@ from yahtzee_env.game import engine
 from yahtzee_env.game.batch import new_states
 from yahtzee_env.game.numbering import IMPOSSIBLE, numbering_of
 from yahtzee_env.game.position import PositionLike, check_position, place
-from yahtzee_env.game.rulebook import YAHTZEE_BONUS, Rulebook, rulebook_of
+from yahtzee_env.game.rulebook import YAHTZEE_BONUS, rulebook_of
 from yahtzee_env.game.rules import Rules, title
 from yahtzee_env.observation.decoding import as_batch, mdp_states_of, seats_of
 from yahtzee_env.observation.layout import Layout, layout_of
 from yahtzee_env.observation.mdp_states import between_turns
 from yahtzee_env.observation.reading import SEAT_CARD, SEAT_SCORE, SEAT_UPPER
-from yahtzee_env.planning.stages import turns_left
+from yahtzee_env.planning.stages import is_in_turn
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.strings import counted
@@ -43,11 +43,6 @@ def _check_players(count: int) -> None:
             f"TableSolver solves games of two players, not {count}. With more, a table would need "
             "every player's card and lead, and a best move would depend on whom each rival favours."
         )
-
-
-def is_in_turn(book: Rulebook, seats: Ints) -> Bools:
-    """Whether each rival has filled as many boxes as the mover, or one more."""
-    return np.isin(-np.diff(turns_left(book, seats))[:, 0], (0, 1))
 
 
 def from_states(states: Ints) -> Positions:

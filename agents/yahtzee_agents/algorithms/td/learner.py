@@ -46,12 +46,17 @@ class TDLearner(Learner[TDRecipe, CardValues]):
         theirs, earlier = load_start(recipe, CardValues)
         if recipe.game == "versus":
             base = theirs.base_net_arch or theirs.net_arch
-            own = CardValues(net_arch=recipe.net_arch, base_net_arch=base, curves=recipe.curves)
+            own = CardValues(
+                net_arch=recipe.net_arch,
+                base_net_arch=base,
+                curves=recipe.curves,
+                search_turns=recipe.search_turns,
+            )
             if theirs.base_net_arch is None:
                 network = ValueNetwork(own, layout)
                 network.base.load_weights(earlier)
                 return own, network.weights()
-        if theirs != own:
+        if theirs.model_copy(update={"search_turns": own.search_turns}) != own:
             curves = "" if theirs.base_net_arch is None else f", with curves: {theirs.curves}"
             raise misfit(recipe, theirs, curves)
         return own, earlier

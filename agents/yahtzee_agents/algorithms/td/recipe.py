@@ -15,7 +15,7 @@ from yahtzee_agents.algorithms.recipe import (
     Unscheduled,
 )
 from yahtzee_agents.players.networks.architecture import Widths
-from yahtzee_agents.players.networks.td.architecture import CurveCount
+from yahtzee_agents.players.networks.td.architecture import CurveCount, SearchTurns
 from yahtzee_agents.support.schema import Whole
 from yahtzee_env.game.rulebook import rulebook_of
 
@@ -43,6 +43,7 @@ class TDRecipe(Recipe):
     random_endings: Fraction = 0.25
     curves: CurveCount = 12
     leads: Annotated[Whole, Field(ge=1, le=64)] = 6
+    search_turns: SearchTurns = 0
 
     @property
     def rollout_size(self) -> int:
@@ -54,7 +55,7 @@ class TDRecipe(Recipe):
         return self.n_envs * (book.n_boxes + len(book.upper) * self.rules.dice)
 
     def remarks(self) -> Iterator[str]:
-        for key in ("curves", "leads"):
+        for key in ("curves", "leads", "search_turns"):
             if self.game == "solitaire" and getattr(self, key) != getattr(TDRecipe(), key):
                 yield f"{key} has no effect without game: versus."
         yield from super().remarks()

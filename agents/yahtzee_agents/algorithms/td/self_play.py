@@ -10,7 +10,12 @@ from yahtzee_agents.algorithms.td.network import ValueNetwork
 from yahtzee_agents.algorithms.td.playing import play_as_planned, random_scoring_moves
 from yahtzee_agents.algorithms.td.recipe import TDRecipe
 from yahtzee_agents.players.networks.td.planners import WIN_PER_POINT, CardPlanner, numpy_network
-from yahtzee_agents.players.networks.td.win_chances import Pairs, WinChances, curves_of, pair_up
+from yahtzee_agents.players.networks.td.win_chances import (
+    PairInputs,
+    WinChances,
+    curves_of,
+    pair_up,
+)
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.engine import MDP_CARD
@@ -38,7 +43,7 @@ def _fill_value_table(book: Rulebook, value_function: ValueFunction) -> None:
             value_function(cards_at(book, np.arange(start, min(start + BLOCK, size))))
 
 
-def _errors(network: ValueNetwork, pairs: Pairs, leads: Ints, lost: Floats) -> Tensor:
+def _errors(network: ValueNetwork, pairs: PairInputs, leads: Ints, lost: Floats) -> Tensor:
     """[lead, pair]: the cross-entropy of the waiting player's chance to have `lost`."""
     deviations = network.tensor(pairs.deviations)
     logits, centres, widths = curves_of(network(pairs.features), deviations, torch)

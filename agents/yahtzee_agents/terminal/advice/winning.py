@@ -15,8 +15,8 @@ from yahtzee_env.observation.decoding import mdp_states_of
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.lattice import new_turns
 from yahtzee_env.planning.scoring_moves import plan_moves
+from yahtzee_env.planning.stages import is_in_turn
 from yahtzee_env.solver.two_players.endings import solve_endings
-from yahtzee_env.solver.two_players.positions import is_in_turn
 from yahtzee_env.solver.two_players.shares import SLOW_ENTRIES, scoring_shares
 from yahtzee_env.solver.two_players.sizes import estimate_entries
 from yahtzee_env.solver.two_players.whole_games import is_stored

@@ -20,3 +20,4 @@ threads: 1
 random_endings: 0.12
 curves: 12
 leads: 6
+search_turns: 6

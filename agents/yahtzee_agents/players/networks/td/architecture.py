@@ -15,12 +15,14 @@ from yahtzee_env import Rules
 from yahtzee_env.observation.layout import Layout
 
 CurveCount = Annotated[Whole, Field(ge=1, le=64)]
+SearchTurns = Annotated[Whole, Field(ge=0, le=8)]
 
 
 class CardValues(Architecture):
     """A value network for cards, or on top of one as its base, a network for the chance to win."""
 
     curves: CurveCount = 1
+    search_turns: SearchTurns = 0  # the last turns of a game of two, in which it searches
 
     def sizes(self, layout: Layout) -> tuple[int, int]:
         """The inputs and outputs of the network that learns."""
@@ -38,4 +40,5 @@ class CardValues(Architecture):
     def agent(self, weights: Weights, rules: Rules) -> Agent:
         if self.base_net_arch is None:
             return CardPlanner(rules, numpy_network(weights))
-        return WinPlanner(rules, numpy_network(weights, "base."), numpy_network(weights))
+        networks = numpy_network(weights, "base."), numpy_network(weights)
+        return WinPlanner(rules, *networks, self.search_turns)

@@ -5,16 +5,19 @@ import functools
 import numpy as np
 
 from yahtzee_agents.players.networks.mlp import Trunk, Weights, layer_of
+from yahtzee_agents.players.networks.td.search import search
 from yahtzee_agents.players.networks.td.values import Outputs, card_value
 from yahtzee_agents.players.networks.td.win_chances import WinChances
 from yahtzee_agents.players.protocol import best_legal
 from yahtzee_agents.support.blas import one_thread
 from yahtzee_env import Model, Rules
+from yahtzee_env.game.engine import MDP_ROLL, NO_DICE
 from yahtzee_env.observation.decoding import as_batch, mdp_states_of, seat_blocks, seats_of
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.observation.reading import SEAT_CARD, SEAT_SCORE
 from yahtzee_env.planning.lattice import new_turns
 from yahtzee_env.planning.scoring_moves import plan_moves
+from yahtzee_env.planning.stages import is_in_turn, turns_left
 from yahtzee_env.planning.value_functions import estimate_scoring_moves
 from yahtzee_env.support.arrays import Array, Bools, Floats
 
@@ -50,9 +53,9 @@ class WinPlanner(CardPlanner):
 
     sees_table = True
 
-    def __init__(self, rules: Rules, base: Outputs, outputs: Outputs) -> None:
+    def __init__(self, rules: Rules, base: Outputs, outputs: Outputs, search_turns: int) -> None:
         super().__init__(rules, base)
-        self._layout = layout_of(rules)
+        self._layout, self._search_turns = layout_of(rules), search_turns
         self._chances = WinChances(rules, self.value_function, outputs)
 
     def win_chances(self, observations: Floats) -> Floats:
@@ -69,6 +72,10 @@ class WinPlanner(CardPlanner):
             for rival in rivals:
                 lead = own[:, SEAT_SCORE] - rival[:, SEAT_SCORE]
                 wins *= self._chances.after(moves, rival[:, SEAT_CARD], lead[None])[0]
+            if len(rivals) == 1:
+                moves_now = (states[rows, MDP_ROLL] != NO_DICE) & is_in_turn(book, seats[rows])
+                for i in np.flatnonzero(moves_now & (turns_left(book, own) <= self._search_turns)):
+                    wins[i] = search(book, self._chances, tuple(seats[start + i].ravel().tolist()))
             values = wins + WIN_PER_POINT * points
             out[rows] = plan_moves(book, states[rows], values, turns)[0]
         return out

@@ -18,6 +18,7 @@ from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.observation.cards import unchecked_cards
 from yahtzee_env.observation.layout import Layout, layout_of
 from yahtzee_env.planning.lattice import MASKED, new_turns
+from yahtzee_env.planning.plies import Pairs, Rows
 from yahtzee_env.planning.scoring_moves import (
     NOT_ALLOWED,
     ScoringMoves,
@@ -25,6 +26,7 @@ from yahtzee_env.planning.scoring_moves import (
     list_scoring_moves,
     plan_moves,
 )
+from yahtzee_env.planning.stages import Stage
 from yahtzee_env.planning.value_functions import ValueFunction
 from yahtzee_env.support.arrays import Array, Floats, Ints
 
@@ -32,10 +34,11 @@ OUTPUTS_FOR_A_CURVE = 3  # its share, centre and width
 _MORE_FEATURES = 5
 _TURN_DEVIATION = 0.35  # a prior for one turn's points, as a share of the most that a box pays
 _NARROWEST = 0.2  # points
+_PAIRS_AT_ONCE = 512  # so that their curves stay in the processor's cache
 
 
-class Pairs(NamedTuple):
-    """Pairs of cards: that of a player who waits, and that of the rival who is about to move."""
+class PairInputs(NamedTuple):
+    """For pairs of cards: that of a player who waits, and that of the rival about to move."""
 
     features: Floats
     value_gaps: Floats  # the waiting card's value, minus the rival's
@@ -46,7 +49,9 @@ def count_pair_features(layout: Layout) -> int:
     return 2 * len(card_columns(layout)) + _MORE_FEATURES
 
 
-def pair_up(value_function: ValueFunction, waiting: Cards, rivals: Cards, rival_of: Ints) -> Pairs:
+def pair_up(
+    value_function: ValueFunction, waiting: Cards, rivals: Cards, rival_of: Ints
+) -> PairInputs:
     scale = layout_of(waiting.rules).points_scale
 
     def side(cards: Cards) -> Floats:
@@ -58,7 +63,7 @@ def pair_up(value_function: ValueFunction, waiting: Cards, rivals: Cards, rival_
     turns, their_turns = waiting.turns_left, rivals.turns_left[rival_of]
     features = np.hstack([own, theirs, (their_turns > turns)[:, None]])
     deviations = _TURN_DEVIATION * scale * np.sqrt(turns + their_turns, dtype=np.float32)
-    return Pairs(features, 2 * scale * (own[:, -2] - theirs[:, -2]), deviations)
+    return PairInputs(features, 2 * scale * (own[:, -2] - theirs[:, -2]), deviations)
 
 
 def curves_of(outputs: Any, deviations: Any, xp: ModuleType) -> tuple[Any, Any, Any]:
@@ -68,7 +73,7 @@ def curves_of(outputs: Any, deviations: Any, xp: ModuleType) -> tuple[Any, Any, 
     return logits, deviations * centres, _NARROWEST + 0.4 * deviations * xp.exp(widths.clip(-9, 3))
 
 
-def _mixtures(outputs: Floats, pairs: Pairs, pair: Ints, leads: Array) -> Floats:
+def _mixtures(outputs: Floats, pairs: PairInputs, pair: Ints, leads: Array) -> Floats:
     """[lead, case]: the chance at `leads[lead, case]`, on the curves of `pair[case]`."""
     logits, centres, widths = curves_of(outputs, pairs.deviations, np)
     shares = np.exp(logits - logits.max(axis=1, keepdims=True))
@@ -111,6 +116,21 @@ class WinChances:
     def __init__(self, rules: Rules, value_function: ValueFunction, outputs: Outputs) -> None:
         self._book = rulebook_of(rules)
         self._value_function, self._outputs = value_function, outputs
+
+    def entries(self, mover: Stage, rival: Stage, rows: Rows, pairs: Pairs) -> Floats:
+        """The network's estimate of a ply's entries. Both players must have a turn left."""
+        moving, entries = cards_at(self._book, mover.indices), []
+        for start in range(0, len(pairs.movers), _PAIRS_AT_ONCE):
+            some = slice(start, start + _PAIRS_AT_ONCE)
+            waiting = cards_at(self._book, rival.indices[pairs.rivals[some]])
+            paired = pair_up(self._value_function, waiting, moving, pairs.movers[some])
+            lengths = np.diff(rows.starts[start : some.stop + 1])
+            steps, outputs = np.arange(lengths.max())[:, None], self._outputs(paired.features)
+            chances = _mixtures(
+                outputs, paired, np.arange(len(lengths)), -rows.lowest[some] - steps
+            )
+            entries.append(chances.T[lengths[:, None] > steps.T])
+        return np.concatenate(entries)
 
     def after(self, moves: ScoringMoves, rivals: Ints, leads: Ints) -> Floats:
         """[lead, state, scoring move]: the mover's chance after each move, or 0 if it is barred.
