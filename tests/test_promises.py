@@ -99,7 +99,8 @@ def contents(run):
     arrays = {name: a.tobytes() for name, a in load_file(run / "checkpoint.safetensors").items()}
     notes = json.loads(arrays.pop("notes"))
     del arrays["digest"], notes["event_sizes"]
-    return arrays | notes.pop("recipe") | notes
+    sizes = {f"architecture.{key}": value for key, value in notes.pop("architecture").items()}
+    return arrays | sizes | notes.pop("recipe") | notes
 
 
 @pytest.mark.parametrize("name", ["a2c", "dqn", "td", "td-versus"])
