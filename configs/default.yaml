@@ -33,6 +33,7 @@ validations: 20
 validation_games: 2000
 chart_points: 40
 checkpoint_seconds: 30
+keep_checkpoints: 0
 device: cpu
 backend: auto
 compile: false

@@ -61,6 +61,7 @@ JSON_COMMANDS = {
     "evaluate --card": "evaluate greedy --games 2 --rules tiny --card ones=1",
     "evaluate --target": "evaluate greedy --games 2 --rules tiny --target 30 --csv target.csv",
     "duel": "duel random greedy --games 2 --csv duel.csv",
+    "duel --pairs": "duel random greedy --pairs --games 2 --rules tiny",
     "exploitability": "exploitability greedy --rules tiny",
     "advise": "advise 12345",
     "advise --target": "advise 113 --rules tiny --target 45",

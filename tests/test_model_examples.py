@@ -4,13 +4,14 @@ import re
 import runpy
 import shutil
 import sys
+from pathlib import Path
 
 import nbformat
 import pytest
 from jupyter_client import AsyncKernelManager
 from nbclient import NotebookClient
 
-from helpers import ROOT
+from helpers import ROOT, scalars
 from yahtzee_agents import evaluate
 
 SCRIPTS = [path.name for path in ROOT.glob("examples/*.py")]
@@ -51,6 +52,20 @@ def test_value_iteration_finds_the_optimum_and_plays_without_regret(run):
 def test_q_learning_soon_plays_tiny_better_than_greedy(run):
     first, *_, last = regrets(run("q_learning.py", 400_000))
     assert last < evaluate("greedy", rules="tiny")["agents"][0]["regret"] < first
+
+
+def test_self_play_charts_its_exploitability_falling(run):
+    Path("three.yaml").write_text(
+        "{dice: 2, faces: 3, rolls: 2, boxes: {ones: {face: 1}, pair: {alike: [2]}, any: {}}}"
+    )
+    printed = re.findall(r"exploitability (\S+)", run("self_play.py", 200_000, "three.yaml"))
+    (folder,) = Path("runs").glob("self-play-*")
+    (curve,) = (
+        points for tag, points in scalars(folder).items() if re.match("agents.*/exploit", tag)
+    )
+    first, *_, last = figures = [value for _, value in curve]
+    assert figures == pytest.approx(list(map(float, printed)), abs=1e-4)
+    assert 0 < last < first / 5
 
 
 def test_expectimax_to_the_end_of_the_game_is_perfect(run):

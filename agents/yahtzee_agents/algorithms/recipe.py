@@ -16,7 +16,14 @@ MAX_ROLLOUT = 2**21
 MAX_CAPTURED = 1024  # each step or update adds some 200 kernels to a CUDA graph
 MAX_BATCH_UNITS = 2**28  # hidden units times rows: 1 GiB for each copy that a pass keeps
 # The keys that say where and how to work, and not what to learn. They may change in mid-run.
-PLACEMENT_KEYS = {"device", "backend", "compile", "threads", "checkpoint_seconds"}
+PLACEMENT_KEYS = {
+    "device",
+    "backend",
+    "compile",
+    "threads",
+    "checkpoint_seconds",
+    "keep_checkpoints",
+}
 
 
 def _no_zoo_schedule(value: Any) -> Any:
@@ -69,6 +76,7 @@ class Recipe(Schema):
     validation_games: Annotated[Whole, Field(ge=2, le=10**7)] = 2000
     chart_points: Annotated[Whole, Field(ge=0, le=200)] = 40
     checkpoint_seconds: NotNegative = 30.0
+    keep_checkpoints: Annotated[Whole, Field(ge=0, le=50)] = 0
     device: Name = "cpu"
     backend: Annotated[Literal["auto", "numba", "torch"], AnyCase] = "auto"
     threads: Annotated[Whole, Field(ge=1, le=256)] = 1

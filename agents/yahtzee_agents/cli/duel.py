@@ -1,16 +1,20 @@
 """`yahtzee duel`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import yahtzee_agents
 from yahtzee_agents.cli import options, output
 from yahtzee_agents.reports.tables import duel_blocks
+from yahtzee_env.support.documents import read_number
 
 
 def duel(
-    agents: Annotated[list[str], typer.Argument(help=f"Two to eight of: {options.AGENT_HELP}")],
+    agents: Annotated[
+        list[str],
+        typer.Argument(help=f"Two to eight, or with --pairs up to 64, of: {options.AGENT_HELP}"),
+    ],
     games: options.Games = 10_000,
     seed: options.Seed = 0,
     rules: options.AgentsRules = None,
@@ -20,11 +24,24 @@ def duel(
     adjust: Annotated[
         bool, typer.Option(help="Also give win rates with the luck taken out.")
     ] = True,
+    regret_turns: Annotated[
+        str | None,
+        typer.Option(
+            metavar="N",
+            help="How many last turns to grade for win regret, with two players: a number, or "
+            "all. Default: all in a game as small as tiny, otherwise 2, and 0 with --no-adjust.",
+        ),
+    ] = None,
+    pairs: Annotated[
+        bool,
+        typer.Option("--pairs", help="Play a league: a duel of --games games for every pair."),
+    ] = False,
 ) -> None:
     """Play agents against each other, with seats rotated over the same dice."""
+    turns: Any = regret_turns and read_number(regret_turns)
     with output.games_progress() as on_progress:
         result = yahtzee_agents.duel(
-            agents, games, seed, rules, on_progress, illegal_action, csv, adjust
+            agents, games, seed, rules, on_progress, illegal_action, csv, adjust, turns, pairs
         )
     if json:
         output.print_json(result)

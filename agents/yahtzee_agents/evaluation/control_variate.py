@@ -5,11 +5,10 @@ all possible rolls. Its expectation is zero for any estimator and any policy. So
 an unbiased estimate of the win rate, and a better estimator lowers its variance.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from yahtzee_agents.evaluation.statistics import Estimate, adjusted_rate_of
 from yahtzee_agents.evaluation.win_estimators import WinEstimator
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.players.tactician.tactics import SEAT_FIELDS
@@ -27,6 +26,7 @@ from yahtzee_env.support.vectors import LANES
 _BLOCK = 512  # games at a time, so that the estimator's arrays stay in the processor's cache
 _FOLDS = 16
 _NO_LUCK = 1e-9  # a sum of squares that is only rounding, as between identical agents
+OnMoves = Callable[[int, Ints], None]  # called with a seat and its actions, before they are made
 
 
 @jit
@@ -62,7 +62,7 @@ def turn_luck(
     return luck
 
 
-def _play_turn(games: Games, seat: int, player: Player) -> tuple[Ints, Ints]:
+def _play_turn(games: Games, seat: int, player: Player, on_moves: OnMoves) -> tuple[Ints, Ints]:
     """Play a turn of every game, and return the keeps and the rolls that `turn_luck` takes."""
     book, dice = games.book, games.states[:, seat, engine.ROLL]  # a view, which follows the moves
     keeps = np.full((games.count, games.rules.rolls), EMPTY_HAND)
@@ -70,6 +70,7 @@ def _play_turn(games: Games, seat: int, player: Player) -> tuple[Ints, Ints]:
     for left in reversed(range(games.rules.rolls)):
         rolls[:, left] = dice
         actions = player.choose(games, seat)
+        on_moves(seat, actions)
         games.move(actions, seat=seat)
         if not (rolled := dice != engine.NO_DICE).any():
             break
@@ -78,7 +79,7 @@ def _play_turn(games: Games, seat: int, player: Player) -> tuple[Ints, Ints]:
 
 
 def play_and_measure_luck(
-    games: Games, players: Sequence[Player], estimator: WinEstimator | None
+    games: Games, players: Sequence[Player], estimator: WinEstimator | None, on_moves: OnMoves
 ) -> Array:
     """Play new games to the end, and return luck[seat, game], which is 0 without an estimator."""
     luck = np.zeros((games.players, games.count))
@@ -86,7 +87,7 @@ def play_and_measure_luck(
         for seat, player in enumerate(players):
             order = np.roll(np.arange(games.players), -seat)
             seats = games.states[..., SEAT_FIELDS].transpose(1, 0, 2)[order]
-            keeps, rolls = _play_turn(games, seat, player)
+            keeps, rolls = _play_turn(games, seat, player, on_moves)
             if estimator is not None:
                 luck[order] += turn_luck(games.book, estimator, seats, keeps, rolls)
     return luck
@@ -112,14 +113,14 @@ def control_variate_weights(wins: Array, luck: Array) -> Array:
     return (np.eye(len(wins)) - shares[:, :, None]) * own[:, None]  # type: ignore[no-any-return]
 
 
-def adjusted_win_rates(wins: Array, luck: Array) -> Iterator[Estimate]:
-    """Each agent's win rate, from `wins[agent, deal]` with `luck` as a control variate.
+def adjusted_wins(wins: Array, luck: Array) -> Iterator[Array]:
+    """Each agent's row of `wins[agent, deal]`, less `luck` as a control variate.
 
-    It is not clipped to [0, 1], which would bias it.
+    It is not clipped to [0, 1], which would bias its mean.
     """
     weights = control_variate_weights(wins, luck)
     for agent, won in enumerate(wins):
         adjusted = won.copy()
         for fold in range(_FOLDS):
             adjusted[fold::_FOLDS] -= np.einsum("a,ad", weights[fold, agent], luck[:, fold::_FOLDS])
-        yield adjusted_rate_of(won, adjusted)
+        yield adjusted

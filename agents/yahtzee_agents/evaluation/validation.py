@@ -3,9 +3,11 @@
 import functools
 from typing import NamedTuple
 
+from yahtzee_agents.evaluation.best_response import exploit
 from yahtzee_agents.evaluation.duels import play_duel
 from yahtzee_agents.evaluation.solitaire import play_solitaire
 from yahtzee_agents.players.heuristics import baselines_for
+from yahtzee_agents.players.loading import as_player
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env import Rules
 from yahtzee_env.game.rng import Purpose
@@ -33,12 +35,17 @@ def measure(
     seed: int,
     like_games: int = 0,
     target: int | None = None,
+    regret_turns: int = 0,
 ) -> Validation:
     """How `player` does against `rival`, or alone. `like_games` is as in `play_duel`."""
     dice = rules, games, seed, Purpose.VALIDATION
     if rival is not None:
-        result = play_duel([player, rival], *dice, like_games=like_games).summary()["agents"][0]
+        duel = play_duel([player, rival], *dice, like_games=like_games, regret_turns=regret_turns)
+        result = duel.summary()["agents"][0]
         wins = {key: result[key] for key in ("win_rate", "adjusted_win_rate")}
+        if regret_turns:  # the name keeps figures for different turns on different charts
+            part = f"_last_{regret_turns}" * (regret_turns < len(rules.boxes))
+            wins[f"win_regret{part}"] = result["win_regret"]
         return Validation({"score": result["mean"]} | wins | _illegal_moves(player), {}, None)
 
     record = play_solitaire(player, *dice, target=target)
@@ -54,6 +61,12 @@ def measure(
         figures |= {key: result[key] for key in ("regret", "best_move_rate")}
         figures |= {f"regret_{kind}": lost for kind, lost in result["regret_by_decision"].items()}
     return Validation(figures, result["box_means"], record.scores)
+
+
+@functools.cache
+def baseline_exploitability(rules: Rules) -> float:
+    """That of best play for points, which an agent must watch its rival to get far below."""
+    return float(exploit(as_player("optimal", rules), rules)["exploitability"])
 
 
 @functools.cache

@@ -11,8 +11,10 @@ import numpy as np
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress
 from yahtzee_agents.evaluation.best_response import check_reach, exploit
 from yahtzee_agents.evaluation.duels import count_deals, duel_columns, play_duel
+from yahtzee_agents.evaluation.leagues import count_league_games, play_league
 from yahtzee_agents.evaluation.solitaire import Comparison, play_solitaire, solitaire_columns
 from yahtzee_agents.evaluation.starts import Start, check_start, optimal_value
+from yahtzee_agents.evaluation.win_regret import graded_turns
 from yahtzee_agents.players.heuristics import baselines_for
 from yahtzee_agents.players.loading import (
     Agents,
@@ -30,8 +32,10 @@ from yahtzee_agents.reports.tables import (
 )
 from yahtzee_agents.support.csv_writing import csv_file
 from yahtzee_agents.support.run_folder import (
+    KEPT_FOLDER,
     LEVELS_FOLDER,
     has_only_charts,
+    kept_checkpoints,
     newest_run,
     trained_rules,
 )
@@ -55,8 +59,9 @@ def _default_agents(rules: Rules | None) -> tuple[list[str | Path], Rules]:
     return [*baselines_for(rules, 0), *filter(None, [run])], rules
 
 
-def _without_charts(named: NamedAgents) -> NamedAgents:
+def _listed(agents: Agents) -> NamedAgents:
     """Leave out the folders of charts that `runs/*` also matches, unless nothing else is given."""
+    named = _with_checkpoints(name_agents("agents", agents))
     charts = {
         name: user_path(agent)
         for name, agent in named
@@ -69,6 +74,15 @@ def _without_charts(named: NamedAgents) -> NamedAgents:
         if kept and LEVELS_FOLDER not in folder.parts:
             warnings.warn(f"{folder} has charts but no weights, so it is left out.", stacklevel=3)
     return kept or named
+
+
+def _with_checkpoints(named: NamedAgents) -> NamedAgents:
+    """Put a run's kept checkpoints in the place of their folder."""
+    listed: NamedAgents = []
+    for name, agent in named:
+        kept = kept_checkpoints(user_path(agent)) if isinstance(agent, str | Path) else []
+        listed += [(str(Path(name, path.name)), path) for path in kept] or [(name, agent)]
+    return listed
 
 
 def _counter(total: int, on_progress: OnTotals | None) -> OnProgress:
@@ -137,7 +151,7 @@ def evaluate(
         rules = start.rules
     if agents is None or (isinstance(agents, Sized) and not len(agents)):
         agents, rules = _default_agents(rules)
-    named = _without_charts(name_agents("agents", agents))
+    named = _listed(agents)
     whole_number("The number of agents", len(named), 1, MAX_AGENTS)
     players, rules = load_players(named, rules, seed, illegal_action)
     position = check_start(start, rules)
@@ -184,12 +198,14 @@ def duel(
     illegal_action: str | None = None,
     csv: str | Path | None = None,
     adjust: bool = True,
+    regret_turns: int | str | None = None,
+    pairs: bool = False,
 ) -> dict[str, Any]:
     """Play agents against each other. Each deal of dice is played in every rotation of the seats.
 
     Args:
         agents: Two to eight agents, as a list or a dict from name to agent, of the kinds that
-            `evaluate` takes.
+            `evaluate` takes. A league may have 64.
         games: The number of games, which is rounded up to a multiple of the number of agents.
         seed: Chooses the dice, and the moves of `random`.
         rules: A preset's name, a rules file, changes to a preset, or a `Rules`. By default, those
@@ -199,29 +215,59 @@ def duel(
         csv: A file in which to write a row for each game and seat.
         adjust: Whether to also estimate the win rates with a control variate for the luck of the
             dice. That narrows their intervals, but slows games between fast agents.
+        regret_turns: With two players, how many of each one's last turns to grade for win regret:
+            a number, 0 for none, or `"all"`. By default, all in a game that is solved in a moment,
+            such as `tiny`, and otherwise two. Without `adjust`, the default is none.
+        pairs: Play a league, in which every pair of the agents has a duel of `games` games.
 
     Returns:
-        What `yahtzee duel --json` prints: `rules`, `games`, `seed`, `agents`, `seats` and `feats`.
-        Among each agent's keys are its `name`, `win_rate`, `adjusted_win_rate` and `mean` score,
-        each figure with a 95% interval. Tied winners share a win. `seats` has the win rate of each
-        place in the order of play, and `feats` that of a player who alone has a Yahtzee or the
-        upper bonus. A notebook shows the dict as tables.
+        What `yahtzee duel --json` prints: `rules`, `games`, `seed`, `regret_turns`, `agents`,
+        `seats` and `feats`. Among each agent's keys are its `name`, `win_rate`,
+        `adjusted_win_rate`, `mean` score and `win_regret`, each figure with a 95% interval. Tied
+        winners share a win. Win regret is the share of the win that the moves of the last
+        `regret_turns` turns lost against the best moves, or None if that number is 0. `seats` has
+        the win rate of each place in the order of play, and `feats` that of a player who alone has
+        a Yahtzee or the upper bonus. A notebook shows the dict as tables.
+
+        In a league, an agent's figures are means over its rivals. `pairs`, in place of `seats` and
+        `feats`, has those of each `name` against each `rival`.
 
     Raises:
-        InputError: If an argument is invalid, or `csv` cannot be written. Also if an agent cannot
-            be loaded, cannot play the game, fails, or makes an illegal move without fallback.
+        InputError: If an argument is invalid, `csv` cannot be written, or the turns to grade are
+            too large to solve. Also if an agent cannot be loaded, cannot play the game, fails, or
+            makes an illegal move without fallback.
     """
     check_type("adjust", adjust, bool | np.bool_, "True or False")
-    seed = whole_number("seed", seed, 0, MAX_SEED)
-    named = _without_charts(name_agents("agents", agents))
-    count = _counter(count_deals(games, len(named)) * len(named), on_progress)
-    rules = None if rules is None else resolve_rules(rules)
-    players, rules = load_players(named, rules, seed, illegal_action)
-    with csv_file(csv, duel_columns(rules)) as add:
-        played = play_duel(
-            players, rules, games, seed, on_progress=count, add_rows=add, adjust=bool(adjust)
+    check_type("pairs", pairs, bool | np.bool_, "True or False")
+    seed, named = whole_number("seed", seed, 0, MAX_SEED), _listed(agents)
+    if pairs and not 2 <= len(named) <= MAX_AGENTS:
+        raise InputError(
+            f"A league needs from 2 to {MAX_AGENTS} agents, not {len(named)}. For one of a run's "
+            f"checkpoints, train with --set keep_checkpoints=N, and name RUN/{KEPT_FOLDER}."
         )
-    return ResultDict(played.summary(), duel_blocks)
+    size = len(named)
+    total = count_league_games(games, size) if pairs else count_deals(games, size) * size
+    count = _counter(total, on_progress)
+    rules = shared_rules(one for _, one in named) if rules is None else resolve_rules(rules)
+    if regret_turns is None and not adjust:  # the caller wants speed
+        regret_turns = 0
+    turns = graded_turns(regret_turns, rules, 2 if pairs else size)
+    players, _ = load_players(named, rules, seed, illegal_action)
+    with csv_file(csv, duel_columns(rules)) as add:
+        if pairs:
+            result = play_league(players, rules, games, seed, count, add, bool(adjust), turns)
+        else:
+            result = play_duel(
+                players,
+                rules,
+                games,
+                seed,
+                on_progress=count,
+                add_rows=add,
+                adjust=bool(adjust),
+                regret_turns=turns,
+            ).summary()
+    return ResultDict(result, duel_blocks)
 
 
 def exploitability(
@@ -254,7 +300,7 @@ def exploitability(
             an agent cannot be loaded, cannot play the game, fails, makes an illegal move without
             fallback, or is found to move at random without giving its probabilities.
     """
-    named = _without_charts(name_agents("agents", agent))
+    named = _listed(agent)
     whole_number("The number of agents", len(named), 1, MAX_AGENTS)
     rules = shared_rules(one for _, one in named) if rules is None else resolve_rules(rules)
     count = _counter(STEPS_PER_BOX * len(rules.boxes) * len(named), on_progress)

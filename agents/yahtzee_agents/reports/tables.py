@@ -9,7 +9,7 @@ import yaml
 from yahtzee_agents.evaluation.statistics import Estimate
 from yahtzee_env import resolve_rules
 from yahtzee_env.game.rules import title
-from yahtzee_env.support.strings import printable
+from yahtzee_env.support.strings import counted, printable
 from yahtzee_env.text.describing import bonus_headings
 
 _SHORT_HEADS = {"upper_bonus": "Upper", "yahtzee_bonus": "Extra"}
@@ -152,27 +152,70 @@ def evaluation_blocks(result: dict[str, Any], differences: bool = True) -> Block
         )
 
 
-def duel_blocks(result: dict[str, Any]) -> Blocks:
-    rules = resolve_rules(result["rules"])
-    yield f"{result['games']:,} games; rules {title(rules)}; seed {result['seed']}."
-    yield Table(
-        ["Agent", "Wins % ± 95%", "Adjusted % ± 95%", "Mean ± 95%"],
+def _standings(result: dict[str, Any]) -> Table:
+    """A row for each agent. In a league it starts with the agent's wins against each rival."""
+    agents, pairs = result["agents"], iter(result.get("pairs", ()))
+    columns = {
+        "Wins % ± 95%": ("win_rate", "ci95", 100),
+        "Adjusted % ± 95%": ("adjusted_win_rate", "adjusted_ci95", 100),
+        "Mean ± 95%": ("mean", "mean_ci95", 1),
+    }
+    if result["regret_turns"]:
+        columns["Win regret % ± 95%"] = "win_regret", "win_regret_ci95", 100
+    if "pairs" not in result:
+        rows = [
+            [_labelled(one), *(with_margin(one, *how) for how in columns.values())]
+            for one in agents
+        ]
+        return Table(["Agent", *columns], rows)
+    rate, *_ = _league_rate(result)
+    del columns["Mean ± 95%"], columns["Adjusted % ± 95%" if rate == "win_rate" else "Wins % ± 95%"]
+    numbers = [str(number + 1) for number in range(len(agents))]
+    rows = [
         [
-            [
-                _labelled(agent),
-                with_margin(agent, "win_rate", scale=100),
-                with_margin(agent, "adjusted_win_rate", "adjusted_ci95", 100),
-                with_margin(agent, "mean", "mean_ci95"),
-            ]
-            for agent in result["agents"]
-        ],
-    )
-    rates = [rate for agent in result["agents"] if (rate := agent["adjusted_win_rate"]) is not None]
+            number,
+            _labelled(agent),
+            *("-" if rival == number else f"{100 * next(pairs)[rate]:z.2f}" for rival in numbers),
+            *(with_margin(agent, *how) for how in columns.values()),
+        ]
+        for number, agent in zip(numbers, agents, strict=True)
+    ]
+    return Table(["#", "Agent", *numbers, *columns], rows, text_columns=2)
+
+
+def _league_rate(result: dict[str, Any]) -> tuple[str, str]:
+    is_raw = result["agents"][0]["adjusted_win_rate"] is None
+    return ("win_rate", "ci95") if is_raw else ("adjusted_win_rate", "adjusted_ci95")
+
+
+def _league_notes(result: dict[str, Any]) -> Iterator[str]:
+    rate, interval = _league_rate(result)
+    margins = [abs(end - pair[rate]) for pair in result["pairs"] for end in pair[interval] or ()]
+    margin = f", ± {100 * max(margins):.2f} at most" if margins else ""
+    yield f"Under each number: the row's wins against that agent, in per cent{margin}."
+    yield "The other figures are means over all of an agent's rivals."
+
+
+def duel_blocks(result: dict[str, Any]) -> Blocks:
+    rules, is_league = resolve_rules(result["rules"]), "pairs" in result
+    games = f"{result['games']:,} games{' for each pair' * is_league}"
+    yield f"{games}; rules {title(rules)}; seed {result['seed']}."
+    yield _standings(result)
+    yield from _league_notes(result) if is_league else ()
+    shown = result.get("pairs", result["agents"])
+    rates = [rate for agent in shown if (rate := agent["adjusted_win_rate"]) is not None]
     if rates:
-        yield "Adjusted: the same win rate, with the luck of the dice taken out."
+        what = "every win rate here is given" if is_league else "the same win rate,"
+        yield f"Adjusted: {what} with the luck of the dice taken out."
     if any(not -5e-5 < rate < 1 + 5e-5 for rate in rates):
         yield "It is right on average, so in a short or one-sided duel it can pass 0 or 100."
+    if turns := result["regret_turns"]:
+        last = f"its last {counted(turns, 'turn')} only (see --regret-turns)"
+        part = "the whole game" if turns == len(rules.boxes) else last
+        yield f"Win regret: share of the win that its moves lost, in {part}."
     yield from agent_notes(result["agents"])
+    if is_league:
+        return
     yield Table(
         ["Order of play", "Wins %"],
         [

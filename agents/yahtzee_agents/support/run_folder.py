@@ -22,6 +22,7 @@ CHECKPOINT_FILE = "checkpoint.safetensors"
 WEIGHTS_FILE = "weights.safetensors"
 DESCRIPTION_FILE = "weights.json"
 START_FOLDER = "start"
+KEPT_FOLDER = "checkpoints"
 SHARING_FILE = "baselines.txt"
 LOCK_FILE = ".lock"
 EVENTS_PREFIX = "events.out.tfevents."
@@ -38,6 +39,13 @@ def has_only_charts(folder: Path) -> bool:
     if not os.path.isdir(folder) or is_run(folder):  # noqa: PTH112 - Path raises if too long
         return False
     return LEVELS_FOLDER in folder.parts or any(folder.glob(f"{EVENTS_PREFIX}*"))
+
+
+def kept_checkpoints(folder: Path) -> list[Path]:
+    """The weights that a run kept, oldest first, if `folder` is where it keeps them."""
+    if folder.name != KEPT_FOLDER or is_run(folder):
+        return []
+    return sorted(path.parent for path in folder.glob(f"*/{WEIGHTS_FILE}"))
 
 
 def require_run(folder: Path, with_recipe: bool = False) -> Path:

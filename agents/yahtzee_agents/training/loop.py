@@ -18,6 +18,7 @@ from yahtzee_agents.players.protocol import Agent
 from yahtzee_agents.reports.tensorboard import summaries
 from yahtzee_agents.support.run_folder import (
     CHECKPOINT_FILE,
+    KEPT_FOLDER,
     RECIPE_FILE,
     START_FOLDER,
     WEIGHTS_FILE,
@@ -110,6 +111,8 @@ class Trainer:
                 self._validate()
             elif _is_due(self.rollouts, total, recipe.chart_points):
                 self._evaluate_quickly()
+            if _is_due(self.rollouts, total, recipe.keep_checkpoints):
+                self._keep_weights()
             if time.monotonic() - saved_at >= recipe.checkpoint_seconds:
                 self._save()
                 saved, saved_at = self.rollouts, time.monotonic()
@@ -194,6 +197,13 @@ class Trainer:
         affordable //= _GPU_SPEEDUP if self.learner.queue > 1 else 1
         games = min(max(affordable, _FEWEST_QUICK_GAMES), self.recipe.validation_games)
         self.charts.evaluate_quickly(self._agent(), self.steps, games)
+
+    def _keep_weights(self) -> None:
+        """In a folder named for the step, with zeros in front so that the names sort."""
+        self._wait()
+        folder = self.folder / KEPT_FOLDER / str(self.steps).zfill(len(str(self.recipe.steps)))
+        folder.mkdir(parents=True, exist_ok=True)
+        save_weights(folder, self.learner.network.weights(), self._description)
 
     def _save(self) -> None:
         self._wait()

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from yahtzee_agents.algorithms.recipe import Recipe
-from yahtzee_agents.evaluation.validation import VALIDATION_SEED, measure
+from yahtzee_agents.evaluation.validation import VALIDATION_SEED
 from yahtzee_agents.players.protocol import Agent, Player
 from yahtzee_agents.reports.tensorboard.charts import Charts
 from yahtzee_agents.support.run_folder import rules_label
@@ -27,4 +27,4 @@ class RunCharts(Charts):
     def evaluate_quickly(self, agent: Agent, step: int, games: int) -> None:
         """Add a point to each curve. Its dice are new, so that smoothing evens out their luck."""
         player, seed = Player("validation", agent), VALIDATION_SEED + 1 + step
-        self._draw(step, measure(player, self._rival, self._rules, games, seed, self._games))
+        self._draw(step, self._measure(player, games, seed))

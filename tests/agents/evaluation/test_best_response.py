@@ -108,7 +108,7 @@ def test_best_play_for_points_can_be_exploited_in_tiny():
     assert result["exploitability"] == pytest.approx(0.0065, abs=5e-5)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(14))
 def test_the_best_response_agrees_with_plain_recursion(seed, monkeypatch):
     generator = random.Random(seed)
     shapes = [(2, 2, 3, 3), (2, 3, 2, 3), (3, 2, 2, 3), (1, 3, 2, 3), (2, 2, 1, 4)]

@@ -10,12 +10,12 @@ from helpers import yahtzee
 from yahtzee_agents import duel, load_agent
 from yahtzee_agents.evaluation import batches, win_estimators
 from yahtzee_agents.evaluation.control_variate import (
-    adjusted_win_rates,
+    adjusted_wins,
     control_variate_weights,
     turn_luck,
 )
 from yahtzee_agents.evaluation.duels import play_duel
-from yahtzee_agents.evaluation.statistics import mean_of
+from yahtzee_agents.evaluation.statistics import adjusted_rate_of, mean_of
 from yahtzee_agents.evaluation.win_estimators import TacticianEstimator, WinEstimator, estimator_for
 from yahtzee_agents.players.protocol import Player, play_turns
 from yahtzee_agents.reports.tables import duel_blocks
@@ -87,7 +87,7 @@ def test_short_duels_are_unbiased_and_their_intervals_cover_the_true_rate():
     played = play_duel(seated(["optimal", "greedy"]), TINY, 20_000, seed=6)
     truth = played.summary()["agents"][0]["adjusted_win_rate"]
     parts = zip(np.hsplit(played.wins, 100), np.hsplit(played.luck, 100), strict=True)
-    short = [next(adjusted_win_rates(wins, luck)) for wins, luck in parts]
+    short = [adjusted_rate_of(wins[0], next(adjusted_wins(wins, luck))) for wins, luck in parts]
     assert np.mean([rate for rate, _ in short]) == pytest.approx(truth, abs=0.001)
     assert np.mean([low < truth < high for _, (low, high) in short]) >= 0.9
 

@@ -5,9 +5,9 @@ import pytest
 
 from helpers import yahtzee
 from yahtzee_agents import duel, evaluate, load_agent
-from yahtzee_agents.evaluation.control_variate import adjusted_win_rates
+from yahtzee_agents.evaluation.control_variate import adjusted_wins
 from yahtzee_agents.evaluation.duels import play_duel
-from yahtzee_agents.evaluation.statistics import Estimate, rate_of, ratio_of
+from yahtzee_agents.evaluation.statistics import Estimate, adjusted_rate_of, rate_of, ratio_of
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env.game.rules import preset
 
@@ -24,7 +24,8 @@ def test_the_intervals_of_short_duels_cover_the_true_rates(rival):
     for deals in (4, 8, 32):
         parts = np.arange(6400).reshape(-1, deals)[:400]
         raw = [rate_of(played.wins[0, part]) for part in parts]
-        adjusted = [next(adjusted_win_rates(played.wins[:, p], played.luck[:, p])) for p in parts]
+        samples = [(played.wins[:, part], played.luck[:, part]) for part in parts]
+        adjusted = [adjusted_rate_of(w[0], next(adjusted_wins(w, luck))) for w, luck in samples]
         ratios = [ratio_of(played.alone_wins[0, part], played.alone[0, part]) for part in parts]
         assert min(coverage(raw, wins), coverage(adjusted, wins), coverage(ratios, lone)) >= 0.92
 

@@ -13,8 +13,9 @@ from stable_baselines3 import DQN
 from stable_baselines3.common.callbacks import CallbackList, EveryNTimesteps
 
 from helpers import ROOT, TINY, python, random_moves, scalars
-from yahtzee_agents import Charts, ChartsCallback, make_vec_env, resume, train
+from yahtzee_agents import Charts, ChartsCallback, exploitability, make_vec_env, resume, train
 from yahtzee_agents.training.progress import Pace, Progress
+from yahtzee_env import InputError
 from yahtzee_env.solver import Solver
 
 SETTINGS = TINY | {"rules": "tiny"}
@@ -72,6 +73,55 @@ def test_the_first_chart_and_the_progress_line_show_wins_without_luck():
     assert drawn["agents/tiny-versus-greedy/win_rate"] == [(1, pytest.approx(adjusted))]
     assert drawn["validation/tiny-versus-greedy/win_rate"] == [(1, pytest.approx(raw))]
     assert f"wins {adjusted:.2%}" in Pace().read(Progress(1, 2, figures))[0]
+
+
+def test_win_regret_has_a_chart_whose_name_says_which_turns_it_covers():
+    found = {}
+    for turns, name in (None, "win_regret"), (2, "win_regret_last_2"), (0, None):
+        charts = Charts(f"runs/{turns}", "tiny", games=200, rival="optimal", regret_turns=turns)
+        figures = charts.record("greedy", 1)
+        drawn = {tag: p for tag, p in scalars(f"runs/{turns}").items() if "regret" in tag}
+        assert drawn == {
+            f"{section}/tiny-versus-optimal/{name}": [(1, pytest.approx(figures[name]))]
+            for section in ("agents", "validation")
+            if name
+        }
+        found[turns] = figures.get(name)
+    assert 0 < found[2] < found[None] == pytest.approx(0.5 - figures["adjusted_win_rate"], abs=0.04)
+
+
+def test_exploitability_has_one_chart_whoever_the_rival_with_a_line_for_optimal():
+    greedy, optimal = exploitability(["greedy", "optimal"], "tiny")["agents"]
+    tag = "agents/tiny/exploitability"
+    for rival in None, "random":
+        charts = Charts(f"runs/{rival}", "tiny", games=2, rival=rival, exploitability=True)
+        assert charts.record("greedy", 9)["exploitability"] == greedy["exploitability"]
+        assert scalars(f"runs/{rival}")[tag] == [(9, pytest.approx(greedy["exploitability"]))]
+    line = scalars("runs/~baselines/tiny/optimal")
+    assert line == {tag: [(step, pytest.approx(optimal["exploitability"])) for step in range(10)]}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"exploitability": True}, "out of reach"),
+        ({"exploitability": True, "rules": "tiny", "target": 40}, "no exploitability"),
+        ({"regret_turns": 2}, "Give rival too"),
+        ({"regret_turns": "all", "rival": "greedy"}, "too large"),
+    ],
+)
+def test_charts_for_two_players_that_cannot_be_drawn_are_refused_at_once(arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        Charts("runs/mine", **arguments)
+    assert not Path("runs").exists()
+
+
+def test_the_callback_charts_win_regret_and_exploitability():
+    model = MaskablePPO("MlpPolicy", make_vec_env(4, "tiny"), n_steps=16, n_epochs=1)
+    settings = {"rival": "greedy", "regret_turns": 3, "exploitability": True}
+    model.learn(64, callback := ChartsCallback("mine", games=2, points=1, **settings))
+    assert callback.figures["exploitability"] == exploitability(model)["exploitability"]
+    assert steps("mine", "agents/tiny-versus-greedy/win_regret_last_3") == [0, 64]
 
 
 def test_the_histogram_holds_every_score():

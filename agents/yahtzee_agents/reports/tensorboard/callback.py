@@ -33,6 +33,8 @@ class ChartsCallback(BaseCallback):
         rival: As in `Charts`.
         illegal_action: As in `evaluate`.
         preprocess: As in `load_agent`.
+        regret_turns: As in `Charts`.
+        exploitability: As in `Charts`.
 
     Attributes:
         figures: The latest result of `Charts.record`.
@@ -50,12 +52,21 @@ class ChartsCallback(BaseCallback):
         rival: AgentLike | None = None,
         illegal_action: str | None = None,
         preprocess: Any = None,
+        regret_turns: int | str | None = None,
+        exploitability: bool = False,
     ) -> None:
         super().__init__()
         self._points = whole_number("points", points, 1, MAX_POINTS)
         self.figures: dict[str, float] = {}
         self._rules, self._games, self._preprocess = rules, games, preprocess
-        self._new_charts = partial(Charts, folder, rival=rival, illegal_action=illegal_action)
+        self._new_charts = partial(
+            Charts,
+            folder,
+            rival=rival,
+            illegal_action=illegal_action,
+            regret_turns=regret_turns,
+            exploitability=exploitability,
+        )
 
     def _init_callback(self) -> None:
         """Every parent passes this on, unlike the start of training."""

@@ -5,14 +5,19 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
+
 from yahtzee_agents.evaluation.batches import MAX_GAMES
+from yahtzee_agents.evaluation.best_response import check_reach, exploit
 from yahtzee_agents.evaluation.final_grading import FINAL_SEED, grade_finally
 from yahtzee_agents.evaluation.validation import (
     VALIDATION_SEED,
     Validation,
+    baseline_exploitability,
     baseline_figures,
     measure,
 )
+from yahtzee_agents.evaluation.win_regret import graded_turns
 from yahtzee_agents.players.loading import AgentLike, as_player
 from yahtzee_agents.players.protocol import Player, check_illegal_action, check_rules
 from yahtzee_agents.reports.curves.files import CURVE_FILE
@@ -30,6 +35,7 @@ from yahtzee_env.support.storage import is_writable
 from yahtzee_env.support.strings import printable
 
 MAX_STEP = 10**14
+_FIRST = "regret|win_rate|win_regret.*"  # the figures that are among the first charts as they are
 
 
 def _label(name: str) -> str:
@@ -53,10 +59,12 @@ class Charts:
         rival: An agent to play against. By default, the games are played alone.
         illegal_action: As in `evaluate`.
         target: As in `evaluate`.
+        regret_turns: As in `duel`, for the chart of win regret. It needs a `rival`.
+        exploitability: Whether to chart the agent's exact `exploitability` too, in a small game.
 
     Raises:
-        InputError: If an argument is invalid, both `rival` and `target` are given, or the folder
-            cannot be written.
+        InputError: If an argument is invalid, or does not go with another. Also if the folder
+            cannot be written, or the game is too large for what is asked.
     """
 
     def __init__(
@@ -68,6 +76,8 @@ class Charts:
         rival: AgentLike | None = None,
         illegal_action: str | None = None,
         target: int | None = None,
+        regret_turns: int | str | None = None,
+        exploitability: bool = False,
     ) -> None:
         self._folder, self._rules = user_path(folder, "folder"), resolve_rules(rules)
         self._games = whole_number("games", games, 2, MAX_GAMES)
@@ -78,6 +88,15 @@ class Charts:
         self._target = None if target is None else check_target(target)
         if rival is not None and target is not None:
             raise InputError("A target is played for alone. Give target or rival, not both.")
+        check_type("exploitability", exploitability, bool | np.bool_, "True or False")
+        if exploitability:
+            if target is not None:
+                raise InputError("A target is played for alone, so it has no exploitability.")
+            check_reach(self._rules)
+        self._exploitability = bool(exploitability)
+        if rival is None and regret_turns is not None:
+            raise InputError("regret_turns grades games against a rival. Give rival too.")
+        self._regret_turns = 0 if rival is None else graded_turns(regret_turns, self._rules, 2)
         self._rival = None if rival is None else as_player(rival, self._rules, VALIDATION_SEED)
         # Each tag names the rules and any rival or target, so only runs that compare share a chart.
         self._group, self._versus = rules_label(self._rules), rival is not None
@@ -101,10 +120,12 @@ class Charts:
             step: The environment steps that it has trained for.
 
         Returns:
-            The figures, such as `score` and `regret`.
+            The figures, such as `score` and `regret`, or with a rival `win_rate` and `win_regret`.
+            If only the last two turns are graded, the last is `win_regret_last_2`.
 
         Raises:
-            InputError: If `step` is invalid, or the agent fails or cannot play the game.
+            InputError: If `step` is invalid, or the agent fails or cannot play the game. Also if
+                its exploitability is to be charted, and the function of that name would refuse it.
         """
         step = whole_number("step", step, 0, MAX_STEP)
         with off_the_clock():
@@ -139,10 +160,15 @@ class Charts:
         check_rules([player], self._rules)
         return player
 
+    def _measure(self, player: Player, games: int, seed: int) -> Validation:
+        settings = self._games, self._target, self._regret_turns
+        return measure(player, self._rival, self._rules, games, seed, *settings)
+
     def _record(self, player: Player, step: int) -> dict[str, float]:
-        validation = measure(
-            player, self._rival, self._rules, self._games, VALIDATION_SEED, target=self._target
-        )
+        validation = self._measure(player, self._games, VALIDATION_SEED)
+        if self._exploitability:
+            check_reach(self._rules, player)
+            validation.figures["exploitability"] = exploit(player, self._rules)["exploitability"]
         self._reach(step)
         self._draw(step, validation)
         if validation.scores is not None:
@@ -188,6 +214,9 @@ class Charts:
         )
         heights = {name: self._first_charts(figures) for name, figures in lines.items()}
         draw_levels(levels_home(self._folder), self._group, heights, end)
+        if self._exploitability:
+            line = self._first_charts({"exploitability": baseline_exploitability(self._rules)})
+            draw_levels(levels_home(self._folder), rules_label(self._rules), {"optimal": line}, end)
         self._baselines_end = end
 
     def _draw_figures(self, step: int, figures: Mapping[str, float]) -> None:
@@ -204,7 +233,7 @@ class Charts:
 
     def _first_charts(self, figures: Mapping[str, float]) -> dict[str, float]:
         """What compares runs. `agents` sorts first, so these head the page."""
-        first = {name: figures[name] for name in ("regret", "win_rate") if name in figures}
+        first = {name: figures[name] for name in figures if re.fullmatch(_FIRST, name)}
         aim = "score" if self._target is None else "target_rate"
         if "adjusted_win_rate" in figures:  # under the same tag, where older runs' curves go on
             first["win_rate"] = figures["adjusted_win_rate"]
@@ -212,6 +241,9 @@ class Charts:
             first[f"{aim}_without_luck"] = (
                 Solver(self._rules, self._target).optimum - figures["regret"]
             )
-        elif not first:  # the game is too large to solve
+        elif not first and aim in figures:  # the game is too large to solve
             first[aim] = figures[aim]
-        return {f"agents/{self._group}/{name}": value for name, value in first.items()}
+        tagged = {f"agents/{self._group}/{name}": value for name, value in first.items()}
+        if "exploitability" in figures:  # which is the same whoever the rival is
+            tagged[f"agents/{rules_label(self._rules)}/exploitability"] = figures["exploitability"]
+        return tagged
