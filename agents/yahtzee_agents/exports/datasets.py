@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from yahtzee_agents.evaluation.recording import Recording, record_games
 from yahtzee_agents.exports.destination import drafting
 from yahtzee_agents.exports.npz import write_npz
-from yahtzee_agents.exports.recording import Recording, record_games
 from yahtzee_agents.players.loading import AgentLike, load_players, name_agents
 from yahtzee_agents.support.extras import require
 from yahtzee_env import InputError, Rules, RulesLike, resolve_rules

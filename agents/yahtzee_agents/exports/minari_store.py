@@ -15,7 +15,7 @@ from minari.namespace import create_namespace, list_local_namespaces
 from minari.storage.datasets_root_dir import get_dataset_path
 
 from yahtzee_agents.evaluation.final_grading import FINAL_SEED, grade_finally
-from yahtzee_agents.exports.recording import Recording
+from yahtzee_agents.evaluation.recording import Recording
 from yahtzee_agents.players.heuristics import BASELINES
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env import InputError, Rules

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
-from yahtzee_agents.exports.recording import Recording
+from yahtzee_agents.evaluation.recording import Recording
 
 
 def write_npz(draft: Path, recordings: Iterable[Recording], about: dict[str, str]) -> None:
