@@ -71,6 +71,8 @@ JSON_COMMANDS = {
     "rules NAME": "rules tiny",
     "dataset": "dataset greedy --rules tiny --games 1 --out games.npz",
     "dataset in Minari": "dataset greedy --rules tiny --games 1",
+    "dataset of questions": "dataset greedy --rules tiny --games 9 --out questions.jsonl",
+    "exam": "exam greedy --rules tiny --questions 20",
     "benchmark": "benchmark charts --alone --csv benchmark.csv",
 }
 _TINY_BOXES = tuple(preset("tiny").boxes)
@@ -155,7 +157,7 @@ def _table_game(name, table):
 
 def _environments():
     for env_id, spec in gym.registry.items():
-        if not str(spec.entry_point).startswith("yahtzee_"):
+        if not str(spec.vector_entry_point).startswith("yahtzee_"):
             continue
         batch = gym.make_vec(env_id, 1, autoreset_mode="SameStep")
         forms = [(f"{env_id} batch", batch, spec.vector_entry_point)]
@@ -179,6 +181,16 @@ def _environments():
     env = gym.make("Yahtzee-v0")
     env.reset()
     yield from keys("info", [env.step(action)[4] for action in range(31, 44)][-1])
+
+
+def _text():
+    name = "YahtzeeText-v0"
+    env, entry_point = gym.make(name, rules="tiny"), gym.spec(name).entry_point
+    yield f"{name} is at {entry_point}"
+    yield from arguments(name, load_env_creator(entry_point))
+    yield from _own_members(name, load_env_creator(entry_point))
+    yield from keys(f"{name} first info", env.reset(seed=0)[1])
+    yield from keys(f"{name} info", [env.step("")[4] for _ in _TINY_BOXES][-1])
 
 
 def _wrappers():
@@ -263,7 +275,7 @@ def _outputs():
 
 
 def public_surface():
-    parts = _names, _environments, _wrappers, _layouts, _settings, _training, _outputs
+    parts = _names, _environments, _text, _wrappers, _layouts, _settings, _training, _outputs
     with (
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),

@@ -11,9 +11,11 @@ import pytest
 from helpers import start
 from yahtzee_agents import (
     Charts,
+    TextAgent,
     advise,
     duel,
     evaluate,
+    exam,
     exploitability,
     load_agent,
     load_model,
@@ -89,6 +91,15 @@ CALLS = {
     "evaluate for a target": (partial(evaluate, "greedy", 2, rules="tiny"), {"target": 40}),
     "duel": (duel, COMPARE | {"regret_turns": 1, "pairs": False}),
     "a league": (partial(duel, ["random", "greedy"], pairs=True), {"games": 2}),
+    "text": (
+        partial(gym.make, "YahtzeeText-v0"),
+        {"reward": "points", "template": None, "legal_moves": np.True_, "rules_once": np.True_},
+    ),
+    "TextAgent": (
+        TextAgent,
+        {"function": list, "batch_size": 2, "transcript": None, "name": "a", "rules": "tiny"},
+    ),
+    "exam": (exam, {"agents": "greedy", "rules": "tiny", "questions": 5}),
     "exploitability": (
         exploitability,
         {"agent": "greedy", "rules": "tiny", "on_progress": None, "illegal_action": None},

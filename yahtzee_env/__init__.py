@@ -40,6 +40,7 @@ gymnasium.register(
     entry_point="yahtzee_env.self_play:refuse_single",
     vector_entry_point="yahtzee_env.self_play:SelfPlayVectorEnv",
 )
+gymnasium.register("YahtzeeText-v0", entry_point="yahtzee_env.text_env:TextEnv")
 pettingzoo.register("aec", "yahtzee/table-v0", entry_point="yahtzee_env.table:make_table")
 
 

@@ -2,11 +2,14 @@ from .exports.datasets import write_dataset as write_dataset
 from .exports.policies import export_policy as export_policy
 from .exports.sb3_batch import make_vec_env as make_vec_env
 from .exports.sb3_model import load_model as load_model
+from .exports.trl_reward import regret_reward as regret_reward
 from .players.loading import load_agent as load_agent
 from .players.protocol import Agent as Agent
+from .players.text.agent import TextAgent as TextAgent
 from .reports.comparisons import duel as duel
 from .reports.comparisons import evaluate as evaluate
 from .reports.comparisons import exploitability as exploitability
+from .reports.exams import exam as exam
 from .reports.rules import describe_rules as describe_rules
 from .reports.tensorboard.callback import ChartsCallback as ChartsCallback
 from .reports.tensorboard.charts import Charts as Charts

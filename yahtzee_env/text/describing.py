@@ -1,4 +1,4 @@
-"""A game's rules in words."""
+"""A game's rules in words. `YahtzeeText-v0`'s prompts have them, so they cannot change."""
 
 from collections.abc import Iterable
 

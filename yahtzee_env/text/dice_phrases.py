@@ -10,7 +10,7 @@ from yahtzee_env.game.position import Position
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.strings import number_word
-from yahtzee_env.text.typed import FILLER_WORDS, NUMBERS, UnreadableError, number_of
+from yahtzee_env.text.typed import FILLER_WORDS, NUMBERS, UnreadableError, VagueError, number_of
 
 # The number of readings can double with each pair of words, each phrase and each range.
 _MOST_WORDS, _MOST_PHRASES, _MOST_RANGES = 24, 8, 3
@@ -150,7 +150,7 @@ def _chosen_dice(text: str, position: Position) -> list[Dice]:
     if words == ["both"] or (number_of(count) and re.search(rf"{count} (?:dic?e|of)\b", text)):
         if re.fullmatch(size, count):
             return [hand]
-        raise InputError(f"Say which dice, by what they show. Yours are {dice_words(hand)}.")
+        raise VagueError(f"Say which dice, by what they show. Yours are {dice_words(hand)}.")
     if match := re.fullmatch(r"(.*?)\b(?:but|except(?: for)?|apart from)\b(.+)", text):
         if _words(match[1]) and _chosen_dice(match[1], position) != [hand]:
             return []
@@ -219,5 +219,5 @@ def keeps(text: str, position: Position, held: Dice = ()) -> list[Dice] | None:
         if not agreed:
             raise UnreadableError(text)
     if agreed is None and text != "again" and re.fullmatch(_KEEP, clauses[0][0]):
-        raise InputError(f"Say which dice to keep, like: keep {dice_words(position.dice[-2:])}")
+        raise VagueError(f"Say which dice to keep, like: keep {dice_words(position.dice[-2:])}")
     return agreed

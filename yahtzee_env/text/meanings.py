@@ -13,7 +13,7 @@ from yahtzee_env.support.errors import InputError
 from yahtzee_env.text.box_phrases import BoxPhrase, box_phrase
 from yahtzee_env.text.dice_phrases import has_verb, keeps, may_be_count, says_rest
 from yahtzee_env.text.moves import box_action
-from yahtzee_env.text.typed import NUMBERS, UnreadableError, number_of, read_all, tidy
+from yahtzee_env.text.typed import NUMBERS, UnreadableError, VagueError, number_of, read_all, tidy
 
 _DIGITS = r"(?:keep )?[0-9][0-9 ,]*"  # as `describe_move` writes a keep, or without the verb
 
@@ -98,7 +98,7 @@ def as_box(phrase: BoxPhrase, position: Position) -> Meanings:
 
     if not phrase.boxes:
         if len(phrase.numbers) != 1 or phrase.numbers == [0]:
-            raise InputError("Say which box, by its name.")
+            raise VagueError("Say which box, by its name.")
         boxes = _boxes_of_number(phrase.numbers[0], position)
         if phrase.is_cross:  # "cross out 1"
             boxes = [box for box in boxes if not position.offers()[box]]

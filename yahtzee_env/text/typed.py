@@ -32,6 +32,10 @@ class UnreadableError(InputError):
         super().__init__(f"{quoted(text)} is neither a box nor dice to keep.")
 
 
+class VagueError(InputError):
+    """The text asks for a kind of move, and does not say which one."""
+
+
 def read_all(readers: Iterable[Callable[[], Reading]]) -> tuple[list[Reading], list[InputError]]:
     """The results of the readers that succeed, and the errors of the others."""
     readings, errors = [], []

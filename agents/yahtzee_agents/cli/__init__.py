@@ -21,6 +21,7 @@ from yahtzee_agents.cli import (
     dataset,
     duel,
     evaluate,
+    exam,
     exploitability,
     export,
     play,
@@ -49,7 +50,7 @@ app = typer.Typer(
 )
 _COMMANDS = train.train, evaluate.evaluate, advise.advise, play.play, sweep.sweep, duel.duel
 _MORE = exploitability.exploitability, rules.rules, dataset.dataset, export.export
-for _command in (*_COMMANDS, *_MORE, benchmark.benchmark):
+for _command in (*_COMMANDS, *_MORE, benchmark.benchmark, exam.exam):
     app.command(cls=play.Command if _command is play.play else None)(_command)
 
 

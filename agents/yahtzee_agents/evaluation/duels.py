@@ -48,6 +48,7 @@ def agent_figures(player: Player, samples: Samples, adjust: bool, graded: bool) 
         | as_keys(mean_of(samples.scores), "mean", "mean_ci95")
         | as_keys(mean_of(samples.regrets) if graded else None, "win_regret", "win_regret_ci95")
         | {"illegal_move_rate": player.illegal_move_rate}
+        | {"unreadable_reply_rate": player.unreadable_reply_rate}
     )
 
 

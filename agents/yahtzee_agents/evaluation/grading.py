@@ -73,6 +73,11 @@ def _kinds_of(book: Rulebook, states: Ints, actions: Array) -> Ints:
     return kinds
 
 
+def decisions_of(book: Rulebook) -> tuple[str, ...]:
+    """The kind of decision that follows each roll of a turn."""
+    return (*_KEEP_DECISIONS[: book.rerolls], "box")
+
+
 @dataclass
 class Habit:
     """A recurring mistake: one kind of move made where another was best, with an example."""
@@ -103,7 +108,7 @@ class Grades:
     def __init__(self, book: Rulebook, in_chances: bool = False) -> None:
         self._book, self._in_chances = book, in_chances
         self.best_within = BEST_CHANCE_WITHIN if in_chances else BEST_WITHIN
-        self.decisions = (*_KEEP_DECISIONS[: book.rerolls], "box")
+        self.decisions = decisions_of(book)
         self.by_turn = np.zeros(book.n_boxes)
         self.by_decision = np.zeros(len(self.decisions))
         self.by_box = np.zeros(book.n_boxes)  # of moves that score, by the box that they fill

@@ -50,6 +50,7 @@ class Record:
         self.grades = None if optimum is None else Grades(book, in_chances=target is not None)
         self._luck_test = self.grades and MartingaleTest(optimum or 0, self.grades.best_within)
         self.illegal_move_rate, self.is_model_based = 0.0, False
+        self.unreadable_reply_rate: float | None = None
         self.box_means = np.zeros(book.n_boxes)
         self.yahtzee_bonuses = 0.0  # how many a game
         self.rates = dict.fromkeys(("upper_bonus_rate", "yahtzee_rate", "yahtzee_bonus_rate"), 0.0)
@@ -98,6 +99,7 @@ class Record:
             "std": float(self.scores.std(ddof=1)) if self.games > 1 else None,
             **self.rates,
             "illegal_move_rate": self.illegal_move_rate,
+            "unreadable_reply_rate": self.unreadable_reply_rate,
             "box_means": dict(zip(names, self.box_means.tolist(), strict=True)),
         }
         grades = self.grades or Grades(self._book)
@@ -145,6 +147,7 @@ def play_solitaire(
         if on_progress:
             on_progress(batch.count)
     record.illegal_move_rate = player.illegal_move_rate
+    record.unreadable_reply_rate = player.unreadable_reply_rate
     record.is_model_based = player.is_model_based
     return record
 

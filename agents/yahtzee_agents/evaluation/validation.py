@@ -24,7 +24,10 @@ class Validation(NamedTuple):
 
 
 def _illegal_moves(player: Player) -> dict[str, float]:
-    return {"illegal_move_rate": player.illegal_move_rate} if player.falls_back else {}
+    illegal = {"illegal_move_rate": player.illegal_move_rate}
+    if (unreadable := player.unreadable_reply_rate) is not None:
+        return illegal | {"unreadable_reply_rate": unreadable}
+    return illegal if player.falls_back else {}
 
 
 def measure(

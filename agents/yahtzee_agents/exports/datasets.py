@@ -1,4 +1,4 @@
-"""`write_dataset`: an agent's games as a NumPy archive or a Minari data set."""
+"""`write_dataset`: an agent's games as a NumPy archive, a Minari data set or questions."""
 
 import numbers
 import os
@@ -11,6 +11,7 @@ from typing import Any
 from yahtzee_agents.evaluation.recording import Recording, record_games
 from yahtzee_agents.exports.destination import drafting
 from yahtzee_agents.exports.npz import write_npz
+from yahtzee_agents.exports.questions import MAX_QUESTION_GAMES, write_questions
 from yahtzee_agents.players.loading import AgentLike, load_players, name_agents
 from yahtzee_agents.support.extras import require
 from yahtzee_env import InputError, Rules, RulesLike, resolve_rules
@@ -20,6 +21,7 @@ from yahtzee_env.solver.cache import TooLargeError
 from yahtzee_env.solver.values import check_solvable
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import check_callable, quoted, whole_number
+from yahtzee_env.text.prompts import Prompter
 
 MAX_GAMES = 10_000_000
 
@@ -43,6 +45,8 @@ def write_dataset(
     rules: RulesLike | None = None,
     random_moves: float = 0.0,
     on_progress: Callable[[int, int], None] | None = None,
+    legal_moves: bool = False,
+    template: str | Path | None = None,
 ) -> dict[str, Any]:
     """Record an agent's solitaire games, with the masks and the exact value of every move.
 
@@ -51,35 +55,45 @@ def write_dataset(
     Args:
         agent: An agent of any kind that `evaluate` takes.
         out: A new file whose name ends in `.npz`, or a new Minari id. By default, the id
-            `yahtzee/RULES/AGENT-v0`.
+            `yahtzee/RULES/AGENT-v0`. A name that ends in `.jsonl` gets the games' positions as
+            questions for a language model, without those of the exam.
         games: The number of games to record.
         seed: Chooses the dice and the random moves.
         rules: A preset's name, a rules file, changes to a preset, or a `Rules`. By default, those
             that the agent was made for, or `classic`.
         random_moves: The probability, from 0 to 1, that a random legal move replaces the agent's.
         on_progress: Called after each batch, with the games recorded and the total.
+        legal_moves: For questions, as for `YahtzeeText-v0`.
+        template: For questions, as for `YahtzeeText-v0`.
 
     Returns:
         What `yahtzee dataset --json` prints: the `path`, the `minari_id` or None, the settings
         `agent`, `rules`, `seed` and `random_moves`, the numbers of `games` and `moves`, and the
-        `mean` score.
+        `mean` score. For questions, also the number of `questions`.
 
     Raises:
         InputError: If an argument is invalid, `out` exists, or the agent cannot play the game. Also
-            if `out` is a Minari id and the `minari` extra is not installed.
+            if `out` is a Minari id and the `minari` extra is not installed, or if it is for
+            questions and the game is too large to solve.
         OSError: If the data set cannot be written.
     """
-    games = whole_number("games", games, 1, MAX_GAMES)
+    suffix = "" if out is None else user_path(out, "out").suffix.lower()
+    is_file, is_text = suffix in (".npz", ".jsonl"), suffix == ".jsonl"
+    games = whole_number("games", games, 1, MAX_QUESTION_GAMES if is_text else MAX_GAMES)
     seed, share = whole_number("seed", seed, 0, MAX_SEED), _share(random_moves)
     check_callable("on_progress", on_progress)
-    is_npz = out is not None and user_path(out, "out").suffix.lower() == ".npz"
-    if not is_npz:
+    prompter = Prompter(legal_moves, template)
+    if (legal_moves or template) and not is_text:
+        raise InputError("legal_moves and template are for questions. Give out a .jsonl file.")
+    if not is_file:
         require("minari", "A Minari data set, unlike an .npz file,", "minari", "h5py")
     rules = None if rules is None else resolve_rules(rules)
     (player,), rules = load_players(name_agents("agents", [agent]), rules, seed)
     try:
         check_solvable(rules)
     except TooLargeError as error:
+        if is_text:
+            raise
         warnings.warn(f"The data set will have no move_values. {error}", stacklevel=2)
     settings = {"agent": player.name, "rules": str(rules), "seed": seed, "random_moves": share}
     about = {key: str(value) for key, value in settings.items()}
@@ -95,10 +109,14 @@ def write_dataset(
             if on_progress:
                 on_progress(done, games)
 
-    if out is not None and is_npz:
+    questions = {}
+    if out is not None and is_file:
         dataset_id, target = None, user_path(out)
         with drafting(target) as draft:
-            write_npz(draft, counted(), about)
+            if is_text:
+                questions["questions"] = write_questions(draft, rules, counted(), prompter)
+            else:
+                write_npz(draft, counted(), about)
     else:
         from yahtzee_agents.exports.minari_store import folder_of, write_minari
 
@@ -106,4 +124,4 @@ def write_dataset(
         with drafting(target := folder_of(dataset_id)) as draft:
             write_minari(draft, dataset_id, rules, counted(), about)
     totals = {"games": games, "moves": moves, "mean": points / games}
-    return {"path": str(target), "minari_id": dataset_id} | settings | totals
+    return {"path": str(target), "minari_id": dataset_id} | settings | totals | questions

@@ -18,6 +18,7 @@ from yahtzee_agents.players.protocol import Agent, Player, check_illegal_action,
 from yahtzee_agents.players.sb3.fitting import Sizes
 from yahtzee_agents.players.sb3.live import LiveModel, model_in, model_rules, model_sizes
 from yahtzee_agents.players.sb3.preprocessing import as_preprocess
+from yahtzee_agents.players.text.agent import TextAgent
 from yahtzee_agents.support.run_folder import is_run, trained_rules
 from yahtzee_env import InputError, Rules, RulesLike, resolve_rules
 from yahtzee_env.game import presets
@@ -75,6 +76,8 @@ def _can_play(given: object) -> bool:
 
 
 def _as_agent(name: str, given: Any, rules: Rules) -> Agent:
+    if isinstance(given, TextAgent):
+        return given._playing(rules)
     if _has_act(given):
         return given  # type: ignore[no-any-return]
     model = model_in(given)

@@ -8,6 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
+from yahtzee_agents.players.text.agent import TextAgent
 from yahtzee_env import InputError, Rules, describe_move
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
@@ -15,6 +16,7 @@ from yahtzee_env.game.rules import same_card, title
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import one_of, quoted
 from yahtzee_env.text.notation import describe_position
+from yahtzee_env.text.replies import ILLEGAL, LEGAL, UNREAD
 
 _FOR_ONE_GAME = (
     " A function of one observation and its mask can be given as "
@@ -85,6 +87,8 @@ class Player:
             illegal_action = "fallback" if getattr(agent, "ignores_masks", False) else "raise"
         self.falls_back = check_illegal_action(illegal_action) == "fallback"
         self._moves, self._illegal_moves, self._most_games = 0, 0.0, 0
+        self._unread_replies = 0
+        self.replaced = np.zeros(0, bool)  # which of the last moves were not the agent's own
         is_ours = type(agent).__module__.startswith("yahtzee_agents.")
         self._pads = getattr(agent, "fixed_batch", not is_ours and may_be_jitted())
 
@@ -92,6 +96,12 @@ class Player:
     def illegal_move_rate(self) -> float:
         """The share of its moves so far that were replaced."""
         return self._illegal_moves / max(self._moves, 1)
+
+    @property
+    def unreadable_reply_rate(self) -> float | None:
+        """For a language model, the share of its replies so far that named no one move."""
+        is_text = isinstance(self.agent, TextAgent)
+        return self._unread_replies / max(self._moves, 1) if is_text else None
 
     @property
     def is_model_based(self) -> bool:
@@ -166,6 +176,11 @@ class Player:
         illegal = masks[np.arange(len(moving)), chosen] == 0
         if illegal.any():
             chosen[illegal] = self._replace(games, seat, illegal, chosen, "chose")
+        self.replaced = illegal
+        if isinstance(self.agent, TextAgent):  # which has replaced its own
+            statuses = np.array(self.agent._statuses[: len(moving)])
+            self.replaced, illegal = statuses != LEGAL, statuses == ILLEGAL
+            self._unread_replies += int(np.isin(statuses, UNREAD).sum())
         self._moves += len(moving)
         self._illegal_moves += int(illegal.sum())
         actions[moving] = chosen

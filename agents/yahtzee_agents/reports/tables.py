@@ -101,7 +101,12 @@ def _labelled(agent: dict[str, Any]) -> str:
 
 def agent_notes(agents: Sequence[dict[str, Any]]) -> Iterator[str]:
     for agent in agents:
-        if agent["illegal_move_rate"]:
+        if (unreadable := agent.get("unreadable_reply_rate")) is not None:
+            yield (
+                f"{agent['name']}: {unreadable:.1%} of its replies were unreadable, and "
+                f"{agent['illegal_move_rate']:.1%} illegal. These score the first box allowed."
+            )
+        elif agent["illegal_move_rate"]:
             yield (
                 f"{agent['name']}: {100 * agent['illegal_move_rate']:.3g}% of its moves were "
                 "illegal, and scored the first box allowed."

@@ -1,0 +1,160 @@
+import random
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from yahtzee_env import Position, describe_move, resolve_rules
+from yahtzee_env.game import presets
+from yahtzee_env.text.prompts import legal_moves_of
+from yahtzee_env.text.replies import MAX_REPLY, read_reply
+
+POSITION = Position([2, 2, 4, 4, 4], card={"ones": 3, "sixes": 12})
+LAST_ROLL = Position([2, 2, 4, 4, 4], 0, {"ones": 3})
+WRAPPINGS = [
+    "{}",
+    "Answer: {}",
+    "answer: {}.",
+    "ANSWER:{}\r\n",
+    "**Answer:** {}",
+    "**Answer**: `{}`",
+    "> **Final answer: {}**",
+    "### Final Answer\n\n{}",
+    "Answer:\n```text\n{}\n```",
+    'Answer: "{}"',
+    "Answer: <{}>",
+    "Answer: <b>{}</b><|im_end|>",
+    "<answer>{}</answer> or so I think",
+    "<answer>\n  {}\n</answer>",
+    "<answer>Answer: {}</answer>",
+    "$\\boxed{{{}}}$ beats chance",
+    "Answer: \\[ \\boxed{{\\text{{{}}}}} \\]",
+    '```json\n{{"answer": "{}", "reason": "not chance"}}\n```',
+    "I could keep 2 2, or take chance. Answer: {}",
+    "Answer: chance\nNo, wait.\nAnswer: {}",
+    "\\boxed{{chance}} is wrong.\n<answer>{}</answer>",
+    "Answer: chance. On second thought, the answer is {}.",
+    "Answer: {}\n\nThis answer is good. The next best move is chance.",
+    "Answer: {}\n\nAnswer:",
+    "Answer: {} (chance is worse)",
+    "Answer: {}, because chance can wait",
+    "Answer: {}. Question: what about chance?",
+    "<think>Answer: chance</think>{}",
+    "Answer: chance?</think>\n\n{}",
+    "Answer: {}\n<think>Answer: chance</think>",
+    "Answer: {}\n<think>Or rather\nAnswer: chance",
+    "Chance pays 16. The best move is **{}**.\nGood luck!",
+    "Chance pays 16.\n\n{}",
+    "Chance pays 16. **{}**",
+    "[THINK]Answer: chance[/THINK]{}",
+    "Final answer — {}",
+    "Answer:\n\n1. {}",
+    "**Answer: {}** 🎲",
+    "Answer: {} → the best",
+    "Answer: {}, you have 1 winner!",
+    'The answer can be "{}".',
+    "We choose - {}. The total score is 0.",
+]
+
+
+def said(reply, position=POSITION):
+    action, status = read_reply(reply, position)
+    return describe_move(action, position) if status == "legal" else status
+
+
+@pytest.mark.parametrize("wrapping", WRAPPINGS)
+def test_the_last_answer_counts_however_it_is_wrapped(wrapping):
+    assert said(wrapping.format("keep 4 4")) == "keep 4 4"
+    assert said(wrapping.format("Full House")) == "score 25 in full house"
+    assert said(wrapping.format("roll all")) == "roll all five dice"
+
+
+@pytest.mark.parametrize(
+    ("reply", "move"),
+    [
+        ("Answer: Keep [4, 4, 4]", "keep 4 4 4"),
+        ("Answer: keep **4 4** and reroll the rest", "keep 4 4"),
+        ("Answer: keep the three 4s to go for a Yahtzee", "keep 4 4 4"),
+        ("Answer: I choose to reroll the 2s", "keep 4 4 4"),
+        ("The fours look good. So I'll keep the 4s.", "keep 4 4 4"),
+        (r"\boxed{\text{keep } 4,\ 4}", "keep 4 4"),
+        (r"\boxed{full\_house}", "score 25 in full house"),
+        ("Answer: Three-of-a-Kind (16 points)", "score 16 in three of a kind"),
+        ("Answer: score 16 in fours", "score 12 in fours"),
+        ("Answer: ful house", "score 25 in full house"),
+        ("Answer: The yahtzee.", "score 0 in yahtzee"),
+        ("Answer: Keep 2 4 (fours).", "keep 2 4"),
+        ("Answer: keep 4 4 4; roll 2 dice", "keep 4 4 4"),
+        ("Answer: open box twos", "score 4 in twos"),
+        ('You chose to choose the box marked "twos", where the 2s add up', "score 4 in twos"),
+        (None, "empty"),
+        (" \n", "empty"),
+        ("What have I got so far?", "unreadable"),
+        ("Answer: keep 4 4\nAnswer: banana", "unreadable"),
+        ("Answer: small straight is bad", "unreadable"),
+        ("<think>Answer: chance", "unreadable"),
+        ("My options:\n- chance\n- keep 4 4", "unreadable"),
+        ("I draw a card.\n2.", "unreadable"),
+        ("Here is the answer:\n2. Open the", "unreadable"),
+        ("I will keep adding points. Then I'll roll", "unreadable"),
+        ("If I choose chance, I get 16.", "unreadable"),
+        ("Answer: keep", "ambiguous"),
+        ("Answer: open box", "ambiguous"),
+        ("Answer: straight", "ambiguous"),
+        ("Answer: keep 4 4 or full house", "ambiguous"),
+        ("Answer: small straight or twos", "ambiguous"),
+        ("Answer: keep 5 5", "illegal"),
+        ("Answer: reroll (5 5)", "illegal"),
+        ("Answer: keep 2 2 4 4 4", "illegal"),
+        ("Answer: chance\nAnswer: sixes", "illegal"),
+    ],
+)
+def test_a_reply_gives_its_move_or_the_reason_why_it_has_none(reply, move):
+    assert said(reply) == move
+
+
+def test_a_keep_is_illegal_after_the_last_roll():
+    assert said("Answer: keep 4 4", LAST_ROLL) == "illegal"
+
+
+def test_a_face_in_words_is_its_box_only_when_it_cannot_be_a_keep():
+    assert (said("Answer: Four", LAST_ROLL), said("Answer: Four")) == (
+        "score 12 in fours",
+        "ambiguous",
+    )
+
+
+def test_the_limit_on_length_is_exact():
+    longest = "\nAnswer: keep 4".rjust(MAX_REPLY, "x")
+    assert (said(longest), said(longest + " ")) == ("keep 4", "overlong")
+
+
+ODD_NAMES = ["keep 1", "this or that", "a (b)", "#1", "$$", "für_dich", "so big"]
+
+
+@pytest.mark.parametrize("rules", [*presets.NAMES, {"boxes": {name: {} for name in ODD_NAMES}}])
+def test_every_listed_move_is_read_as_itself(rules):
+    rules = resolve_rules(rules)
+    dice = random.Random(0).choices(range(1, rules.faces + 1), k=rules.dice)
+    position = Position(dice, rules=rules)
+    for action, move in legal_moves_of(position).items():
+        assert read_reply(f"Answer: {move}", position) == (action, "legal")
+
+
+PIECES = "Answer:|<answer>|</answer>|<think>|</think>|\\boxed{|}|keep|roll|4|99|ones|full|or|\n|*|("
+
+
+@given(st.lists(st.sampled_from(PIECES.split("|")) | st.text(max_size=4)).map(" ".join))
+def test_any_reply_gives_a_legal_action(reply):
+    for position in (POSITION, LAST_ROLL):
+        assert read_reply(reply, position).action in legal_moves_of(position)
+
+
+@pytest.mark.parametrize(
+    "piece", ["<think>", "</think>", "\\boxed{", "Answer:", "answer is 1 ", " ", "\n", "*", "4 "]
+)
+def test_the_longest_reply_is_read_quickly(piece):
+    start = time.process_time()
+    read_reply(f"a{piece * (MAX_REPLY // len(piece) - 2)}a", POSITION)
+    assert time.process_time() - start < 2  # quadratic work would take minutes

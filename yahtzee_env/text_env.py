@@ -1,0 +1,125 @@
+"""`YahtzeeText-v0`: solitaire in which observations are prompts and actions are replies."""
+
+import string
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import Env
+from gymnasium.error import ResetNeeded
+from gymnasium.spaces import Text
+
+from yahtzee_env.env.adapter import env_rules
+from yahtzee_env.env.games import Games
+from yahtzee_env.env.infos import Info
+from yahtzee_env.env.single import GameEnv
+from yahtzee_env.game import presets
+from yahtzee_env.game.rules import RulesLike
+from yahtzee_env.observation.decoding import decode_observation
+from yahtzee_env.solver.solver import state_values
+from yahtzee_env.solver.values import check_solvable
+from yahtzee_env.support.errors import check_type, one_of
+from yahtzee_env.text.prompts import MAX_PART, Prompter
+from yahtzee_env.text.replies import LEGAL, MAX_REPLY, read_reply
+
+
+class Replies(Text):
+    """Text in any script. Samples are in ASCII."""
+
+    def contains(self, x: Any) -> bool:
+        return isinstance(x, str) and len(x) <= self.max_length
+
+
+class TextEnv(GameEnv, Env[str, str]):  # type: ignore[misc]
+    """`YahtzeeText-v0`: the game of `Yahtzee-v0`, played by a language model.
+
+    Args:
+        rules: As for `Yahtzee-v0`.
+        reward: `"points"` pays the points that a move earns, and `"regret"` minus its regret.
+        legal_moves: Whether prompts list the legal moves.
+        template: A prompt of your own, or the path of a file that holds one. `{rules}`, `{card}`,
+            `{dice}`, `{rolls_left}`, `{moves}` and `{answer}` are filled in.
+        rules_once: If true, only a game's first prompt has the rules, as a chat's first message.
+        render_mode: As for `Yahtzee-v0`.
+        base: As for `Yahtzee-v0`.
+
+    Raises:
+        ValueError: If an argument is invalid, or `reward` is `"regret"` and the game is too large
+            to solve.
+    """
+
+    def __init__(
+        self,
+        rules: RulesLike = "classic",
+        reward: str = "points",
+        legal_moves: bool = False,
+        template: str | Path | None = None,
+        rules_once: bool = False,
+        render_mode: str | None = None,
+        base: str = presets.DEFAULT,
+    ) -> None:
+        super().__init__(Games(1, env_rules(rules, base)), "raise", render_mode)
+        check_type("rules_once", rules_once, bool | np.bool_, "True or False")
+        self._prompter, self._rules_once = Prompter(legal_moves, template), rules_once
+        self._pays_regret = one_of("reward", reward, ("points", "regret")) == "regret"
+        if self._pays_regret:
+            check_solvable(self.rules)
+        words = string.printable + self._prompter.template + "".join(self.rules.boxes)
+        longest = len(self._prompter.template) + MAX_PART * self._prompter.template.count("{")
+        self.observation_space = Text(longest, charset="".join(sorted(set(words))))
+        self.action_space = Replies(MAX_REPLY, min_length=0, charset=string.printable)
+
+    def reset(  # type: ignore[override]
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[str, Info]:
+        """Start a new game.
+
+        Args:
+            seed: As for `Yahtzee-v0`, which has the same dice.
+            options: As for `Yahtzee-v0`.
+
+        Returns:
+            The first prompt, and the info of `Yahtzee-v0`.
+
+        Raises:
+            ValueError: If the seed is invalid, or the options describe no position of this game.
+        """
+        observation, info = super().reset(seed=seed, options=options)
+        return self._prompter.write(decode_observation(observation, self.rules), self.rules), info
+
+    def step(self, action: str | None) -> tuple[str, float, bool, bool, Info]:  # type: ignore[override]
+        """Make the move that a reply names.
+
+        A reply that names no legal move scores the first box allowed. It is paid no points, or
+        minus the regret of the worst legal move.
+
+        Args:
+            action: The reply, which ends with a line such as `Answer: keep 4 4`.
+
+        Returns:
+            The next prompt, the reward, `terminated`, `truncated` and the info. Besides the keys
+            of `Yahtzee-v0`, the info has `reply`: `legal`, `illegal`, `ambiguous`, `unreadable`,
+            `empty` or `overlong`. `illegal_action` is true for all but the first.
+
+        Raises:
+            ValueError: If the reply is neither text nor None.
+            ResetNeeded: If `reset` has not been called, or the game is over.
+        """
+        (position,) = self._started().positions()
+        if not position.dice:
+            raise ResetNeeded("The game is over. Call reset().")
+        move, status = read_reply(action, position)
+        before = self._games.states[:, 0].copy()
+        observation, points, over, _, info = super().step(move)
+        info |= {"reply": status, "illegal_action": status != LEGAL}
+        if self._pays_regret:
+            (values,) = state_values(self.rules, before, None)
+            earned = values[move] if status == LEGAL else values[np.isfinite(values)].min()
+            reward = float(earned - values.max())
+        else:
+            reward = points if status == LEGAL else 0.0
+        if over:
+            return f"The game is over. Your score is {info['score']}.", reward, True, False, info
+        seen = decode_observation(observation, self.rules)
+        prompt = self._prompter.write(seen, self.rules, with_rules=not self._rules_once)
+        return prompt, reward, False, False, info
