@@ -1,1 +1,1 @@
-"""Ranking the moves of one position, for `advise` and for the hints during a game."""
+"""Advice on one position, for `advise` and for the questions asked during a game."""

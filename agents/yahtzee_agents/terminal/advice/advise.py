@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from yahtzee_agents.analysis import reaching, winning
+from yahtzee_agents.analysis.aims import aims
+from yahtzee_agents.analysis.ranking import QFunction, rank_moves
 from yahtzee_agents.players.loading import UNSTATED, unstated
-from yahtzee_agents.terminal.advice import reaching, winning
-from yahtzee_agents.terminal.advice.aims import aims
-from yahtzee_agents.terminal.advice.ranking import QFunction, rank_moves
 from yahtzee_agents.terminal.advice.saved_position import saved_table
 from yahtzee_agents.terminal.advice.typed_position import CardLike, own_position, rivals_of
 from yahtzee_env import InputError, Position, Rules, RulesLike, resolve_rules

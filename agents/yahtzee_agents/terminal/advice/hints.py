@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len, set_cell_size
 
+from yahtzee_agents.analysis.aims import aims
+from yahtzee_agents.analysis.ranking import QFunction, rank_moves
+from yahtzee_agents.analysis.winning import chance_to_win, is_last_turn
+from yahtzee_agents.analysis.words import aim_words, estimate_words, percent
 from yahtzee_agents.players.heuristics.expert import ExpertAgent
-from yahtzee_agents.terminal.advice.aims import aims
-from yahtzee_agents.terminal.advice.ranking import QFunction, rank_moves
-from yahtzee_agents.terminal.advice.winning import chance_to_win, is_last_turn
-from yahtzee_agents.terminal.advice.words import aim_words, estimate_words, percent
 from yahtzee_env import Position
 from yahtzee_env.solver.cache import TooLargeError
 from yahtzee_env.solver.values import is_solvable

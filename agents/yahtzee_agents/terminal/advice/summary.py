@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from yahtzee_agents.analysis.words import aim_words, estimate_words, percent
 from yahtzee_agents.reports.tables import Blocks, Table, rules_title
-from yahtzee_agents.terminal.advice.words import aim_words, estimate_words, percent
 from yahtzee_env.game.names import dice_words
 from yahtzee_env.support.strings import counted
 

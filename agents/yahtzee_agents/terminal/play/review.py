@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from yahtzee_agents.terminal.advice.ranking import rank_moves
+from yahtzee_agents.analysis.ranking import rank_moves
 from yahtzee_agents.terminal.match import Match, Move
 from yahtzee_env.game.names import dice_words
 from yahtzee_env.solver import Solver

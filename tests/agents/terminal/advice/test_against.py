@@ -6,7 +6,7 @@ import pytest
 
 from helpers import card_without, refusal, yahtzee
 from yahtzee_agents import advise, load_agent
-from yahtzee_agents.terminal.advice import winning
+from yahtzee_agents.analysis import winning
 from yahtzee_env.env.games import Games
 from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.solver import TableSolver

@@ -3,9 +3,10 @@ import re
 import pytest
 from rich.cells import cell_len
 
-from yahtzee_agents.terminal.advice import hints, winning
+from yahtzee_agents.analysis import winning
+from yahtzee_agents.analysis.words import percent
+from yahtzee_agents.terminal.advice import hints
 from yahtzee_agents.terminal.advice.hints import hint
-from yahtzee_agents.terminal.advice.words import percent
 from yahtzee_env import Position
 from yahtzee_env.solver import TableSolver
 from yahtzee_env.solver.cache import TooLargeError

@@ -7,7 +7,7 @@ import pytest
 
 from helpers import ROOT, refusal, yahtzee
 from yahtzee_agents import advise
-from yahtzee_agents.terminal.advice import winning
+from yahtzee_agents.analysis import winning
 from yahtzee_env import box_action, keep_action
 from yahtzee_env.solver.cache import TooLargeError
 

@@ -4,7 +4,7 @@ import pytest
 
 from helpers import ROOT, refusal, yahtzee
 from yahtzee_agents import advise
-from yahtzee_agents.terminal.advice import reaching
+from yahtzee_agents.analysis import reaching
 
 LAST = "ones=2, twos=4, straight=10, yahtzee=0"  # 16 points, and 6 short of the upper bonus
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from yahtzee_agents.analysis.ranking import ROUNDING, QFunction
 from yahtzee_agents.players.tactician.distributions import load_distributions
 from yahtzee_agents.players.tactician.tactics import SEAT_FIELDS, scoring_move_wins
-from yahtzee_agents.terminal.advice.ranking import ROUNDING, QFunction
 from yahtzee_env import Position
 from yahtzee_env.game.batch import new_states
 from yahtzee_env.game.position import place

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from yahtzee_agents.terminal.advice.ranking import QFunction
+from yahtzee_agents.analysis.ranking import QFunction
 from yahtzee_env import Position
 from yahtzee_env.game.engine import MDP_CARD
 from yahtzee_env.game.rulebook import rulebook_of

@@ -6,8 +6,8 @@ import pytest
 from any_game import HOUSE, Search, offers
 from helpers import card_without
 from yahtzee_agents import advise
-from yahtzee_agents.terminal.advice.aims import aims, scoring_moves_after
-from yahtzee_agents.terminal.advice.ranking import rank_moves
+from yahtzee_agents.analysis.aims import aims, scoring_moves_after
+from yahtzee_agents.analysis.ranking import rank_moves
 from yahtzee_env import Position, decode_action
 
 ONE_OF_TWO = 1 - (5 / 6) ** 2  # a given face, with one die and two rolls

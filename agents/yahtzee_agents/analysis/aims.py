@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from yahtzee_agents.terminal.advice.ranking import ROUNDING, QFunction, best_moves, value_moves
+from yahtzee_agents.analysis.ranking import ROUNDING, QFunction, best_moves, value_moves
 from yahtzee_env import Position
 from yahtzee_env.game import scoring
 from yahtzee_env.game.dice import Hands

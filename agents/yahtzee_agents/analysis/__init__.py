@@ -1,0 +1,1 @@
+"""Ranking and explaining moves, for advice, hints, reviews and reports."""
