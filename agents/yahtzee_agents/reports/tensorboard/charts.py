@@ -1,6 +1,7 @@
 """An agent's progress as TensorBoard charts, whatever trains it."""
 
 import hashlib
+import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -36,6 +37,7 @@ from yahtzee_env.support.strings import printable
 
 MAX_STEP = 10**14
 _FIRST = "regret|win_rate|win_regret.*"  # the figures that are among the first charts as they are
+_CLOSE_UP_SHARE = 0.04  # of the optimum
 
 
 def _label(name: str) -> str:
@@ -43,6 +45,17 @@ def _label(name: str) -> str:
     if re.fullmatch(r"[a-z0-9-]{1,24}", name):
         return name
     return hashlib.sha256(ascii(name).encode()).hexdigest()[:6]
+
+
+def _close_up_limit(optimum: float) -> float:
+    """The regret below which points go on a second chart, where the first ones set no scale.
+
+    It is 1, 2 or 5 times a power of ten: 10 for Yahtzee.
+    """
+    if optimum <= 0:
+        return 0
+    power, step = divmod(round(3 * math.log10(_CLOSE_UP_SHARE * optimum)), 3)
+    return (1, 2, 5)[step] * 10.0**power
 
 
 class Charts:
@@ -238,9 +251,10 @@ class Charts:
         if "adjusted_win_rate" in figures:  # under the same tag, where older runs' curves go on
             first["win_rate"] = figures["adjusted_win_rate"]
         elif "regret" in figures:
-            first[f"{aim}_without_luck"] = (
-                Solver(self._rules, self._target).optimum - figures["regret"]
-            )
+            optimum, regret = Solver(self._rules, self._target).optimum, figures["regret"]
+            first[f"{aim}_without_luck"] = optimum - regret
+            if regret < (limit := _close_up_limit(optimum)):
+                first[f"regret_under_{limit:g}"] = regret
         elif not first and aim in figures:  # the game is too large to solve
             first[aim] = figures[aim]
         tagged = {f"agents/{self._group}/{name}": value for name, value in first.items()}
