@@ -63,6 +63,8 @@ JSON_COMMANDS = {
     "duel": "duel random greedy --games 2 --csv duel.csv",
     "duel --pairs": "duel random greedy --pairs --games 2 --rules tiny",
     "exploitability": "exploitability greedy --rules tiny",
+    "review": "review ppo greedy --rules tiny",
+    "review --target": "review td --rules tiny --target 30",
     "advise": "advise 12345",
     "advise --target": "advise 113 --rules tiny --target 45",
     "advise --against": "advise 113 --rules tiny --against empty",
@@ -97,7 +99,7 @@ def keys(name, document):
             yield from keys(f"{name}[]", item)
     elif isinstance(document, dict):
         named = {key: value for key, value in document.items() if not key.startswith("_")}
-        if not named.keys() <= {*BOXES, *_TINY_BOXES}:
+        if not (named.keys() <= {*BOXES, *_TINY_BOXES} or name.endswith("_by_habit")):
             for key, value in named.items():
                 yield f"{name}.{key}"
                 yield from keys(f"{name}.{key}", value)

@@ -20,6 +20,7 @@ from yahtzee_agents import (
     load_agent,
     load_model,
     make_vec_env,
+    review,
 )
 from yahtzee_env import Rules, decode_observation
 from yahtzee_env.solver import RecordRegret, RecordRegretVector, Solver, TableSolver
@@ -100,6 +101,12 @@ CALLS = {
         {"function": list, "batch_size": 2, "transcript": None, "name": "a", "rules": "tiny"},
     ),
     "exam": (exam, {"agents": "greedy", "rules": "tiny", "questions": 5}),
+    "review": (
+        partial(review, rules="tiny"),
+        {"source": "greedy", "game": 1, "seed": 1, "out": None, "games": 2, "target": 40}
+        | {"start": None, "illegal_action": None, "on_progress": None},
+    ),
+    "review the worst": (partial(review, "greedy", games=2), {"worst": np.True_, "rules": "tiny"}),
     "exploitability": (
         exploitability,
         {"agent": "greedy", "rules": "tiny", "on_progress": None, "illegal_action": None},

@@ -68,6 +68,8 @@ def make_readers_files(arguments, run):
         shutil.copytree(run, "runs/my-run")
         yahtzee("play", "Ann", "runs/my-run", typed="quit\n")
         Path("runs").rename("archive")
+    elif arguments[0] == "review":
+        yahtzee("play", "greedy", "--rules", "tiny")
     elif {"--resume", "--game"} & {*arguments}:
         yahtzee("play", "Ann", "Ben", "--rules", "tiny", typed="quit\n")
 
@@ -76,7 +78,9 @@ def make_readers_files(arguments, run):
 def test_each_command_shown_runs(arguments, tiny_run, monkeypatch):
     make_readers_files(arguments, tiny_run)
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(Path("minari").absolute()))
-    few_games = ["--games", 4] if arguments[0] in ("evaluate", "duel", "dataset") else []
+    monkeypatch.setattr("webbrowser.open", print)
+    plays_many = arguments[0] in ("evaluate", "duel", "dataset") or "--worst" in arguments
+    few_games = ["--games", 4] if plays_many else []
     outcome = yahtzee(*arguments, *few_games)
     assert outcome.status == 0, outcome.err
     assert outcome.out

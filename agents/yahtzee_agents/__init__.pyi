@@ -15,6 +15,7 @@ from .reports.tensorboard.callback import ChartsCallback as ChartsCallback
 from .reports.tensorboard.charts import Charts as Charts
 from .terminal.advice.advise import advise as advise
 from .terminal.play.game import play_game as play_game
+from .terminal.reviews import review as review
 from .training.benchmark.benchmark import benchmark as benchmark
 from .training.lifecycle import resume as resume
 from .training.lifecycle import train as train

@@ -18,6 +18,7 @@ from yahtzee_env.game.dice import Hands
 from yahtzee_env.game.names import box_words
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.observation.mdp_states import mdp_state_of
+from yahtzee_env.planning.transitions import throws_of
 from yahtzee_env.support.arrays import Array
 
 MOST_AIMS = 3
@@ -36,11 +37,9 @@ class ScoringMove(NamedTuple):
 
 
 def _roll_onto(kept: Array, hands: Hands) -> Array:
-    """From the probability of each keep to that of each roll, by adding one die at a time."""
-    held = np.append(kept, np.zeros(len(hands.rolls)))
-    for keep, with_die in enumerate(hands.with_die):
-        held[with_die] += held[keep] / len(with_die)
-    return held[len(kept) :]
+    """From the probability of each keep to that of each roll."""
+    throws = throws_of(hands)
+    return np.bincount(throws.rolls, kept.repeat(throws.counts) * throws.chances, len(hands.rolls))
 
 
 def scoring_moves_after(
@@ -48,6 +47,7 @@ def scoring_moves_after(
 ) -> Iterator[ScoringMove]:
     """The scoring moves that can end the turn after the action `keep`, under best play."""
     book = rulebook_of(position.rules)
+    record = book.book
     first_roll, _, filled, upper, bonuses_left = mdp_state_of(position, book.rules)[0].tolist()
     kept = np.zeros(len(book.hands.keeps))
     kept[book.hands.keep[first_roll, keep]] = 1
@@ -65,8 +65,8 @@ def scoring_moves_after(
             yield ScoringMove(
                 float(rolled[roll]),
                 box,
-                scoring.box_points(book.book, roll, box, filled),
-                scoring.earns_yahtzee_bonus(book.book, roll, bonuses_left),
+                scoring.box_points(record, roll, box, filled),
+                scoring.earns_yahtzee_bonus(record, roll, bonuses_left),
                 float(values[row, action]),
                 float(chances[row, action]),
             )
@@ -99,7 +99,11 @@ def aims(
     book = rulebook_of(position.rules)
     if action >= book.n_keep_actions:
         return []
-    moves = list(scoring_moves_after(position, action, value, chance))
+    return aims_among(book, list(scoring_moves_after(position, action, value, chance)))
+
+
+def aims_among(book: Rulebook, moves: list[ScoringMove]) -> list[dict[str, Any]]:
+    """The main aims of the keep that leads to these scoring moves."""
     gains: dict[int | None, float] = defaultdict(float)  # by box, or None for a Yahtzee bonus
     least: dict[int | None, int] = {}
     for move, gain in zip(moves, _advantages(moves).tolist(), strict=True):

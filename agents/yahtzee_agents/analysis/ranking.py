@@ -1,11 +1,13 @@
 """The moves in a position, best first."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from yahtzee_env import Position, Rules, describe_move
+from yahtzee_env.game.batch import new_states
+from yahtzee_env.game.position import place
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.observation.mdp_states import mdp_state_of, observations_of, states_in
@@ -15,6 +17,15 @@ from yahtzee_env.support.arrays import Array, Floats, Ints
 # Maps observations of the player's card to values [observation, action], which are -inf if illegal.
 QFunction = Callable[[Floats], Floats]
 ROUNDING = 2e-6  # values within this relative difference count as equal
+
+
+def states_of(positions: Sequence[Position]) -> Ints:
+    """The engine's state for each position."""
+    book = rulebook_of(positions[0].rules)
+    states = new_states(book, 1, len(positions))[0]
+    for position, state in zip(positions, states, strict=True):
+        place(position, book, state)
+    return states  # type: ignore[no-any-return]
 
 
 def value_moves(

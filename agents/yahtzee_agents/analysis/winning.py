@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from yahtzee_agents.analysis.ranking import ROUNDING, QFunction
+from yahtzee_agents.analysis.ranking import ROUNDING, QFunction, states_of
 from yahtzee_agents.players.tactician.distributions import load_distributions
 from yahtzee_agents.players.tactician.tactics import SEAT_FIELDS, scoring_move_wins
 from yahtzee_env import Position
-from yahtzee_env.game.batch import new_states
-from yahtzee_env.game.position import place
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.observation.decoding import mdp_states_of
 from yahtzee_env.observation.layout import layout_of
+from yahtzee_env.observation.mdp_states import between_turns
+from yahtzee_env.observation.reading import SEAT_CARD, SEAT_FILLED, SEAT_SCORE
 from yahtzee_env.planning.lattice import new_turns
 from yahtzee_env.planning.scoring_moves import plan_moves
 from yahtzee_env.planning.stages import is_in_turn
@@ -20,7 +20,7 @@ from yahtzee_env.solver.two_players.endings import solve_endings
 from yahtzee_env.solver.two_players.shares import SLOW_ENTRIES, scoring_shares
 from yahtzee_env.solver.two_players.sizes import estimate_entries
 from yahtzee_env.solver.two_players.whole_games import is_stored
-from yahtzee_env.support.arrays import Floats, Ints
+from yahtzee_env.support.arrays import Array, Floats, Ints
 
 
 def turns_left(position: Position) -> int:
@@ -48,10 +48,7 @@ def chance_to_win(position: Position, rivals: Sequence[Position]) -> tuple[QFunc
     Raises TooLargeError if they must be estimated, and the table for that would not fit.
     """
     rules, book = position.rules, rulebook_of(position.rules)
-    table = new_states(book, 1, 1 + len(rivals))[0]
-    for player, state in zip([position, *rivals], table, strict=True):
-        place(player, book, state)
-    seats = table[:, SEAT_FIELDS]
+    seats = states_of([position, *rivals])[:, SEAT_FIELDS]
     wins = _solved_wins(book, seats[None])
     exact = wins is not None or is_last_turn(position, rivals)
     if wins is None:
@@ -64,3 +61,19 @@ def chance_to_win(position: Position, rivals: Sequence[Position]) -> tuple[QFunc
         return plan_moves(book, states, for_each, new_turns(book))[0]
 
     return chance, exact
+
+
+def rivals_shares(position: Position, rivals: Sequence[Position]) -> Array:
+    """How the rivals split the games that the player does not win, as estimated between turns."""
+    book, seats = rulebook_of(position.rules), states_of([position, *rivals])[:, SEAT_FIELDS]
+    is_done, shares = seats[:, SEAT_FILLED] == book.book.all_boxes, np.zeros(len(seats))
+    for seat in np.flatnonzero(~is_done) if rivals[1:] else ():
+        table = np.roll(seats, -seat, axis=0)[:, None]
+        wins = scoring_move_wins(book, load_distributions(book.rules), table, win_per_point=0)
+        card = between_turns(table[0, :, SEAT_CARD])
+        shares[seat] = plan_moves(book, card, wins, new_turns(book))[1][0]
+    if is_done.any():  # the best of the finished cards wins the other games
+        leads = is_done & (seats[:, SEAT_SCORE] == seats[is_done, SEAT_SCORE].max())
+        shares[leads] = max(1 - shares.sum(), ROUNDING) / leads.sum()
+    theirs = shares[1:] + ROUNDING**3  # they may all be 0
+    return theirs / theirs.sum()  # type: ignore[no-any-return]

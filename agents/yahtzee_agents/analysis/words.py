@@ -1,5 +1,6 @@
-"""Chances and aims in words."""
+"""Chances, costs and aims in words."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,3 +24,23 @@ def estimate_words(chance: float) -> str:
 
 def aim_words(aims: Sequence[dict[str, Any]]) -> str:
     return "aims for " + ", or ".join(f"{one['aim']}: {percent(one['chance'])}" for one in aims)
+
+
+def amount(size: float, in_chances: bool = False) -> str:
+    """Points, or a chance in percentage points. One that is small keeps its first digit."""
+    size *= 100 if in_chances else 1
+    decimals = 1 if size == 0 else min(max(-math.floor(math.log10(size)), 1), 4)
+    return f"{size:.{decimals}f}"
+
+
+def loss_words(regret: float, in_chances: bool = False) -> str:
+    return f"{amount(regret, in_chances)} {'percentage points' if in_chances else 'points'}"
+
+
+def rounded_sum(
+    before: float, regret: float | None, after: float, in_chances: bool = False
+) -> tuple[float, float, float, float]:
+    """The terms of before + luck - regret = after, rounded so that they still add up."""
+    scale = 100 if in_chances else 1
+    before, regret, after = (round(scale * term, 1) for term in (before, regret or 0, after))
+    return before, round(after - before + regret, 1) + 0, regret, after

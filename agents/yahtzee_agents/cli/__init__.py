@@ -25,6 +25,7 @@ from yahtzee_agents.cli import (
     exploitability,
     export,
     play,
+    review,
     rules,
     sweep,
     train,
@@ -48,8 +49,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS = train.train, evaluate.evaluate, advise.advise, play.play, sweep.sweep, duel.duel
-_MORE = exploitability.exploitability, rules.rules, dataset.dataset, export.export
+_COMMANDS = train.train, evaluate.evaluate, review.review, advise.advise, play.play, sweep.sweep
+_MORE = duel.duel, exploitability.exploitability, rules.rules, dataset.dataset, export.export
 for _command in (*_COMMANDS, *_MORE, benchmark.benchmark, exam.exam):
     app.command(cls=play.Command if _command is play.play else None)(_command)
 

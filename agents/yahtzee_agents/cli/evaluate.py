@@ -24,32 +24,14 @@ def evaluate(
     json: options.Json = False,
     illegal_action: options.IllegalAction = None,
     csv: options.Csv = None,
-    card: Annotated[
-        list[str] | None,
-        typer.Option(metavar="TEXT", help='Start with these boxes filled: "ones=3, yahtzee=50".'),
-    ] = None,
-    dice: Annotated[
-        str | None,
-        typer.Option(metavar="TEXT", help="Start with these dice: 44456. Default: rolled afresh."),
-    ] = None,
-    rolls_left: Annotated[
-        int | None, typer.Option(metavar="N", help="At the start. Default: as after a first roll.")
-    ] = None,
-    yahtzee_bonuses: Annotated[
-        int | None, typer.Option(metavar="N", help="Those already earned at the start.")
-    ] = None,
-    target: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="Grade by the chance of a final score of at least N."),
-    ] = None,
+    card: options.StartCard = None,
+    dice: options.StartDice = None,
+    rolls_left: options.StartRollsLeft = None,
+    yahtzee_bonuses: options.StartBonuses = None,
+    target: options.Target = None,
 ) -> None:
     """Play agents on the same dice, and grade every move."""
-    start = {
-        "card": ",".join(card) if card else None,
-        "dice": dice,
-        "rolls_left": rolls_left,
-        "yahtzee_bonuses": yahtzee_bonuses,
-    }
+    start = options.start_of(card, dice, rolls_left, yahtzee_bonuses)
     with output.games_progress() as on_progress:
         result = yahtzee_agents.evaluate(
             agents or (),

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -37,3 +37,34 @@ IllegalAction = Annotated[
 Csv = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write a row for each game and agent.")
 ]
+Target = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Grade by the chance of a final score of at least N."),
+]
+StartCard = Annotated[
+    list[str] | None,
+    typer.Option(metavar="TEXT", help='Start with these boxes filled: "ones=3, yahtzee=50".'),
+]
+StartDice = Annotated[
+    str | None,
+    typer.Option(metavar="TEXT", help="Start with these dice: 44456. Default: rolled afresh."),
+]
+StartRollsLeft = Annotated[
+    int | None, typer.Option(metavar="N", help="At the start. Default: as after a first roll.")
+]
+StartBonuses = Annotated[
+    int | None, typer.Option(metavar="N", help="Those already earned at the start.")
+]
+
+
+def start_of(
+    card: list[str] | None, dice: str | None, rolls_left: int | None, yahtzee_bonuses: int | None
+) -> dict[str, Any] | None:
+    """The starting position that these options give, if any."""
+    start = {
+        "card": ",".join(card) if card else None,
+        "dice": dice,
+        "rolls_left": rolls_left,
+        "yahtzee_bonuses": yahtzee_bonuses,
+    }
+    return start if any(value is not None for value in start.values()) else None

@@ -12,6 +12,7 @@ from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.support.arrays import Bools, Ints
 
 BATCH_SIZE = 4096
+USUAL_GAMES = 10_000
 MAX_GAMES = 100_000_000
 
 OnProgress = Callable[[int], None]  # called with the number of games just finished
@@ -26,10 +27,11 @@ def deal_batches(
     start: Position | None = None,
     target: int | None = None,
     batch_size: int | None = None,
+    skip: int = 0,
 ) -> Iterator[tuple[slice, Games]]:
-    """Each batch, ready for its first move, with the numbers of its games."""
+    """Each batch, ready for its first move, with its games' numbers, which begin at `skip`."""
     root, size = root_key(seed, purpose), batch_size or BATCH_SIZE
-    for first in range(0, count, size):
+    for first in range(skip, count, size):
         numbers = np.arange(first, min(first + size, count))
         games = Games(len(numbers), rules, players, target=target)
         games.deal(slice(None), root, numbers[:, None])

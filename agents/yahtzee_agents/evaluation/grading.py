@@ -1,76 +1,21 @@
-"""Where an agent's regret comes from: which turns, decisions, boxes and habits."""
+"""Where an agent's regret comes from: which turns, decisions, boxes, habits and moves."""
 
-import functools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from yahtzee_env import Position, Rules
+from yahtzee_agents.evaluation.habits import habits_of
+from yahtzee_env import Position
 from yahtzee_env.game import engine
-from yahtzee_env.game.names import all_dice_words, box_words
 from yahtzee_env.game.position import position_of
-from yahtzee_env.game.rulebook import Book, Rulebook
-from yahtzee_env.game.scoring import box_points
+from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.solver.targets import BEST_CHANCE_WITHIN
 from yahtzee_env.solver.values import BEST_WITHIN, regrets
 from yahtzee_env.support.arrays import Array, Floats, Ints
-from yahtzee_env.support.jit import jit
-from yahtzee_env.support.records import Packed
-from yahtzee_env.support.strings import number_word
 
+COSTLIEST_KEPT = 3
 _KEEP_DECISIONS = ("first_keep", "second_keep", "third_keep")
-_ONE_DIE, _ZERO = "keep one die", "put a 0"
-
-
-def _alike_words(alike: tuple[int, ...]) -> str:
-    most = "a pair" if alike[-1] == 2 else f"{number_word(alike[-1])} alike"
-    return f"keep {most}{' and other dice' if len(alike) > 1 else ''}"
-
-
-def _keep_kind(keep: tuple[int, ...], rules: Rules) -> str:
-    alike = tuple(sorted(keep.count(face) for face in set(keep)))
-    if len(alike) == len(keep) > 1:
-        if keep[-1] - keep[0] == len(keep) - 1:
-            return f"keep a run of {len(keep)}"
-        return f"keep {len(keep)} different dice"
-    return {
-        (): f"roll {all_dice_words(rules)}",
-        (1,): _ONE_DIE,
-        (2,): "keep a pair",
-        (2, 2): "keep two pairs",
-        (1, 3): "keep three alike and one more",
-    }.get(alike) or _alike_words(alike)
-
-
-@functools.lru_cache(maxsize=8)
-def _move_kinds(book: Rulebook) -> tuple[list[str], Ints]:
-    """The name of each kind of move, and the kind of each keep.
-
-    Each box has two kinds, scoring points and scoring 0. The kinds of keep come after them.
-    """
-    boxes = [f"{how} in {box_words(box)}" for box in book.names for how in ("score", _ZERO)]
-    keeps = [_keep_kind(keep, book.rules) for keep in book.hands.keeps]
-    kinds, kind_of_keep = np.unique(keeps, return_inverse=True)
-    return [*boxes, *map(str, kinds)], len(boxes) + kind_of_keep
-
-
-@jit
-def _find_kinds(
-    books: Packed[Book], kind_of_keep: Ints, states: Ints, actions: Ints, out: Ints
-) -> None:
-    book = books[0]
-    for i in range(len(out)):
-        roll, box = states[i, engine.ROLL], actions[i] - book.n_keep_actions
-        if box < 0:
-            out[i] = kind_of_keep[book.keep[roll, actions[i]]]
-        else:  # a joker can pay where the dice alone would score 0
-            out[i] = 2 * box + (box_points(book, roll, box, states[i, engine.FILLED]) == 0)
-
-
-def _kinds_of(book: Rulebook, states: Ints, actions: Array) -> Ints:
-    kinds = np.empty(len(actions), np.int64)
-    _find_kinds(book.packed, _move_kinds(book)[1], states, actions.astype(np.int64), kinds)
-    return kinds
 
 
 def decisions_of(book: Rulebook) -> tuple[str, ...]:
@@ -80,26 +25,20 @@ def decisions_of(book: Rulebook) -> tuple[str, ...]:
 
 @dataclass
 class Habit:
-    """A recurring mistake: one kind of move made where another was best, with an example."""
+    """A recurring mistake, with the position and the action of a typical case."""
 
-    kind_made: str
-    kind_best: str
+    name: str
     position: Position
     action: int
-    best_action: int
-    example_regret: float
     regret: float = 0  # over all cases
     times: int = 0
 
-    @property
-    def words(self) -> str:
-        made = self.kind_made[0].upper() + self.kind_made[1:]
-        if self.kind_made == self.kind_best:
-            return f"{made}, but pick the wrong {'one' if self.kind_made == _ONE_DIE else 'dice'}"
-        best = self.kind_best
-        if self.kind_made.startswith(_ZERO) and best.startswith(_ZERO):
-            best = f"put the 0{best.removeprefix(_ZERO)}"
-        return f"{made}, when it is better to {best}"
+
+class CostlyMove(NamedTuple):
+    regret: float
+    game: int
+    step: int  # its place in `actions`
+    actions: list[int]  # the whole game's, from which it can be replayed
 
 
 class Grades:
@@ -115,7 +54,8 @@ class Grades:
         self.too_soon = 0.0  # the part of `by_box` where the best move was to roll again
         self.choices = 0
         self.best_choices = 0
-        self._habits: dict[int, Habit] = {}
+        self.costliest_moves: list[CostlyMove] = []
+        self._habits: dict[str, Habit] = {}
 
     def add(self, states: Ints, values: Floats, actions: Array) -> Floats:
         """Grade one move in each game, and return the regrets."""
@@ -137,32 +77,35 @@ class Grades:
             choices = int((legal.sum(axis=1) > 1).sum())
         self.choices += choices
         self.best_choices += choices - int(wrong.sum())
-        self._add_habits(states[wrong], actions[wrong], best[wrong], regret[wrong])
+        if wrong.any():
+            self._add_habits(states[wrong], actions[wrong], best[wrong], regret[wrong])
         return regret
 
-    def costliest_habits(self, count: int) -> list[Habit]:
-        return sorted(self._habits.values(), key=lambda habit: -habit.regret)[:count]
+    def add_games(self, first: int, actions: Array, regret: Floats) -> None:
+        """Keep the costliest moves, one from a game. The arrays are [step, game - first]."""
+        worst = regret.max(axis=0)
+        for i in np.argsort(-worst, kind="stable")[:COSTLIEST_KEPT].tolist():
+            if worst[i] > self.best_within:
+                step, played = int(regret[:, i].argmax()), actions[:, i].tolist()
+                self.costliest_moves.append(CostlyMove(float(worst[i]), first + i, step, played))
+        self.costliest_moves.sort(key=lambda move: -move.regret)
+        del self.costliest_moves[COSTLIEST_KEPT:]
+
+    def costliest_habits(self) -> list[Habit]:
+        return sorted(self._habits.values(), key=lambda habit: -habit.regret)
 
     def _add_habits(self, states: Ints, actions: Array, best: Array, regret: Floats) -> None:
-        book, (words, _) = self._book, _move_kinds(self._book)
-        keys = _kinds_of(book, states, actions) * len(words) + _kinds_of(book, states, best)
-        totals, times = np.bincount(keys, regret), np.bincount(keys)
-        for key in np.flatnonzero(times).tolist():
-            habit = self._habits.get(key)
+        names, kinds = habits_of(self._book, states, actions, best)
+        totals, times = np.bincount(kinds, regret).tolist(), np.bincount(kinds).tolist()
+        for kind, name in enumerate(names):
+            habit = self._habits.get(name)
             # The example is the median case of a batch that adds much of the habit's regret. The
             # worst case is nearly always a rare position with a Yahtzee in it.
-            if habit is None or totals[key] > habit.regret / 4:
-                cases = np.flatnonzero(keys == key)
+            if habit is None or totals[kind] > habit.regret / 4:
+                cases = np.flatnonzero(kinds == kind)
                 i = cases[regret[cases].argsort()[len(cases) // 2]]
-                made, better = divmod(key, len(words))
-                example = (
-                    position_of(states[i], book),
-                    int(actions[i]),
-                    int(best[i]),
-                    float(regret[i]),
-                )
                 so_far = (habit.regret, habit.times) if habit else (0, 0)
-                habit = Habit(words[made], words[better], *example, *so_far)
-                self._habits[key] = habit
-            habit.regret += float(totals[key])
-            habit.times += int(times[key])
+                habit = Habit(name, position_of(states[i], self._book), int(actions[i]), *so_far)
+                self._habits[name] = habit
+            habit.regret += totals[kind]
+            habit.times += times[kind]

@@ -10,7 +10,7 @@ import numpy as np
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches, feats_of
 from yahtzee_agents.evaluation.grading import Grades
 from yahtzee_agents.evaluation.martingale import MartingaleTest
-from yahtzee_agents.evaluation.starts import as_options, optimal_value
+from yahtzee_agents.evaluation.starts import as_options, known_optimum
 from yahtzee_agents.evaluation.statistics import Estimate, as_keys, lead_of, mean_of, share_of
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.support.csv_writing import AddRows, as_cell, box_columns
@@ -18,17 +18,9 @@ from yahtzee_env import Position, Rules
 from yahtzee_env.game import engine
 from yahtzee_env.game.rng import Purpose
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
-from yahtzee_env.solver.cache import TooLargeError
 from yahtzee_env.solver.solver import state_values
 from yahtzee_env.support.arrays import Ints
 from yahtzee_env.support.errors import whole_number
-
-
-def _optimum(rules: Rules, start: Position | None, target: int | None) -> float | None:
-    try:
-        return optimal_value(rules, start, target)
-    except TooLargeError:
-        return None
 
 
 class Record:
@@ -46,7 +38,7 @@ class Record:
         self.games = games
         self.scores = np.zeros(games, np.int16)
         self.regrets = np.zeros(games, np.float32)
-        optimum = _optimum(book.rules, start, target)
+        optimum = known_optimum(book.rules, start, target)
         self.grades = None if optimum is None else Grades(book, in_chances=target is not None)
         self._luck_test = self.grades and MartingaleTest(optimum or 0, self.grades.best_within)
         self.illegal_move_rate, self.is_model_based = 0.0, False
@@ -62,6 +54,11 @@ class Record:
     @property
     def regret(self) -> Estimate | None:
         return mean_of(self.regrets) if self.grades else None
+
+    @property
+    def regret_by_habit(self) -> dict[str, float]:
+        habits = self.grades.costliest_habits() if self.grades else []
+        return {habit.name: habit.regret / self.games for habit in habits}
 
     @property
     def target_rate(self) -> Estimate | None:
@@ -110,6 +107,7 @@ class Record:
             "regret_by_turn": (grades.by_turn / self.games).tolist(),
             "regret_by_decision": dict(zip(grades.decisions, by_decision.tolist(), strict=True)),
             "regret_by_box": dict(zip(names, by_box.tolist(), strict=True)),
+            "regret_by_habit": self.regret_by_habit,
             "beyond_luck": self._luck_test and self._luck_test.is_beyond_luck,
         }
         return summary | (graded if self.grades else dict.fromkeys(graded))
@@ -133,14 +131,19 @@ def play_solitaire(
     games = whole_number("games", games, 1, MAX_GAMES)
     record = Record(player.name, games, rulebook_of(rules), start, target)
     for numbers, batch in deal_batches(games, rules, seed, purpose, start=start, target=target):
-        states = batch.states[:, 0]
+        states, moves, regrets = batch.states[:, 0], [], []
         while len(playing := np.flatnonzero(~batch.finished())):
             actions = player.choose(batch)
             if record.grades:
-                now = states[playing]
-                regret = record.grades.add(now, state_values(rules, now, target), actions[playing])
-                record.regrets[numbers][playing] += regret
+                now, regret = states[playing], np.zeros(batch.count, np.float32)
+                values = state_values(rules, now, target)
+                regret[playing] = record.grades.add(now, values, actions[playing])
+                record.regrets[numbers] += regret
+                moves.append(actions.astype(np.int8))
+                regrets.append(regret)
             batch.move(actions)
+        if record.grades:
+            record.grades.add_games(numbers.start, np.array(moves), np.array(regrets))
         record.add_cards(numbers, states)
         if add_rows:
             add_rows(record.rows(numbers, states))
@@ -164,7 +167,7 @@ class Comparison:
     @property
     def optimum(self) -> float | None:
         """Perfect play's chance of the target, or its mean score including the starting points."""
-        optimum = _optimum(self.rules, self.start, self.target)
+        optimum = known_optimum(self.rules, self.start, self.target)
         if optimum is not None and self.start and self.target is None:
             return self.start.score + optimum
         return optimum
@@ -174,8 +177,13 @@ class Comparison:
         for earlier, later in combinations(self.records, 2):
             lead = mean_of(later.scores - earlier.scores)
             rate = None if self.target is None else lead_of(later.rewards(), earlier.rewards())
-            pair = {"name": later.name, "minus": earlier.name}
-            yield pair | as_keys(lead, "mean") | as_keys(rate, "target_rate", "target_ci95")
+            regret = mean_of(later.regrets - earlier.regrets) if later.grades else None
+            yield (
+                {"name": later.name, "minus": earlier.name}
+                | as_keys(lead, "mean")
+                | as_keys(rate, "target_rate", "target_ci95")
+                | as_keys(regret, "regret", "regret_ci95")
+            )
 
     def summary(self) -> dict[str, Any]:
         return {

@@ -11,6 +11,7 @@ from yahtzee_env.game import engine
 from yahtzee_env.game.position import check_position
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.solver import Solver
+from yahtzee_env.solver.cache import TooLargeError
 from yahtzee_env.solver.solver import state_values
 from yahtzee_env.solver.values import best_values
 from yahtzee_env.support.errors import check_type
@@ -38,6 +39,14 @@ def as_options(start: Position) -> dict[str, Any]:
         "card": dict(start.card),
         "yahtzee_bonuses": start.yahtzee_bonuses,
     }
+
+
+def known_optimum(rules: Rules, start: Position | None, target: int | None) -> float | None:
+    """`optimal_value`, or None if the game is too large to solve."""
+    try:
+        return optimal_value(rules, start, target)
+    except TooLargeError:
+        return None
 
 
 def optimal_value(rules: Rules, start: Position | None, target: int | None = None) -> float:

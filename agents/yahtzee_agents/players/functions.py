@@ -27,6 +27,7 @@ class FunctionAgent:
         self.sees_table = getattr(function, "sees_table", False)
         self.sees_target = getattr(function, "sees_target", True)
         self.model_based = getattr(function, "model_based", False)
+        self.opinion = getattr(function, "opinion", None)
         self.ignores_masks = getattr(function, "ignores_masks", False)
         self.fixed_batch = getattr(function, "fixed_batch", may_be_jitted())
         self.probabilities = getattr(function, "probabilities", None)

@@ -89,7 +89,7 @@ def _trained_agent(spec: str | Path, rules: Rules) -> Agent:
 
     weights, description = load_trained(spec, rules)
     made_for = description.rules if isinstance(spec, Path) else rules
-    return description.architecture.agent(weights, made_for)
+    return description.agent(weights, made_for)
 
 
 def _built_in_agent(name: str, rules: Rules, seed: int | None) -> Agent:

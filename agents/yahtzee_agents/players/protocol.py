@@ -43,6 +43,9 @@ class Agent(Protocol):
         sees_table: If true, its observations at a table include the other players' cards.
         sees_target: If false, its observations leave out the points still needed for a target.
         ignores_masks: If true, its illegal moves get the environments' fallback by default.
+        opinion: A method with the arguments of `act`, for `review` to show beside the exact values.
+            It returns a dict with any of `value`, the points that it expects still to come in each
+            row, and `probabilities`, `move_values` and `win_chances`, in the shape of the masks.
         model_based: If true, results mark it as a learner that plans with the rules of the dice.
         fixed_batch: If true, it always gets the same number of rows, some of them repeated, so that
             it is compiled only once. This is the default in a program that has imported JAX.
@@ -257,3 +260,10 @@ def play_turns(games: Games, seat: int, player: Player) -> None:
 def best_legal(values: Array, masks: Array) -> Array:
     """The legal action with the highest value, or 0 where none is legal."""
     return np.where(masks, values, -np.inf).argmax(axis=-1)  # type: ignore[no-any-return]
+
+
+def softmax(logits: Array, masks: Array) -> Array:
+    """The probabilities that these logits give to the actions that the masks allow."""
+    allowed = np.where(masks, logits, -np.inf)
+    weights = np.exp(allowed - allowed.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress
+from yahtzee_agents.evaluation.batches import MAX_GAMES, USUAL_GAMES, OnProgress
 from yahtzee_agents.evaluation.best_response import check_reach, exploit
 from yahtzee_agents.evaluation.duels import count_deals, duel_columns, play_duel
 from yahtzee_agents.evaluation.leagues import count_league_games, play_league
@@ -85,7 +85,7 @@ def _with_checkpoints(named: NamedAgents) -> NamedAgents:
     return listed
 
 
-def _counter(total: int, on_progress: OnTotals | None) -> OnProgress:
+def counter(total: int, on_progress: OnTotals | None) -> OnProgress:
     check_callable("on_progress", on_progress)
     done = 0
 
@@ -100,7 +100,7 @@ def _counter(total: int, on_progress: OnTotals | None) -> OnProgress:
 
 def evaluate(
     agents: Agents = (),
-    games: int = 10_000,
+    games: int = USUAL_GAMES,
     seed: int = 0,
     rules: RulesLike | None = None,
     report: str | Path | None = None,
@@ -120,7 +120,8 @@ def evaluate(
         seed: Chooses the dice, and the moves of `random`.
         rules: A preset's name, a rules file, changes to a preset, or a `Rules`. By default, those
             of `start` if it is a `Position`, or those that the agents were made for, or `classic`.
-        report: A folder in which to write an HTML report, as `index.html`.
+        report: A folder in which to write an HTML report, as `index.html`, with the reviews that it
+            links to.
         on_progress: Called after each batch, with the games played and the total for all agents.
         illegal_action: `"raise"`, or `"fallback"` to score the first box allowed and play on. By
             default, only agents that ignore masks fall back, such as SB3's unmasked models.
@@ -134,8 +135,8 @@ def evaluate(
         What `yahtzee evaluate --json` prints: `rules`, `games`, `seed`, `start`, `target`,
         `optimum`, `agents` and `differences`. Among each agent's keys are its `name`, its `mean`
         score and its `regret`, with 95% intervals in `ci95` and `regret_ci95`. `differences`
-        compares each pair of agents game by game. If the game is too large to solve, `optimum` and
-        the regrets are None. A notebook shows the dict as tables.
+        compares each pair's scores and regrets game by game. If the game is too large to solve,
+        `optimum` and the regrets are None. A notebook shows the dict as tables.
 
     Raises:
         InputError: If an argument is invalid, or an output cannot be written. Also if an agent
@@ -161,7 +162,7 @@ def evaluate(
         raise InputError(f"The report cannot be written in {report}. Choose another folder.")
     if target is not None:
         warn_if_hopeless(rules, target, stacklevel=2)
-    count = _counter(games * len(players), on_progress)
+    count = counter(games * len(players), on_progress)
     with csv_file(csv, solitaire_columns(rules)) as add:
         try:
             optimal_value(rules, position, target)  # this solves the game
@@ -171,9 +172,9 @@ def evaluate(
         records = [play(one, rules, games, seed, add_rows=add) for one in players]
     comparison = Comparison(rules, games, seed, records, position, target)
     if report is not None:
-        from yahtzee_agents.reports.html_report import write_report  # matplotlib is slow to load
+        from yahtzee_agents.reports.pages.report import write_report  # matplotlib is slow to load
 
-        write_report(comparison, user_path(report))
+        write_report(comparison, players, user_path(report))
     result = comparison.summary()
     for agent in result["agents"]:
         if agent["beyond_luck"]:
@@ -191,7 +192,7 @@ def evaluate(
 
 def duel(
     agents: Agents,
-    games: int = 10_000,
+    games: int = USUAL_GAMES,
     seed: int = 0,
     rules: RulesLike | None = None,
     on_progress: OnTotals | None = None,
@@ -247,7 +248,7 @@ def duel(
         )
     size = len(named)
     total = count_league_games(games, size) if pairs else count_deals(games, size) * size
-    count = _counter(total, on_progress)
+    count = counter(total, on_progress)
     rules = shared_rules(one for _, one in named) if rules is None else resolve_rules(rules)
     if regret_turns is None and not adjust:  # the caller wants speed
         regret_turns = 0
@@ -303,7 +304,7 @@ def exploitability(
     named = _listed(agent)
     whole_number("The number of agents", len(named), 1, MAX_AGENTS)
     rules = shared_rules(one for _, one in named) if rules is None else resolve_rules(rules)
-    count = _counter(STEPS_PER_BOX * len(rules.boxes) * len(named), on_progress)
+    count = counter(STEPS_PER_BOX * len(rules.boxes) * len(named), on_progress)
     check_reach(rules)  # before any slow loading
     players, _ = load_players(named, rules, illegal_action=illegal_action)
     for player in players:

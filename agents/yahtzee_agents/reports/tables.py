@@ -115,15 +115,20 @@ def agent_notes(agents: Sequence[dict[str, Any]]) -> Iterator[str]:
             yield f"{agent['name']}: its result is beyond what luck allows."
 
 
+def _goal_words(result: dict[str, Any]) -> str:
+    target, optimum = result["target"], result["optimum"]
+    goal = "" if target is None else f"; target {target}"
+    if optimum is not None:
+        goal += f"; perfect play {optimum:{'.2f' if target is None else '.2%'}}"
+    return goal
+
+
 def evaluation_blocks(result: dict[str, Any], differences: bool = True) -> Blocks:
     rules, target = resolve_rules(result["rules"]), result["target"]
     graded = result["optimum"] is not None
-    goal = "" if target is None else f"; target {target}"
-    if graded:
-        goal += f"; perfect play {result['optimum']:{'.2f' if target is None else '.2%'}}"
     yield (
         f"{result['games']:,} games each on the same dice; rules {title(rules)}; "
-        f"seed {result['seed']}{goal}."
+        f"seed {result['seed']}{_goal_words(result)}."
     )
     if result["start"]:
         yield start_words(result["start"])
@@ -150,11 +155,13 @@ def evaluation_blocks(result: dict[str, Any], differences: bool = True) -> Block
         yield f"{', '.join(rates[feat] for feat in feats)}: games with {meanings}."
     yield from agent_notes(result["agents"])
     if differences and result["differences"]:
-        head, cell = next(iter(columns.items()))
-        yield Table(
-            ["Paired difference", head],
-            [[f"{pair['name']} - {pair['minus']}", cell(pair)] for pair in result["differences"]],
-        )
+        first, *_, last = columns
+        heads = [first, last] if graded else [first]
+        rows = [
+            [f"{pair['name']} - {pair['minus']}", *(columns[head](pair) for head in heads)]
+            for pair in result["differences"]
+        ]
+        yield Table(["Paired difference", *heads], rows)
 
 
 def _standings(result: dict[str, Any]) -> Table:
@@ -259,3 +266,29 @@ def exploitability_blocks(result: dict[str, Any]) -> Blocks:
         if agent["by_probabilities"]:
             yield f"{agent['name']}: graded by its probabilities."
     yield from agent_notes(result["agents"])
+
+
+def review_blocks(result: dict[str, Any]) -> Blocks:
+    target, players = result["target"], result["players"]
+    scale, sign = (1, "") if target is None else (100, " %")
+    game = (
+        "A saved game"
+        if result["game"] is None
+        else f"Game {result['game']}; seed {result['seed']}"
+    )
+    yield f"{game}; rules {rules_title(result)}{_goal_words(result)}."
+
+    def cell(figure: float | None, style: str) -> str:
+        return "-" if figure is None else f"{scale * figure:{style}}"
+
+    yield Table(
+        ["Player", "Score" if result["finished"] else "So far", f"Luck{sign}", f"Regret{sign}"],
+        [
+            [one["name"], str(one["score"]), cell(one["luck"], "+.2f"), cell(one["regret"], ".2f")]
+            for one in players
+        ],
+    )
+    for player in players:
+        costliest = [move["words"] for move in player["costliest"][: 1 if players[1:] else None]]
+        for words in filter(None, [player["unknown"], *costliest]):
+            yield f"{player['name']}: {words}" if players[1:] else words

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
+from yahtzee_agents.evaluation.replays import Move
 from yahtzee_agents.terminal.saved import SavedGame, Step
 from yahtzee_env import InputError, Position
 from yahtzee_env.env.games import Games
@@ -15,13 +15,6 @@ from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.names import dice_words
 from yahtzee_env.game.position import check_dice
 from yahtzee_env.game.rulebook import rulebook_of
-
-
-class Move(NamedTuple):
-    seat: int
-    position: Position
-    action: int
-    has_dice: bool = True  # if not, the position has substitute dice that give the same points
 
 
 def rolls_by_points(position: Position, box: str, held: Dice) -> dict[int, Dice]:

@@ -86,12 +86,9 @@ def looks_like_game(path: Path) -> bool:
     return False
 
 
-def newest_game(folder: Path) -> Path:
+def newest_game(folder: Path, remedy: str) -> Path:
     files = (f for f in folder.iterdir() if f.suffix.lower() == ".json" and f.is_file())
     for file in sorted(files, key=lambda file: (file.stat().st_mtime_ns, file.name), reverse=True):
         if looks_like_game(file):
             return file
-    raise InputError(
-        f"There is no saved game in {folder.resolve()}. "
-        "Give its file after --resume, or leave that out to start a new game."
-    )
+    raise InputError(f"There is no saved game in {folder.resolve()}. {remedy}")

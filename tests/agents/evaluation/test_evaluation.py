@@ -41,16 +41,18 @@ def test_memory_grows_by_a_few_numbers_a_game(monkeypatch):
 
 
 def test_the_breakdowns_add_up_and_each_habit_shows_a_real_mistake():
-    from yahtzee_agents.analysis.ranking import rank_moves
+    from yahtzee_agents.analysis.choices import Choice
 
     record = expert_record(500)
-    summary, habits = record.summary(), record.grades.costliest_habits(1000)
+    summary, habits = record.summary(), record.grades.costliest_habits()
     assert sum(summary["regret_by_turn"]) == pytest.approx(summary["regret"])
     assert sum(summary["regret_by_decision"].values()) == pytest.approx(summary["regret"])
     assert sum(habit.regret for habit in habits) / 500 == pytest.approx(summary["regret"], rel=1e-3)
-    for habit in habits[:5]:
-        regrets = {m["action"]: m["regret"] for m in rank_moves(habit.position, False)}
-        assert (regrets[habit.best_action], regrets[habit.action]) == (0, habit.example_regret)
+    assert summary["regret_by_habit"] == {habit.name: habit.regret / 500 for habit in habits}
+    for habit in habits:
+        choice = Choice(habit.position)
+        assert choice.is_mistake(choice.option(habit.action))
+        assert choice.habit(choice.option(habit.action)) == habit.name
 
 
 def test_intervals_follow_students_t():

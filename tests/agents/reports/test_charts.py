@@ -294,3 +294,16 @@ def test_the_optuna_example_prunes(monkeypatch, capsys):
     out = run_example("tune_with_optuna.py", monkeypatch, capsys, 4, 10_240)
     pruned = int(re.match(r"(\d) of 4 trials were pruned", out)[1])
     assert len(list(Path("runs").glob("*/result.json"))) == 4 - pruned < 4
+
+
+def test_small_regrets_get_a_chart_that_the_first_points_do_not_flatten():
+    charts = Charts("runs/mine", "tiny", games=200, total_steps=3)
+    regrets = [
+        charts.record(agent, step)["regret"] for step, agent in enumerate(["random", "expert"])
+    ]
+    close_up = "agents/tiny/regret_under_2"
+    assert regrets[0] > 2 > regrets[1]
+    assert scalars("runs/mine")[close_up] == [(1, pytest.approx(regrets[1]))]
+    lines = {one.name for one in Path("runs/~baselines/tiny").iterdir() if close_up in scalars(one)}
+    assert {"expert", "optimum"} <= lines
+    assert "random" not in lines

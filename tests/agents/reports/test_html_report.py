@@ -1,3 +1,4 @@
+import csv
 import re
 from html.parser import HTMLParser
 from pathlib import Path
@@ -6,9 +7,10 @@ import numpy as np
 import pytest
 
 from any_game import HOUSE
-from yahtzee_agents import evaluate, load_agent
+from helpers import random_moves
+from yahtzee_agents import evaluate, load_agent, review
 from yahtzee_agents.evaluation.grading import Grades
-from yahtzee_agents.reports.plots import histograms
+from yahtzee_agents.reports.pages.plots import histograms
 from yahtzee_env.env.games import Games
 from yahtzee_env.game.position import Position
 from yahtzee_env.game.rulebook import rulebook_of
@@ -34,17 +36,69 @@ def report(*arguments, **options):
     return result, Path("r/index.html").read_text(encoding="utf-8")
 
 
-def test_the_report_is_one_page_in_which_names_stay_text(tmp_path):
+def test_the_report_needs_no_script_and_its_names_stay_text(tmp_path):
     name = "<script>alert(1)</script> $\\frac$ {{ 7*7 }}"
     agents = {name: load_agent("casual"), "bell\a": load_agent("optimal")}
     result = evaluate(agents, 100, report="mi informe é")
-    (file,) = (tmp_path / "mi informe é").iterdir()
-    page = Page(file.read_text(encoding="utf-8"))
+    folder = tmp_path / "mi informe é"
+    page = Page((folder / "index.html").read_text(encoding="utf-8"))
     assert "script" not in page.tags
     assert f"{name} gives away {result['agents'][0]['regret']:.2f} points" in page.text
     assert "bell\\x07" in page.text
-    assert page.text.count("Made:") == page.text.count("Best:") == 4
-    assert all(link.startswith(("#", "data:")) for link in page.links)
+    assert page.text.count("Made:") == page.text.count("Best:") == 8
+    files = {path.relative_to(folder).as_posix() for path in folder.rglob("*.*")}
+    linked = {link.partition("#")[0] for link in page.links if not link.startswith(("#", "data:"))}
+    assert linked == files - {"index.html"} == {f"reviews/1-{rank}.html" for rank in (1, 2, 3)}
+
+
+def test_the_users_agent_leads_and_the_json_keeps_the_order_given():
+    agents = {"random": "random", "optimal": "optimal", "expert": "expert", "td": "td"}
+    result, html = report(agents | {"mine": load_agent("greedy", "tiny")}, 50, rules="tiny")
+    headings = re.findall(r"<bdi>(\w+)</bdi>[^<]* gives away", html)
+    assert headings == ["mine", "td", "expert", "random", "optimal"]
+    assert html.index("gives away") < html.index("The players")
+    assert [agent["name"] for agent in result["agents"]] == [*agents, "mine"]
+
+
+@pytest.mark.parametrize("options", [{}, {"target": 40}, {"start": {"card": {"ones": 2}}}])
+def test_the_costliest_moves_link_to_the_games_that_were_played(options, monkeypatch):
+    monkeypatch.setattr("yahtzee_agents.evaluation.batches.BATCH_SIZE", 16)
+    rng = np.random.default_rng(0)  # the agent never plays a game the same way twice
+    agents = {"mine": lambda _, masks: random_moves(masks, rng)}
+    _, html = report(agents, 40, rules="tiny", csv="games.csv", **options)
+    rows = list(csv.DictReader(Path("games.csv").read_text().splitlines()))
+    links = re.findall(r'href="(\S+)#(\S+)"><bdi>.*? cost ([\d.]+) .*? game (\d+)', html)
+    assert len({game for *_, game in links}) == 3
+    for file, move, cost, game in links:
+        review = Path("r", file).read_text(encoding="utf-8")
+        assert f"Final score: {rows[int(game)]['score']} points" in review
+        assert re.search(rf'(?s)id="{move}".*?which cost ([\d.]+)', review)[1] == cost
+
+
+def test_no_move_of_the_evaluation_costs_more_than_those_listed(monkeypatch):
+    monkeypatch.setattr("yahtzee_agents.evaluation.batches.BATCH_SIZE", 8)
+    _, html = report("greedy", 20, rules="tiny")
+    games = [review("greedy", game, rules="tiny")["players"][0]["moves"] for game in range(20)]
+    worst = sorted((max(move["regret"] for move in moves) for moves in games), reverse=True)
+    listed = re.findall(r"cost ([\d.]+) points.*Review game", html)
+    assert list(map(float, listed)) == pytest.approx(worst[:3], abs=0.05)
+
+
+def test_a_pair_gets_its_difference_in_regret_and_the_habits_behind_it():
+    result, html = report(["greedy", "expert"], 300, csv="games.csv")
+    rows = list(csv.DictReader(Path("games.csv").read_text().splitlines()))
+    theirs, ours = np.reshape([float(row["regret"]) for row in rows], (2, 300))
+    (pair,), gaps = result["differences"], ours - theirs
+    margin = 1.968 * gaps.std(ddof=1) / np.sqrt(300)
+    expected = [gaps.mean() - margin, gaps.mean() + margin]
+    assert pair["regret_ci95"] == pytest.approx(expected, abs=0.005)
+    assert np.diff(pair["regret_ci95"]) < np.diff(pair["ci95"]) / 2
+    words = f"{pair['regret']:.2f} ± {margin:.2f}"
+    assert f"the difference in regret is <b>{words}</b>" in html
+    assert words in result._repr_html_()
+    greedy, expert = (agent["regret_by_habit"] for agent in result["agents"])
+    widest = max(greedy, key=lambda name: abs(greedy[name] - expert.get(name, 0)))
+    assert re.search(r'rowgroup"><bdi>(.*?)<', html)[1] == widest
 
 
 def grade(position, made, best):
@@ -57,31 +111,6 @@ def grade(position, made, best):
     grades = Grades(book)
     grades.add(games.states[:, 0], values, np.array([action]))
     return grades
-
-
-@pytest.mark.parametrize(
-    ("made", "best", "words"),
-    [
-        ("fours", "yahtzee", "Put a 0 in fours, when it is better to put the 0 in yahtzee"),
-        ("fours", "ones", "Put a 0 in fours, when it is better to score in ones"),
-        ("ones", "yahtzee", "Score in ones, when it is better to put a 0 in yahtzee"),
-        ("ones", "chance", "Score in ones, when it is better to score in chance"),
-        ("keep 6", "fours", "Keep one die, when it is better to put a 0 in fours"),
-        ("fours", "keep 1 1", "Put a 0 in fours, when it is better to keep a pair"),
-        ("keep 6", "keep 1", "Keep one die, but pick the wrong one"),
-        ("keep 2 2", "keep 1 1", "Keep a pair, but pick the wrong dice"),
-    ],
-)
-def test_a_habit_says_which_of_its_moves_writes_a_zero(made, best, words):
-    (habit,) = grade(Position([1, 1, 2, 2, 6]), made, best).costliest_habits(9)
-    assert habit.words == words
-
-
-@pytest.mark.parametrize(("rules", "kind"), [("official", "score"), ("classic", "put a 0")])
-def test_a_joker_that_pays_is_not_a_zero(rules, kind):
-    position = Position([4] * 5, 0, {"fours": 12, "yahtzee": 0}, rules=rules)
-    (habit,) = grade(position, "large straight", "chance").costliest_habits(9)
-    assert habit.kind_made == f"{kind} in large straight"
 
 
 @pytest.mark.parametrize(

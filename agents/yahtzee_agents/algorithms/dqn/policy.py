@@ -11,11 +11,8 @@ from torch import Tensor
 from yahtzee_agents.algorithms.dqn.advantages import Choices, advantages
 from yahtzee_agents.algorithms.ppo.building import BuildsOurNetwork
 from yahtzee_agents.algorithms.ppo.network import Network
-from yahtzee_agents.players.networks.mlp import outputs_of
+from yahtzee_agents.players.networks.mlp import ADVANTAGE_SCALE, outputs_of
 from yahtzee_env.observation.decoding import legal_moves
-
-# Advantages are small beside state values, so the actor's outputs are scaled down.
-ADVANTAGE_SCALE = 0.07
 
 
 class MaskedQNetwork(BasePolicy):

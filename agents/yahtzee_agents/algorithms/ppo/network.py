@@ -83,7 +83,7 @@ class Network(Module):
 
     def as_agent(self) -> NetworkAgent:
         """A player with the weights as they are now."""
-        return NetworkAgent(self.in_numpy())
+        return NetworkAgent(self.in_numpy(), self.merges_keeps)
 
     def read(self, observations: Tensor) -> Features:
         layout = self.layout

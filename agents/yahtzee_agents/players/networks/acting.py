@@ -2,17 +2,19 @@
 
 import numpy as np
 
-from yahtzee_agents.players.networks.mlp import Mlp
+from yahtzee_agents.players.networks.mlp import ADVANTAGE_SCALE, Mlp
 from yahtzee_agents.players.networks.table_features import is_corrected, read_table
-from yahtzee_agents.players.protocol import best_legal
+from yahtzee_agents.players.protocol import best_legal, softmax
 from yahtzee_agents.support.blas import one_thread
 from yahtzee_env.observation.decoding import as_batch, rolls_of
 from yahtzee_env.support.arrays import Array, Bools, Floats
 
 
 class NetworkAgent:
-    def __init__(self, network: Mlp) -> None:
-        self.network, self._layout = network, network.layout
+    algorithm = "ppo"  # what trained it, which says what its logits mean
+
+    def __init__(self, network: Mlp, merges_keeps: bool = True) -> None:
+        self.network, self._layout, self._merges_keeps = network, network.layout, merges_keeps
         self.rules = network.layout.rulebook.rules
 
     def act(self, observations: Floats, masks: Bools) -> Array:
@@ -25,14 +27,31 @@ class NetworkAgent:
             self.network.hidden(batch[:, : self._layout.size]), rolls_of(batch, self._layout)
         )
 
+    def opinion(self, observations: Floats, masks: Bools) -> dict[str, Array]:
+        layout, book = self._layout, self._layout.rulebook
+        own, offered = observations[:, : layout.size], masks.copy()
+        if self._merges_keeps:
+            offered[:, : book.n_keep_actions] &= book.hands.is_first_keep[rolls_of(own, layout)]
+        with one_thread():
+            logits = self.logits(observations)
+            value = self.network.points_to_come(self.network.hidden(own), own)
+        if self.algorithm == "dqn":
+            advantages = logits - logits.mean(axis=1, keepdims=True, where=offered)
+            scale = ADVANTAGE_SCALE * layout.points_scale
+            return {"move_values": value[:, None] + scale * advantages}
+        is_policy = self.algorithm in ("ppo", "a2c")
+        return {"probabilities": softmax(logits, offered), "value": value} if is_policy else {}
+
 
 class CorrectedAgent(NetworkAgent):
     """A solitaire network, with a second network that corrects its last turns against rivals."""
 
     sees_table = True
 
-    def __init__(self, base: Mlp, correction: Mlp, last_turns: int) -> None:
-        super().__init__(base)
+    def __init__(
+        self, base: Mlp, correction: Mlp, last_turns: int, merges_keeps: bool = True
+    ) -> None:
+        super().__init__(base, merges_keeps)
         self._correction, self._last_turns = correction, last_turns
 
     def logits(self, batch: Floats) -> Floats:

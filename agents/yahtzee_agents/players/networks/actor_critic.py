@@ -28,7 +28,8 @@ class ActorCritic(Architecture):
         yield from layer_shapes("", inputs, self.net_arch, heads)
 
     def agent(self, weights: Weights, rules: Rules) -> Agent:
-        layout = layout_of(rules)
+        network, merges = Mlp(weights, layout_of(rules)), self.merge_duplicate_keeps
         if self.base_net_arch is None:
-            return NetworkAgent(Mlp(weights, layout))
-        return CorrectedAgent(Mlp(weights, layout, "base."), Mlp(weights, layout), self.last_turns)
+            return NetworkAgent(network, merges)
+        base = Mlp(weights, network.layout, "base.")
+        return CorrectedAgent(base, network, self.last_turns, merges)

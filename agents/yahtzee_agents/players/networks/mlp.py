@@ -12,6 +12,8 @@ from yahtzee_env.support.arrays import Array, Floats, Ints
 
 NEVER = -1e8  # the logit of a move that is not made, as in sb3-contrib
 PRIOR_PER_BOX = 0.3  # the critic's prior value, as a share of the most that any box pays
+# DQN's advantages are small beside state values, so its actor's outputs are scaled down.
+ADVANTAGE_SCALE = 0.07
 
 Weights = Mapping[str, Array]
 

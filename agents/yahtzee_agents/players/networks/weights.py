@@ -11,13 +11,15 @@ import safetensors.numpy
 from pydantic import SerializeAsAny, ValidationInfo, field_validator
 from safetensors import SafetensorError, safe_open
 
+from yahtzee_agents.players.networks.acting import NetworkAgent
 from yahtzee_agents.players.networks.actor_critic import ActorCritic
 from yahtzee_agents.players.networks.architecture import Architecture
 from yahtzee_agents.players.networks.mlp import Weights
 from yahtzee_agents.players.networks.td.architecture import CardValues
+from yahtzee_agents.players.protocol import Agent
 from yahtzee_agents.support.run_folder import DESCRIPTION_FILE, WEIGHTS_FILE, resume_command
 from yahtzee_agents.support.schema import AnyCase, RulesField, Schema, Whole, check_format, validate
-from yahtzee_env import InputError
+from yahtzee_env import InputError, Rules
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.documents import read_json
@@ -41,6 +43,12 @@ class Description(Schema):
     def _of_its_algorithm(cls, given: Any, checked: ValidationInfo) -> Architecture:
         kind = _ARCHITECTURES.get(checked.data.get("algorithm", ""), ActorCritic)
         return kind.model_validate(given)
+
+    def agent(self, weights: Weights, rules: Rules) -> Agent:
+        agent = self.architecture.agent(weights, rules)
+        if isinstance(agent, NetworkAgent):
+            agent.algorithm = self.algorithm
+        return agent
 
 
 def digest_of(arrays: Weights) -> bytes:

@@ -139,11 +139,32 @@ class LiveModel(SizedAgent):
             return self._given
         return Normalisers(getattr(self._model, "env", None))
 
+    def _our_agent(self) -> Any:
+        """Our own network as an agent, which plays at any table. None for any other model."""
+        is_plain = self._preprocess is None and not self._normalisers()
+        network = _our_network(self._model) if is_plain else None
+        return network and network.as_agent()
+
     def act(self, observations: Floats, masks: Bools) -> Array:
-        model, normalisers = self._model, self._normalisers()
-        is_plain = self._preprocess is None and not normalisers
-        if is_plain and (network := _our_network(model)):  # it plays at any table
-            return network.as_agent().act(observations, masks)  # type: ignore[no-any-return]
+        if agent := self._our_agent():
+            return agent.act(observations, masks)  # type: ignore[no-any-return]
+        seen, masking = self._arguments(observations, masks)
+        return self._model.predict(seen, deterministic=True, **masking)[0]  # type: ignore[no-any-return]
+
+    def opinion(self, observations: Floats, masks: Bools) -> dict[str, Array]:
+        """A stock model's values are left out, since they may be discounted or normalised."""
+        if agent := self._our_agent():
+            return agent.opinion(observations, masks)  # type: ignore[no-any-return]
+        policy = getattr(self._model, "policy", self._model)
+        if not hasattr(policy, "get_distribution"):
+            return {}
+        seen, masking = self._arguments(observations, masks)
+        moves = policy.get_distribution(policy.obs_to_tensor(seen)[0], **masking)
+        return {"probabilities": np.array(moves.distribution.probs.tolist())}
+
+    def _arguments(self, observations: Floats, masks: Bools) -> tuple[Any, dict[str, Bools]]:
+        """What the model reads, and the keywords that give it the masks."""
+        model = self._model
 
         def pack(rows: Floats) -> Any:
             if len(self._shape) > 1:
@@ -153,6 +174,5 @@ class LiveModel(SizedAgent):
             seen, mask = self._keys
             return {seen: rows, mask: masks.astype(model.observation_space[mask].dtype)}
 
-        seen = normalisers(self._inputs(observations), pack)
-        masking = {} if self.ignores_masks else {"action_masks": masks}
-        return model.predict(seen, deterministic=True, **masking)[0]  # type: ignore[no-any-return]
+        seen = self._normalisers()(self._inputs(observations), pack)
+        return seen, {} if self.ignores_masks else {"action_masks": masks}

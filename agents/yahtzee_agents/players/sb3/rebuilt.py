@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from yahtzee_agents.players.protocol import best_legal
+from yahtzee_agents.players.protocol import best_legal, softmax
 from yahtzee_agents.players.sb3.fitting import SizedAgent, Sizes
 from yahtzee_agents.players.sb3.preprocessing import Preprocess
 from yahtzee_env import Rules
@@ -62,11 +62,21 @@ class RebuiltModel(SizedAgent):
         rules: Rules,
         masks: bool,
         preprocess: Preprocess | None,
+        is_policy: bool,
     ) -> None:
         super().__init__(name, sizes, rules, preprocess)
         self._actor, self.ignores_masks = actor, not masks
+        self._is_policy = is_policy
 
     def act(self, observations: Floats, masks: Bools) -> Array:
+        return best_legal(self._outputs(observations), np.logical_or(masks, self.ignores_masks))
+
+    def opinion(self, observations: Floats, masks: Bools) -> dict[str, Array]:
+        """Its values are left out, since they may be discounted or normalised."""
+        logits, offered = self._outputs(observations), masks | self.ignores_masks
+        return {"probabilities": softmax(logits, offered)} if self._is_policy else {}
+
+    def _outputs(self, observations: Floats) -> Array:
         seen = self._inputs(np.asarray(observations))
         # torch's thread pool hangs in a forked child, and stalls when another process has a core.
         threads = torch.get_num_threads()
@@ -74,7 +84,6 @@ class RebuiltModel(SizedAgent):
         try:
             with torch.no_grad():
                 own = torch.tensor(seen[..., : self._sizes.inputs], dtype=torch.float32)
-                values = self._actor(own).numpy()
+                return self._actor(own).numpy()  # type: ignore[no-any-return]
         finally:
             torch.set_num_threads(threads)
-        return best_legal(values, np.asarray(True) if self.ignores_masks else masks)

@@ -187,7 +187,8 @@ def _stock_agent(path: Path, saved: _Saved, rules: Rules, preprocess: Preprocess
     actor = rebuild(_tensors(path), stock.body, stock.head, activation, saved.sizes)
     if actor is None:
         raise _needs_code(path, "has other layers than an MlpPolicy of its sizes")
-    return RebuiltModel(str(path), actor, saved.sizes, rules, stock.masks, preprocess)
+    is_policy = saved.policy != _DQN
+    return RebuiltModel(str(path), actor, saved.sizes, rules, stock.masks, preprocess, is_policy)
 
 
 def load_zip(path: Path, rules: Rules, preprocess: Preprocess | None) -> Agent:

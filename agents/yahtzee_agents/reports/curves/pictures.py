@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, StrMethodFormatter
 
 from yahtzee_agents.reports.curves.curve import IMITATION, KINDS, MODEL_BASED, Point, across_seeds
-from yahtzee_agents.reports.plots import colour
+from yahtzee_agents.reports.pages.plots import colour
 from yahtzee_env.support.strings import printable
 
 # The metadata to leave out of each format, so that the same curves give the same bytes.

@@ -7,13 +7,17 @@ from functools import partial
 from pathlib import Path
 from string import ascii_lowercase
 
+from yahtzee_agents.analysis.games import Analysis
+from yahtzee_agents.evaluation.replays import Played
 from yahtzee_agents.players.protocol import Player
-from yahtzee_agents.terminal.advice.hints import hint
+from yahtzee_agents.support.run_folder import shell_word
+from yahtzee_agents.terminal.advice import questions
+from yahtzee_agents.terminal.advice.hints import MOST_LINES, hint
 from yahtzee_agents.terminal.match import Match
 from yahtzee_agents.terminal.play import board, messages, review
-from yahtzee_agents.terminal.play.commands import command_in
+from yahtzee_agents.terminal.play.commands import command_in, supposed_move
 from yahtzee_agents.terminal.play.entries import Entry, gives_whole_roll, read_entry, without_name
-from yahtzee_agents.terminal.play.screen import Screen, joined
+from yahtzee_agents.terminal.play.screen import Screen, indented, joined, wrapped
 from yahtzee_agents.terminal.saved import save_game
 from yahtzee_env import InputError, Position, describe_move, keep_action
 from yahtzee_env.game.names import box_words, dice_words, spelt_box
@@ -40,6 +44,7 @@ class Conversation:
         self._welcome: list[str] = []  # until a prompt has shown it
         self._choices: Choices = {}  # those of the question that was just asked
         self._may_roll = False
+        self._hinted: tuple[list[Position], int] | None = None  # the last hint's table and seat
         self._spoke_of_rolling: Position | None = None  # where an entry last began with "roll"
 
     def run(self, is_resumed: bool) -> None:
@@ -65,12 +70,14 @@ class Conversation:
     def _show_result(self) -> None:
         match, screen = self._match, self.screen
         has_people = len(self._agents) < len(match.seats)
-        for part in review.review_parts(match, self._names):
+        analysis = Analysis(Played(match.moves, match.positions()), self._names, with_wins=False)
+        for part in review.review_parts(analysis):
             if has_people:
                 screen.make_room(part)
             screen.say(*part)
         card = next(board.cards(self._view()))
-        winner = ["", review.winner_words(self._names, [p.score for p in match.positions()])]
+        offer = f"To see every move in your browser: yahtzee review --open {shell_word(self._path)}"
+        winner = ["", offer, analysis.result_words]
         if has_people:
             screen.make_room(["", *card, *winner])
         screen.draw(card)
@@ -134,11 +141,8 @@ class Conversation:
             screen.show_every_card(self._view())
         elif command == "save":
             screen.note("The game is saved after every move. To leave it, type quit.")
-        elif command == "hint" and match.awaits_dice:
-            screen.note("Roll first, and then there is a move to think about.")
-        elif command == "hint":
-            screen.note(*hint(match.positions(), match.seat))
-            screen.redraw()  # the first hint may have printed its progress
+        elif command in ("hint", "why", "what if", "chances"):
+            self._advise(command, typed)
         elif command == "undo":
             match.undo()
             screen.note("Taken back.")
@@ -147,6 +151,38 @@ class Conversation:
         if (box := spelt_box(typed, match.rules)) and box not in self._position.card:
             screen.note(f"For the box of that name, type: score {box_words(box)}")
         return True
+
+    def _advise(self, command: str, typed: str) -> None:
+        match, screen = self._match, self.screen
+        now = match.positions(), match.seat
+        is_between_rolls = match.awaits_dice and self._position.rolls_left < match.rules.rolls - 1
+        if command == "why" and self._hinted:
+            heading, *reasons = questions.why(questions.choice_of(*self._hinted))
+            screen.page(
+                [heading, *(line for reason in reasons for line in ("", *indented(reason, 2)))]
+            )
+        elif command == "why":
+            screen.note("There has been no hint to explain. Type hint first.")
+        elif match.is_over:
+            screen.note("The cards are full, so there is no move left to think about.")
+        elif command == "chances" and not is_between_rolls:
+            screen.page(questions.chances(self._position))
+        elif match.awaits_dice:
+            screen.note("Roll first, and then there is a move to think about.")
+        elif command == "hint":
+            screen.note(*hint(*now))
+            self._hinted = now
+        elif not (move := supposed_move(typed)):
+            screen.note("Type a move after what if, just as you would to make it.")
+        else:  # words that fit several moves price each
+            actions = meanings(move, self._position, match.held).actions[:MOST_CHOICES]
+            choice = questions.choice_of(*now)
+            answers = [questions.what_if(choice, action) for action in actions]
+            if len(wrapped(answers)) > MOST_LINES:
+                screen.page(answers)
+            else:
+                screen.note(*answers)
+        screen.redraw()  # the first answer may have printed the progress of a table
 
     def _choose(self, choices: Choices, needs_asking: bool, remark: str) -> None:
         """Carry out the only choice, or ask which one was meant."""

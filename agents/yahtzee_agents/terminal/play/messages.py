@@ -7,7 +7,8 @@ from pathlib import Path
 
 from rich.cells import cell_len, set_cell_size
 
-from yahtzee_agents.terminal.match import Match, Move
+from yahtzee_agents.evaluation.replays import Move
+from yahtzee_agents.terminal.match import Match
 from yahtzee_agents.terminal.play.entries import example_roll
 from yahtzee_agents.terminal.play.player_names import COMPUTER_WORDS, likely_mistakes
 from yahtzee_agents.terminal.play.screen import joined, wrapped
@@ -22,7 +23,9 @@ from yahtzee_env.text.rendering.ascii import WIDTH
 
 _LONGEST_LABEL = 24
 _COMMANDS = {
-    "hint": "show the best move",
+    "hint, why": "show the best move, and explain it",
+    "what if ...": "see what a move would cost, without making it",
+    "chances": "the odds of each open box this turn",
     "undo": "take back a box, until the next roll",
     "card": "show the cards again",
     "boxes": "what each box needs and pays",

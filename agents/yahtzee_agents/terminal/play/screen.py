@@ -27,6 +27,10 @@ def wrapped(lines: Sequence[str], width: int = WIDTH) -> list[str]:
     return [part.plain.rstrip() for text in texts for part in text.wrap(console, width)]
 
 
+def indented(text: str, columns: int) -> list[str]:
+    return [" " * columns + line for line in wrapped([text], WIDTH - columns)]
+
+
 def joined(pieces: Sequence[str], gap: str = " ") -> list[str]:
     """Join the pieces into as few lines as possible, without splitting any piece."""
     lines: list[str] = []

@@ -64,7 +64,8 @@ def game_to_resume(resume: Path | None, players: list[str]) -> tuple[Path | None
     """The saved game that is meant, if any, and the words that are left for players."""
     if resume is not None:
         path = user_path(resume)
-        return newest_game(path) if path.is_dir() else path, players
+        remedy = "Give its file after --resume, or leave that out to start a new game."
+        return newest_game(path, remedy) if path.is_dir() else path, players
     for word in players:
         path = user_path(word)
         if path.suffix.lower() == ".json" or (path.suffix and looks_like_game(path)):

@@ -47,6 +47,9 @@ class CardPlanner:
     def act(self, observations: Floats, masks: Bools) -> Array:
         return best_legal(self._model.plan(observations, self.value_function), masks)
 
+    def opinion(self, observations: Floats, masks: Bools) -> dict[str, Array]:
+        return {"move_values": self._model.plan(observations, self.value_function)}
+
 
 class WinPlanner(CardPlanner):
     """Plays for the win. Among several rivals, it multiplies its chances to beat each."""
@@ -85,3 +88,8 @@ class WinPlanner(CardPlanner):
         if not len(batch) or self._layout.count_seats(batch.shape[1]) < 2:  # nobody to beat
             return super().act(observations, masks)
         return best_legal(self.win_chances(batch).reshape(np.shape(masks)), masks)
+
+    def opinion(self, observations: Floats, masks: Bools) -> dict[str, Array]:
+        if self._layout.count_seats(observations.shape[1]) < 2:
+            return super().opinion(observations, masks)
+        return {"win_chances": self.win_chances(observations).clip(max=1)}

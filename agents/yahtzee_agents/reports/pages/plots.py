@@ -1,4 +1,4 @@
-"""The agents' colours, and the geometry of the report's histograms."""
+"""The agents' colours, and the geometry of the pages' charts."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -30,7 +30,7 @@ class Histograms(NamedTuple):
     share_ticks: list[tuple[float, float]]  # each percentage of games, and its y
 
 
-def _round_numbers(low: float, high: float, most: int) -> list[float]:
+def round_numbers(low: float, high: float, most: int) -> list[float]:
     locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=True)
     return [float(tick) for tick in locator.tick_values(low, high) if low <= tick <= high]
 
@@ -58,6 +58,6 @@ def histograms(scores: Sequence[Array]) -> Histograms:
     return Histograms(
         width,
         [outline(bins) for bins in shares],
-        [(s, across(s + middle)) for s in _round_numbers(low, high, 7) if low <= s < high],
-        [(share, down(share)) for share in _round_numbers(0, top, 4)],
+        [(s, across(s + middle)) for s in round_numbers(low, high, 7) if low <= s < high],
+        [(share, down(share)) for share in round_numbers(0, top, 4)],
     )

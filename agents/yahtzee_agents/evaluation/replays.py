@@ -1,0 +1,119 @@
+"""One numbered game of an evaluation or a duel, played again and written down move by move."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from yahtzee_agents.evaluation.batches import OnProgress, deal_batches
+from yahtzee_agents.evaluation.duels import count_deals
+from yahtzee_agents.players.protocol import Player
+from yahtzee_env import Position, Rules
+from yahtzee_env.env.games import Games
+from yahtzee_env.game import engine
+from yahtzee_env.game.rng import Purpose
+from yahtzee_env.solver.solver import state_values
+from yahtzee_env.solver.values import regrets
+from yahtzee_env.support.arrays import Array
+
+NO_MOVE = -1
+
+
+class Move(NamedTuple):
+    seat: int
+    position: Position
+    action: int
+    has_dice: bool = True  # if not, the position has substitute dice that give the same points
+
+
+class Played(NamedTuple):
+    """A game's moves so far, and each seat's card after them."""
+
+    moves: Sequence[Move]
+    cards: Sequence[Position]
+    start: Position | None = None
+    target: int | None = None
+
+
+class Series(NamedTuple):
+    """The numbered games that `evaluate` plays, or with several seats those of `duel`."""
+
+    rules: Rules
+    seed: int
+    seats: int = 1
+    start: Position | None = None
+    target: int | None = None
+
+    def seating(self, game: int) -> list[int]:
+        """The agent in each seat."""
+        return [(seat + game) % self.seats for seat in range(self.seats)]
+
+    def replay(self, game: int, actions: Sequence[int]) -> Played:
+        _, games = next(self._batches(game // self.seats + 1, skip=game // self.seats))
+        moves = []
+        for action in actions:
+            if action != NO_MOVE and not games.finished()[0]:
+                seat = int(games.holds_dice()[0].argmax())
+                moves.append(Move(seat, games.positions()[seat], action))
+                games.move([action], seat=seat)
+        return Played(moves, games.positions(), self.start, self.target)
+
+    def play_alone(self, players: Sequence[Player], game: int) -> Played:
+        """Play only this game. Agents that move at random may play it otherwise than in a batch."""
+        _, games = next(self._batches(game // self.seats + 1, skip=game // self.seats))
+        actions, _ = _play_out(games, [players[agent] for agent in self.seating(game)])
+        return self.replay(game, actions[:, 0].tolist())
+
+    def play_among(
+        self, players: Sequence[Player], game: int, count: int, on_progress: OnProgress
+    ) -> Played:
+        """Play a series of `count` games in its own order, as far as this game."""
+        batches = self._play(players, count, on_progress)
+        numbers, actions, _ = next(batch for batch in batches if game in batch[0])
+        return self.replay(game, actions[:, numbers.index(game)].tolist())
+
+    def play_worst(
+        self, players: Sequence[Player], count: int, on_progress: OnProgress, is_graded: bool
+    ) -> tuple[int, Played]:
+        """The game with the first agent's highest regret or, ungraded, with its lowest score."""
+        _, game, actions = min(
+            (-losses.max(), numbers[losses.argmax()], actions[:, losses.argmax()].tolist())
+            for numbers, actions, losses in self._play(players, count, on_progress, is_graded)
+        )
+        return game, self.replay(game, actions)
+
+    def _batches(self, deals: int, skip: int = 0) -> Iterator[tuple[slice, Games]]:
+        dice = self.rules, self.seed, Purpose.EVALUATION, self.seats
+        return deal_batches(deals, *dice, self.start, self.target, skip=skip)
+
+    def _play(
+        self, players: Sequence[Player], count: int, on_progress: OnProgress, grade: bool = False
+    ) -> Iterator[tuple[range, Array, Array]]:
+        """For each batch: its games' numbers, actions[step, game], and the first agent's losses."""
+        seats = self.seats
+        for rotation in range(seats):
+            seating = self.seating(rotation)
+            own = seating.index(0)
+            for deals, games in self._batches(count if seats == 1 else count_deals(count, seats)):
+                seated = [players[agent] for agent in seating]
+                actions, lost = _play_out(games, seated, own if grade else None)
+                on_progress(games.count)
+                numbers = range(deals.start * seats + rotation, deals.stop * seats, seats)
+                yield numbers, actions, lost if grade else -games.states[:, own, engine.SCORE]
+
+
+def _play_out(
+    games: Games, seated: Sequence[Player], graded_seat: int | None = None
+) -> tuple[Array, Array]:
+    """Returns actions[step, game], with NO_MOVE where a game waited, and that seat's regrets."""
+    steps, lost = [], np.zeros(games.count, np.float32)
+    while not games.finished().all():
+        for seat, player in enumerate(seated):
+            while (moving := games.holds_dice()[:, seat]).any():
+                actions = player.choose(games, seat)
+                if seat == graded_seat:
+                    values = state_values(games.rules, games.states[moving, seat], games.target)
+                    lost[moving] += regrets(values, actions[moving])
+                steps.append(np.where(moving, actions, NO_MOVE).astype(np.int8))
+                games.move(actions, seat=seat)
+    return np.array(steps), lost

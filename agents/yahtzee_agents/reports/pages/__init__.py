@@ -1,0 +1,1 @@
+"""The HTML pages: the report of an evaluation, and the review of a game."""
