@@ -1,0 +1,26 @@
+algorithm: td
+game: versus
+rules: tiny
+total_timesteps: 1000000
+seed: 0
+start_from: td
+net_arch: [128, 128, 128]
+n_envs: 128
+n_steps: 16
+optimizer: muon
+learning_rate: 0.006
+learning_rate_decay: linear
+warmup: 0.005
+weight_decay: 0.0
+validations: 1
+validation_games: 200
+chart_points: 40
+checkpoint_seconds: 30.0
+keep_checkpoints: 0
+device: cpu
+backend: auto
+threads: 1
+random_endings: 0.12
+curves: 12
+leads: 6
+search_turns: 0
