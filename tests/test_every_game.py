@@ -212,7 +212,7 @@ def test_agents_that_cannot_play_a_game_say_so_and_are_left_out_by_default(tiny_
     names = [agent["name"] for agent in evaluate(games=2, rules="tiny")["agents"]]
     assert names == ["random", "greedy", "expert"]
     assert "casual cannot play tiny" in refusal("evaluate", "casual", "--rules", "tiny")
-    assert "ppo-versus has no weights" in refusal("evaluate", "ppo-versus", "--rules", "tiny")
+    assert "ppo-versus has no weights" in refusal("evaluate", "ppo-versus", "--rules", "yacht")
     assert "ppo has no weights" in refusal("evaluate", "ppo", "--rules", "base=tiny, rolls=3")
 
 

@@ -18,7 +18,7 @@ _AGENTS = {
     "ppo": "taught itself, and scores about a point less than perfect play",
     "td": "taught itself, and is almost perfect",
     "optimal": "plays perfectly for points",
-    "ppo-versus, td-versus": "watch your card and play to win, on Yahtzee's card only",
+    "ppo-versus, td-versus": "watch your card and play to win, in Yahtzee, mini and tiny",
     "tactician": "works out its chances, and plays to win",
     "minimax": "is tactician with perfect endings: the hardest to beat",
 }

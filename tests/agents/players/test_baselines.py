@@ -115,10 +115,14 @@ def test_the_shipped_weights_are_small_and_come_from_the_shipped_recipes():
     sizes = {path: path.stat().st_size for path in folder.glob("*/*")}
     ppos = {path: n for path, n in sizes.items() if path.parent.name.startswith("ppo")}
     yahtzees = [n for path, n in ppos.items() if path.parent.name.endswith(("classic", "official"))]
+    tables = [n for path, n in ppos.items() if path.match("ppo-versus-[tm]in[yi]/*")]
     assert sum(yahtzees) < 5_000_000
-    assert sum(ppos.values()) - sum(yahtzees) < 1_500_000
+    assert sum(tables) < 500_000
+    assert sum(ppos.values()) - sum(yahtzees) - sum(tables) < 1_500_000
     assert sum(sizes.values()) < 15_000_000
-    for name, recipe in {
+    small_ppo = {"net_arch": [64, 64], "validations": 1}
+    small_td = {"validations": 1, "validation_games": 200}
+    recipes = {
         "ppo-official": load_recipe("best"),
         "ppo-classic": load_recipe("best-classic"),
         "ppo-versus-official": load_recipe("versus", {"rules": "official"}),
@@ -134,7 +138,21 @@ def test_the_shipped_weights_are_small_and_come_from_the_shipped_recipes():
         "td-versus-classic": load_recipe(
             "td-versus", {"search_turns": 6, "total_timesteps": 5e6, "validations": 2}
         ),
-    }.items():
+        "ppo-versus-tiny": load_recipe(
+            "versus", small_ppo | {"rules": "tiny", "total_timesteps": 3e6, "last_turns": 4}
+        ),
+        "ppo-versus-mini": load_recipe(
+            "versus", small_ppo | {"rules": "mini", "total_timesteps": 6e6}
+        ),
+        "td-versus-tiny": load_recipe(
+            "td-versus", small_td | {"rules": "tiny", "total_timesteps": 1e6}
+        ),
+        "td-versus-mini": load_recipe(
+            "td-versus", small_td | {"rules": "mini", "total_timesteps": 3e6}
+        ),
+    }
+    assert set(recipes) == {path.parent.name for path in sizes}
+    for name, recipe in recipes.items():
         assert load_recipe(folder / name / "recipe.yaml") == recipe
 
 
