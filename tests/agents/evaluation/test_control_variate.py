@@ -157,7 +157,8 @@ def test_the_table_shows_the_adjusted_rate_and_explains_one_past_100():
 
 
 def test_a_duel_without_the_adjustment_plays_the_same_games():
-    both, raw = (duel(["expert", "greedy"], 40, rules="tiny", adjust=on) for on in (True, False))
+    game = {"rules": "tiny", "regret_turns": "all"}
+    both, raw = (duel(["expert", "greedy"], 40, adjust=on, **game) for on in (True, False))
     none = {"adjusted_win_rate": None, "adjusted_ci95": None}
     assert raw["agents"] == [agent | none for agent in both["agents"]] != both["agents"]
     out = yahtzee("duel", "expert", "greedy", "--rules", "tiny", "--games", 4, "--no-adjust").out

@@ -51,7 +51,9 @@ def test_the_real_tensorboard_serves_the_curves_lines_settings_and_game(tiny_run
 
         by_colour = get("../runs")
         assert (by_colour[0], by_colour[-1]) == ("~baselines/classic/random", ".")
-        assert all(sorted(tags[line])[:2] == [REGRET, SCORE] for line in tags)
+        for line in tags:
+            close_up = [f"{REGRET}_under_10"] * line.endswith(("expert", "optimum"))
+            assert sorted(tags[line])[: 2 + len(close_up)] == [REGRET, *close_up, SCORE]
         for key in ("score", "regret", "regret_first_keep", "upper_bonus_rate", "yahtzee_rate"):
             drawn = curve(".", f"validation/classic/{key}")
             assert [drawn[2048], drawn[4096]] == pytest.approx([v[key] for v in validations])
