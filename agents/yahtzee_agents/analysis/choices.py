@@ -131,11 +131,10 @@ class Choice:
             return self._keep_purpose(option)
         after = _card_after(position, action)
         earned = after.score - position.score
+        gain = "earns a Yahtzee bonus, so " * (after.yahtzee_bonuses > position.yahtzee_bonuses)
         if not turns_left(after):
-            return f"ends the game on {counted(after.score, 'point')}"
-        gain = f"gets {counted(earned, 'point')} now"
-        if after.yahtzee_bonuses > position.yahtzee_bonuses:
-            gain = f"earns a Yahtzee bonus, so {gain}"
+            return f"{gain}ends the game on {counted(after.score, 'point')}"
+        gain += f"gets {counted(earned, 'point')} now"
         if self.target is not None and self.target > after.score:
             gain += f", with {self.target - after.score} more needed"
         elif self.is_graded:

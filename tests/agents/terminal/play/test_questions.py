@@ -134,6 +134,7 @@ def test_the_chances_are_those_of_a_plain_search(position):
         ("12666", "keep 6 6", card_without("sixes", fours=20, fives=25), "bonus this turn: 67%"),
         ("22222", "chance", {"yahtzee": 50}, "earns a Yahtzee bonus, so gets 110 points now"),
         ("12346", "sixes", card_without("sixes"), "ends the game on 26 points"),
+        ("22222", "ones", card_without("ones", yahtzee=50), "bonus, so ends the game on 170"),
     ],
 )
 def test_a_move_is_explained_by_what_it_does_to_the_card(dice, move, card, words):
