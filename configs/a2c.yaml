@@ -1,4 +1,4 @@
-# Masked A2C, in under five minutes on one core. docs/a2c-dqn.md explains each key.
+# Masked A2C, in under five minutes on one core. docs/training.md explains each key.
 algorithm: a2c
 total_timesteps: 7_000_000
 net_arch: [128, 128, 128]

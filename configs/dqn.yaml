@@ -1,4 +1,4 @@
-# Masked DQN, in about five minutes on one core. docs/a2c-dqn.md explains each key.
+# Masked DQN, in about five minutes on one core. docs/training.md explains each key.
 algorithm: dqn
 total_timesteps: 7_000_000
 net_arch: [128, 128, 128]

@@ -1,4 +1,4 @@
-# Self-play for the win, on the cards' values from the shipped `td`. docs/td.md explains each key.
+# Self-play for the win, on the cards' values from the shipped `td`. docs/learners.md explains it.
 algorithm: td
 game: versus
 start_from: td

@@ -1,4 +1,4 @@
-# Model-based: learns the value of a card, and plans each turn. docs/td.md explains each key.
+# Model-based: learns the value of a card, and plans each turn. docs/training.md has the keys.
 algorithm: td
 total_timesteps: 3_000_000  # 1M turns, since a turn counts as one step for each of its rolls
 net_arch: [96, 96, 96]

@@ -1,4 +1,4 @@
-"""A GIF of one game, with each move and the solver's grade for it. The README shows the default.
+"""A GIF of one game, with each move and the solver's grade for it. The manual shows the default.
 
 Run: python examples/animate.py [FILE] [AGENT] [RULES] [SEED]
 """

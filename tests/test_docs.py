@@ -98,24 +98,22 @@ def test_each_training_command_shown_gives_a_valid_recipe(arguments):
 
 @pytest.mark.parametrize("arguments", commands("sweep"), ids=" ".join)
 def test_each_sweep_command_shown_plans_its_runs(arguments):
-    Path("FILE").write_text(blocks("sweeps.md", "yaml")[0])
+    Path("FILE").write_text(blocks("training.md", "yaml")[0])
     assert len(plan_runs(find_config(options_of(*arguments)["file"], "sweep"))) >= 12
 
 
 def test_the_sweep_file_shown_is_sound(tmp_path):
-    (tmp_path / "s.yaml").write_text(blocks("sweeps.md", "yaml")[0])
+    (tmp_path / "s.yaml").write_text(blocks("training.md", "yaml")[0])
     assert len(plan_runs(tmp_path / "s.yaml")) == 12
 
 
 def test_the_tables_of_recipe_keys_have_exactly_the_learners_keys():
-    listed = {
-        key for page in ("training.md", "a2c-dqn.md", "td.md") for key in table_keys(text(page))
-    }
+    listed = table_keys(text("training.md"))
     assert listed == {key for name in ALGORITHMS for key in ALGORITHMS[name].model_fields}
 
 
 def test_the_table_of_the_observation_has_the_true_indices():
-    rows = re.findall(r"(?m)^\| `(\w+)` \| (\d+)(?:–(\d+))? \|", text("environment.md"))
+    rows = re.findall(r"(?m)^\| `(\w+)` \| (\d+)(?:–(\d+))? \|", text("environments.md"))
     listed = {name: slice(int(first), int(last or first) + 1) for name, first, last in rows}
     assert listed == dict(OBSERVATION_SLICES)
 
@@ -126,8 +124,6 @@ def test_the_table_of_games_is_true(name):
     sizes = "{dice} × {faces} | {rolls} | {n} | {actions} | {observation_size} | {optimum:.3f} |"
     (row,) = re.findall(rf"(?m)^\| `{name}` \| `.*", text("games.md"))
     assert row.endswith(sizes.format(n=len(game["boxes"]), **game))
-    (rung,) = re.findall(rf"(?m)^\| `{name}` \|.*", text("README.md"))
-    assert rung.endswith(f"| {game['optimum']:.2f} |")
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -151,15 +147,15 @@ def test_links_into_a_page_lead_to_headings(page):
 
 
 def test_the_readme_lists_every_page():
-    listed = re.findall(r"(?m)^\| \[.*?\]\(docs/(.*?)\)", text("README.md"))
+    listed = re.findall(r"(?m)^\|.*?\]\(docs/(.*?)\)", text("README.md"))
     assert sorted([*listed, "README.md"]) == sorted(PAGES)
 
 
-def test_the_readmes_animation_is_the_game_that_its_script_plays(monkeypatch, capsys):
+def test_the_manuals_animation_is_the_game_that_its_script_plays(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["animate.py"])
     runpy.run_path(str(ROOT / "examples/animate.py"))
     moves, regret = re.search(r"in (\d+) moves, with (\S+)", capsys.readouterr().out).groups()
-    assert f"Its regret is {regret}," in text("README.md")
+    assert f"a regret of {regret}." in text("environments.md")
     with Image.open("game.gif") as made, Image.open(ROOT / "docs/images/game.gif") as shown:
         assert made.n_frames == shown.n_frames == int(moves) + 1
 

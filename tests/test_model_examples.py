@@ -1,4 +1,4 @@
-"""The examples of docs/model.md, and the course."""
+"""The examples of docs/environments.md, and the course."""
 
 import re
 import runpy

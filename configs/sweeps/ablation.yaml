@@ -1,4 +1,4 @@
-# What makes PPO work here. The results are in docs/ppo.md.
+# What makes PPO work here. The results are in docs/learners.md.
 recipe: quick
 seeds: [0, 1, 2]
 variants:

@@ -5,15 +5,13 @@ import pytest
 
 from helpers import ROOT, table_keys, yahtzee
 
-PAGE = (ROOT / "docs/advice.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/play.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
     ("command", "shown"), re.findall(r"(?ms)^```console\n\$ yahtzee (.*?)\n(.*?)^```", PAGE)
 )
 def test_the_page_shows_what_the_command_prints(command, shown):
-    if "--game" in command:
-        yahtzee("play", "Ann", "Ben", "--rules", "tiny", "--seed", 1, typed="quit\n")
     assert yahtzee(*shlex.split(command)).out == shown
 
 

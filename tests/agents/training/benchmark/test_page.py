@@ -15,7 +15,7 @@ SWEEP = ROOT / "configs/sweeps/benchmark.yaml"
 
 
 def test_the_csv_shown_is_a_curve_with_a_final_grading():
-    Path("c.csv").write_text(re.search(r"(?s)```csv\n(.*?)```", PAGE)[1])
+    Path("c.csv").write_text(re.search(r"(?s)```text\n(.*?)```", PAGE)[1])
     (curve,) = read_curves(Path("c.csv"))
     assert (len(curve.points), curve.final["steps"]) == (2, 250_000)
 
