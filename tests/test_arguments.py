@@ -90,7 +90,7 @@ CALLS = {
     "advise for the win": (partial(advise, "123", rules="tiny"), {"against": "", "game": None}),
     "evaluate": (evaluate, COMPARE | {"report": None, "start": None}),
     "evaluate for a target": (partial(evaluate, "greedy", 2, rules="tiny"), {"target": 40}),
-    "duel": (duel, COMPARE | {"regret_turns": 1, "pairs": False}),
+    "duel": (duel, COMPARE | {"regret_turns": 1, "pairs": np.False_}),
     "a league": (partial(duel, ["random", "greedy"], pairs=True), {"games": 2}),
     "text": (
         partial(gym.make, "YahtzeeText-v0"),
@@ -119,7 +119,7 @@ CALLS = {
     "make_vec_env": (make_vec_env, ENV | {"num_envs": 2, "opponents": "random", "reward": "win"}),
     "make_vec_env with regret": (make_vec_env, {"regret": np.True_}),
     "make_vec_env with a target": (make_vec_env, {"target": 40}),
-    "Charts": (Charts, CHARTS | {"illegal_action": None, "exploitability": False}),
+    "Charts": (Charts, CHARTS | {"illegal_action": None, "exploitability": np.False_}),
     "Charts with a rival": (partial(Charts, "c", "tiny", rival="random"), {"regret_turns": 1}),
     "Charts.record": (record, {"agent": "greedy", "step": 250}),
     "Charts.log": (log, {"values": {"loss": 1}, "step": 250}),

@@ -188,7 +188,7 @@ def review(
         seed = whole_number("seed", 0 if seed is None else seed, 0, MAX_SEED)
         if rules is None and isinstance(start, Position):
             rules = start.rules
-        named = name_agents("agents", source or [])
+        named = name_agents("agents", [] if source is None else source)
         seats = whole_number("The number of agents", len(named), 1, MAX_PLAYERS)
         rules = None if rules is None else resolve_rules(rules)
         players, rules = load_players(named, rules, seed, illegal_action)
