@@ -1,6 +1,7 @@
 import os
 import random
 import secrets
+import signal
 import sys
 
 import numpy as np
@@ -13,6 +14,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 # Tests run side by side, and torch's idle threads would spin on the other's core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Background jobs ignore Ctrl-C, and the processes that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
