@@ -48,6 +48,7 @@ def commands(*names):
             found[tuple(shlex.split(line.partition(" > ")[0], comments=True))] = None
     assert {name for name, *_ in found} <= COMMANDS.keys()
     named_in_passing = {(name,) for name in ("advise", "dataset", "duel", "export", "sweep")}
+    named_in_passing.add(("train", "--help"))
     return [shown for shown in found if shown[0] in names and shown not in named_in_passing]
 
 
@@ -89,7 +90,8 @@ def test_each_command_shown_runs(arguments, tiny_run, monkeypatch):
 @pytest.mark.parametrize("arguments", commands("train"), ids=" ".join)
 def test_each_training_command_shown_gives_a_valid_recipe(arguments):
     Path("house.yaml").write_text(blocks("games.md", "yaml")[0])
-    shutil.copytree(ROOT / "examples", "examples")
+    for folder in ("examples", "agents/yahtzee_agents/trained/ppo-versus-tiny"):
+        shutil.copytree(ROOT / folder, folder)
     options = options_of(*arguments)
     settings = parse_settings(options["settings"] or [])
     recipe = load_recipe(options["config"] or "default", settings)

@@ -135,7 +135,7 @@ def test_tianshous_random_collector_ignores_the_mask():
 def test_tianshous_ppo_trains_on_legal_moves_with_the_networks_in_the_docs():
     page = (ROOT / "docs/libraries.md").read_text(encoding="utf-8")
     names = {}
-    exec(re.search(r"(?s)```python\n(import torch\n.*?)```", page)[1], names)
+    exec(re.search(r"(?s)```python\n(import torch\nfrom tianshou.*?)```", page)[1], names)
     train_tianshous_ppo(
         lambda: FixedInfo(MaskInObservation(game("Yahtzee-v0"), "obs", "mask")),
         names["MaskedActor"],
