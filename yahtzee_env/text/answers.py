@@ -18,7 +18,7 @@ _LABEL = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 # These do so only if a move follows.
-_ANSWER_IS = re.compile(rf"\banswer{_IS}", re.IGNORECASE)
+_ANSWER_IS = re.compile(rf"\banswer(?: to (?:this|that|the|your) \w{{1,12}})?{_IS}", re.IGNORECASE)
 _MOVE_IS = re.compile(
     rf"\b(?:move|action|choice|decision){_IS}|(?:^|[.!] )(?:i|we|you)(?:'ll| will)? choo?se\b",
     re.IGNORECASE | re.MULTILINE,
@@ -36,8 +36,8 @@ _LEAD = re.compile(
     re.IGNORECASE,
 )
 _REASON = re.compile(
-    r"[.!;:] |[(—→]| [-–] |, (?:and )?(?:i|we|you|it|to|where)\b|"
-    r"\b(?:because|since|as (?:it|this|they)|which|so|hoping|aiming|"
+    r"[.!;:] |[(—→]| [-–] |, (?:and )?(?:i|we|you|it|to|where|with)\b|"
+    r"\b(?:because|since|as (?:it|this|they)|which|so|hoping|aiming|is the (?:answer|best move)|"
     r"(?:and|to) (?:try|go|aim|hope|get|make|chase|improve|maximi[sz]e)|for (?:a|an|the))\b"
 )
 

@@ -54,6 +54,9 @@ WRAPPINGS = [
     "Answer: {} → the best",
     "Answer: {}, you have 1 winner!",
     'The answer can be "{}".',
+    "The answer to this question is: {}.",
+    "The answer is {}, with two boxes left.",
+    "{} is the answer.",
     "We choose - {}. The total score is 0.",
 ]
 
