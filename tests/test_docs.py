@@ -82,7 +82,7 @@ def test_each_command_shown_runs(arguments, tiny_run, monkeypatch):
     monkeypatch.setattr("webbrowser.open", print)
     plays_many = arguments[0] in ("evaluate", "duel", "dataset") or "--worst" in arguments
     few_games = ["--games", 4] if plays_many else []
-    if arguments[0] == "exploitability":  # these take up to a minute each, and have tests of their own
+    if arguments[0] == "exploitability":  # these are slow, and have tests of their own
         arguments = [word for word in arguments if not word.endswith(("-versus", "tactician"))]
     outcome = yahtzee(*arguments, *few_games)
     assert outcome.status == 0, outcome.err
