@@ -30,7 +30,7 @@ class Replies(Text):
         return isinstance(x, str) and len(x) <= self.max_length
 
 
-class TextEnv(GameEnv, Env[str, str]):  # type: ignore[misc]
+class TextEnv(GameEnv, Env[str, str]):
     """`YahtzeeText-v0`: the game of `Yahtzee-v0`, played by a language model.
 
     Args:
@@ -47,6 +47,9 @@ class TextEnv(GameEnv, Env[str, str]):  # type: ignore[misc]
         ValueError: If an argument is invalid, or `reward` is `"regret"` and the game is too large
             to solve.
     """
+
+    observation_space: Text  # type: ignore[assignment]
+    action_space: Replies  # type: ignore[assignment]
 
     def __init__(
         self,

@@ -26,7 +26,7 @@ from yahtzee_env.text.prompts import Prompter
 from yahtzee_env.text.replies import ILLEGAL, UNREAD
 
 
-@metric
+@metric  # type: ignore[untyped-decorator]
 def ci95() -> Metric:
     def ends(scores: list[SampleScore]) -> dict[str, float]:
         interval = mean_of([one.score.as_float() for one in scores] or [0]).ci95
@@ -39,7 +39,7 @@ _RATES = ("best_move_rate", "unreadable_reply_rate", "illegal_move_rate")
 _REGRET = [mean(), ci95(), grouped(mean(), "decision", all=False)]
 
 
-@scorer(metrics={"regret": _REGRET} | {rate: [mean()] for rate in _RATES})
+@scorer(metrics={"regret": _REGRET} | {rate: [mean()] for rate in _RATES})  # type: ignore[untyped-decorator]
 def answer_key() -> Scorer:
     async def score(state: TaskState, target: Target) -> Score:
         regret, status = grade_reply(state.output.completion, state.metadata)
