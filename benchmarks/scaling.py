@@ -10,16 +10,25 @@ import gymnasium as gym
 import numpy as np
 from timing import best_seconds
 
-from yahtzee_agents import duel, evaluate, train
+from yahtzee_agents import TextAgent, duel, evaluate, exam, review, train, write_dataset
 from yahtzee_agents.training.recipe_files import load_recipe
 from yahtzee_agents.training.sweeps.plan import plan_runs
 
 
-def step_a_batch(games: int) -> None:
-    envs = gym.make_vec("yahtzee_env:Yahtzee-v0", games)
-    envs.reset(seed=0)
-    for action in range(31, 44):
-        envs.step(np.full(games, action))
+def step_a_batch(env_id: str, games: int) -> None:
+    envs = gym.make_vec(f"yahtzee_env:{env_id}", games)
+    _, info = envs.reset(seed=0)
+    for _ in range(13):
+        *_, info = envs.step(np.argmax(info["action_mask"], axis=1))
+
+
+def write_questions(games: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        write_dataset("greedy", Path(folder, "questions.jsonl"), games)
+
+
+def text_agent() -> TextAgent:
+    return TextAgent(lambda prompts: ["Answer: chance"] * len(prompts), progress=False)
 
 
 def train_for(steps: int) -> None:
@@ -33,10 +42,17 @@ def read_file(reader: Callable[[Path], object], text: str) -> None:
         reader(Path(folder, "file.yaml"))
 
 
+LEAGUE = ["expert", "greedy", "casual"]
 JOBS: dict[str, tuple[int, Callable[[int], object]]] = {
-    "games in a batch": (10_000, step_a_batch),
+    "games in a batch": (10_000, partial(step_a_batch, "Yahtzee-v0")),
+    "games of self-play": (10_000, partial(step_a_batch, "YahtzeeSelfPlay-v0")),
     "games evaluated": (10_000, lambda games: evaluate("expert", games)),
     "games in a duel": (10_000, lambda games: duel(["expert", "greedy"], games)),
+    "games in a league": (500, lambda games: duel(LEAGUE, games, pairs=True)),
+    "games for --worst": (1000, lambda games: review("expert", worst=True, games=games)),
+    "games of questions": (50, write_questions),
+    "games in text": (20, lambda games: evaluate(text_agent(), games)),
+    "exam questions": (100, lambda questions: exam(text_agent(), questions=questions)),
     "steps trained": (50_000, train_for),
     "runs planned": (100, lambda runs: read_file(plan_runs, f"seeds: {list(range(runs))}")),
     "lines in a recipe": (1000, lambda lines: read_file(load_recipe, "#\n" * lines + "seed: 1")),

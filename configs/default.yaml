@@ -3,6 +3,7 @@
 algorithm: ppo
 game: solitaire
 rules: classic
+target: null
 total_timesteps: 12_000_000
 seed: 0
 start_from: null

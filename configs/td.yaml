@@ -7,3 +7,4 @@ n_steps: 16
 learning_rate: 2e-2
 weight_decay: 0
 random_endings: 0.25
+bonus_chances: false

@@ -76,13 +76,15 @@ JSON_COMMANDS = {
     "dataset of questions": "dataset greedy --rules tiny --games 9 --out questions.jsonl",
     "exam": "exam greedy --rules tiny --questions 20",
     "benchmark": "benchmark charts --alone --csv benchmark.csv",
+    "benchmark of self-play": "benchmark self-play --alone --csv self-play.csv",
 }
 _TINY_BOXES = tuple(preset("tiny").boxes)
 
 
 def arguments(name, function):
     for place, parameter in enumerate(inspect.signature(function).parameters.values()):
-        default = "" if callable(parameter.default) else f"={parameter.default!r}"  # `empty` too
+        value = parameter.default
+        default = "" if callable(value) or inspect.ismodule(value) else f"={value!r}"  # `empty` too
         yield f"{name} argument {place} {parameter.name}{default}"
 
 
@@ -119,7 +121,7 @@ def _names():
             yield f"{package}.{name}"
             if callable(thing := getattr(module, name)) and name not in ("Agent", "InputError"):
                 yield from arguments(name, thing)
-            yield from members(name, vars(thing)) if inspect.isclass(thing) else ()
+            yield from _own_members(name, thing) if inspect.isclass(thing) else ()
     yield from arguments("DecodedObservation", DecodedObservation)
     # What only an object has, and the classes that are met only as results.
     model, position = Model("tiny"), Position([1, 2, 3], rules="tiny")
@@ -241,6 +243,9 @@ def _training():
     yield from keys(
         "Charts.record() with a target", Charts("aim", "tiny", 2, target=9).record("greedy", 1)
     )
+    exact = Charts("self-play", "tiny", games=2, rival="random", exploitability=True)
+    yield from keys("Charts.record() in self-play", exact.record("greedy", 1))
+    yield from keys("Charts.finish() in self-play", exact.finish("greedy", 1))
     short = {"rules": "tiny", "total_timesteps": 64, "net_arch": [8], "n_envs": 2}
     run = train("td", "run", short | {"validations": 1, "validation_games": 2}, told.append)
     yield from arguments("Progress", type(told[-1]))
@@ -254,13 +259,13 @@ def _training():
 
 
 def _outputs():
-    """This needs the folder of charts that `_training` leaves."""
+    """This needs the folders of charts that `_training` leaves."""
     yahtzee("play", "Ann", "Ben", "--rules", "tiny", "--own-dice", "--save", "game.json")
     for name, line in JSON_COMMANDS.items():
         status, out, err = yahtzee(*line.split(), "--json")
         assert status == 0, err
         yield from keys(name, json.loads(out))
-    for name in ("evaluate", "target", "duel", "benchmark"):
+    for name in ("evaluate", "target", "duel", "benchmark", "self-play"):
         yield from columns(name, f"{name}.csv")
     with np.load("games.npz") as arrays:
         for name, array in arrays.items():

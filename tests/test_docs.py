@@ -62,6 +62,8 @@ def make_readers_files(arguments, run):
     for word in arguments:
         if word.startswith(("runs/", "sweeps/")):
             shutil.copytree(run, word)
+        elif word == "sweeps":
+            shutil.copytree(run, "sweeps/benchmark")
         elif word.endswith(".zip"):
             Path(word).parent.mkdir()
             load_model(run).save(word)
@@ -103,7 +105,8 @@ def test_each_training_command_shown_gives_a_valid_recipe(arguments):
 @pytest.mark.parametrize("arguments", commands("sweep"), ids=" ".join)
 def test_each_sweep_command_shown_plans_its_runs(arguments):
     Path("FILE").write_text(blocks("training.md", "yaml")[0])
-    assert len(plan_runs(find_config(options_of(*arguments)["file"], "sweep"))) >= 12
+    file = options_of(*arguments)["file"]
+    assert len(plan_runs(find_config(file, "sweep"))) >= (3 if "benchmark-" in file else 12)
 
 
 def test_the_sweep_file_shown_is_sound(tmp_path):

@@ -16,10 +16,13 @@ from yahtzee_agents.reports.curves.files import read_curves
 from yahtzee_agents.terminal.match import Match
 from yahtzee_agents.terminal.saved import read_game
 from yahtzee_agents.training.recipe_files import load_recipe
+from yahtzee_agents.training.sweeps.plan import plan_runs
 from yahtzee_env.solver import Solver
 
 LEARNERS = RELEASED / "learners"
 SCORES = json.loads((LEARNERS / "scores.json").read_text())
+TRACKS = RELEASED / "tracks"
+TRACK_SCORES = json.loads((TRACKS / "scores.json").read_text())
 
 
 def test_nothing_public_has_gone():
@@ -103,18 +106,58 @@ def contents(run):
     return arrays | sizes | notes.pop("recipe") | notes
 
 
+def check_opens_whole_and_goes_on(released, steps):
+    before, run = contents(released), resume(shutil.copytree(released, "run"), stop_at_once)
+    saved_again = contents(run)
+    assert [key for key in before if before[key] != saved_again.get(key)] == []
+    first, last = json.loads((resume(run) / "result.json").read_text())["validations"]
+    assert (first, last["steps"]) == (before["validations"][0], steps[1])
+    curve = next(points for tag, points in scalars(run).items() if tag.startswith("agents/"))
+    assert [step for step, _ in curve] == steps
+
+
 @pytest.mark.parametrize("name", ["a2c", "dqn", "td", "td-versus"])
 def test_a_released_run_of_each_learner_plays_opens_whole_and_goes_on(name):
     released = LEARNERS / f"stopped-{name}"
     mean = duel([released, "greedy"], 200, adjust=False)["agents"][0]["mean"]
     assert mean == pytest.approx(SCORES[released.name], abs=0.1)
-    before, run = contents(released), resume(shutil.copytree(released, "run"), stop_at_once)
-    saved_again = contents(run)
-    assert [key for key in before if before[key] != saved_again.get(key)] == []
-    first, last = json.loads((resume(run) / "result.json").read_text())["validations"]
-    assert (first, last["steps"]) == (before["validations"][0], 2048)
-    curve = next(points for tag, points in scalars(run).items() if tag.startswith("agents/"))
-    assert [step for step, _ in curve] == [1024, 2048]
+    check_opens_whole_and_goes_on(released, [1024, 2048])
+
+
+@pytest.mark.parametrize("name", ["torch", "target", "td-bonus", "td-search"])
+def test_a_released_run_of_each_kind_of_network_plays_opens_whole_and_goes_on(name):
+    run = TRACKS / f"stopped-{name}"
+    is_versus = name == "td-search"
+    result = duel([run, "greedy"], 200, adjust=False) if is_versus else evaluate(run, 200)
+    assert result["agents"][0]["mean"] == pytest.approx(TRACK_SCORES[run.name], abs=0.1)
+    check_opens_whole_and_goes_on(run, [1152, 1920] if name == "td-bonus" else [1024, 2048])
+
+
+def test_released_weights_that_were_kept_on_the_way_play_as_they_did():
+    result = evaluate(TRACKS / "stopped-torch/checkpoints/1024", 200)
+    assert result["agents"][0]["mean"] == pytest.approx(TRACK_SCORES["stopped-torch"], abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("folder", "track", "measure", "figure"),
+    [
+        ("target", "tiny to 30", "regret", 0.0123063),
+        ("self-play", "tiny in self-play", "exploitability", 0.0143597),
+    ],
+)
+def test_a_released_curve_stays_on_its_track(folder, track, measure, figure):
+    (result,) = benchmark(TRACKS / folder, alone=True)["other_tracks"]
+    assert (result["track"], result["learners"][0][measure]) == (track, figure)
+
+
+def test_a_released_sweep_keeps_each_variants_own_seeds():
+    planned = [(run.recipe.n_envs, run.recipe.seed) for run in plan_runs(TRACKS / "sweep.yaml")]
+    assert sorted(planned) == [(64, 0), (64, 1), (256, 7)]
+
+
+def test_a_released_template_gives_the_prompt_that_it_did():
+    env = gym.make("YahtzeeText-v0", rules="tiny", template=TRACKS / "template.txt")
+    assert env.reset(seed=0)[0] == TRACK_SCORES["template.txt"]
 
 
 def test_a_released_sweep_of_several_recipes_goes_on_though_its_start_has_gone():

@@ -43,6 +43,7 @@ class Games:
         self.players = whole_number("players", players, 1, engine.MAX_PLAYERS)
         self.rules, self.book, self.layout = rules, rulebook_of(rules), layout_of(rules)
         self.first_seat, self.target = first_seat, target
+        self.targets = np.full(self.count, target or 0)  # each slot's, which a trainer may lower
         self.states = batch.new_states(self.book, self.count, self.players)
         self.seats = np.zeros(self.count, np.int64)  # the seat that each game's info describes
         self.recycler = Recycler()
@@ -127,7 +128,8 @@ class Games:
         if refused != batch.NONE_REFUSED:
             raise self._refusal(refused, seat, int(actions[refused]))
         if self.target is not None:
-            earned[:] = playing & self.finished() & (self.states[:, 0, engine.SCORE] >= self.target)
+            reached = self.states[:, 0, engine.SCORE] >= self.targets
+            earned[:] = playing & self.finished() & reached
         return earned, illegal
 
     def observe(
@@ -152,7 +154,7 @@ class Games:
         masks = empty((count, self.book.n_actions), np.int8)
         self._encode(chosen, seat, observations, masks)
         if needed:
-            to_go = points_needed(self.states[chosen, 0], self.target)  # type: ignore[arg-type]
+            to_go = points_needed(self.states[chosen, 0], self.targets[chosen])
             observations[:, -1] = to_go / self.layout.total_scale
         return observations, masks
 

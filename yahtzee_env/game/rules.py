@@ -122,10 +122,10 @@ def _changes(rules: Rules, base: str) -> dict[str, Any]:
 def _short_text(rules: Rules) -> str | None:
     """A preset's name or changes to one, as in `base=mini, rolls=2`. None for other boxes."""
     changes = {name: _changes(rules, name) for name in presets.NAMES}
-    bases = [name for name, changed in changes.items() if "boxes" not in changed]
-    for name in bases:
-        if not changes[name]:
+    for name, changed in changes.items():
+        if not changed:
             return name
+    bases = [name for name in presets.BASES if "boxes" not in changes[name]]
     if not bases:
         return None
     changed = changes[bases[0]]

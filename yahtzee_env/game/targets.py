@@ -18,7 +18,7 @@ def check_target(target: object) -> int:
     return whole_number("target", target, 0, MAX_TARGET)
 
 
-def points_needed(states: Ints, target: int) -> Ints:
+def points_needed(states: Ints, target: int | Ints) -> Ints:
     return np.maximum(target - states[..., SCORE], 0)
 
 

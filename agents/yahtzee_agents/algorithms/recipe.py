@@ -8,8 +8,9 @@ import yaml
 from pydantic import BeforeValidator, Field, model_validator
 
 from yahtzee_agents.players.networks.architecture import Widths
-from yahtzee_agents.support.schema import AnyCase, Real, RulesField, Schema, Whole
+from yahtzee_agents.support.schema import AnyCase, Real, RulesField, Schema, Target, Whole
 from yahtzee_env import Rules
+from yahtzee_env.game.targets import top_score
 from yahtzee_env.support.errors import quoted
 
 MAX_ROLLOUT = 2**21
@@ -53,11 +54,13 @@ class Recipe(Schema):
     key_hints: ClassVar[dict[str, str]] = {}  # for SB3's keys that this learner lacks
     model_based: ClassVar[bool] = False  # whether it plans with the rules of the dice
     plays_versus: ClassVar[bool] = False
+    plays_for_target: ClassVar[bool] = False
     divergence_hint: ClassVar[str] = "learning_rate or weight_decay"  # the keys to lower
 
     algorithm: Name
     game: Annotated[Literal["solitaire", "versus"], AnyCase] = "solitaire"
     rules: RulesField = Rules()
+    target: Target | None = None
     total_timesteps: Steps = 12_000_000
     seed: Annotated[Whole, Field(ge=0, lt=2**32)] = 0
     start_from: str | None = None
@@ -130,6 +133,8 @@ class Recipe(Schema):
             return f"The torch backend does not cover algorithm: {self.algorithm}."
         if self.game == "versus":
             return "The torch backend does not cover game: versus."
+        if self.target is not None:
+            return "The torch backend does not cover a target."
         if self.n_steps + self.updates > MAX_CAPTURED:
             return (
                 f"The torch backend covers {MAX_CAPTURED:,} steps and updates in a rollout, and "
@@ -153,9 +158,19 @@ class Recipe(Schema):
             raise ValueError(f"game: versus is not open to {self.algorithm}, which plays alone.")
         if self.game == "versus" and self.start_from is None:
             raise ValueError("game: versus needs start_from, the solitaire player to build on.")
+        if self.target is not None:
+            self._check_target(self.target)
         if self.backend == "torch" and (uncovered := self.not_on_torch()):
             raise ValueError(f"{uncovered} Set backend to numba or auto.")
         return self
+
+    def _check_target(self, target: int) -> None:
+        if not self.plays_for_target:
+            raise ValueError(f"target is not open to {self.algorithm}, which plays for points.")
+        if self.game == "versus":
+            raise ValueError("A target is played for alone. Give target or game: versus, not both.")
+        if target > (top := top_score(self.rules)):
+            raise ValueError(f"No game of these rules scores more than {top:,}. Lower target.")
 
     def to_yaml(self) -> str:
         settings = self.model_dump(mode="json")

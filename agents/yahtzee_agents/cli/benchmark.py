@@ -46,10 +46,13 @@ def benchmark(
     ] = None,
     kind: Annotated[
         str | None,
-        typer.Option(metavar="WORD", help="Of your learner: model-free, model-based or imitation."),
+        typer.Option(
+            metavar="WORD",
+            help="model-free, learned-model, model-based or imitation.",
+        ),
     ] = None,
     rules: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The game of a CSV file that names none.")
+        str | None, typer.Option(metavar="NAME", help="The track of a CSV file that names none.")
     ] = None,
     column: Annotated[
         list[str] | None,

@@ -12,7 +12,7 @@ from yahtzee_agents.support.interrupts import INTERRUPTED
 
 
 def sweep(
-    file: Annotated[str, typer.Argument(help="A YAML sweep file, ablation or benchmark.")],
+    file: Annotated[str, typer.Argument(help="A YAML file, or a shipped one such as ablation.")],
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Default: sweeps/ and the file's name.")
     ] = None,

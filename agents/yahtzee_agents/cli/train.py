@@ -77,7 +77,7 @@ def train(
         str | None,
         typer.Argument(
             help="A YAML recipe, or a shipped one: default, quick, best, gpu, gpu-best, versus, "
-            "tiny, mini, a2c, dqn, td or td-versus."
+            "target, tiny, mini, a2c, dqn, td or td-versus."
         ),
     ] = None,
     out: Annotated[

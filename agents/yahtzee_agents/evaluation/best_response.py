@@ -74,7 +74,7 @@ def exploit(
     return {
         "name": player.name,
         "model_based": player.is_model_based,
-        "exploitability": (first + second) / 2 - 0.5,
+        "exploitability": max((first + second) / 2 - 0.5, 0.0),  # below 0 only by rounding
         "best_response_first": first,
         "best_response_second": second,
         "by_probabilities": player.offers_probabilities,

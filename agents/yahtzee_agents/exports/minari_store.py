@@ -14,8 +14,8 @@ from minari.dataset.minari_storage import MinariStorage
 from minari.namespace import create_namespace, list_local_namespaces
 from minari.storage.datasets_root_dir import get_dataset_path
 
-from yahtzee_agents.evaluation.final_grading import FINAL_SEED, grade_finally
 from yahtzee_agents.evaluation.recording import Recording
+from yahtzee_agents.evaluation.tracks import FINAL_SEED, Track, grade_finally
 from yahtzee_agents.players.heuristics import BASELINES
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env import InputError, Rules
@@ -74,7 +74,7 @@ def _reference_scores(rules: Rules) -> dict[str, float]:
     except TooLargeError:
         return {}
     # Unlike a mean score, regret is exactly zero in a game that leaves no choice.
-    regret = grade_finally(Player("random", BASELINES["random"](rules, FINAL_SEED)), rules)[
+    regret = grade_finally(Player("random", BASELINES["random"](rules, FINAL_SEED)), Track(rules))[
         "regret"
     ]
     if regret < _LEAST_REGRET:

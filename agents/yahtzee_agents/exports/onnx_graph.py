@@ -49,14 +49,13 @@ def _rolls(graph: _Graph, network: Mlp) -> str:
 
 
 def model_of(network: Mlp, about: dict[str, str]) -> onnx.ModelProto:
-    graph, layout = _Graph(), network.layout
-    book = layout.rulebook
+    graph, book, width = _Graph(), network.layout.rulebook, len(network.layers[0][0])
     places = graph.add("Gather", outputs_of(book).astype(np.int32), _rolls(graph, network))
     logits = graph.add("GatherElements", _outputs(graph, network), places, axis=1)
     graph.add("Where", "masks", logits, np.array(-np.inf, np.float32), name="logits")
     graph.add("ArgMax", "logits", axis=1, keepdims=0, name="actions")
     inputs = [
-        helper.make_tensor_value_info("observations", TensorProto.FLOAT, ["batch", layout.size]),
+        helper.make_tensor_value_info("observations", TensorProto.FLOAT, ["batch", width]),
         helper.make_tensor_value_info("masks", TensorProto.BOOL, ["batch", book.n_actions]),
     ]
     outputs = [

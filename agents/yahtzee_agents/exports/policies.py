@@ -17,7 +17,8 @@ def export_policy(
     """Write a trained solitaire policy as an ONNX graph.
 
     The graph's inputs are `observations` (float32) and `masks` (bool), with a row for each game.
-    Its outputs are `actions` and `logits`, which are `-inf` for illegal moves.
+    Its outputs are `actions` and `logits`, which are `-inf` for illegal moves. A run that trained
+    for a target takes the observations of `YahtzeeTarget-v0`.
 
     Args:
         agent: `"ppo"`, or the folder of a solitaire run of PPO, A2C or DQN.
@@ -42,7 +43,7 @@ def export_policy(
             f"{quoted(player.name)} plays at a table, where it runs the game's own code to assess "
             "its rivals, and ONNX cannot hold that. Export a solitaire network, such as ppo."
         )
-    if type(player.agent) is not NetworkAgent:
+    if not isinstance(player.agent, NetworkAgent):
         raise InputError(
             f"{quoted(player.name)} is not one of this project's networks from observations to "
             "moves, so it cannot be exported. Give ppo, or the folder of a run that trained one."

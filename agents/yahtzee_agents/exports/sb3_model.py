@@ -73,6 +73,6 @@ def load_model(
             opponent = Player("base", network.base.as_agent())
             env = GameVecEnv(VersusGames(recipe.n_envs, chosen, [opponent]))
         else:
-            env = GameVecEnv(Games(recipe.n_envs, chosen))
+            env = GameVecEnv(Games(recipe.n_envs, chosen, target=architecture.target))
     recipe = recipe.model_copy(update=gentle | {"device": "cpu"})
     return build_model(recipe, architecture, network, env)

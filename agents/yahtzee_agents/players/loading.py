@@ -259,6 +259,17 @@ def shared_rules(agents: Iterable[AgentLike]) -> Rules:
     return Rules() if others and has_default_card(first) else first
 
 
+def shared_target(players: Iterable[Player]) -> int | None:
+    """The target that any of our networks among the players learned to reach."""
+    from yahtzee_agents.players.networks.acting import TargetAgent
+
+    targets = sorted({one.agent.target for one in players if isinstance(one.agent, TargetAgent)})
+    if len(targets) > 1:
+        listed = " and ".join(map(str, targets))
+        raise InputError(f"The agents learned to reach {listed}. Choose a target: --target N.")
+    return targets[0] if targets else None
+
+
 def _player(
     name: str, agent: AgentLike, rules: Rules, seed: int, illegal_action: str | None
 ) -> Player:

@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from yahtzee_agents.reports.curves.curve import grouped
 from yahtzee_agents.reports.sweep_summary import figure_words
-from yahtzee_agents.reports.tables import Blocks, Table, rules_title
+from yahtzee_agents.reports.tables import Blocks, Table
 from yahtzee_env.support.strings import printable
-
-_LEEWAY = 1.01  # a loop that steps many games at once may end a little past the budget
 
 
 def _cells(row: dict[str, Any], measure: str) -> list[str]:
@@ -24,20 +23,21 @@ def _cells(row: dict[str, Any], measure: str) -> list[str]:
 
 
 def benchmark_blocks(result: dict[str, Any]) -> Blocks:
-    for game in result["games"]:
-        budget, measure, rows = game["budget"], game["measure"], game["learners"]
+    tracks = result["games"] + result["other_tracks"]
+    for track in tracks:
+        budget, measure = track["budget"], track["measure"]
         terms = f"with a budget of {budget:,} steps" if budget else "which is not in the benchmark"
-        yield f"{rules_title(game)}, {terms}:"
+        yield f"{track['track']}, {terms}:"
         heads = ["Learner", "Kind", "Seeds", "Steps", "CPU seconds", f"{measure.title()} ± 95%"]
-        yield Table(heads, [_cells(row, measure) for row in rows], text_columns=2)
-        for row in rows:
-            if budget and (row["steps"] or 0) > _LEEWAY * budget:
-                yield f"Over the budget: {row['name']}."
+        for is_over, rows in grouped(track["learners"], lambda row: row["over_budget"]).items():
+            if is_over:
+                yield "Over the budget, and so not ranked:"
+            yield Table(heads, [_cells(row, measure) for row in rows], text_columns=2)
     yield (
-        f"Graded on {result['final_games']:,} games of seed {result['final_seed']}. "
+        f"Play alone is graded on {result['final_games']:,} games of seed {result['final_seed']}. "
         "Intervals are across seeds, and a heuristic's across games."
     )
-    if not all(row["final"] for game in result["games"] for row in game["learners"]):
+    if not all(row["final"] for track in tracks for row in track["learners"]):
         yield "* The curve's last point, since a run has no final grading."
 
 

@@ -23,6 +23,7 @@ from yahtzee_agents.players.loading import (
     load_players,
     name_agents,
     shared_rules,
+    shared_target,
 )
 from yahtzee_agents.reports.tables import (
     ResultDict,
@@ -129,7 +130,7 @@ def evaluate(
         start: The position that every game starts from: a `Position`, or a dict with any of `card`,
             `dice`, `rolls_left` and `yahtzee_bonuses`.
         target: Play `YahtzeeTarget-v0` for this final score. Regret is then a loss of probability,
-            not of points.
+            not of points. By default, that of any run among the agents that trained for one.
 
     Returns:
         What `yahtzee evaluate --json` prints: `rules`, `games`, `seed`, `start`, `target`,
@@ -155,6 +156,7 @@ def evaluate(
     named = _listed(agents)
     whole_number("The number of agents", len(named), 1, MAX_AGENTS)
     players, rules = load_players(named, rules, seed, illegal_action)
+    target = shared_target(players) if target is None else target
     position = check_start(start, rules)
     if games * len(players) > 10 * MAX_GAMES:
         raise InputError(f"games × agents must be at most {10 * MAX_GAMES:,}.")

@@ -8,6 +8,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     PlainSerializer,
     PlainValidator,
     ValidationError,
@@ -15,6 +16,7 @@ from pydantic import (
 
 from yahtzee_env import InputError, Rules, resolve_rules
 from yahtzee_env.game.rules import as_stored
+from yahtzee_env.game.targets import MAX_TARGET
 from yahtzee_env.support.documents import Document, Keys, read_number
 from yahtzee_env.support.errors import FaultsError, quoted, suggestion
 
@@ -37,6 +39,7 @@ def _number(value: Any) -> Any:
 
 Whole = Annotated[int, BeforeValidator(_number)]
 Real = Annotated[float, BeforeValidator(_number)]
+Target = Annotated[Whole, Field(ge=1, le=MAX_TARGET)]
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 RulesField = Annotated[
     Rules, PlainValidator(lambda given: resolve_rules(given)), PlainSerializer(as_stored)

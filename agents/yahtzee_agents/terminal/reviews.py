@@ -20,6 +20,7 @@ from yahtzee_agents.players.loading import (
     load_agent,
     load_players,
     name_agents,
+    shared_target,
 )
 from yahtzee_agents.players.networks.shipped import SHIPPED
 from yahtzee_agents.players.protocol import Player
@@ -192,6 +193,8 @@ def review(
         seats = whole_number("The number of agents", len(named), 1, MAX_PLAYERS)
         rules = None if rules is None else resolve_rules(rules)
         players, rules = load_players(named, rules, seed, illegal_action)
+        if target is None and seats == 1:
+            target = shared_target(players)
         series = Series(rules, seed, seats, check_start(start, rules), target)
         if seats > 1 and (series.start or target is not None):
             raise InputError("A duel has no target or starting position. Name one agent.")

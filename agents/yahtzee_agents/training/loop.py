@@ -27,7 +27,8 @@ from yahtzee_agents.training.checkpoint import Checkpoint, Notes, save_checkpoin
 from yahtzee_agents.training.isolation import own_generators
 from yahtzee_agents.training.progress import Progress
 from yahtzee_agents.training.run_charts import RunCharts
-from yahtzee_env import InputError
+from yahtzee_env import InputError, resolve_rules
+from yahtzee_env.game.rules import as_stored
 
 _TRAINING_POINTS = 200  # on each chart of the learner's own figures
 _STEPS_PER_QUICK_GAME = 400
@@ -225,6 +226,8 @@ class Trainer:
 def _check_unchanged(recipe: Recipe, began_with: dict[str, Any], folder: Path) -> None:
     now = recipe.model_dump(mode="json", exclude=PLACEMENT_KEYS)
     for key, value in began_with.items():
+        if key == "rules":  # a house game may have become a preset
+            value = as_stored(resolve_rules(value))
         if json.dumps(now.get(key, value)) != json.dumps(value):  # which minds the boxes' order
             raise InputError(
                 f"{folder / RECIPE_FILE} has {key}: {now[key]}, but the run began with {value}. "

@@ -33,6 +33,8 @@ OnProgress = Callable[[Progress], None]
 def _figures_text(figures: dict[str, float]) -> str:
     if "win_rate" in figures:
         return f", wins {figures.get('adjusted_win_rate', figures['win_rate']):.2%}"
+    if "target_rate" in figures:
+        return f", reaches the target in {figures['target_rate']:.1%}"
     digits = {"score": 1, "regret": 2}
     return "".join(f", {key} {figures[key]:.{n}f}" for key, n in digits.items() if key in figures)
 

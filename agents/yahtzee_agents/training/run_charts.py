@@ -13,9 +13,11 @@ class RunCharts(Charts):
     """A run folder's charts. They rewind with its checkpoint, and a sweep may draw the levels."""
 
     def __init__(self, folder: Path, recipe: Recipe, base: Agent | None = None) -> None:
-        super().__init__(folder, recipe.rules, recipe.validation_games, recipe.steps, base)
+        games, steps = recipe.validation_games, recipe.steps
+        super().__init__(folder, recipe.rules, games, steps, base, target=recipe.target)
         self._versus = recipe.game == "versus"
-        self._group = rules_label(recipe.rules) + ("-versus" if self._versus else "")
+        if self._versus:
+            self._group = f"{rules_label(recipe.rules)}-versus"
         self._baselines_end = recipe.steps
         self._curve = None  # the run's checkpoint and result hold its curve
         self.events, self.draw_figures = self._events, self._draw_figures

@@ -103,7 +103,8 @@ def test_the_shipped_ppo_has_the_regret_that_the_manual_states(rules, stated):
 
 
 @pytest.mark.parametrize(
-    ("rules", "stated"), [("tiny", 0.26), ("mini", 0.80), ("yacht", 1.60), ("yatzy", 2.13)]
+    ("rules", "stated"),
+    [("tiny", 0.26), ("mini", 0.80), ("yacht", 1.60), ("yatzy", 2.13), ("maxi", 3.12)],
 )
 def test_the_other_presets_ppo_has_the_regret_that_the_manual_states(rules, stated):
     (agent,) = evaluate("ppo", 2000, seed=12, rules=rules)["agents"]
@@ -116,12 +117,15 @@ def test_the_shipped_weights_are_small_and_come_from_the_shipped_recipes():
     ppos = {path: n for path, n in sizes.items() if path.parent.name.startswith("ppo")}
     yahtzees = [n for path, n in ppos.items() if path.parent.name.endswith(("classic", "official"))]
     tables = [n for path, n in ppos.items() if path.match("ppo-versus-[tm]in[yi]/*")]
+    maxi = [n for path, n in ppos.items() if path.parent.name == "ppo-maxi"]
     assert sum(yahtzees) < 5_000_000
     assert sum(tables) < 500_000
-    assert sum(ppos.values()) - sum(yahtzees) - sum(tables) < 1_500_000
+    assert sum(maxi) < 1_500_000
+    assert sum(ppos.values()) - sum(yahtzees) - sum(tables) - sum(maxi) < 1_500_000
     assert sum(sizes.values()) < 15_000_000
     small_ppo = {"net_arch": [64, 64], "validations": 1}
     small_td = {"validations": 1, "validation_games": 200}
+    on_maxi = {"rules": "maxi", "validations": 3, "validation_games": 2000}
     recipes = {
         "ppo-official": load_recipe("best"),
         "ppo-classic": load_recipe("best-classic"),
@@ -133,7 +137,14 @@ def test_the_shipped_weights_are_small_and_come_from_the_shipped_recipes():
         "td-classic": load_recipe("td-best-classic"),
         "td-tiny": load_recipe("td", {"rules": "tiny", "total_timesteps": 600_000}),
         "td-mini": load_recipe("td", {"rules": "mini", "total_timesteps": 1_500_000}),
-        **{f"td-{name}": load_recipe("td", {"rules": name}) for name in ("yacht", "yatzy")},
+        "td-yacht": load_recipe("td", {"rules": "yacht"}),
+        "td-yatzy": load_recipe(
+            "td", {"rules": "yatzy", "bonus_chances": True, "validations": 2, "chart_points": 0}
+        ),
+        "td-maxi": load_recipe(
+            "td-best", on_maxi | {"total_timesteps": 9e6, "bonus_chances": True}
+        ),
+        "ppo-maxi": load_recipe("best", on_maxi | {"total_timesteps": 3e7}),
         "td-versus-official": load_recipe("td-versus", {"rules": "official", "search_turns": 6}),
         "td-versus-classic": load_recipe(
             "td-versus", {"search_turns": 6, "total_timesteps": 5e6, "validations": 2}

@@ -149,6 +149,7 @@ def test_yatzy_scores_its_edge_cases_correctly(dice, name, points):
         ("tiny", 39.586634),
         ("mini", 117.317207),
         ("yacht", 191.774369),
+        ("maxi", 383.305389),
         ("yatzy", 248.439989),
         ({"base": "yatzy", "in_order": True}, 122.558527),
     ],

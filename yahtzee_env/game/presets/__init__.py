@@ -7,9 +7,13 @@ from typing import Any
 from yahtzee_env.support.documents import parse_yaml
 
 DEFAULT = "classic"
-NAMES = ("classic", "official", "yatzy", "yacht", "mini", "tiny")
+# Other games on these cards are named as changes to them. Stored charts and sweeps go by those
+# names, so a new preset cannot join them.
+BASES = ("classic", "official", "yatzy", "yacht", "mini", "tiny")
+NAMES = (*BASES, "maxi")
 ENV_IDS = {
     "Yatzy-v0": "yatzy",
+    "MaxiYatzy-v0": "maxi",
     "Yacht-v0": "yacht",
     "YahtzeeMini-v0": "mini",
     "YahtzeeTiny-v0": "tiny",

@@ -8,17 +8,20 @@ from torch.optim import Optimizer
 from yahtzee_agents.algorithms.learner import load_start, misfit
 from yahtzee_agents.algorithms.muon import build_optimizer
 from yahtzee_agents.algorithms.ppo.network import Network
+from yahtzee_agents.algorithms.ppo.target_network import TargetNetwork
 from yahtzee_agents.algorithms.ppo.versus_network import VersusNetwork
 from yahtzee_agents.algorithms.recipe import Recipe
 from yahtzee_agents.players.networks.actor_critic import ActorCritic
 from yahtzee_agents.players.networks.mlp import Weights
-from yahtzee_env import Rules, resolve_rules
+from yahtzee_env import InputError, Rules, resolve_rules
 from yahtzee_env.game import presets
 from yahtzee_env.game.settings import MAX_BOXES
 
 
 def build_network(architecture: ActorCritic, rules: Rules) -> Network:
     merges = architecture.merge_duplicate_keeps
+    if architecture.target is not None:
+        return TargetNetwork(rules, architecture.net_arch, merges, architecture.target)
     if architecture.base_net_arch is None:
         return Network(rules, architecture.net_arch, merges)
     base = Network(rules, architecture.base_net_arch, merges)
@@ -29,10 +32,15 @@ def begin_network(
     recipe: Recipe, merge_duplicate_keeps: bool, last_turns: int = MAX_BOXES
 ) -> tuple[ActorCritic, Weights]:
     """What a learner's `begin` returns. `last_turns` counts only in `versus`."""
-    own = ActorCritic(net_arch=recipe.net_arch, merge_duplicate_keeps=merge_duplicate_keeps)
+    own = ActorCritic(
+        net_arch=recipe.net_arch, merge_duplicate_keeps=merge_duplicate_keeps, target=recipe.target
+    )
     if recipe.start_from is None:
         return own, build_network(own, recipe.rules).weights()
     theirs, earlier = load_start(recipe, ActorCritic)
+    if (theirs.target is None) != (own.target is None):
+        aim = "points" if theirs.target is None else "a target"
+        raise InputError(f"start_from {recipe.start_from} plays for {aim}, and this run does not.")
     if recipe.game == "versus":
         base = theirs.base_net_arch or theirs.net_arch
         own = own.model_copy(update={"base_net_arch": base, "last_turns": last_turns})

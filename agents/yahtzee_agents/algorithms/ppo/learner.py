@@ -51,7 +51,7 @@ class PPOLearner(SB3Learner[PPORecipe, ActorCritic]):
         games = (
             SelfPlayGames(recipe.n_envs, recipe.rules, network, recipe.seed)
             if isinstance(network, VersusNetwork)
-            else TrainingGames(recipe.n_envs, recipe.rules)
+            else TrainingGames(recipe.n_envs, recipe.rules, target=recipe.target)
         )
         env = GameVecEnv(games, "raise", full_infos=False)
         self.model = build_model(recipe, architecture, network, env)

@@ -23,6 +23,7 @@ from yahtzee_env.game.settings import MAX_BOXES
 class PolicyGradientRecipe(Recipe):
     """The keys that PPO and A2C share."""
 
+    plays_for_target: ClassVar = True
     divergence_hint: ClassVar[str] = "learning_rate, weight_decay, vf_coef or ent_coef"
 
     merge_duplicate_keeps: bool = True

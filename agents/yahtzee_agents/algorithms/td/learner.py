@@ -40,10 +40,12 @@ class TDLearner(Learner[TDRecipe, CardValues]):
 
     @classmethod
     def begin(cls, recipe: TDRecipe) -> tuple[CardValues, Weights]:
-        own, layout = CardValues(net_arch=recipe.net_arch), layout_of(recipe.rules)
+        layout = layout_of(recipe.rules)
         if recipe.start_from is None:
+            own = CardValues(net_arch=recipe.net_arch, bonus_chances=recipe.bonus_chances)
             return own, ValueNetwork(own, layout).weights()
         theirs, earlier = load_start(recipe, CardValues)
+        own = CardValues(net_arch=recipe.net_arch, bonus_chances=theirs.bonus_chances)
         if recipe.game == "versus":
             base = theirs.base_net_arch or theirs.net_arch
             own = CardValues(
@@ -51,6 +53,7 @@ class TDLearner(Learner[TDRecipe, CardValues]):
                 base_net_arch=base,
                 curves=recipe.curves,
                 search_turns=recipe.search_turns,
+                bonus_chances=theirs.bonus_chances,
             )
             if theirs.base_net_arch is None:
                 network = ValueNetwork(own, layout)

@@ -16,6 +16,7 @@ from yahtzee_agents.algorithms.recipe import (
 )
 from yahtzee_agents.players.networks.architecture import Widths
 from yahtzee_agents.players.networks.td.architecture import CurveCount, SearchTurns
+from yahtzee_agents.players.networks.td.bonus_chances import check_bonus_chances
 from yahtzee_agents.support.schema import Whole
 from yahtzee_env.game.rulebook import rulebook_of
 
@@ -41,6 +42,7 @@ class TDRecipe(Recipe):
     learning_rate: Unscheduled = 2e-2
     weight_decay: NotNegative = 0.0
     random_endings: Fraction = 0.25
+    bonus_chances: bool = False
     curves: CurveCount = 12
     leads: Annotated[Whole, Field(ge=1, le=64)] = 6
     search_turns: SearchTurns = 0
@@ -58,6 +60,8 @@ class TDRecipe(Recipe):
         for key in ("curves", "leads", "search_turns"):
             if self.game == "solitaire" and getattr(self, key) != getattr(TDRecipe(), key):
                 yield f"{key} has no effect without game: versus."
+        if self.bonus_chances and self.start_from is not None:
+            yield "bonus_chances has no effect with start_from, whose network keeps its inputs."
         yield from super().remarks()
 
     def one_rollout(self) -> str:
@@ -67,4 +71,6 @@ class TDRecipe(Recipe):
     def _check_plans(self) -> Self:
         if self.n_envs * (self.leads if self.game == "versus" else 1) > MAX_PLANS:
             raise ValueError(f"n_envs, times leads in versus, must be at most {MAX_PLANS:,}.")
+        if self.bonus_chances:
+            check_bonus_chances(self.rules)
         return self

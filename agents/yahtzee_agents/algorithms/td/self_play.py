@@ -1,6 +1,7 @@
 """Learning the chance to win, from games between two copies of one player."""
 
 import math
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from yahtzee_agents.algorithms.td.network import ValueNetwork
 from yahtzee_agents.algorithms.td.playing import play_as_planned, random_scoring_moves
 from yahtzee_agents.algorithms.td.recipe import TDRecipe
 from yahtzee_agents.players.networks.td.planners import WIN_PER_POINT, CardPlanner, numpy_network
+from yahtzee_agents.players.networks.td.values import card_value
 from yahtzee_agents.players.networks.td.win_chances import (
     PairInputs,
     WinChances,
@@ -62,8 +64,8 @@ class SelfPlay:
     def __init__(self, recipe: TDRecipe, network: ValueNetwork, games: Games) -> None:
         self._recipe, self._network, self._games = recipe, network, games
         self._turns = new_turns(games.book)
-        base = CardPlanner(recipe.rules, numpy_network(network.base.weights()))
-        self._value_function = base.value_function
+        base = partial(card_value, numpy_network(network.base.weights()), network.bonus_chances)
+        self._value_function = CardPlanner(recipe.rules, base).value_function
         _fill_value_table(games.book, self._value_function)
         self._chances = WinChances(recipe.rules, self._value_function, network.outputs)
 

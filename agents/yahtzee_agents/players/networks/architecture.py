@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field
 
@@ -51,8 +51,10 @@ class Architecture(Schema):
     def agent(self, weights: Weights, rules: Rules) -> Agent:
         """The player, which needs no torch."""
 
+    def base(self) -> Self:
+        return self.model_copy(update={"net_arch": self.base_net_arch, "base_net_arch": None})
+
     def base_agent(self, weights: Weights, rules: Rules) -> Agent | None:
         if self.base_net_arch is None:
             return None
-        base = self.model_copy(update={"net_arch": self.base_net_arch, "base_net_arch": None})
-        return base.agent(part_of(weights, "base."), rules)
+        return self.base().agent(part_of(weights, "base."), rules)

@@ -25,7 +25,9 @@ NUMBER_COLUMNS = {
     "regret": (),
     "score": (),
     "margin": (),
+    "exploitability": (),
 }
+GRADES = {"regret", "score", "exploitability"}
 _COLUMN_OF = {
     bare(header): column
     for column, others in (TEXT_COLUMNS | NUMBER_COLUMNS).items()
@@ -85,7 +87,7 @@ def _places(headers: Sequence[str], chosen: Mapping[str, str]) -> dict[str, list
 
 def _missing(headers: Sequence[str], chosen: Mapping[str, str], needs_game: bool) -> list[str]:
     found = set(_places(headers, chosen))
-    found |= {_GRADE} if {"regret", "score"} & {*found, *chosen} else set()
+    found |= {_GRADE} if GRADES & {*found, *chosen} else set()
     needed = dict.fromkeys([*["game"] * needs_game, "steps", _GRADE, *chosen])
     return [column for column in needed if column not in found]
 

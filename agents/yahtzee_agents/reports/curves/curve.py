@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from yahtzee_agents.evaluation.statistics import Estimate, mean_of
-from yahtzee_env import Rules
+
+if TYPE_CHECKING:  # it loads Numba, and `--help` loads this
+    from yahtzee_agents.evaluation.tracks import Track
 
 MOST_POINTS = 500
-KINDS = ("model-free", "model-based", "imitation", "heuristic")  # in the order of a table's rows
-MODEL_FREE, MODEL_BASED, IMITATION, HEURISTIC = KINDS
+# In the order of a table's rows.
+KINDS = ("model-free", "learned-model", "model-based", "imitation", "heuristic")
+MODEL_FREE, LEARNED_MODEL, MODEL_BASED, IMITATION, HEURISTIC = KINDS
 
 Point = dict[str, float]  # `steps`, and the figures measured at that step
 Item = TypeVar("Item")
@@ -23,7 +26,7 @@ class Curve:
     """One run of one learner. A heuristic has a final grading and no points."""
 
     learner: str
-    rules: Rules
+    track: "Track"
     kind: str | None = None
     seed: str = ""
     points: list[Point] = field(default_factory=list)  # in order of steps

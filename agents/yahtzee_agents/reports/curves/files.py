@@ -1,10 +1,11 @@
 """Curves as CSV: a row for each point, and one for each final grading."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from yahtzee_agents.reports.curves.columns import NUMBER_COLUMNS, TEXT_COLUMNS, read_rows
+from yahtzee_agents.evaluation.tracks import Track, read_track
+from yahtzee_agents.reports.curves.columns import GRADES, NUMBER_COLUMNS, TEXT_COLUMNS, read_rows
 from yahtzee_agents.reports.curves.curve import HEURISTIC, KINDS, Curve, Point, grouped
 from yahtzee_agents.support.csv_reading import Row
 from yahtzee_agents.support.csv_writing import as_cell, csv_file
@@ -15,7 +16,7 @@ from yahtzee_env.support.strings import bare, plain
 
 CURVE_FILE = "curve.csv"
 MAX_FIGURE = 1e15
-HEADERS = [*TEXT_COLUMNS, *NUMBER_COLUMNS]
+HEADERS = [name for name in (*TEXT_COLUMNS, *NUMBER_COLUMNS) if name != "exploitability"]
 _YES, _NO = ("yes", "true", "1", "y", "x"), ("no", "false", "0", "n", "")
 
 
@@ -63,32 +64,34 @@ def _add_row(curve: Curve, by_steps: dict[float, Point], row: Row) -> None:
 
 
 def read_curves(
-    path: Path, default_rules: Rules | None = None, columns: Mapping[str, str] | None = None
+    path: Path, default_track: Track | None = None, columns: Mapping[str, str] | None = None
 ) -> list[Curve]:
     """The curves in a CSV file. A learner that the file does not name gets the empty name.
 
-    `default_rules` serves a file that names no game, and `columns` gives other headers to read.
+    `default_track` serves a file that names no game, and `columns` gives other headers to read.
     Raises InputError, with the line, for a row that is invalid or ambiguous.
     """
-    runs: dict[tuple[str, Rules, str], tuple[Curve, dict[float, Point]]] = {}
-    rules_of = functools.cache(functools.partial(_rules, file=path))
-    rows = read_rows(path, columns or {}, needs_game=default_rules is None)
+    runs: dict[tuple[str, Track, str], tuple[Curve, dict[float, Point]]] = {}
+    track_of = functools.cache(lambda text: read_track(text, functools.partial(_rules, file=path)))
+    rows = read_rows(path, columns or {}, needs_game=default_track is None)
     # A row without a grade is a note, or a step at which a log has only other figures.
-    rows = [row for row in rows if row.numbers.keys() & {"regret", "score"}]
+    rows = [row for row in rows if row.numbers.keys() & GRADES]
     if not rows:
         raise InputError(f"{path} has no figure in a column called regret or score.")
     filled = {name for row in rows for name in row.texts} & {"learner", "seed", "game"}
-    filled |= {"game"} if default_rules is None else set()
+    filled |= {"game"} if default_track is None else set()
     for row in rows:
         try:
             is_heuristic = bare(row.texts.get("kind", "")) == HEURISTIC
             if empty := filled - row.texts.keys() - ({"seed"} if is_heuristic else set()):
                 raise InputError(f"{min(empty)} is empty. Fill it in on every row.")
             learner, seed = row.texts.get("learner", ""), row.texts.get("seed", "")
-            rules = rules_of(row.texts["game"]) if "game" in filled else default_rules
-            assert rules is not None
-            new = Curve(learner, rules, seed=seed)
-            _add_row(*runs.setdefault((learner, rules, seed), (new, {})), row)
+            track = track_of(row.texts["game"]) if "game" in filled else default_track
+            assert track is not None
+            if not track.self_play and row.numbers.keys() & GRADES == {"exploitability"}:
+                raise InputError(f"exploitability needs the game '{track.rules} in self-play'.")
+            new = Curve(learner, track, seed=seed)
+            _add_row(*runs.setdefault((learner, track, seed), (new, {})), row)
         except InputError as error:
             raise InputError(f"{row.where}: {error}") from None
     for curve, by_steps in runs.values():
@@ -102,28 +105,30 @@ def _cell(name: str, point: Point) -> float | None:
     return int(point[name]) if name == "steps" else float(f"{point[name]:.6g}")
 
 
-def as_row(curve: Curve, point: Point) -> list[object]:
+def headers_for(curves: Sequence[Curve]) -> list[str]:
+    return HEADERS + ["exploitability"] * any(curve.track.self_play for curve in curves)
+
+
+def as_row(curve: Curve, point: Point, headers: Sequence[str]) -> list[object]:
     is_number = curve.seed.isascii() and curve.seed.isdigit() and len(curve.seed) < 16
     seed = int(curve.seed) if is_number else as_cell(curve.seed)
-    texts = [as_cell(curve.learner), curve.kind, str(curve.rules), seed]
+    texts = [as_cell(curve.learner), curve.kind, str(curve.track), seed]
     final = "yes" if point is curve.final else "no"
-    return [*texts, final, *(_cell(name, point) for name in NUMBER_COLUMNS)]
-
-
-def _rows(curves: Sequence[Curve]) -> Iterator[list[object]]:
-    for curve in curves:
-        yield from (as_row(curve, point) for point in [*curve.points, curve.final] if point)
+    return [*texts, final, *(_cell(name, point) for name in headers if name in NUMBER_COLUMNS)]
 
 
 def number_seeds(curves: Sequence[Curve]) -> None:
     """Number a learner's runs of a game from 0, unless each already has a distinct seed."""
-    for runs in grouped(curves, lambda curve: (curve.learner, curve.rules)).values():
+    for runs in grouped(curves, lambda curve: (curve.learner, curve.track)).values():
         if len({run.seed for run in runs} - {""}) < len(runs) and runs[0].kind != HEURISTIC:
             for number, run in enumerate(runs):
                 run.seed = str(number)
 
 
 def write_curves(path: Path, curves: Sequence[Curve]) -> None:
-    with csv_file(path, HEADERS) as add_rows:
+    headers = headers_for(curves)
+    with csv_file(path, headers) as add_rows:
         assert add_rows
-        add_rows(_rows(curves))
+        for curve in curves:
+            points = filter(None, [*curve.points, curve.final])
+            add_rows(as_row(curve, point, headers) for point in points)

@@ -12,15 +12,22 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, StrMethodFormatter
 
-from yahtzee_agents.reports.curves.curve import IMITATION, KINDS, MODEL_BASED, Point, across_seeds
+from yahtzee_agents.reports.curves.curve import (
+    IMITATION,
+    KINDS,
+    LEARNED_MODEL,
+    MODEL_BASED,
+    Point,
+    across_seeds,
+)
 from yahtzee_agents.reports.pages.plots import colour
 from yahtzee_env.support.strings import printable
 
 # The metadata to leave out of each format, so that the same curves give the same bytes.
 FORMATS = {"png": {"Software": None}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
-MIN_REGRET = 0.001
+_FLOORS = {"regret": 0.001, "exploitability": 0.0001}  # of the measures that have a log scale
 _AXES = {"steps": "Steps", "cpu_seconds": "CPU seconds"}
-_DASHES = {MODEL_BASED: "--", IMITATION: "-."}
+_DASHES = {LEARNED_MODEL: ":", MODEL_BASED: "--", IMITATION: "-."}
 _MARKERS = ".x+1"  # for when the colours run out
 _GREY = "0.4"
 _LONGEST_NAME = 60
@@ -51,9 +58,9 @@ def _draw_line(axes: Axes, line: Line, axis: str, measure: str, index: int) -> L
         points = points[any(seed and seed[0]["steps"] == 0 for seed in line.seeds) :]
     places, means = [place for place, _ in points], np.array([mean.value for _, mean in points])
     lows, highs = np.reshape([mean.ci95 or (mean.value,) * 2 for _, mean in points], (-1, 2)).T
-    if measure == "regret":  # a log scale cannot show zero, and stretches an interval near it
-        means, highs = np.maximum(means, MIN_REGRET), np.maximum(highs, MIN_REGRET)
-        lows = np.maximum(lows, np.maximum(means / 4, MIN_REGRET))
+    if floor := _FLOORS.get(measure):  # a log scale has no zero, and stretches a band near it
+        means, highs = np.maximum(means, floor), np.maximum(highs, floor)
+        lows = np.maximum(lows, np.maximum(means / 4, floor))
     axes.fill_between(places, lows, highs, color=colour(index), alpha=0.15, linewidth=0)
     (drawn,) = axes.plot(
         places,
@@ -84,7 +91,7 @@ def _style_axes(axes: Axes, panel: Panel, axis: str) -> None:
     axes.grid(alpha=0.25)
     axes.set_xlabel(_AXES[axis])
     axes.set_title(panel.game, loc="left", fontweight="bold", parse_math=False)
-    if panel.measure == "regret":
+    if panel.measure in _FLOORS:
         axes.set_yscale("log")
         _tick_in_plain_numbers(axes.yaxis)
     if axis == "steps":
@@ -138,9 +145,10 @@ def draw_curves(
     legend = figure.legend(shown, labels, loc="outside upper center", ncols=columns, frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)
-    regrets = (p.get("regret", 1) for line in lines for seed in line.seeds for p in seed)
-    if any(regret < MIN_REGRET for regret in regrets):
-        caption += f" A regret under {MIN_REGRET} is drawn at {MIN_REGRET}."
+    points = [point for line in lines for seed in line.seeds for point in seed]
+    for measure, floor in _FLOORS.items():
+        if any(point.get(measure, floor) < floor for point in points):
+            caption += f" {measure.capitalize()} under {floor} is drawn at {floor}."
     figure.supxlabel(caption, fontsize="small", color=_GREY)
     picture = io.BytesIO()
     figure.savefig(picture, format=file_format, dpi=130, metadata=FORMATS[file_format])

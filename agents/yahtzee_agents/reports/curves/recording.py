@@ -8,13 +8,20 @@ import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from yahtzee_agents.evaluation.tracks import Track
 from yahtzee_agents.reports.curves.curve import Curve, Point
-from yahtzee_agents.reports.curves.files import HEADERS, as_row, read_curves, write_curves
+from yahtzee_agents.reports.curves.files import (
+    HEADERS,
+    as_row,
+    headers_for,
+    read_curves,
+    write_curves,
+)
 from yahtzee_agents.support.csv_writing import csv_lines
-from yahtzee_env import InputError, Rules
+from yahtzee_env import InputError
 from yahtzee_env.support.storage import append_whole
 
-_RECORDED = ("regret", "score", "margin")
+_RECORDED = ("regret", "score", "margin", "exploitability")
 _HEADER_LINE = csv_lines([HEADERS]).strip()
 _charting_seconds = 0.0  # of the whole process, since one loop may keep several curves
 
@@ -38,15 +45,15 @@ def _drop_torn_row(path: Path) -> None:
     """Cut off a last row that a crash left unfinished. It could read as other figures."""
     rows, newline, rest = path.read_bytes().rpartition(b"\n")
     cells = next(csv.reader(rest.decode(errors="replace").splitlines()), [])
-    if rows and 0 < len(cells) < len(HEADERS):
+    if rows and 0 < len(cells) <= rows.partition(b"\n")[0].count(b","):
         os.truncate(path, len(rows + newline))
 
 
 class CurveLog:
     """Appends points to the CSV file at `path`. CPU time continues from the file's last point."""
 
-    def __init__(self, path: Path, rules: Rules) -> None:
-        self._path, self._curve = path, Curve("", rules)
+    def __init__(self, path: Path, track: Track) -> None:
+        self._path, self._curve = path, Curve("", track)
         self._curves: list[Curve] | None = None  # the file's; it may hold other games too
         self._zero = _clock()
         self._has_failed = False  # the last write did, so the file differs from `_curves`
@@ -76,7 +83,8 @@ class CurveLog:
             if is_unread or is_cut or not self._path.exists():
                 write_curves(self._path, self._curves)
             else:
-                append_whole(self._path, csv_lines([as_row(self._curve, point)]))
+                row = as_row(self._curve, point, headers_for(self._curves))
+                append_whole(self._path, csv_lines([row]))
             self._has_failed = False
 
     def _restore(self) -> list[Curve]:
@@ -87,7 +95,7 @@ class CurveLog:
             if _HEADER_LINE in file.readline(2 * len(_HEADER_LINE)):
                 _drop_torn_row(self._path)
                 curves = read_curves(self._path)
-                self._curve = next((c for c in curves if c.rules == self._curve.rules), self._curve)
+                self._curve = next((c for c in curves if c.track == self._curve.track), self._curve)
                 return curves if self._curve in curves else [*curves, self._curve]
         self._has_failed = False
         warnings.warn(f"{self._path} is not as Charts wrote it, so it is left alone.", stacklevel=4)

@@ -10,7 +10,7 @@ import numpy as np
 
 from yahtzee_agents.evaluation.batches import MAX_GAMES
 from yahtzee_agents.evaluation.best_response import check_reach, exploit
-from yahtzee_agents.evaluation.final_grading import FINAL_SEED, grade_finally
+from yahtzee_agents.evaluation.tracks import FINAL_SEED, Track, grade_finally
 from yahtzee_agents.evaluation.validation import (
     VALIDATION_SEED,
     Validation,
@@ -61,8 +61,8 @@ def _close_up_limit(optimum: float) -> float:
 class Charts:
     """The curves and baselines that `train` draws, for any training loop.
 
-    With no rival or target, the folder also keeps the curve for `benchmark`, with the CPU time that
-    the process has used since this object was made, less that of charting.
+    The folder also keeps the curve for `benchmark`, with the CPU time that the process has used
+    since this object was made, less that of charting. With a rival, that needs `exploitability`.
 
     Args:
         folder: The run's row in TensorBoard. Those under `runs/` share their baselines.
@@ -122,8 +122,9 @@ class Charts:
             raise InputError(f"The charts cannot be written in {folder}. Choose another folder.")
         self._events = EventLog(self._folder)
         self._baselines_end = -1
-        is_plain = rival is None and target is None
-        self._curve = CurveLog(self._folder / CURVE_FILE, self._rules) if is_plain else None
+        self._track = Track(self._rules, self._target, self._exploitability)
+        has_track = rival is None or exploitability
+        self._curve = CurveLog(self._folder / CURVE_FILE, self._track) if has_track else None
 
     def record(self, agent: AgentLike, step: int) -> dict[str, float]:
         """Grade an agent, and add a point to every chart.
@@ -155,16 +156,17 @@ class Charts:
             step: As in `record`.
 
         Returns:
-            Its `score`, its `regret`, and the `margin` of the regret's 95% interval.
+            Its `score`, its `regret`, and the `margin` of the regret's 95% interval. If these
+            charts have `exploitability`, it is the only figure.
 
         Raises:
-            InputError: As in `record`, or if these charts have a rival or a target.
+            InputError: As in `record`, or if these charts have a rival and no `exploitability`.
         """
         step = whole_number("step", step, 0, MAX_STEP)
         if not self._curve:
-            raise InputError("The benchmark is played alone, for points: use duel or evaluate.")
+            raise InputError("With a rival, the benchmark needs exploitability=True. Or use duel.")
         with off_the_clock():
-            figures = grade_finally(self._player(agent, FINAL_SEED), self._rules)
+            figures = grade_finally(self._player(agent, FINAL_SEED), self._track)
         self._curve.add(step, figures, final=True)
         return figures
 

@@ -11,7 +11,7 @@ from yahtzee_agents.evaluation.replays import Move
 from yahtzee_agents.terminal.match import Match
 from yahtzee_agents.terminal.play.entries import example_roll
 from yahtzee_agents.terminal.play.player_names import COMPUTER_WORDS, likely_mistakes
-from yahtzee_agents.terminal.play.screen import joined, wrapped
+from yahtzee_agents.terminal.play.screen import HEIGHT, joined, wrapped
 from yahtzee_env import YAHTZEE_BONUS, Position, Rules, decode_action, describe_move
 from yahtzee_env.game.boxes import Dice
 from yahtzee_env.game.names import box_words, dice_words
@@ -22,6 +22,7 @@ from yahtzee_env.text.describing import describe_boxes, describe_game
 from yahtzee_env.text.rendering.ascii import WIDTH
 
 _LONGEST_LABEL = 24
+_ROWS_BELOW_BOXES = 2  # the dice and the prompt
 _COMMANDS = {
     "hint, why": "show the best move, and explain it",
     "what if ...": "see what a move would cost, without making it",
@@ -113,11 +114,17 @@ def boxes_lines(position: Position) -> list[str]:
         return _two_columns(f"{name} {points:>6}", rule, width + 9)
 
     lines = row("Box", "Points", "Needs: pays")
+    brief = lines.copy()
     for (box, needs, pays), column in zip(boxes, rulebook_of(position.rules).points.T, strict=True):
         points = f"({offers[box]})" if box in offers else str(position.card.get(box, "."))
         most = int(column.max())
-        pays = counted(most, "point") if set(column) <= {0, most} else f"{pays}, {most} at most"
+        is_fixed = set(column) <= {0, most}
+        amount = counted(most, "point") if is_fixed else f"{most} at most"
+        pays = amount if is_fixed else f"{pays}, {amount}"
         lines += row(box_words(box), points, f"{needs}: {pays}")
+        brief += row(box_words(box), points, f"{needs.partition(',')[0]}: {amount}")
+    if len(lines) >= HEIGHT - _ROWS_BELOW_BOXES:
+        return [*brief, "The command `yahtzee rules` describes the boxes and bonuses in full."]
     return [*lines, *filter(None, [" ".join(describe_game(position.rules)[1:])])]
 
 

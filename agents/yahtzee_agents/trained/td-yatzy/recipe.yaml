@@ -1,6 +1,7 @@
 algorithm: td
 game: solitaire
 rules: yatzy
+target: null
 total_timesteps: 3000000
 seed: 0
 start_from: null
@@ -12,11 +13,16 @@ learning_rate: 0.02
 learning_rate_decay: linear
 warmup: 0.02
 weight_decay: 0.0
-validations: 20
+validations: 2
 validation_games: 2000
+chart_points: 0
 checkpoint_seconds: 30.0
+keep_checkpoints: 0
 device: cpu
+backend: auto
 threads: 1
 random_endings: 0.25
+bonus_chances: true
 curves: 12
 leads: 6
+search_turns: 0

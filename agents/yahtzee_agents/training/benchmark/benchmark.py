@@ -7,7 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from yahtzee_agents.evaluation.final_grading import FINAL_GAMES, FINAL_SEED, grade_finally
+from yahtzee_agents.evaluation.tracks import (
+    FINAL_GAMES,
+    FINAL_SEED,
+    Track,
+    grade_finally,
+    read_track,
+)
 from yahtzee_agents.players.heuristics import baselines_for
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.reports.benchmark_summary import benchmark_blocks
@@ -17,11 +23,10 @@ from yahtzee_agents.reports.curves.files import as_kind, number_seeds, read_curv
 from yahtzee_agents.reports.curves.pictures import FORMATS, Line, Panel, draw_curves
 from yahtzee_agents.reports.tables import ResultDict
 from yahtzee_agents.support.csv_writing import check_writable
-from yahtzee_agents.training.benchmark.results import budgets, game_results, measure_of
+from yahtzee_agents.training.benchmark.results import budgets, measure_of, track_results
 from yahtzee_agents.training.benchmark.sources import find_curves
 from yahtzee_agents.training.sweeps.local import Tell
-from yahtzee_env import InputError, Rules, RulesLike, resolve_rules
-from yahtzee_env.game.rules import title
+from yahtzee_env import InputError, RulesLike, resolve_rules
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import check_type, one_of, quoted
 from yahtzee_env.support.storage import real_path, write_atomically
@@ -54,29 +59,29 @@ def _label(theirs: Sequence[Curve], name: str | None, kind: str | None) -> None:
             run.kind = stated[0] if stated else kind
 
 
-def _heuristics(rules: Rules, known: Sequence[Curve], tell: Tell) -> list[Curve]:
+def _heuristics(track: Track, known: Sequence[Curve], tell: Tell) -> list[Curve]:
     """The heuristics in `known`, and the other built-in ones, which are graded now."""
     levels = {curve.learner: curve for curve in known if curve.kind == HEURISTIC}
-    for name, agent in baselines_for(rules, FINAL_SEED).items():
+    for name, agent in baselines_for(track.rules, FINAL_SEED).items():
         if name not in levels:
-            tell(f"Grading {name} on {title(rules)}")
-            final = grade_finally(Player(name, agent), rules)
-            levels[name] = Curve(name, rules, HEURISTIC, final=final)
+            tell(f"Grading {name} on {track.heading}")
+            final = grade_finally(Player(name, agent), track)
+            levels[name] = Curve(name, track, HEURISTIC, final=final)
     return list(levels.values())
 
 
-def _by_game(
+def _by_track(
     ours: Sequence[Curve], theirs: Sequence[Curve], tell: Tell
-) -> dict[Rules, list[Curve]]:
-    """The curves of each game that the user has curves for, or by default of every game."""
-    played = dict.fromkeys(curve.rules for curve in theirs or ours)
+) -> dict[Track, list[Curve]]:
+    """The curves of each track that the user has curves for, or by default of every track."""
+    played = dict.fromkeys(curve.track for curve in theirs or ours)
     if len(played) > MAX_GAMES_SHOWN:
         raise InputError(f"These are more games than the limit of {MAX_GAMES_SHOWN}.")
     games = {}
-    for rules in dict.fromkeys([*(rules for rules in budgets() if rules in played), *played]):
-        here = [curve for curve in (*ours, *theirs) if curve.rules == rules]
+    for track in dict.fromkeys([*(track for track in budgets() if track in played), *played]):
+        here = [curve for curve in (*ours, *theirs) if curve.track == track]
         learners = [curve for curve in here if curve.kind != HEURISTIC]
-        games[rules] = learners + _heuristics(rules, here, tell)
+        games[track] = learners + _heuristics(track, here, tell)
     heuristics = [curve for game in games.values() for curve in game if curve.kind == HEURISTIC]
     taken = {curve.learner for curve in (*ours, *heuristics)}
     for curve in theirs:
@@ -85,7 +90,7 @@ def _by_game(
     return games
 
 
-def _panel(rules: Rules, curves: Sequence[Curve]) -> Panel:
+def _panel(track: Track, curves: Sequence[Curve]) -> Panel:
     measure, lines, levels = measure_of(curves), [], {}
     for name, seeds in grouped(curves, lambda curve: curve.learner).items():
         if seeds[0].kind != HEURISTIC:
@@ -94,7 +99,7 @@ def _panel(rules: Rules, curves: Sequence[Curve]) -> Panel:
             lines.append(Line(name, seeds[0].kind, points))
         elif measure in (final := seeds[0].final or {}):
             levels[name] = final[measure]
-    return Panel(title(rules), measure, lines, levels)
+    return Panel(track.heading, measure, lines, levels)
 
 
 def benchmark(
@@ -116,18 +121,20 @@ def benchmark(
         plot: A PNG, SVG or PDF file to draw the curves in.
         csv: A file to write every point of the curves to.
         name: Treat all the sources as seeds of one learner with this name.
-        kind: `"model-free"`, `"model-based"` or `"imitation"`, for learners that state no kind.
+        kind: `"model-free"`, `"learned-model"`, `"model-based"` or `"imitation"`, for learners that
+            state no kind.
         alone: Whether to leave the reference learners out. The heuristics are always shown.
         tell: Called with a line of text before each final grading.
-        rules: The game of any CSV file that names none.
+        rules: The game of any CSV file that names none, or a track such as `"mini to 120"`.
         columns: The headers to read columns from, in every source that is a CSV file. For a file
             that TensorBoard wrote, it may be `{"regret": "Value"}`.
 
     Returns:
-        What `yahtzee benchmark --json` prints: `final_games`, `final_seed` and `games`. Each game
-        has its `rules`, its `budget` of steps, its `measure` and its `learners`. Each learner has
-        `name`, `kind`, `runs`, `final`, `steps`, `cpu_seconds`, `regret`, `regret_ci95`, `score`
-        and `score_ci95`.
+        What `yahtzee benchmark --json` prints: `final_games`, `final_seed`, the `games` played for
+        points, and the `other_tracks`. Each has its name as a `track`, `rules`, `target`, `budget`
+        of steps, `measure` and `learners`. Each learner has `name`, `kind`, `runs`, `final`,
+        `steps`, `cpu_seconds`, `over_budget`, `regret`, `regret_ci95`, `score` and `score_ci95`,
+        and in self-play `exploitability` and `exploitability_ci95`.
 
     Raises:
         InputError: If a source is missing, malformed or holds no curve, or an output cannot be
@@ -149,17 +156,22 @@ def benchmark(
         raise InputError(f"The plot's name must end in .{', .'.join(FORMATS)}, unlike {plot}.")
     plot, csv = _output(plot, "plot", paths), _output(csv, "CSV", paths)
 
-    rules = None if rules is None else resolve_rules(rules)
-    theirs = find_curves(paths, rules, check_columns(columns), tell)
+    track = None
+    if rules is not None:
+        track = read_track(rules) if isinstance(rules, str) else Track(resolve_rules(rules))
+    theirs = find_curves(paths, track, check_columns(columns), tell)
     _label(theirs, name and name.strip(), kind)
     ours = [curve for curve in read_curves(SHIPPED) if curve.kind == HEURISTIC or not alone]
-    games = _by_game(ours, theirs, tell)
+    games = _by_track(ours, theirs, tell)
     number_seeds(theirs)
     if csv:
         write_curves(csv, [curve for curves in games.values() for curve in curves])
     if plot and suffix:
         panels = [_panel(*game) for game in games.items()]
         write_atomically(plot, draw_curves(panels, ("steps", "cpu_seconds"), _CAPTION, suffix))
-    results = [game_results(*game) for game in games.items()]
-    result = {"final_games": FINAL_GAMES, "final_seed": FINAL_SEED, "games": results}
+    result: dict[str, Any] = {"final_games": FINAL_GAMES, "final_seed": FINAL_SEED}
+    result |= {"games": [], "other_tracks": []}  # programs look games up by their rules alone
+    for track, curves in games.items():
+        key = "games" if track.is_for_points else "other_tracks"
+        result[key].append(track_results(track, curves))
     return ResultDict(result, benchmark_blocks)

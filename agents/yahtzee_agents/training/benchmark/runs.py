@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from yahtzee_agents.algorithms.recipe import PLACEMENT_KEYS, Recipe
-from yahtzee_agents.evaluation.final_grading import FINAL_GAMES, FINAL_SEED, grade_finally
+from yahtzee_agents.evaluation.tracks import FINAL_GAMES, FINAL_SEED, Track, grade_finally
 from yahtzee_agents.players.loading import as_player
 from yahtzee_agents.reports.curves.curve import Curve, Point, grouped, kind_of
 from yahtzee_agents.support.run_folder import (
+    KEPT_FOLDER,
     RECIPE_FILE,
     RESULT_FILE,
     RUN_FORMAT_VERSION,
@@ -23,7 +24,7 @@ from yahtzee_agents.support.schema import Schema, validate
 from yahtzee_agents.training.recipe_files import load_recipe
 from yahtzee_agents.training.sweeps.folders import read_result, setting_of
 from yahtzee_agents.training.sweeps.local import Tell
-from yahtzee_env import InputError, Rules
+from yahtzee_env import InputError, resolve_rules
 from yahtzee_env.support.documents import read_json
 from yahtzee_env.support.storage import write_atomically
 
@@ -31,6 +32,7 @@ FINAL_FILE = "final.json"
 _KEPT = ("steps", "cpu_seconds", "regret", "score")
 # Runs that differ only in these keys count as seeds of one learner.
 _SAME_LEARNER_KEYS = {"seed", "chart_points", *PLACEMENT_KEYS}
+_SELF_PLAY_STARTS = [(resolve_rules("tiny"), name) for name in ("ppo", "td")]
 
 
 class _Graded(Schema):
@@ -45,8 +47,12 @@ class _Run(NamedTuple):
     folder: Path
     recipe: Recipe
 
+    @property
+    def track(self) -> Track:
+        return Track(self.recipe.rules, self.recipe.target, self.recipe.game == "versus")
 
-def _final_grade(folder: Path, rules: Rules, tell: Tell) -> Point:
+
+def _final_grade(folder: Path, track: Track, tell: Tell) -> Point:
     """The run's final grading. It is cached in the folder until the weights change."""
     weights = hashlib.sha256((folder / WEIGHTS_FILE).read_bytes()).hexdigest()
     with contextlib.suppress(OSError, InputError):
@@ -54,7 +60,7 @@ def _final_grade(folder: Path, rules: Rules, tell: Tell) -> Point:
         if (kept.weights_sha256, kept.games, kept.seed) == (weights, FINAL_GAMES, FINAL_SEED):
             return kept.figures
     tell(f"Grading {folder}")
-    figures = grade_finally(as_player(folder, rules), rules)
+    figures = grade_finally(as_player(folder, track.rules), track)
     graded = _Graded(weights_sha256=weights, games=FINAL_GAMES, seed=FINAL_SEED, figures=figures)
     with contextlib.suppress(OSError):
         write_atomically(folder / FINAL_FILE, json.dumps(graded.model_dump(), indent=2) + "\n")
@@ -65,16 +71,23 @@ def _curve(run: _Run, name: str, tell: Tell) -> Curve:
     recipe, validations = run.recipe, read_result(run.folder).validations
     points = [{key: point[key] for key in _KEPT if key in point} for point in validations]
     spent = {key: value for key, value in points[-1].items() if key in ("steps", "cpu_seconds")}
-    kind = kind_of(recipe.model_based)
-    final = spent | _final_grade(run.folder, recipe.rules, tell)
-    return Curve(name, recipe.rules, kind, str(recipe.seed), points, final)
+    final = spent | _final_grade(run.folder, run.track, tell)
+    if run.track.self_play:  # a validation has no exploitability, so the kept weights are graded
+        timed = {point["steps"]: point for point in points}
+        points = [
+            timed.get(steps, {"steps": steps})
+            | (final if steps == final["steps"] else _final_grade(folder, run.track, tell))
+            for folder in sorted(run.folder.glob(f"{KEPT_FOLDER}/*"))
+            if folder.name.isdecimal() and (steps := int(folder.name))
+        ]
+    return Curve(name, run.track, kind_of(recipe.model_based), str(recipe.seed), points, final)
 
 
 def _usable(folder: Path) -> _Run | None:
     recipe = load_recipe(folder / RECIPE_FILE)
-    if recipe.game == "versus":
-        why = "it learned to win at a table, and the benchmark is played alone."
-    elif recipe.start_from is not None:
+    if recipe.game == "versus" and (recipe.rules, recipe.start_from) not in _SELF_PLAY_STARTS:
+        why = "the benchmark is played alone, apart from tiny from the weights of ppo or td."
+    elif recipe.game != "versus" and recipe.start_from is not None:
         why = "it began from trained weights, and the benchmark's runs begin from scratch."
     elif not (folder / RESULT_FILE).exists():
         why = f"it is not finished. To go on: {resume_command(folder)}"
@@ -91,7 +104,7 @@ def run_curves(folders: Sequence[Path], tell: Tell) -> list[Curve]:
         grouped(runs, lambda run: run.recipe.model_dump_json(exclude=_SAME_LEARNER_KEYS)).values()
     )
     curves = []
-    for rivals in grouped(learners, lambda s: (s[0].recipe.algorithm, s[0].recipe.rules)).values():
+    for rivals in grouped(learners, lambda s: (s[0].recipe.algorithm, s[0].track)).values():
         names = [setting_of(seeds[0].folder) or seeds[0].folder.name for seeds in rivals]
         if len(rivals) == 1:
             names = [rivals[0][0].recipe.algorithm]

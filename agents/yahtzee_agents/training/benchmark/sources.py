@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from yahtzee_agents.evaluation.tracks import Track
 from yahtzee_agents.reports.curves.curve import Curve
 from yahtzee_agents.reports.curves.files import CURVE_FILE, read_curves
 from yahtzee_agents.support.run_folder import LEVELS_FOLDER, RECIPE_FILE, RUN_FILE
 from yahtzee_agents.training.benchmark.runs import run_curves
 from yahtzee_agents.training.sweeps.local import Tell
-from yahtzee_env import InputError, Rules
+from yahtzee_env import InputError
 from yahtzee_env.support.storage import real_path
 
 MAX_CURVES = 2000
@@ -40,11 +41,11 @@ def _check_count(count: int) -> None:
 
 
 def find_curves(
-    sources: Sequence[Path], rules: Rules | None, columns: Mapping[str, str], tell: Tell
+    sources: Sequence[Path], track: Track | None, columns: Mapping[str, str], tell: Tell
 ) -> list[Curve]:
     """The curves in `sources`. Those that name no learner are named after their source.
 
-    `rules` and `columns` are for the sources that are files, since a folder's curves are our own.
+    `track` and `columns` are for the sources that are files, since a folder's curves are our own.
     """
     names = [_own_name(source) for source in sources]
     found: dict[Path, tuple[Path, str]] = {}  # by real path, so that nothing is counted twice
@@ -61,16 +62,16 @@ def find_curves(
                 real_path(path), (path, name if names.count(name) == 1 else str(source))
             )
     _check_count(len(found))
-    if (rules or columns) and not any(source.is_file() for source in sources):
+    if (track or columns) and not any(source.is_file() for source in sources):
         raise InputError("rules and columns are for CSV files, and no source is one.")
     curves = []
     for path, name in found.values():
         chosen = columns if path in sources else {}
-        for curve in read_curves(path, rules, chosen) if path.is_file() else ():
+        for curve in read_curves(path, track, chosen) if path.is_file() else ():
             curve.learner = curve.learner or name
             curves.append(curve)
     _check_count(len(curves))
     curves += run_curves([path for path, _ in found.values() if path.is_dir()], tell)
     if sources and not curves:
-        raise InputError("None of these runs is a finished run of solitaire.")
+        raise InputError("None of these runs can be in the benchmark.")
     return curves

@@ -98,7 +98,7 @@ def _recipe(base: Document, sweep: Document, parts: Parts) -> Recipe:
     base = base_for(base, {key: value for _, given in parts for key, value in given.items()})
     content, origins = dict(base.content), dict(base.origins)
     for keys, given in parts:
-        settings = {key: value for key, value in given.items() if key != "recipe"}
+        settings = {key: value for key, value in given.items() if key not in ("recipe", "seeds")}
         content = changed(content, rules_beside(settings, Path(sweep.source)))
         origins = {at: line for at, line in origins.items() if at[0] not in settings}
         origins |= {(key,): sweep.where((*keys, key)) for key in settings}
@@ -117,32 +117,48 @@ def _locate(start_from: str | None, file: Path) -> str | None:
     return start_from  # only a new run needs it, and creating that run reports the error
 
 
+def _seeds(sweep: SweepFile, document: Document, variant: str) -> tuple[Keys, list[int]]:
+    """A variant's own seeds or else the sweep's, with their place in the file."""
+    if "seeds" not in (own := sweep.variants.get(variant, {})):
+        return ("seeds",), sweep.seeds
+    keys = "variants", variant, "seeds"
+    alone = Document(document.source, {"seeds": own["seeds"]}, {("seeds",): document.where(keys)})
+    return keys, validate(SweepFile, alone).seeds
+
+
 def plan_runs(path: Path) -> list[Run]:
     """Every variant × every combination of the grid × every seed."""
     document = read_yaml(path)
     sweep = validate(SweepFile, document)
     variants = sweep.variants or {"": {}}
-    count = len(variants) * len(sweep.seeds) * math.prod(map(len, sweep.grid.values()))
+    seeds = {variant: _seeds(sweep, document, variant) for variant in variants}
+    count = sum(len(listed) for _, listed in seeds.values()) * math.prod(
+        map(len, sweep.grid.values())
+    )
     if count > MAX_RUNS:
         raise InputError(f"{path} makes more runs than the limit of {MAX_RUNS:,}.")
     parts = {("set",): sweep.set} | {("variants", name): v for name, v in variants.items()}
     for keys, settings in (parts | {("grid",): sweep.grid}).items():
-        if "seed" in settings:
-            raise InputError(f"{document.where((*keys, 'seed'))}: list seeds under seeds.")
+        for key in ("seed", "seeds")[: 1 if keys[0] == "variants" else 2]:
+            if key in settings:
+                raise InputError(f"{document.where((*keys, key))}: list seeds under seeds.")
         if keys != ("grid",) and (both := settings.keys() & sweep.grid.keys()):
             key = min(both)
             raise InputError(f"{document.where((*keys, key))}: {quoted(key)} is in the grid too.")
 
     read_base = functools.cache(functools.partial(_read_base, beside=path.parent))
     runs: dict[Path, Run] = {}
-    for (variant, own), values, seed in product(
-        variants.items(), product(*sweep.grid.values()), sweep.seeds
+    for variant, values, seed in (
+        run
+        for name in variants
+        for run in product([name], product(*sweep.grid.values()), seeds[name][1])
     ):
+        own, (place, listed) = variants[variant], seeds[variant]
         point = dict(zip(sweep.grid, values, strict=True))
         layers: Parts = [(("set",), sweep.set), (("variants", variant), own), (("grid",), point)]
         base_name, where = _base_name(sweep, document, layers)
         base_path, base = read_base(base_name, where)
-        recipe = _recipe(base, document, [*layers, (("seeds",), {"seed": seed})])
+        recipe = _recipe(base, document, [*layers, (place, {"seed": seed})])
         resolved = recipe.model_dump(mode="json") | {"rules": title(recipe.rules)}
         resolved["recipe"] = base_name
         words = [variant, *(f"{key}={resolved[key]}" for key in point)]
@@ -151,8 +167,10 @@ def plan_runs(path: Path) -> list[Run]:
         start = _locate(recipe.start_from, named_in)
         run = Run(setting, recipe, Path(folder_name(setting), f"seed-{seed}"), start)
         if runs.setdefault(run.folder, run) is not run:
-            keys = ("seeds",) if sweep.seeds.count(seed) > 1 else ("grid",)
-            raise InputError(f"{document.where(keys)}: the run {quoted(run.name)} comes twice.")
+            twice = place if listed.count(seed) > 1 else ("grid",)
+            raise InputError(f"{document.where(twice)}: the run {quoted(run.name)} comes twice.")
     if len({run.recipe.game for run in runs.values()}) > 1:
         raise InputError(f"{path} mixes solitaire and versus runs, which share no measure.")
+    if len({run.recipe.target for run in runs.values()}) > 1:
+        raise InputError(f"{path} has runs that differ in target, and so share no measure.")
     return list(runs.values())

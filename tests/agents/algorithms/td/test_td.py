@@ -10,9 +10,10 @@ from yahtzee_agents import evaluate, train
 from yahtzee_agents.algorithms.td.network import ValueNetwork
 from yahtzee_agents.algorithms.td.playing import AS_PLANNED, play_as_planned, random_scoring_moves
 from yahtzee_agents.players.networks.td.architecture import CardValues
+from yahtzee_agents.players.networks.td.bonus_chances import HIT_RATES, bonus_chances
 from yahtzee_agents.players.networks.td.planners import numpy_network
 from yahtzee_agents.players.protocol import Player
-from yahtzee_env import Model
+from yahtzee_env import Cards, Model
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.position import Position
@@ -108,7 +109,8 @@ def test_td_trains_on_a_game_too_large_to_solve(monkeypatch):
     [
         ("official", 0.0024),
         ("classic", 0.0031),
-        ("yatzy", 0.12),
+        ("yatzy", 0.062),
+        ("maxi", 0.047),
         ("yacht", 0.055),
         ("mini", 0.0007),
     ],
@@ -124,3 +126,14 @@ def test_every_table_calls_td_model_based():
     out += yahtzee("duel", "td", "ppo", "--rules", "tiny", "--games", 4).out
     assert (out.count("\ntd (model-based)"), out.count("model-based")) == (2, 2)
     assert "td</bdi> (model-based)" in Path("r/index.html").read_text(encoding="utf-8")
+
+
+def test_bonus_chances_are_those_of_dice_that_hit_at_each_rate():
+    boxes = {"ones": {"face": 1}, "twos": {"face": 2}, "any": {}}
+    rules = {"dice": 2, "faces": 3, "upper_target": 4, "upper_bonus": 9, "boxes": boxes}
+    is_open = [[1, 1, 1], [0, 1, 1], [0, 1, 1], [0, 0, 1], [0, 0, 1]]
+    cards = Cards(np.array(is_open, bool), [0, 2, 0, 4, 3], 0, rules)
+    hit = np.array(HIT_RATES)
+    two, one = hit**2, 2 * hit * (1 - hit)
+    expected = [two + one * two, two + one, two, np.ones(4), np.zeros(4)]
+    assert np.allclose(bonus_chances(cards), expected)

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from any_game import HOUSE
+from yahtzee_agents.evaluation.tracks import Track
 from yahtzee_agents.reports.curves.curve import Curve, across_seeds
 from yahtzee_agents.reports.curves.files import read_curves, write_curves
 from yahtzee_env.game.rules import resolve_rules
@@ -33,7 +34,7 @@ def read(content, *rules, **columns):
 )
 def test_a_file_as_people_save_it_reads_as_a_clean_one(content):
     points = [{"steps": 1000, "regret": 12.5}, {"steps": 250_000, "regret": 0.125}]
-    assert read(content) == [Curve("Café net", resolve_rules("tiny"), points=points)]
+    assert read(content) == [Curve("Café net", Track(resolve_rules("tiny")), points=points)]
 
 
 @pytest.mark.parametrize(
@@ -104,21 +105,23 @@ def test_the_right_column_of_steps_is_read_without_a_note(header, rows, columns)
 
 def test_a_spreadsheets_total_is_no_point():
     content = "Wall time,Step,Value\n1.5,10,3\n2.5,20,1\nTotal,30,4"
-    (curve,) = read(content, resolve_rules("tiny"), regret="Value")
+    (curve,) = read(content, Track(resolve_rules("tiny")), regret="Value")
     assert curve.points == [{"steps": 10, "regret": 3}, {"steps": 20, "regret": 1}]
 
 
 def test_a_files_own_game_comes_before_the_default():
-    assert read(CLEAN, resolve_rules("mini"))[0].rules == resolve_rules("tiny")
+    assert str(read(CLEAN, Track(resolve_rules("mini")))[0].track) == "tiny"
     with pytest.raises(InputError, match="line 3: game is empty"):
-        read("game,steps,regret\ntiny,1,2\n,2,1", resolve_rules("mini"))
+        read("game,steps,regret\ntiny,1,2\n,2,1", Track(resolve_rules("mini")))
 
 
 def test_curves_with_any_names_and_rules_survive_a_round_trip():
     point = {"steps": 10**12 + 1, "cpu_seconds": 1.5, "regret": 1e-5}
     curves = [
-        Curve('=1+"é";', resolve_rules(HOUSE), "imitation", "3", [point], point | {"margin": 2}),
-        Curve("007", resolve_rules("joker=free"), "heuristic", final={"score": 3}),
+        Curve(
+            '=1+"é";', Track(resolve_rules(HOUSE)), "imitation", "3", [point], point | {"margin": 2}
+        ),
+        Curve("007", Track(resolve_rules("joker=free")), "heuristic", final={"score": 3}),
     ]
     write_curves(Path("c.csv"), curves)
     assert read_curves(Path("c.csv")) == curves

@@ -6,6 +6,7 @@ import pytest
 
 from helpers import files_limited_to, scalars
 from yahtzee_agents import Charts, evaluate
+from yahtzee_agents.evaluation.tracks import Track
 from yahtzee_agents.reports.curves.files import read_curves
 from yahtzee_agents.reports.curves.recording import CurveLog
 from yahtzee_env import Rules
@@ -77,7 +78,7 @@ def test_replacing_a_point_keeps_the_points_of_another_game_in_the_file():
 @pytest.mark.parametrize("failed", [30, 5], ids=["appending", "rewriting"])
 @pytest.mark.filterwarnings("ignore:The curve in")
 def test_a_full_disk_loses_only_the_point_that_did_not_fit(failed):
-    log = CurveLog(path := Path("mine/curve.csv"), Rules())
+    log = CurveLog(path := Path("mine/curve.csv"), Track(Rules()))
     for step in (10, 20):
         log.add(step, {"regret": 12.5})
     before = path.read_bytes()
@@ -103,9 +104,9 @@ def test_charts_go_on_after_a_full_disk():
 def test_a_row_that_a_crash_left_unfinished_is_dropped(lost, kept):
     path = Path("mine/curve.csv")
     for step in (10, 20):
-        CurveLog(path, Rules()).add(step, {"regret": 12.5, "score": 200.5})
+        CurveLog(path, Track(Rules())).add(step, {"regret": 12.5, "score": 200.5})
     path.write_bytes(path.read_bytes()[:-lost])
-    CurveLog(path, Rules()).add(30, {"regret": 12.5})
+    CurveLog(path, Track(Rules())).add(30, {"regret": 12.5})
     assert [step for step, _ in times()] == kept
 
 

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from any_game import HUGE
 from helpers import ROOT, refusal, yahtzee
-from yahtzee_agents import Charts, benchmark, evaluate, train
-from yahtzee_agents.evaluation import final_grading
+from yahtzee_agents import Charts, benchmark, evaluate, exploitability, train
+from yahtzee_agents.evaluation import tracks
 from yahtzee_agents.reports.curves.curve import MOST_POINTS, across_seeds
 from yahtzee_agents.reports.curves.files import read_curves
 from yahtzee_agents.reports.sweep_summary import figure_words
@@ -55,7 +55,7 @@ def write(name, rows="tiny,10,5\n"):
 
 
 def learners(result):
-    (game,) = result["games"]
+    (game,) = result["games"] + result["other_tracks"]
     return {row["name"]: row for row in game["learners"] if row["kind"] != "heuristic"}
 
 
@@ -90,13 +90,78 @@ def test_a_folder_of_charts_is_one_learner_beside_ours():
         charts.record(agent, 300_000)
         finals.append(charts.finish(agent, 300_000)["regret"])
     status, out, _ = yahtzee("benchmark", "runs/$mine^$", "--kind", "Model based", "--csv", "a.csv")
-    assert (status, "Over the budget: $mine^$." in out, "mini" in out) == (0, True, False)
+    assert (status, "mini" in out) == (0, False)
+    ranked, apart = out.split("Over the budget")
+    assert ("$mine^$" in ranked, "$mine^$" in apart, "ppo" in apart) == (False, True, False)
     assert Path("benchmark.png").read_bytes().startswith(b"\x89PNG")
     rows = learners(benchmark("a.csv", alone=True))
     assert list(rows) == ["ppo", "td", "$mine^$"]
     mine = rows["$mine^$"]
     assert (mine["runs"], mine["kind"], mine["final"]) == (2, "model-based", True)
     assert mine["regret"] == pytest.approx(sum(finals) / 2, rel=1e-5)
+
+
+def test_a_learner_with_its_own_model_of_the_dice_is_a_kind_apart():
+    rows = learners(benchmark(write("x.csv", "tiny,10,0.001\n"), kind="Learned model"))
+    assert [row["kind"] for row in rows.values()] == ["model-free", "learned-model", "model-based"]
+
+
+def test_charts_for_a_target_are_a_track_apart_from_the_same_game_for_points():
+    for target in (None, 45):
+        charts = Charts("mine", "tiny", games=2, target=target)
+        charts.record("greedy", 10)
+        charts.finish("greedy", 10)
+    result = benchmark("mine", csv="all.csv", alone=True)
+    (points,), (track,) = result["games"], result["other_tracks"]
+    assert (points["track"], track["track"], track["target"]) == ("tiny", "tiny to 45", 45)
+    graded = evaluate("greedy", 5000, seed=314159, rules="tiny", target=45)["agents"][0]
+    assert track["learners"][0]["regret"] == pytest.approx(graded["regret"], rel=1e-5)
+    assert points["learners"][0]["regret"] > 1 > graded["regret"]
+    assert "exploitability" not in Path("all.csv").read_text()  # the released columns
+
+
+def test_charts_of_self_play_are_ranked_by_exploitability(figures):
+    charts = Charts("mine", "tiny", games=2, rival="greedy", exploitability=True)
+    for step, agent in enumerate(("greedy", "expert"), 1):
+        charts.record(agent, step)
+    assert charts.finish("optimal", 2) == {"exploitability": pytest.approx(0.00651, abs=1e-5)}
+    benchmark("mine", "b.png", "all.csv")
+    assert figures[0].axes[0].get_ylabel() == "Exploitability"
+    assert figures[0].axes[0].lines[0].get_ydata() == pytest.approx([0.1012, 0.01436], abs=1e-5)
+    row = learners(benchmark("all.csv"))["mine"]
+    assert (row["final"], row["exploitability"]) == (True, pytest.approx(0.00651, abs=1e-5))
+
+
+@pytest.mark.slow
+def test_a_run_of_self_play_is_graded_at_the_weights_that_it_kept():
+    settings = {"rules": "tiny", "net_arch": [8], "keep_checkpoints": 2, "validations": 1}
+    train("versus", "run", SHORT | settings)
+    benchmark("run", csv="all.csv", alone=True)
+    curve = read_curves(Path("all.csv"))[0]
+    assert (str(curve.track), [p["steps"] for p in curve.points]) == (
+        "tiny in self-play",
+        [256, 512],
+    )
+    kept = exploitability("run/checkpoints/256", rules="tiny")["agents"][0]["exploitability"]
+    assert curve.points[0]["exploitability"] == pytest.approx(kept, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("typed", "track"),
+    [
+        ("Mini TO 120 ", "mini to 120"),
+        ("tiny  in self play", "tiny in self-play"),
+        ("base=tiny, rolls=3 to 30", "base=tiny, rolls=3 to 30"),
+    ],
+)
+def test_a_track_is_read_as_people_type_it(typed, track):
+    assert str(read_curves(Path(write("x.csv", f'"{typed}",1,0.5\n')))[0].track) == track
+
+
+def test_exploitability_in_a_game_played_alone_is_refused_with_the_cure():
+    Path("x.csv").write_text("steps,exploitability\n10,0.2\n")
+    assert "'tiny in self-play'" in refusal("benchmark", "x.csv", "--rules", "tiny")
+    assert learners(benchmark("x.csv", rules="tiny in self-play"))["x"]["exploitability"] == 0.2
 
 
 def test_sources_are_told_apart_unless_they_are_given_one_name():
@@ -159,7 +224,7 @@ def test_a_perfect_learner_with_no_times_is_plotted_for_print(name, start, recwa
 
 
 def test_a_game_too_large_to_solve_is_measured_by_score(monkeypatch, figures):
-    monkeypatch.setattr(final_grading, "FINAL_GAMES", 2)
+    monkeypatch.setattr(tracks, "FINAL_GAMES", 2)
     monkeypatch.setattr(Charts, "_draw_baselines", lambda *_: None)
     score = Charts("mine", HUGE, games=2).record("random", 1)["score"]
     result = benchmark("mine", "b.png")
@@ -237,7 +302,7 @@ def test_the_shipped_levels_are_what_the_heuristics_score_on_the_final_dice():
     shipped = {
         curve.learner: curve.final["regret"]
         for curve in read_curves(SHIPPED)
-        if curve.kind == "heuristic" and str(curve.rules) == "tiny"
+        if curve.kind == "heuristic" and str(curve.track) == "tiny"
     }
     graded = evaluate(["random", "greedy", "expert"], 5000, seed=314159, rules="tiny")["agents"]
     assert shipped == pytest.approx({one["name"]: one["regret"] for one in graded}, rel=1e-3)

@@ -11,7 +11,7 @@ from yahtzee_agents.training.benchmark.benchmark import SHIPPED
 from yahtzee_agents.training.sweeps.plan import plan_runs
 
 PAGE = (ROOT / "docs/benchmark.md").read_text(encoding="utf-8")
-SWEEP = ROOT / "configs/sweeps/benchmark.yaml"
+SWEEPS = sorted(ROOT.glob("configs/sweeps/benchmark*.yaml"))
 
 
 def test_the_csv_shown_is_a_curve_with_a_final_grading():
@@ -26,11 +26,15 @@ def test_the_pages_table_is_that_of_the_shipped_curves():
 
 
 def test_the_shipped_curves_are_those_of_every_run_in_the_sweep():
+    recipes = [run.recipe for sweep in SWEEPS for run in plan_runs(sweep)]
     planned = {
-        (recipe.algorithm, recipe.rules, str(recipe.seed)): (recipe.steps, recipe.validations)
-        for recipe in (run.recipe for run in plan_runs(SWEEP))
+        (r.algorithm, (r.rules, r.target, r.game == "versus"), str(r.seed)): (
+            r.steps,
+            r.validations,
+        )
+        for r in recipes
     }
     curves = [curve for curve in read_curves(SHIPPED) if curve.kind != "heuristic"]
-    shipped = {(c.learner, c.rules, c.seed): (c.final["steps"], len(c.points)) for c in curves}
-    assert (shipped, len(planned)) == (planned, 48)
+    shipped = {(c.learner, c.track, c.seed): (c.final["steps"], len(c.points)) for c in curves}
+    assert (shipped, len(planned)) == (planned, len(recipes))
     assert {curve.learner for curve in curves if curve.kind == "model-based"} == {"td"}

@@ -37,6 +37,12 @@ def test_a_sweep_is_variants_times_grid_times_seeds():
     )
 
 
+def test_a_variant_may_have_its_own_seeds():
+    Path("s.yaml").write_text("seeds: [7]\nvariants: {a: {seeds: [1, 2]}, b: {}}")
+    names = [run.name for run in plan_runs(Path("s.yaml"))]
+    assert names == ["a, seed 1", "a, seed 2", "b, seed 7"]
+
+
 def test_the_shipped_ablation_has_six_settings_on_three_seeds():
     runs = plan_runs(ROOT / "configs/sweeps/ablation.yaml")
     assert (len(runs), len({run.setting for run in runs})) == (18, 6)
@@ -50,6 +56,9 @@ def test_the_shipped_ablation_has_six_settings_on_three_seeds():
         ("seeds: [1, 1]", "comes twice"),
         ("grid: {gamma: [1, 1.0]}", "comes twice"),
         ("grid: {seed: [1]}", "under seeds"),
+        ("set: {seeds: [1]}", "under seeds"),
+        ("variants:\n  a:\n    seeds: [2, 2]", "line 3: the run 'a, seed 2' comes twice"),
+        ("variants:\n  a:\n    seeds: []", "line 3: seeds"),
         ("set: {gamma: 1}\ngrid: {gamma: [1]}", "in the grid too"),
         ("grid: {" + ", ".join(f"k{i}: [1, 2, 3]" for i in range(40)) + "}", "limit of 1,000"),
     ],

@@ -6,7 +6,7 @@ import numpy as np
 
 from yahtzee_agents.players.networks.mlp import Trunk, Weights, layer_of
 from yahtzee_agents.players.networks.td.search import search
-from yahtzee_agents.players.networks.td.values import Outputs, card_value
+from yahtzee_agents.players.networks.td.values import Outputs, Value
 from yahtzee_agents.players.networks.td.win_chances import WinChances
 from yahtzee_agents.players.protocol import best_legal
 from yahtzee_agents.support.blas import one_thread
@@ -40,9 +40,9 @@ class CardPlanner:
 
     model_based = True
 
-    def __init__(self, rules: Rules, outputs: Outputs) -> None:
+    def __init__(self, rules: Rules, value: Value) -> None:
         self.rules, self._model = rules, Model(rules, strict=False)
-        self.value_function = self._model.remember(functools.partial(card_value, outputs))
+        self.value_function = self._model.remember(value)
 
     def act(self, observations: Floats, masks: Bools) -> Array:
         return best_legal(self._model.plan(observations, self.value_function), masks)
@@ -56,7 +56,7 @@ class WinPlanner(CardPlanner):
 
     sees_table = True
 
-    def __init__(self, rules: Rules, base: Outputs, outputs: Outputs, search_turns: int) -> None:
+    def __init__(self, rules: Rules, base: Value, outputs: Outputs, search_turns: int) -> None:
         super().__init__(rules, base)
         self._layout, self._search_turns = layout_of(rules), search_turns
         self._chances = WinChances(rules, self.value_function, outputs)

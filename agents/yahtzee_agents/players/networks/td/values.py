@@ -6,11 +6,13 @@ from collections.abc import Callable
 import numpy as np
 
 from yahtzee_agents.players.networks.mlp import PRIOR_PER_BOX
+from yahtzee_agents.players.networks.td.bonus_chances import bonus_chances
 from yahtzee_env import Cards
 from yahtzee_env.observation.layout import Layout, layout_of
 from yahtzee_env.support.arrays import Floats, Ints
 
 Outputs = Callable[[Floats], Floats]  # a network, from rows of features to rows of outputs
+Value = Callable[[Cards], Floats]
 # The unit of the network's output, as a share of the most that a box pays. Values must be accurate
 # to a tenth of a point, and a small unit keeps them steady while the hidden layers take large
 # steps.
@@ -24,8 +26,9 @@ def card_columns(layout: Layout) -> Ints:
     return np.r_[*(at for name, at in layout.slices.items() if name not in _DICE_PARTS)]  # type: ignore[no-any-return]
 
 
-def card_features(cards: Cards) -> Floats:
-    return cards.observations.take(card_columns(layout_of(cards.rules)), axis=1)
+def card_features(cards: Cards, with_chances: bool = False) -> Floats:
+    seen = cards.observations.take(card_columns(layout_of(cards.rules)), axis=1)
+    return np.hstack([seen, bonus_chances(cards)]) if with_chances else seen
 
 
 def baseline_and_unit(cards: Cards) -> tuple[Floats, float]:
@@ -34,6 +37,7 @@ def baseline_and_unit(cards: Cards) -> tuple[Floats, float]:
     return PRIOR_PER_BOX * scale * cards.turns_left.astype(np.float32), _UNIT * scale
 
 
-def card_value(outputs: Outputs, cards: Cards) -> Floats:
+def card_value(outputs: Outputs, with_chances: bool, cards: Cards) -> Floats:
     baseline, unit = baseline_and_unit(cards)
-    return (baseline + unit * outputs(card_features(cards))[:, 0]) * (cards.turns_left > 0)
+    learned = outputs(card_features(cards, with_chances))[:, 0]
+    return (baseline + unit * learned) * (cards.turns_left > 0)
