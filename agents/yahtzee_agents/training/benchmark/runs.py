@@ -18,6 +18,7 @@ from yahtzee_agents.support.run_folder import (
     RESULT_FILE,
     RUN_FORMAT_VERSION,
     WEIGHTS_FILE,
+    kept_checkpoints,
     resume_command,
 )
 from yahtzee_agents.support.schema import Schema, validate
@@ -77,7 +78,7 @@ def _curve(run: _Run, name: str, tell: Tell) -> Curve:
         points = [
             timed.get(steps, {"steps": steps})
             | (final if steps == final["steps"] else _final_grade(folder, run.track, tell))
-            for folder in sorted(run.folder.glob(f"{KEPT_FOLDER}/*"))
+            for folder in kept_checkpoints(run.folder / KEPT_FOLDER)
             if folder.name.isdecimal() and (steps := int(folder.name))
         ]
     return Curve(name, run.track, kind_of(recipe.model_based), str(recipe.seed), points, final)

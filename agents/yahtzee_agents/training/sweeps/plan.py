@@ -132,14 +132,12 @@ def plan_runs(path: Path) -> list[Run]:
     sweep = validate(SweepFile, document)
     variants = sweep.variants or {"": {}}
     seeds = {variant: _seeds(sweep, document, variant) for variant in variants}
-    count = sum(len(listed) for _, listed in seeds.values()) * math.prod(
-        map(len, sweep.grid.values())
-    )
-    if count > MAX_RUNS:
+    grid_size = math.prod(map(len, sweep.grid.values()))
+    if grid_size * sum(len(listed) for _, listed in seeds.values()) > MAX_RUNS:
         raise InputError(f"{path} makes more runs than the limit of {MAX_RUNS:,}.")
     parts = {("set",): sweep.set} | {("variants", name): v for name, v in variants.items()}
     for keys, settings in (parts | {("grid",): sweep.grid}).items():
-        for key in ("seed", "seeds")[: 1 if keys[0] == "variants" else 2]:
+        for key in ("seed",) if keys[0] == "variants" else ("seed", "seeds"):
             if key in settings:
                 raise InputError(f"{document.where((*keys, key))}: list seeds under seeds.")
         if keys != ("grid",) and (both := settings.keys() & sweep.grid.keys()):
@@ -149,9 +147,10 @@ def plan_runs(path: Path) -> list[Run]:
     read_base = functools.cache(functools.partial(_read_base, beside=path.parent))
     runs: dict[Path, Run] = {}
     for variant, values, seed in (
-        run
-        for name in variants
-        for run in product([name], product(*sweep.grid.values()), seeds[name][1])
+        (variant, values, seed)
+        for variant, (_, listed) in seeds.items()
+        for values in product(*sweep.grid.values())
+        for seed in listed
     ):
         own, (place, listed) = variants[variant], seeds[variant]
         point = dict(zip(sweep.grid, values, strict=True))

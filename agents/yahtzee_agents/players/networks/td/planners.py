@@ -6,7 +6,7 @@ import numpy as np
 
 from yahtzee_agents.players.networks.mlp import Trunk, Weights, layer_of
 from yahtzee_agents.players.networks.td.search import search
-from yahtzee_agents.players.networks.td.values import Outputs, Value
+from yahtzee_agents.players.networks.td.values import Outputs
 from yahtzee_agents.players.networks.td.win_chances import WinChances
 from yahtzee_agents.players.protocol import best_legal
 from yahtzee_agents.support.blas import one_thread
@@ -18,7 +18,7 @@ from yahtzee_env.observation.reading import SEAT_CARD, SEAT_SCORE
 from yahtzee_env.planning.lattice import new_turns
 from yahtzee_env.planning.scoring_moves import plan_moves
 from yahtzee_env.planning.stages import is_in_turn, turns_left
-from yahtzee_env.planning.value_functions import estimate_scoring_moves
+from yahtzee_env.planning.value_functions import ValueFunction, estimate_scoring_moves
 from yahtzee_env.support.arrays import Array, Bools, Floats
 
 # Among moves that win equally often, as in a game already decided, take the points.
@@ -40,7 +40,7 @@ class CardPlanner:
 
     model_based = True
 
-    def __init__(self, rules: Rules, value: Value) -> None:
+    def __init__(self, rules: Rules, value: ValueFunction) -> None:
         self.rules, self._model = rules, Model(rules, strict=False)
         self.value_function = self._model.remember(value)
 
@@ -56,7 +56,9 @@ class WinPlanner(CardPlanner):
 
     sees_table = True
 
-    def __init__(self, rules: Rules, base: Value, outputs: Outputs, search_turns: int) -> None:
+    def __init__(
+        self, rules: Rules, base: ValueFunction, outputs: Outputs, search_turns: int
+    ) -> None:
         super().__init__(rules, base)
         self._layout, self._search_turns = layout_of(rules), search_turns
         self._chances = WinChances(rules, self.value_function, outputs)

@@ -12,7 +12,6 @@ from yahtzee_env.observation.layout import Layout, layout_of
 from yahtzee_env.support.arrays import Floats, Ints
 
 Outputs = Callable[[Floats], Floats]  # a network, from rows of features to rows of outputs
-Value = Callable[[Cards], Floats]
 # The unit of the network's output, as a share of the most that a box pays. Values must be accurate
 # to a tenth of a point, and a small unit keeps them steady while the hidden layers take large
 # steps.
