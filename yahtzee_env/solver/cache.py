@@ -59,14 +59,14 @@ class Progress:
             print(file=sys.stderr)
 
 
-def _path(name: str, rules: Rules, build: Callable[..., object]) -> Path:
+def table_path(name: str, rules: Rules, build: Callable[..., object]) -> Path:
     code = fingerprint(build.__code__.co_filename)
     return cache_folder() / "tables" / f"{name}-{digest(rules)[:16]}-{code}.bin"
 
 
 def stored_tables(prefix: str, rules: Rules, build: Callable[..., object]) -> dict[str, Path]:
     """The cached tables whose names start with `prefix`, by the rest of their names."""
-    pattern = _path(f"{prefix}*", rules, build)
+    pattern = table_path(f"{prefix}*", rules, build)
     suffix = pattern.name.partition("*")[2]
     return {
         path.name[len(prefix) : -len(suffix)]: path for path in pattern.parent.glob(pattern.name)
@@ -75,7 +75,7 @@ def stored_tables(prefix: str, rules: Rules, build: Callable[..., object]) -> di
 
 def cached_table(name: str, rules: Rules, build: Build) -> Floats:
     """What `build` gives, flattened: from the cache if it is there and intact, or else built."""
-    path = _path(name, rules, build)
+    path = table_path(name, rules, build)
     if (content := read_cached(path)) is not None:  # the table is empty if the dice never matter
         return np.frombuffer(content, np.float32)
     print(f"Building the {name} table for the rules: {title(rules)}.", file=sys.stderr)

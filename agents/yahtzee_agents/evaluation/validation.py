@@ -1,17 +1,22 @@
 """Measuring an agent during training, on dice that it never trains on."""
 
+import contextlib
 import functools
+import json
 from typing import NamedTuple
 
 from yahtzee_agents.evaluation.best_response import exploit
 from yahtzee_agents.evaluation.duels import play_duel
 from yahtzee_agents.evaluation.solitaire import play_solitaire
+from yahtzee_agents.evaluation.starts import known_optimum
 from yahtzee_agents.players.heuristics import baselines_for
 from yahtzee_agents.players.loading import as_player
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env import Rules
 from yahtzee_env.game.rng import Purpose
+from yahtzee_env.solver.cache import table_path
 from yahtzee_env.support.arrays import Array
+from yahtzee_env.support.cache import read_cached, write_cached
 
 VALIDATION_SEED = 0  # the same games for every run, so that runs can be compared
 BASELINE_GAMES = 2000  # no run's own number, since runs share the baselines
@@ -74,10 +79,16 @@ def baseline_exploitability(rules: Rules) -> float:
 
 @functools.cache
 def baseline_figures(rules: Rules, target: int | None = None) -> dict[str, dict[str, float]]:
+    """Each heuristic's figures. They are cached, or every run would wait seconds for them."""
+    is_graded = known_optimum(rules, None, target) is not None
+    path = table_path(f"baselines-{BASELINE_GAMES}-{target}-{is_graded}", rules, measure)
+    if content := read_cached(path):
+        return dict(json.loads(bytes(content)))
     dice = rules, BASELINE_GAMES, VALIDATION_SEED
     figures = {
         name: measure(Player(name, agent), None, *dice, target=target).figures
         for name, agent in baselines_for(rules, VALIDATION_SEED).items()
-    }
-    is_graded = any("regret" in one for one in figures.values())
-    return figures | ({"optimum": {"regret": 0}} if is_graded else {})
+    } | ({"optimum": {"regret": 0}} if is_graded else {})
+    with contextlib.suppress(OSError):
+        write_cached(path, json.dumps(figures).encode())
+    return figures

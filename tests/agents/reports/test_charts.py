@@ -14,8 +14,9 @@ from stable_baselines3.common.callbacks import CallbackList, EveryNTimesteps
 
 from helpers import ROOT, TINY, python, random_moves, scalars
 from yahtzee_agents import Charts, ChartsCallback, exploitability, make_vec_env, resume, train
+from yahtzee_agents.evaluation import validation
 from yahtzee_agents.training.progress import Pace, Progress
-from yahtzee_env import InputError
+from yahtzee_env import InputError, resolve_rules
 from yahtzee_env.solver import Solver
 
 SETTINGS = TINY | {"rules": "tiny"}
@@ -307,3 +308,12 @@ def test_small_regrets_get_a_chart_that_the_first_points_do_not_flatten():
     lines = {one.name for one in Path("runs/~baselines/tiny").iterdir() if close_up in scalars(one)}
     assert {"expert", "optimum"} <= lines
     assert "random" not in lines
+
+
+def test_the_baselines_are_played_once_for_each_game_and_target(monkeypatch, tmp_path):
+    monkeypatch.setenv("YAHTZEE_CACHE_DIR", str(tmp_path / "cache"))
+    in_a_new_process, tiny = validation.baseline_figures.__wrapped__, resolve_rules("tiny")
+    played = [in_a_new_process(tiny, target) for target in (None, 45)]
+    assert played[0]["greedy"]["regret"] > 1 > played[1]["greedy"]["regret"]
+    monkeypatch.setattr(validation, "play_solitaire", None)
+    assert [in_a_new_process(tiny, target) for target in (None, 45)] == played

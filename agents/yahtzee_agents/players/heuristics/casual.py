@@ -24,6 +24,7 @@ CHEAPEST_FIRST = (
 GOOD_SUM = 20
 
 
+@functools.cache
 def longest_run(dice: Dice) -> Dice:
     runs = [tuple(range(low, high + 1)) for low in dice for high in dice]
     return max((run for run in runs if set(run) <= set(dice)), key=lambda run: (len(run), run))
