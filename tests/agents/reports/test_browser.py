@@ -70,6 +70,7 @@ def moves():
 
 
 def shows(page, number):
+    expect(page.locator(".move:visible")).to_have_count(1)
     expect(page.locator(".move:visible")).to_have_id(f"move-{number}")
 
 
@@ -161,6 +162,7 @@ def test_the_report_leads_to_the_worst_move_and_back(visit):
     link = page.get_by_role("link", name="Review game").first
     _, made, cost, *_ = link.inner_text().split('"')
     link.click()
+    expect(page.locator(".move:visible")).to_have_count(1)  # until its script runs, all are shown
     expect(page.locator(".verdict:visible")).to_contain_text(
         f"{made}, which cost {cost.split()[1]} "
     )
