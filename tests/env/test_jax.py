@@ -19,6 +19,10 @@ def keys(seed, *shape):
     return jax.random.split(jax.random.key(seed), shape)
 
 
+def new_games(env, count):
+    return jax.jit(jax.vmap(env.init))(keys(0, count))  # op by op, it would compile for seconds
+
+
 def random_games(env, count, steps, step=None):
     """Every state of `count` games, along a first axis for the steps."""
 
@@ -31,11 +35,11 @@ def random_games(env, count, steps, step=None):
     play = jax.jit(
         lambda first, later: jax.lax.scan(jax.vmap(one), jax.vmap(env.init)(first), later)
     )
-    return play(keys(0, count), keys(1, steps, count))[1]
+    return jax.device_get(play(keys(0, count), keys(1, steps, count))[1])
 
 
 def same(one, other):
-    return jax.tree.all(jax.tree.map(jnp.array_equal, one, other))
+    return jax.tree.all(jax.tree.map(np.array_equal, one, other))
 
 
 @pytest.mark.parametrize(
@@ -50,7 +54,7 @@ def test_games_run_under_jit_vmap_and_scan_and_then_stay_as_they_are(rules, play
     assert {leaf.dtype.name for leaf in jax.tree.leaves(states)} == {"bool", "float32", "int32"}
     before, last = (jax.tree.map(lambda leaf, at=at: leaf[at], states) for at in (-2, -1))
     assert before.terminated.all()
-    assert same(last, before._replace(rewards=jnp.zeros((200, players))))
+    assert same(last, before._replace(rewards=np.zeros((200, players))))
     assert not (states.truncated.any())
     assert not (last.legal_action_mask.any())
     scores, returns = last.game.score, states.rewards.sum(axis=0)
@@ -65,7 +69,7 @@ def test_games_run_under_jit_vmap_and_scan_and_then_stay_as_they_are(rules, play
 
 def test_perfect_play_scores_the_optimum():
     env, agent, count = Env("tiny"), load_agent("optimal", "tiny"), 20_000
-    state, step = jax.vmap(env.init)(keys(0, count)), jax.jit(jax.vmap(env.step))
+    state, step = new_games(env, count), jax.jit(jax.vmap(env.step))
     for dice in keys(1, len(env.rules.boxes) * env.rules.rolls, count):
         state = step(state, agent.act(state.observation, state.legal_action_mask), dice)
     scores = np.asarray(state.game.score[:, 0])
@@ -86,7 +90,7 @@ def test_an_illegal_move_scores_the_first_box_allowed():
 def test_a_step_compiles_once():
     env, traces = Env("tiny", 2), []
     step = jax.jit(lambda *arguments: traces.append(1) or env.step(*arguments))
-    state = env.init(jax.random.key(0))
+    state = jax.jit(env.init)(jax.random.key(0))
     for key in keys(0, 30):
         state = step(state, 0, key)
     assert (len(traces), bool(state.terminated)) == (1, True)
@@ -103,7 +107,7 @@ def test_a_game_that_ends_can_give_way_to_a_new_one():
 def test_mctx_finds_the_solvers_values_by_searching_the_move_and_the_dice():
     sizes = {"dice": 2, "faces": 4, "rolls": 2, "upper_target": 0, "upper_bonus": 0}
     env = Env({"base": "tiny", "boxes": {"chance": {}}} | sizes)
-    state, zeros = jax.vmap(env.init)(keys(0, 16)), jnp.zeros(16)
+    state, zeros = new_games(env, 16), jnp.zeros(16)
 
     def logits(state):
         return jnp.where(state.legal_action_mask, 0.0, -1e9)
@@ -132,11 +136,11 @@ def test_mctx_finds_the_solvers_values_by_searching_the_move_and_the_dice():
 
 def test_a_move_and_a_roll_make_a_step():
     env = Env("mini", 2)
-    state, step = env.init(jax.random.key(0)), jax.jit(env.step)
+    state, move, step = jax.jit(env.init)(jax.random.key(0)), jax.jit(env.move), jax.jit(env.step)
     every_roll = jax.jit(jax.vmap(env.roll, (None, 0)))
     for turn, key in enumerate(keys(1, 60)):
-        after, state = env.move(state, turn % 3), step(state, turn % 3, key)
-        rolled = every_roll(after, jnp.arange(env.num_rolls))
+        after, state = move(state, turn % 3), step(state, turn % 3, key)
+        rolled = jax.device_get(every_roll(after, jnp.arange(env.num_rolls)))
         outcome = (rolled.game.hand == state.game.hand).argmax()
         assert same(jax.tree.map(lambda leaf, at=outcome: leaf[at], rolled), state)
         assert env.roll_chances(after)[outcome] > 0

@@ -1,5 +1,6 @@
 import functools
 import json
+import operator
 import random
 from dataclasses import replace
 
@@ -67,8 +68,26 @@ def by_recursion(rules, agent):
     """The best response's two shares. A player is a frozenset of boxes and points, and bonuses."""
     throws, names, keeps = Search(rules).throws, list(rules.boxes), 2**rules.dice - 1
 
+    @functools.cache
     def points(player):
         return total(dict(player[0]), player[1], rules)
+
+    @functools.cache
+    def scorings(dice, player):
+        card = dict(player[0])
+        scored = {n: score(dice, n, card, player[1], rules) for n in offers(dice, card, rules)}
+        return [
+            (keeps + names.index(name), (frozenset(after.items()), bonuses))
+            for name, (after, bonuses) in scored.items()
+        ]
+
+    @functools.cache
+    def kept_by_action(dice):
+        return [kept_dice(dice, action) for action in range(keeps)]
+
+    @functools.cache
+    def policy(seen, mask):
+        return agent.from_numbers(seen, np.array(mask)).tolist()
 
     @functools.cache
     def keep(kept, left, mover, rival, is_agent):
@@ -79,24 +98,23 @@ def by_recursion(rules, agent):
 
     @functools.cache
     def roll(dice, left, mover, rival, is_agent):
-        card, values = dict(mover[0]), np.full(keeps + len(names), -1.0)
-        for action in range(keeps if left else 0):
-            values[action] = keep(kept_dice(dice, action), left - 1, mover, rival, is_agent)
-        for name in offers(dice, card, rules):
-            after, bonuses = score(dice, name, card, mover[1], rules)
-            moved = frozenset(after.items()), bonuses
-            values[keeps + names.index(name)] = (
-                (1 + np.sign(points(moved) - points(rival))) / 2
+        values = [-1.0] * (keeps + len(names))
+        for action, kept in enumerate(kept_by_action(dice) if left else ()):
+            values[action] = keep(kept, left - 1, mover, rival, is_agent)
+        for action, moved in scorings(dice, mover):
+            values[action] = (
+                (points(moved) > points(rival)) + (points(moved) == points(rival)) / 2
                 if len(rival[0]) == len(names)
                 else 1 - keep((), rules.rolls - 1, rival, moved, not is_agent)
             )
         if not is_agent:
-            return values.max()
+            return max(values)
+        card = dict(mover[0])
         seen = [*dice, left, *(name not in card for name in names)]
         seen.append(min(upper_total(card, rules), rules.upper_target))
         for player in (mover, rival) if agent.sees_table else ():
             seen += [*(dict(player[0]).get(name, 0) for name in names), points(player)]
-        return agent.from_numbers(seen, values > -0.5) @ values
+        return sum(map(operator.mul, policy(tuple(seen), tuple(v > -0.5 for v in values)), values))
 
     start = (), rules.rolls - 1, (frozenset(), 0), (frozenset(), 0)
     return [keep(*start, False), 1 - keep(*start, True)]
@@ -108,7 +126,7 @@ def test_best_play_for_points_can_be_exploited_in_tiny():
     assert result["exploitability"] == pytest.approx(0.0065, abs=5e-5)
 
 
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", range(24))
 def test_the_best_response_agrees_with_plain_recursion(seed, monkeypatch):
     generator = random.Random(seed)
     shapes = [(2, 2, 3, 3), (2, 3, 2, 3), (3, 2, 2, 3), (1, 3, 2, 3), (2, 2, 1, 4)]

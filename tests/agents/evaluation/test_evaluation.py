@@ -150,7 +150,7 @@ def test_a_duel_finds_the_better_agent_and_that_a_yahtzee_or_the_upper_bonus_hel
     greedy, optimal = result["agents"]
     assert optimal["ci95"][0] > 0.65
     assert greedy["win_rate"] + optimal["win_rate"] == pytest.approx(1)
-    yahtzees = duel(["optimal"] * 2, 6000)["feats"]["yahtzee"]
+    yahtzees = duel(["optimal"] * 2, 6000, adjust=False)["feats"]["yahtzee"]
     assert yahtzees["rate"] == pytest.approx(0.337, abs=0.02)
     assert yahtzees["lone_win_rate"] == pytest.approx(0.84, abs=0.03)
     assert "Order of play" in yahtzee("duel", "random", "random", "--games", 1).out

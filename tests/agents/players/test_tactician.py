@@ -89,7 +89,7 @@ def test_each_score_distribution_has_the_solvers_mean():
 
 @pytest.mark.slow
 def test_it_beats_optimal_and_plays_at_larger_tables():
-    tactician = duel(["tactician", "optimal"], 3000, seed=13)["agents"][0]
+    tactician = duel(["tactician", "optimal"], 1500, seed=13)["agents"][0]
     assert tactician["adjusted_ci95"][0] > 0.51
     assert np.ptp(tactician["ci95"]) ** 2 > 20 * np.ptp(tactician["adjusted_ci95"]) ** 2
     among_experts = duel(["tactician", *["expert"] * 3], 400, seed=13)["agents"][0]

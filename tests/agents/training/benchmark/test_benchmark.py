@@ -134,15 +134,17 @@ def test_charts_of_self_play_are_ranked_by_exploitability(figures):
 
 @pytest.mark.slow
 def test_a_run_of_self_play_is_graded_at_the_weights_that_it_kept():
-    settings = {"rules": "tiny", "net_arch": [8], "keep_checkpoints": 2, "validations": 1}
-    train("versus", "run", SHORT | settings)
+    rules = "base=tiny, rolls=1"
+    settings = {"rules": rules, "net_arch": [8], "keep_checkpoints": 2, "validations": 1}
+    base = train("tiny", "base", SHORT | {"rules": rules, "validations": 1})
+    train("versus", "run", SHORT | settings | {"start_from": base})
     benchmark("run", csv="all.csv", alone=True)
     curve = read_curves(Path("all.csv"))[0]
     assert (str(curve.track), [p["steps"] for p in curve.points]) == (
-        "tiny in self-play",
+        f"{rules} in self-play",
         [256, 512],
     )
-    kept = exploitability("run/checkpoints/256", rules="tiny")["agents"][0]["exploitability"]
+    kept = exploitability("run/checkpoints/256", rules=rules)["agents"][0]["exploitability"]
     assert curve.points[0]["exploitability"] == pytest.approx(kept, rel=1e-5)
 
 
