@@ -1,6 +1,5 @@
 """Chances, costs and aims in words."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,7 +28,8 @@ def aim_words(aims: Sequence[dict[str, Any]]) -> str:
 def amount(size: float, in_chances: bool = False) -> str:
     """Points, or a chance in percentage points. One that is small keeps its first digit."""
     size *= 100 if in_chances else 1
-    decimals = 1 if size == 0 else min(max(-math.floor(math.log10(size)), 1), 4)
+    exponent = int(f"{size:.0e}".partition("e")[2])  # once rounded, so that 0.096 reads 0.1
+    decimals = min(max(-exponent, 1), 4)
     return f"{size:.{decimals}f}"
 
 
