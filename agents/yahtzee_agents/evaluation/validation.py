@@ -88,7 +88,9 @@ def baseline_figures(rules: Rules, target: int | None = None) -> dict[str, dict[
     figures = {
         name: measure(Player(name, agent), None, *dice, target=target).figures
         for name, agent in baselines_for(rules, VALIDATION_SEED).items()
-    } | ({"optimum": {"regret": 0}} if is_graded else {})
+    }
+    if is_graded:
+        figures["optimum"] = {"regret": 0}
     with contextlib.suppress(OSError):
         write_cached(path, json.dumps(figures).encode())
     return figures

@@ -15,6 +15,8 @@ from yahtzee_agents.reports.curves.curve import MOST_POINTS, across_seeds
 from yahtzee_agents.reports.curves.files import read_curves
 from yahtzee_agents.reports.sweep_summary import figure_words
 from yahtzee_agents.training.benchmark.runs import run_curves
+from yahtzee_agents.training.lifecycle import create_run
+from yahtzee_agents.training.recipe_files import load_recipe
 from yahtzee_env.support.errors import InputError
 
 module = importlib.import_module("yahtzee_agents.training.benchmark.benchmark")
@@ -133,11 +135,18 @@ def test_charts_of_self_play_are_ranked_by_exploitability(figures):
 
 
 @pytest.mark.slow
-def test_a_run_of_self_play_is_graded_at_the_weights_that_it_kept():
-    rules = "base=tiny, rolls=1"
+def test_a_run_of_self_play_is_graded_at_the_weights_that_it_kept(monkeypatch):
+    create_run(load_recipe("versus", {"rules": "tiny"}), "by the protocol")
+    with pytest.warns(UserWarning, match="it is not finished"):  # and for no other reason
+        run_curves([Path("by the protocol")], print)
+
+    rules = "base=tiny, rolls=1"  # whose exploitability takes a tenth of the time
     settings = {"rules": rules, "net_arch": [8], "keep_checkpoints": 2, "validations": 1}
     base = train("tiny", "base", SHORT | {"rules": rules, "validations": 1})
     train("versus", "run", SHORT | settings | {"start_from": base})
+    recipe = load_recipe("run/recipe.yaml")
+    starts = [(recipe.rules, recipe.start_from)]
+    monkeypatch.setattr("yahtzee_agents.training.benchmark.runs._SELF_PLAY_STARTS", starts)
     benchmark("run", csv="all.csv", alone=True)
     curve = read_curves(Path("all.csv"))[0]
     assert (str(curve.track), [p["steps"] for p in curve.points]) == (
