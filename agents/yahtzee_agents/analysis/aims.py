@@ -65,7 +65,7 @@ def scoring_moves_after(
             yield ScoringMove(
                 float(rolled[roll]),
                 box,
-                scoring.box_points(record, roll, box, filled),
+                scoring.box_offers(book, roll, filled)[book.names[box]],
                 scoring.earns_yahtzee_bonus(record, roll, bonuses_left),
                 float(values[row, action]),
                 float(chances[row, action]),

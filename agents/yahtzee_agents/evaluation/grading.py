@@ -56,6 +56,7 @@ class Grades:
         self.best_choices = 0
         self.costliest_moves: list[CostlyMove] = []
         self._habits: dict[str, Habit] = {}
+        self._mistakes: list[tuple[Array, ...]] = []  # a batch's, which are quicker to name at once
 
     def add(self, states: Ints, values: Floats, actions: Array) -> Floats:
         """Grade one move in each game, and return the regrets."""
@@ -78,12 +79,15 @@ class Grades:
         self.choices += choices
         self.best_choices += choices - int(wrong.sum())
         if wrong.any():
-            self._add_habits(states[wrong], actions[wrong], best[wrong], regret[wrong])
+            self._mistakes.append((states[wrong], actions[wrong], best[wrong], regret[wrong]))
         return regret
 
     def add_games(self, first: int, actions: Array, regret: Floats) -> None:
-        """Keep the costliest moves, one from a game. The arrays are [step, game - first]."""
-        worst = regret.max(axis=0)
+        """End a batch, and keep its costliest moves. The arrays are [step, game - first]."""
+        if self._mistakes:
+            self._add_habits(*map(np.concatenate, zip(*self._mistakes, strict=True)))
+            self._mistakes.clear()
+        worst = regret.max(axis=0)  # one move from a game
         for i in np.argsort(-worst, kind="stable")[:COSTLIEST_KEPT].tolist():
             if worst[i] > self.best_within:
                 step, played = int(regret[:, i].argmax()), actions[:, i].tolist()
