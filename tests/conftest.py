@@ -1,3 +1,4 @@
+import gc
 import os
 import random
 import secrets
@@ -43,6 +44,10 @@ def tiny_run(tmp_path_factory):
     from yahtzee_agents import train
 
     return train("quick", tmp_path_factory.mktemp("runs") / "tiny", TINY)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would visit every object of torch, JAX and the rest
 
 
 def pytest_runtest_setup(item):

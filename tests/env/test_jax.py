@@ -79,12 +79,13 @@ def test_perfect_play_scores_the_optimum():
 
 def test_an_illegal_move_scores_the_first_box_allowed():
     env, key = Env(), jax.random.key(0)
-    state = env.init(key)
+    first = state = jax.jit(env.init)(key)
+    step = jax.jit(env.step)
     ones = decode_observation(state.observation).points["ones"]
     for action in (30, 30, 31, 31):  # two rolls; `ones`, and again
-        state = env.step(state, action, key)
+        state = step(state, action, key)
     assert (state.game.card[0] >= 0).tolist() == [True, True] + [False] * 11
-    assert env.step(env.init(key), 99, key).rewards.tolist() == [ones]
+    assert step(first, 99, key).rewards.tolist() == [ones]
 
 
 def test_a_step_compiles_once():
@@ -107,7 +108,8 @@ def test_a_game_that_ends_can_give_way_to_a_new_one():
 def test_mctx_finds_the_solvers_values_by_searching_the_move_and_the_dice():
     sizes = {"dice": 2, "faces": 4, "rolls": 2, "upper_target": 0, "upper_bonus": 0}
     env = Env({"base": "tiny", "boxes": {"chance": {}}} | sizes)
-    state, zeros = new_games(env, 16), jnp.zeros(16)
+    every_roll = jax.jit(jax.vmap(lambda roll: env.roll(env.init(jax.random.key(0)), roll)))
+    state, zeros = every_roll(jnp.arange(env.num_rolls)), jnp.zeros(env.num_rolls)
 
     def logits(state):
         return jnp.where(state.legal_action_mask, 0.0, -1e9)

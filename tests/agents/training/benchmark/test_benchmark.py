@@ -140,7 +140,7 @@ def test_a_run_of_self_play_is_graded_at_the_weights_that_it_kept(monkeypatch):
     with pytest.warns(UserWarning, match="it is not finished"):  # and for no other reason
         run_curves([Path("by the protocol")], print)
 
-    rules = "base=tiny, rolls=1"  # whose exploitability takes a tenth of the time
+    rules = {"dice": 2, "faces": 3, "rolls": 2, "boxes": {"ones": {"face": 1}, "any": {}}}
     settings = {"rules": rules, "net_arch": [8], "keep_checkpoints": 2, "validations": 1}
     base = train("tiny", "base", SHORT | {"rules": rules, "validations": 1})
     train("versus", "run", SHORT | settings | {"start_from": base})
@@ -149,10 +149,8 @@ def test_a_run_of_self_play_is_graded_at_the_weights_that_it_kept(monkeypatch):
     monkeypatch.setattr("yahtzee_agents.training.benchmark.runs._SELF_PLAY_STARTS", starts)
     benchmark("run", csv="all.csv", alone=True)
     curve = read_curves(Path("all.csv"))[0]
-    assert (str(curve.track), [p["steps"] for p in curve.points]) == (
-        f"{rules} in self-play",
-        [256, 512],
-    )
+    assert curve.track == tracks.Track(recipe.rules, self_play=True)
+    assert [point["steps"] for point in curve.points] == [256, 512]
     kept = exploitability("run/checkpoints/256", rules=rules)["agents"][0]["exploitability"]
     assert curve.points[0]["exploitability"] == pytest.approx(kept, rel=1e-5)
 
