@@ -86,15 +86,16 @@ def by_recursion(rules, agent):
         return [kept_dice(dice, action) for action in range(keeps)]
 
     @functools.cache
+    def rolls_after(kept):
+        return [(tuple(sorted(kept + dice)), p) for dice, p in throws(rules.dice - len(kept))]
+
+    @functools.cache
     def policy(seen, mask):
         return agent.from_numbers(seen, np.array(mask)).tolist()
 
     @functools.cache
     def keep(kept, left, mover, rival, is_agent):
-        return sum(
-            chance * roll(tuple(sorted(kept + dice)), left, mover, rival, is_agent)
-            for dice, chance in throws(rules.dice - len(kept))
-        )
+        return sum(p * roll(dice, left, mover, rival, is_agent) for dice, p in rolls_after(kept))
 
     @functools.cache
     def roll(dice, left, mover, rival, is_agent):

@@ -43,6 +43,10 @@ def chosen_moves(games, masks, random):
     return np.where(random.random(games.count) < 0.1, anything, moves)
 
 
+def on_host(array):
+    return np.asarray(array.cpu() if torch.is_tensor(array) else array)
+
+
 def play_side_by_side(xp, rules, players=1, target=None, count=COUNT, device=None):
     """Returns the kernels' finished games."""
     games = Games(count, resolve_rules(rules), players, players - 1, target)
@@ -58,8 +62,8 @@ def play_side_by_side(xp, rules, players=1, target=None, count=COUNT, device=Non
         for seat, (observations, masks) in enumerate(views):
             ours = observe(state, seat) if players > 1 else observe(state)
             assert (ours[0].dtype, ours[0].shape[1]) == (xp.float32, game.observation_size)
-            np.testing.assert_allclose(ours[0].tolist(), observations, rtol=3e-7, atol=1e-7)
-            assert ours[1].tolist() == masks.astype(bool).tolist()
+            np.testing.assert_allclose(on_host(ours[0]), observations, rtol=3e-7, atol=1e-7)
+            assert np.array_equal(on_host(ours[1]), masks)
         holds, playing = games.holds_dice(), ~games.finished()
         actions = chosen_moves(games, sum(masks for _, masks in views) > 0, random)
         before, after = games.states.copy(), games.states.copy()

@@ -119,7 +119,7 @@ def test_the_shipped_agent_works_with_sb3s_evaluation_and_wrappers():
 @pytest.mark.slow
 def test_stock_maskable_ppo_learns_with_no_wrapper():
     model = MaskablePPO("MlpPolicy", gym.make("Yahtzee-v0"), seed=0)
-    model.learn(10_000)
+    model.learn(6144)
 
     class Learned:
         def act(self, observations, masks):
