@@ -1,7 +1,7 @@
 # The reference learners that play for points. docs/benchmark.md has the protocol and the results.
 # A learner takes its own defaults, but for the recipe and the keys in its variant.
 recipe: default
-seeds: [0, 1, 2]
+seeds: [0, 1, 2, 3, 4]
 set: {validations: 20, validation_games: 200, chart_points: 0}
 variants:
   ppo on tiny:
