@@ -1,5 +1,6 @@
 """Time and memory at a usual size and at ten times that. Neither should grow over tenfold."""
 
+import itertools
 import tempfile
 import tracemalloc
 from collections.abc import Callable
@@ -42,13 +43,15 @@ def read_file(reader: Callable[[Path], object], text: str) -> None:
         reader(Path(folder, "file.yaml"))
 
 
+# A duel's grader remembers positions, so the same dice again would flatter the smaller size.
+SEEDS = itertools.count()
 LEAGUE = ["expert", "greedy", "casual"]
 JOBS: dict[str, tuple[int, Callable[[int], object]]] = {
     "games in a batch": (10_000, partial(step_a_batch, "Yahtzee-v0")),
     "games of self-play": (10_000, partial(step_a_batch, "YahtzeeSelfPlay-v0")),
     "games evaluated": (10_000, lambda games: evaluate("expert", games)),
-    "games in a duel": (10_000, lambda games: duel(["expert", "greedy"], games)),
-    "games in a league": (500, lambda games: duel(LEAGUE, games, pairs=True)),
+    "games in a duel": (10_000, lambda games: duel(["expert", "greedy"], games, seed=next(SEEDS))),
+    "games in a league": (500, lambda games: duel(LEAGUE, games, seed=next(SEEDS), pairs=True)),
     "games for --worst": (1000, lambda games: review("expert", worst=True, games=games)),
     "games of questions": (50, write_questions),
     "games in text": (20, lambda games: evaluate(text_agent(), games)),
