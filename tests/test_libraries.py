@@ -184,6 +184,8 @@ def test_torchrl_plays_the_native_batch(name):
 
 
 def test_torchrls_collector_sees_the_mask_only_with_the_environments_own_sampler():
+    pytest.importorskip("torchrl", "0.11")  # the first with `Collector`
+
     def collect(policy_of):
         batch = gym.make_vec("Yahtzee-v0", 4, autoreset_mode="disabled", **STRICT)
         wrapped = GymWrapper(MaskInObservationVector(batch), categorical_action_encoding=True)

@@ -32,6 +32,8 @@ def run(monkeypatch, capsys):
 def test_an_example_answers_a_flag_with_its_usage(
     name, flag, status, monkeypatch, capsys, tmp_path
 ):
+    if name == "train_language_model.py":
+        pytest.importorskip("trl")
     monkeypatch.setattr(sys, "argv", [name, flag])
     with pytest.raises(SystemExit) as stop:
         runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")

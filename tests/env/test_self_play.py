@@ -144,6 +144,7 @@ def test_no_array_is_reused_between_steps_and_reset_pays_nothing():
 
 
 def test_gymnasiums_wrappers_take_the_movers_reward():
+    pytest.importorskip("gymnasium", "1.2.2")  # before it, these wrappers fail together on any env
     envs = gym_wrappers.RecordEpisodeStatistics(make(3, rules="tiny", reward="points"))
     envs = gym_wrappers.DictInfoToList(gym_wrappers.NormalizeReward(envs))
     envs.reset(seed=0)

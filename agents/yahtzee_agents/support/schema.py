@@ -25,7 +25,12 @@ Hints = Mapping[str, str]  # for unknown keys that people may bring, what to wri
 
 
 class Schema(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        protected_namespaces=(),  # or pydantic before 2.10 refuses the name `model_based`
+    )
 
 
 Model = TypeVar("Model", bound=Schema)
