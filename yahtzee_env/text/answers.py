@@ -1,30 +1,44 @@
-"""Finding the answer in a language model's reply. Every pattern takes linear time."""
+"""Finding the answers in a language model's reply. Every pattern takes linear time."""
 
+import json
 import re
+import unicodedata
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from yahtzee_env.text.dice_phrases import has_verb
+from yahtzee_env.text.dice_phrases import has_verb, is_bare_verb
 
 MAX_ANSWER = 250  # characters read after a label
-_MOST_TRIES = 4  # of each kind of label, so that reading stays quick
-_THINKING = re.compile(r"[<\[](/?)(?:think|thinking|thought|reasoning)[>\]]", re.IGNORECASE)
-_END_TOKEN = re.compile(r"<\|\w{1,20}\|>|</s>|<eos>|<end_of_turn>")
+MOST_TRIES = 50  # passages of each kind, from the reply's end, so that reading stays quick
+_PUNCTUATION = str.maketrans("\u2010\u2212\u2019\u3002", "--'.", "\u200b\u2060\ufeff")
+# Thinking is in tags that are named for it, or in a chat's channel that is.
+_THINKING = re.compile(
+    r"([<\[◁][|/]?[\w:]{0,12}(?:think|thinking|thought|reasoning)\|?[>\]▷]"
+    r"|<\|channel\|?>(?:thought|analysis|final)|<channel\|>)",
+    re.IGNORECASE,
+)
+_CLOSES = re.compile(r"/|end|final|<\w+\|", re.IGNORECASE)
+_SPECIAL_TOKEN = re.compile(r"<(?:\|[^<>\s]{1,40}|\w{1,40}\||/s|eos|pad|end_\w{1,40})>")
+_OBJECT = re.compile(r"\{(?:[^{}]++|\{[^{}]*+\})*+\}")
+_BEST = r"(?:(?:my|our|the|final|best|correct|optimal|chosen)[ _]?){0,3}"
+_MOVE = "move|action|choice|decision"
 _STYLE = r"""[*_`"'} \t]{0,8}"""
 _IS = rf"{_STYLE}(?:[:=]|(?:is|(?:will|would|should|can) be)\b:?|[-–—] )"
-# These announce an answer, whatever follows.
+# The first group announces an answer, whatever follows. The others do so only if a move follows.
 _LABEL = re.compile(
-    rf"""<answer>|\\boxed ?\{{|(?-i:Answer|ANSWER){_STYLE}[:\uff1a]|"answer" ?:"""
-    rf"|^[#>*_`\- \t]{{0,8}}(?:(?:final|my|the) ){{0,2}}answer{_STYLE}(?:[:=]|\r?$)",
+    rf"""(?P<explicit><\w{{0,9}}answer>|\\(?![hm]box)\w{{0,9}}box\w{{0,9}} ?\{{"""
+    rf'|"{_BEST}answer" ?:'
+    rf"|(?-i:Answer|ANSWER){_STYLE}:|^[#>*_`\- \t]{{0,8}}{_BEST}answer{_STYLE}(?:[:=]|\r?$))"
+    rf"|(?P<answer>\b{_BEST}answer(?: to (?:this|that|the|your) \w{{1,12}})?{_IS})"
+    rf"|\b{_BEST}(?:{_MOVE}){_IS}|(?:^|(?<=[.!] ))(?:i|we|you)(?:'ll| will)? choo?se\b",
     re.IGNORECASE | re.MULTILINE,
 )
-# These do so only if a move follows.
-_ANSWER_IS = re.compile(rf"\banswer(?: to (?:this|that|the|your) \w{{1,12}})?{_IS}", re.IGNORECASE)
-_MOVE_IS = re.compile(
-    rf"\b(?:move|action|choice|decision){_IS}|(?:^|[.!] )(?:i|we|you)(?:'ll| will)? choo?se\b",
-    re.IGNORECASE | re.MULTILINE,
-)
+# These three are matched against the words of a label's sentence that come before it.
+_OPENS_CLAUSE = re.compile(rf"(?:^|[,:;—]|\b(?:so|thus|therefore)\b)[\W_]*{_BEST}$", re.IGNORECASE)
+_CONDITION = re.compile(r"\b(?:if|unless|otherwise)\b", re.IGNORECASE)
+_RUNNER_UP = re.compile(r"\b(?:next|second|another|other|possible)[ -]$", re.IGNORECASE)
 # Between a label and its answer: Markdown, and the number of a list's item, which is not a die.
-_GAP = re.compile(r"(?:(?<=```)(?:text|plaintext)\n|(?<=\n)\d[.)] |[\s*_`>:$\[]|\\\[){0,100}")
+_GAP = re.compile(r"(?:(?<=```)(?:text|plaintext|json)\n|(?<=\n)\d[.)] |[\s*_`>:$\[]|\\\[){0,100}")
 _MARKUP = re.compile(
     r"\\[a-z]+ ?\{|\\(?:q?quad|[^a-z_])|</?(?:[bip]|br|em|strong|code) ?/?>"
     r"""|[\\_`#$~{}<>"“”]|(?<!\d)\*|\*(?!\d)|(?<!\w)'|'(?!\w)|^[ \-•]+"""
@@ -40,52 +54,136 @@ _REASON = re.compile(
     r"\b(?:because|since|as (?:it|this|they)|which|so|hoping|aiming|is the (?:answer|best move)|"
     r"(?:and|to) (?:try|go|aim|hope|get|make|chase|improve|maximi[sz]e)|for (?:a|an|the))\b"
 )
+_SENTENCE_END = re.compile(r"(?<=[.!?]) |\n")
+_SPEAKER = re.compile(r"\b(?:I|[Ww]e)\b")
+_LIST_ITEM = re.compile(r"^\s*(?:[-*•]|\d+[.)])(?: |$)")
+WITHDRAWAL = re.compile(
+    r"second thought|changed? my mind|scratch that|correction:|that(?:'s| is| was) (?:wrong|a mis)",
+    re.IGNORECASE,
+)
+_DOUBT = re.compile(
+    r"(?:^|[.!?;(—])[\W_]{0,8}"
+    r"(?:actually|wait|no,|but|however|or|alternatively|hm+|oh|oops|sorry|let me)(?!\w)"
+    rf"|\b(?:instead|(?:is|be) better)\b(?! of| than)|{WITHDRAWAL.pattern}",
+    re.IGNORECASE | re.MULTILINE,
+)
+_DICE = (
+    r"(?:[ ,*\[-]{1,4}(?:(?:the|both|my|a|of|and|just|only|but|except) ){0,3}"
+    r"(?:\d+'?s?|(?:ace|one|two|three|four|five|six|seven|eight)(?:e?s)?|all|everything|pairs?)\b)"
+    r"{1,12}(?! (?:open|box|dic?e|more|other|remaining))"
+)
 
 
-def _without_thinking(reply: str) -> str:
-    first, *rest = _THINKING.split(reply)
-    spoken, is_open = [first], False
-    for closes, text in zip(rest[::2], rest[1::2], strict=True):
+class Answer(NamedTuple):
+    text: str
+    rest: str  # the reply from where the answer's words end
+    is_explicit: bool = False  # whether it is the answer even if it names no move
+    is_final: bool = False  # whether it replaces the answers before it
+    is_stated: bool = False  # whether it is set apart from the moves that were only weighed
+
+
+def _as_labelled(found: re.Match[str]) -> str:
+    """A JSON object that has a move as `Answer: move`, and any other text as it is."""
+    fields: list[tuple[str, Any]] = []
+    try:
+        json.loads(found[0], object_pairs_hook=fields.extend, strict=False)
+    except (ValueError, RecursionError):
+        return found[0]
+    moves, details = [], []
+    for key, value in fields:
+        words = (" ".join(map(str, value)) or "none") if isinstance(value, list) else str(value)
+        # A key's other words stay, so that `indices` are not read as faces.
+        name = re.sub("dice|box|category|values|(?<=dice)to|[_ ]to|[_ ]", "", key.lower())
+        if re.fullmatch(f"{_BEST}(?:answer|{_MOVE})", name):
+            moves.append(words.lower().replace("_", " "))
+        elif value is not None and (isinstance(value, list) or not name or is_bare_verb(name)):
+            details.append(f"{name} {words}")
+    # Beside a whole move, the other fields only describe the position.
+    if all(move == "score" or is_bare_verb(move) for move in moves):
+        if not any(moves or has_verb(detail) for detail in details):
+            return found[0]
+        moves += details
+    return f"\nAnswer: {' '.join(dict.fromkeys(moves))}\n"
+
+
+def spoken(reply: str) -> str:
+    """The reply in plain characters, without its thinking and special tokens."""
+    # Normalising the whole text at once takes quadratic time on a run of accents.
+    reply = re.sub(r"[^\0-~]", lambda one: unicodedata.normalize("NFKC", one[0]), reply)
+    first, *rest = _THINKING.split(reply.translate(_PUNCTUATION))
+    parts, is_open = [first], False
+    for tag, text in zip(rest[::2], rest[1::2], strict=True):
+        closes = _CLOSES.search(tag)
         if closes and not is_open:  # a chat template may open the block in the prompt
-            spoken.clear()
+            parts.clear()
         is_open = not closes
         if closes:
-            spoken.append(text)
-    return "\n".join(spoken)
+            parts.append(text)
+    return _OBJECT.sub(_as_labelled, _SPECIAL_TOKEN.sub("\n", "\n".join(parts))).strip()
 
 
-def _after(label: re.Match[str]) -> str:
-    """The rest of the label's line, tag or braces, or else the next line that has words."""
+def _reason(answer: str) -> str:
+    reason = _REASON.search(answer, 1)
+    return answer[reason.start() :] if reason else ""
+
+
+def _after(label: re.Match[str]) -> tuple[str, str]:
+    """The rest of the label's line, tag or braces, or else the next line; and what follows."""
     start = _GAP.match(label.string, label.end()).end()  # type: ignore[union-attr]
     text = label.string[start : start + MAX_ANSWER].partition("\n")[0]
-    text = re.split(r'(?i)</answer>|", ?"\w+":', text)[0]
+    text = re.split(r'(?i)</\w*answer>|", ?"\w+":', text)[0]
     depth = 0
     for brace in re.finditer("[{}]", text) if label[0].endswith("{") else ():
         if (depth := depth + (1 if brace[0] == "{" else -1)) < 0:
-            return text[: brace.start()]
-    return text
+            text = text[: brace.start()]
+            break
+    return text, _reason(text) + label.string[start + len(text) :]
 
 
-def _last(pattern: re.Pattern[str], reply: str, start: int = 0) -> list[re.Match[str]]:
-    return list(pattern.finditer(reply, start))[: -_MOST_TRIES - 1 : -1]
+def labelled_answers(reply: str) -> Iterator[Answer]:
+    """What follows each label, in order."""
+    for label in list(_LABEL.finditer(reply))[-MOST_TRIES:]:
+        before = reply[max(label.start() - MAX_ANSWER, 0) : label.start()]
+        lead = _SENTENCE_END.split(before)[-1]
+        text, rest = _after(label)
+        # A reply that was cut off may end in a bare label.
+        if text and not _RUNNER_UP.search(lead):
+            opens = bool(_OPENS_CLAUSE.search(lead)) and not _CONDITION.search(lead)
+            is_explicit = bool(label["explicit"])
+            is_final = opens and (is_explicit or bool(label["answer"]))
+            yield Answer(text, rest, is_explicit, is_final, is_stated=opens or is_explicit)
 
 
-def answers(reply: str) -> Iterator[str]:
-    """The passages that may be the answer. The first that reads as a move counts."""
-    reply = _without_thinking(_END_TOKEN.sub("", reply)).strip()
-    # A reply that was cut off may end in a bare label.
-    label = next((label for label in _last(_LABEL, reply) if _after(label)), None)
-    yield from map(_after, _last(_ANSWER_IS, reply, label.end() if label else 0))
-    if label:
-        yield _after(label)
-        return
-    yield from map(_after, _last(_MOVE_IS, reply))
+def endings(reply: str) -> Iterator[Answer]:
+    """The last sentence and the last line, which may be the answer of a reply with no label."""
     earlier, _, last = reply.rstrip("`\n ").rpartition("\n")
-    # It may also end in a list of the moves that it was weighing.
-    if not (earlier and re.match(r"\s*(?:[-*•]|\d+[.)])(?: |$)", last)):
-        if re.search(r"[.!*]$", last):  # or its last sentence may have been cut off
-            yield re.split(r"[.!?] ", last)[-1][:MAX_ANSWER]
-        yield last[:MAX_ANSWER]
+    # It may have been cut off in a list of the moves that it was weighing.
+    if earlier and (_LIST_ITEM.match(last) or earlier.rstrip("*\n\r ").endswith(":")):
+        return
+    if re.search(r"[.!*]$", last):  # or its last sentence may have been cut off
+        sentence = _SENTENCE_END.split(last)[-1][:MAX_ANSWER]
+        yield Answer(sentence, _reason(sentence), is_stated=bool(_SPEAKER.search(sentence)))
+    yield Answer(last[:MAX_ANSWER], _reason(last))
+
+
+def sentences(text: str) -> list[str]:
+    """Each without the mark of a list's item."""
+    return [_LIST_ITEM.sub("", part[:MAX_ANSWER]) for part in _SENTENCE_END.split(text)]
+
+
+def keeps_named(text: str) -> list[str]:
+    """Phrases such as `keep 6 6`, wherever they stand in a sentence."""
+    return re.findall(rf"(?i)\b(?:keep|hold|re-?roll){_DICE}", text)
+
+
+def second_thoughts(text: str, boxes: list[str]) -> list[str]:
+    """The moves that are named from the first sentence with a word such as `actually` or `but`."""
+    if not (doubt := _DOUBT.search(text)):
+        return []
+    start = max(text.rfind(end, 0, doubt.start() + 1) for end in ".!?\n") + 1
+    names = "|".join(map(re.escape, boxes))
+    moves = rf"(?i)\b(keep|hold|re-?roll|roll)(?:ing)?({_DICE})|\b({names})\b(?! (?:of|to|at)\b)"
+    return ["".join(parts) for parts in re.findall(moves, text[start:])]
 
 
 def wordings(answer: str) -> list[str]:

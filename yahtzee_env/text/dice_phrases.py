@@ -171,6 +171,11 @@ def has_verb(text: str) -> bool:
     return (bool(rest) and not _words(before)) or text in ("again", "same", "same again")
 
 
+def is_bare_verb(text: str) -> bool:
+    """Whether the text asks to keep or roll, and names no dice: `reroll`, `roll the dice again`."""
+    return has_verb(text) and not _words(re.sub(_VERB, " ", text))
+
+
 def says_roll(text: str) -> bool:
     """Whether the text starts by naming dice to roll, rather than dice to keep."""
     verb = re.search(_VERB, text)

@@ -1,3 +1,4 @@
+import itertools
 import random
 import time
 
@@ -58,6 +59,27 @@ WRAPPINGS = [
     "The answer is {}, with two boxes left.",
     "{} is the answer.",
     "We choose - {}. The total score is 0.",
+    "<|channel>thought\nAnswer: chance\n<channel|>My move is {}.",
+    "<|channel|>analysis<|message|>Answer: chance<|end|><|channel|>final<|message|>{}<|return|>",
+    "<|begin_of_thought|>Answer: chance<|end_of_thought|>{}",
+    "<seed:think>Answer: chance</seed:think>{}",
+    "Answer: {}<turn|>",
+    "Answer: {}<\uff5cend\u2581of\u2581sentence\uff5c>",
+    "The answer is <|begin_of_box|>{}<|end_of_box|>.",
+    "With a pair in hand we get $\\fbox{{{}}}$ here.",
+    "<final_answer>{}</final_answer>",
+    "Final answer\uff1a{}\u3002",
+    "My move\uff1a\u200b{}",
+    '{{"thought": "Answer: chance {{or not}}", "final_answer": "{}"}}',
+    '{{"dice": [2, 2, 4, 4, 4], "bestMove": "{}", "other_move": "chance"}}',
+    '{{"name": "play", "arguments": {{"move": "{}"}}}}',
+    '{{"final_answer": "{}", "reason": "it is cut o',
+    "1. Keep 2 2\n2. Chance\nGiven all that, the best move is {}.",
+    "One possible move is chance. My move is {}.",
+    "Answer: chance\nNo. The final answer is $\\boxed{{{}}}$.",
+    "### Answer\nThe dice are good so we get \\boxed{{{}}}",
+    "Answer: {0}\nWait, let me check. Yes, {0} has the best chance of winning.",
+    "Answer: {}\nI hope to roll a 4 for a yahtzee later, and keep threes open.\n\n25",
 ]
 
 
@@ -117,6 +139,70 @@ def test_a_reply_gives_its_move_or_the_reason_why_it_has_none(reply, move):
     assert said(reply) == move
 
 
+PAIRS = Position([1, 1, 5, 6, 6])
+TWO_MINDS = [
+    "Answer: {}\nActually, on second thought, I'll {}.",
+    "Answer: {}. Actually, {} is better.",
+    "Answer: {}\nThis beats the naive answer: {}.",
+    "Answer: {}\nThis beats the naive Answer: {}",
+    "Answer: {}\nMy move is {}.",
+    "Answer: {}\nIf they were other dice, the answer is {}.",
+    "Answer: {}\nI'll {}.",
+    "Answer: {}\nI think I should {} instead.",
+    "Answer: {} (or {})",
+    "\\boxed{{{}}} beats \\boxed{{{}}}",
+    "I'll {}. The naive answer is {}.",
+    "Move: {}\nMove: {}",
+    "- {} (good)\nLet me also consider\n{}",
+    "{}. Hmm, no, {}",
+]
+
+
+@pytest.mark.parametrize("wrapping", TWO_MINDS)
+def test_a_reply_that_fits_two_moves_is_ambiguous_and_one_that_repeats_its_move_is_not(wrapping):
+    moves = {"keep 1 1 6 6": "keep 1 1 6 6", "keep 6 6": "keep 6 6", "take ones": "score 2 in ones"}
+    for first, second in itertools.product(moves, repeat=2):
+        expected = moves[first] if first == second else "ambiguous"
+        assert said(wrapping.format(first, second), PAIRS) == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "move"),
+    [
+        ("Options:\nkeep 6 6\nLet me also consider:\nkeep 5 6", "unreadable"),
+        ("Let me consider:\n\nkeep 5 6", "unreadable"),
+        ("Answer: chance\nThinking more, it is wiser to keep both 6s here.", "ambiguous"),
+        ("Answer: chance\nHowever, keeping the sixes is better.", "ambiguous"),
+        ("Answer: keep 1 1\nChance would be better.", "ambiguous"),
+        ("Answer: keep 1 1\nOn second thought, 6 6.", "ambiguous"),
+        ("Answer: keep 1 1\nWait, that is wrong. I should", "ambiguous"),
+        ("Answer: keep 1 1\nNo, wait: keep 6 6 6", "ambiguous"),
+        ("Answer: keep 6 6\nI keep the sixes, and reroll the 1s and the 5.", "keep 6 6"),
+        ("Answer: keep 6 6\nWe reroll the three other dice.", "keep 6 6"),
+        ("Keep 1 1? Too low.\nSo I'll keep 6 6.", "keep 6 6"),
+        ("Answer: re\u2011roll 1 1 5", "keep 6 6"),
+        ("Answer: keep 6\u20116", "keep 6 6"),
+        ('{"action": "keep", "dice": [6, 6]}', "keep 6 6"),
+        ('```json\n{"dice": [1, 1, 5], "action": "Reroll", "rolls_left": 2}\n```', "keep 6 6"),
+        ('{"action": "reroll", "dice_to_keep": [6, 6], "box": null}', "keep 6 6"),
+        ('{"keep": [6, 6], "reroll": [1, 1, 5]}', "keep 6 6"),
+        ('{"action": "keep", "dice": []}', "roll all five dice"),
+        ('{"action": "score", "category": "sixes"}', "score 12 in sixes"),
+        ('{"action": "reroll", "indices": [1, 5]}', "unreadable"),
+        ('{"action": "reroll", "which": "1 1 5"}', "ambiguous"),
+        ('{"action": "reroll_dice", "dice": [1, 1, 5]}', "keep 6 6"),
+        ('{"action": "roll"}', "roll all five dice"),
+        ('{"answer": "Answer: keep 6 6"}', "keep 6 6"),
+        ("keep 1 1 6 6 (or chance).", "ambiguous"),
+        ('{"move": "keep 1 1", "answer": "chance"}', "unreadable"),
+        ('Answer: keep 6 6\n{"dice": [1, 1, 5, 6, 6]}', "keep 6 6"),
+        ("Action: reroll\nDice: 1 1 5", "ambiguous"),
+    ],
+)
+def test_no_move_is_played_but_the_one_that_is_meant(reply, move):
+    assert said(reply, PAIRS) == move
+
+
 def test_a_keep_is_illegal_after_the_last_roll():
     assert said("Answer: keep 4 4", LAST_ROLL) == "illegal"
 
@@ -154,10 +240,13 @@ def test_any_reply_gives_a_legal_action(reply):
         assert read_reply(reply, position).action in legal_moves_of(position)
 
 
-@pytest.mark.parametrize(
-    "piece", ["<think>", "</think>", "\\boxed{", "Answer:", "answer is 1 ", " ", "\n", "*", "4 "]
-)
+REPEATED = ["<think>", "</think>", "\\boxed{", "Answer:", "answer is 1 ", " ", "\n", "*", "4 ", "{"]
+REPEATED += ['{"a": 1}', "{{}", "keep 4 ", "but ", "Move: twos. ", "\u0301\u0316"]
+
+
+@pytest.mark.parametrize("piece", REPEATED)
 def test_the_longest_reply_is_read_quickly(piece):
     start = time.process_time()
-    read_reply(f"a{piece * (MAX_REPLY // len(piece) - 2)}a", POSITION)
+    for opening in ("a", "Answer: twos\n"):
+        read_reply(f"{opening}{piece * ((MAX_REPLY - 20) // len(piece))}a", POSITION)
     assert time.process_time() - start < 2  # quadratic work would take minutes
