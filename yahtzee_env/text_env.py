@@ -1,6 +1,7 @@
 """`YahtzeeText-v0`: solitaire in which observations are prompts and actions are replies."""
 
 import string
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from gymnasium import Env
 from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Text
+from gymnasium.vector.utils import read_from_shared_memory
 
 from yahtzee_env.env.adapter import env_rules
 from yahtzee_env.env.games import Games
@@ -28,6 +30,32 @@ class Replies(Text):
 
     def contains(self, x: Any) -> bool:
         return isinstance(x, str) and len(x) <= self.max_length
+
+
+class Prompts(Text):
+    """Text that `AsyncVectorEnv` can pass through shared memory."""
+
+
+@read_from_shared_memory.register(Prompts)
+class _SharedPrompts(Sequence[str]):
+    """`AsyncVectorEnv` reads its memory once, and then returns deep copies of what it read.
+
+    That works for an array, which is a view of the memory. This is such a view of text.
+    """
+
+    def __init__(self, space: Text, shared_memory: Any, n: int = 1) -> None:
+        self._characters = np.array(space.character_list)
+        self._codes = np.frombuffer(shared_memory.get_obj(), np.int32).reshape(n, -1)
+
+    def __len__(self) -> int:
+        return len(self._codes)
+
+    def __getitem__(self, row: int) -> str:  # type: ignore[override]
+        codes = self._codes[row]
+        return "".join(self._characters[codes[codes < len(self._characters)]])
+
+    def __deepcopy__(self, memo: object) -> tuple[str, ...]:
+        return tuple(self)
 
 
 class TextEnv(GameEnv, Env[str, str]):
@@ -69,7 +97,7 @@ class TextEnv(GameEnv, Env[str, str]):
             check_solvable(self.rules)
         words = string.printable + self._prompter.template + "".join(self.rules.boxes)
         longest = len(self._prompter.template) + MAX_PART * self._prompter.template.count("{")
-        self.observation_space = Text(longest, charset="".join(sorted(set(words))))
+        self.observation_space = Prompts(longest, charset="".join(sorted(set(words))))
         self.action_space = Replies(MAX_REPLY, min_length=0, charset=string.printable)
 
     def reset(  # type: ignore[override]

@@ -1,3 +1,4 @@
+import contextlib
 import copy
 import json
 import pickle
@@ -106,10 +107,16 @@ def test_a_pickle_made_in_a_game_goes_on_the_same():
     assert pickle.loads(pickle.dumps(env)).step("roll all")[0] == env.step("roll all")[0]
 
 
-def test_gymnasiums_batch_takes_a_reply_for_each_game():
-    batch = gym.make_vec("YahtzeeText-v0", 2, rules="tiny")
-    assert batch.reset(seed=0)[0][1] == make().reset(seed=1)[0]
-    assert batch.step(("Answer: ones", "¿qué?"))[4]["reply"].tolist() == ["legal", "unreadable"]
+@pytest.mark.parametrize("mode", ["sync", "async"])
+def test_gymnasiums_batch_gives_a_prompt_and_takes_a_reply_for_each_game(mode):
+    arguments = {"rules": "tiny", "template": "Würfel: {dice}\n{card}"}
+    batch = gym.make_vec("YahtzeeText-v0", 2, vectorization_mode=mode, **arguments)
+    envs, replies = [make(**arguments), make(**arguments)], ("Answer: twos", "¿qué?")
+    with contextlib.closing(batch):
+        first, (second, *_, info) = batch.reset(seed=0)[0], batch.step(replies)
+    assert first == tuple(env.reset(seed=seed)[0] for seed, env in enumerate(envs))
+    assert second == tuple(env.step(reply)[0] for env, reply in zip(envs, replies, strict=True))
+    assert info["reply"].tolist() == ["legal", "unreadable"]
 
 
 def test_a_template_keeps_braces_that_name_no_part():
