@@ -3,7 +3,7 @@
 The reward is minus the solver's regret, so this is imitation.
 
 pip install ".[trl]"
-python examples/train_language_model.py HuggingFaceTB/SmolLM2-135M-Instruct --rules tiny
+python examples/train_language_model.py HuggingFaceTB/SmolLM2-135M-Instruct
 """
 
 import argparse

@@ -74,7 +74,7 @@ JSON_COMMANDS = {
     "dataset": "dataset greedy --rules tiny --games 1 --out games.npz",
     "dataset in Minari": "dataset greedy --rules tiny --games 1",
     "dataset of questions": "dataset greedy --rules tiny --games 9 --out questions.jsonl",
-    "exam": "exam greedy --rules tiny --questions 20",
+    "exam": "exam greedy --rules tiny --questions 20 --csv exam.csv",
     "benchmark": "benchmark charts --alone --csv benchmark.csv",
     "benchmark of self-play": "benchmark self-play --alone --csv self-play.csv",
 }
@@ -265,7 +265,7 @@ def _outputs():
         status, out, err = yahtzee(*line.split(), "--json")
         assert status == 0, err
         yield from keys(name, json.loads(out))
-    for name in ("evaluate", "target", "duel", "benchmark", "self-play"):
+    for name in ("evaluate", "target", "duel", "benchmark", "self-play", "exam"):
         yield from columns(name, f"{name}.csv")
     with np.load("games.npz") as arrays:
         for name, array in arrays.items():

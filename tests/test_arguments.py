@@ -100,7 +100,7 @@ CALLS = {
         TextAgent,
         {"function": list, "batch_size": 2, "transcript": None, "name": "a", "rules": "tiny"},
     ),
-    "exam": (exam, {"agents": "greedy", "rules": "tiny", "questions": 5}),
+    "exam": (exam, {"agents": "greedy", "rules": "tiny", "questions": 5, "csv": None}),
     "review": (
         partial(review, rules="tiny"),
         {"source": "greedy", "game": 1, "seed": 1, "out": None, "games": 2, "target": 40}

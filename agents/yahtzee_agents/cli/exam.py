@@ -1,5 +1,6 @@
 """`yahtzee exam`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,12 +16,15 @@ def exam(
     rules: options.AgentsRules = None,
     questions: Annotated[int, typer.Option(metavar="N", help="Ask only the first N.")] = 1000,
     json: options.Json = False,
+    csv: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a row for each question and agent.")
+    ] = None,
 ) -> None:
     """Grade agents and language models on a fixed set of positions."""
     from yahtzee_agents.reports import exams
 
     with output.games_progress():  # which keeps what an agent prints out of the JSON
-        result = exams.exam(agents or (), rules, questions)
+        result = exams.exam(agents or (), rules, questions, csv)
     if json:
         output.print_json(result)
     else:

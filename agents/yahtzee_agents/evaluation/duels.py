@@ -17,6 +17,7 @@ from yahtzee_agents.evaluation.statistics import (
 from yahtzee_agents.evaluation.win_estimators import estimator_for
 from yahtzee_agents.evaluation.win_regret import WinRegrets
 from yahtzee_agents.players.protocol import Player
+from yahtzee_agents.players.text.agent import reused_replies
 from yahtzee_agents.support.csv_writing import AddRows, as_cell, box_columns
 from yahtzee_env import Rules
 from yahtzee_env.env.games import Games
@@ -49,6 +50,7 @@ def agent_figures(player: Player, samples: Samples, adjust: bool, graded: bool) 
         | as_keys(mean_of(samples.regrets) if graded else None, "win_regret", "win_regret_ci95")
         | {"illegal_move_rate": player.illegal_move_rate}
         | {"unreadable_reply_rate": player.unreadable_reply_rate}
+        | {"reused_replies": reused_replies(player.agent)}
     )
 
 

@@ -13,7 +13,8 @@ from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.support.csv_writing import AddRows
 from yahtzee_env import InputError, Rules
 
-_OF_THE_AGENT = "model_based", "illegal_move_rate", "unreadable_reply_rate"  # and not of a pair
+# These describe an agent, and not a pair.
+_OF_THE_AGENT = "model_based", "illegal_move_rate", "unreadable_reply_rate", "reused_replies"
 
 
 def count_league_games(games: int, players: int) -> int:

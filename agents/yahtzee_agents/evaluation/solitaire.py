@@ -13,6 +13,7 @@ from yahtzee_agents.evaluation.martingale import MartingaleTest
 from yahtzee_agents.evaluation.starts import as_options, known_optimum
 from yahtzee_agents.evaluation.statistics import Estimate, as_keys, lead_of, mean_of, share_of
 from yahtzee_agents.players.protocol import Player
+from yahtzee_agents.players.text.agent import reused_replies
 from yahtzee_agents.support.csv_writing import AddRows, as_cell, box_columns
 from yahtzee_env import Position, Rules
 from yahtzee_env.game import engine
@@ -43,6 +44,7 @@ class Record:
         self._luck_test = self.grades and MartingaleTest(optimum or 0, self.grades.best_within)
         self.illegal_move_rate, self.is_model_based = 0.0, False
         self.unreadable_reply_rate: float | None = None
+        self.reused_replies: int | None = None
         self.box_means = np.zeros(book.n_boxes)
         self.yahtzee_bonuses = 0.0  # how many a game
         self.rates = dict.fromkeys(("upper_bonus_rate", "yahtzee_rate", "yahtzee_bonus_rate"), 0.0)
@@ -97,6 +99,7 @@ class Record:
             **self.rates,
             "illegal_move_rate": self.illegal_move_rate,
             "unreadable_reply_rate": self.unreadable_reply_rate,
+            "reused_replies": self.reused_replies,
             "box_means": dict(zip(names, self.box_means.tolist(), strict=True)),
         }
         grades = self.grades or Grades(self._book)
@@ -151,6 +154,7 @@ def play_solitaire(
             on_progress(batch.count)
     record.illegal_move_rate = player.illegal_move_rate
     record.unreadable_reply_rate = player.unreadable_reply_rate
+    record.reused_replies = reused_replies(player.agent)
     record.is_model_based = player.is_model_based
     return record
 

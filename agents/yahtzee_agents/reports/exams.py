@@ -1,6 +1,7 @@
 """`exam`: agents answering the same single positions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,30 @@ from yahtzee_agents.evaluation.questions import EXAM_SIZE, Question, exam_id, ex
 from yahtzee_agents.evaluation.statistics import as_keys, mean_of, share_of
 from yahtzee_agents.players.loading import Agents, load_agent, load_players, name_agents
 from yahtzee_agents.players.protocol import Player
+from yahtzee_agents.players.text.agent import TextAgent, reused_replies
 from yahtzee_agents.reports.comparisons import MAX_AGENTS
-from yahtzee_agents.reports.tables import Blocks, ResultDict, Table, rules_title, with_margin
-from yahtzee_env import InputError, Rules, RulesLike, resolve_rules
+from yahtzee_agents.reports.tables import (
+    Blocks,
+    ResultDict,
+    Table,
+    reuse_notes,
+    rules_title,
+    with_margin,
+)
+from yahtzee_agents.support.csv_writing import AddRows, as_cell, csv_file
+from yahtzee_env import InputError, Rules, RulesLike, describe_move, resolve_rules
 from yahtzee_env.env.games import Games
-from yahtzee_env.observation.decoding import states_of
+from yahtzee_env.observation.decoding import decode_observation, states_of
 from yahtzee_env.solver.values import BEST_WITHIN
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.errors import whole_number
 from yahtzee_env.support.strings import counted
+from yahtzee_env.text.prompts import position_seen
+from yahtzee_env.text.replies import ILLEGAL, LEGAL
 
 REFERENCES = ("random", "greedy", "expert", "ppo")
+_POSITION = "dice", "rolls_left", "open_boxes"
+_COLUMNS = "question", "agent", *_POSITION, "reply", "move", "status", "regret", "best_move"
 
 
 def _can_play(name: str, rules: Rules) -> bool:
@@ -39,11 +53,40 @@ def _figures(regrets: Array) -> dict[str, Any]:
     )
 
 
-def _sit(player: Player, questions: Sequence[Question], rules: Rules) -> dict[str, Any]:
+def _rows(
+    player: Player, questions: Sequence[Question], actions: Array, regrets: Array, rules: Rules
+) -> Iterator[list[object]]:
+    """The player's last moves, in `_COLUMNS`."""
+    for i, question in enumerate(questions):
+        seen = decode_observation(question.observation, rules)
+        position = position_seen(seen, rules)
+        reply, status = None, ILLEGAL if player.replaced[i] else LEGAL
+        if isinstance(player.agent, TextAgent):
+            reply, status = player.agent._last_replies[i], player.agent._statuses[i]
+        yield [
+            i + 1,
+            as_cell(player.name),
+            str(list(seen.dice)),
+            seen.rolls_left,
+            as_cell(", ".join(seen.open_boxes)),
+            as_cell(reply or ""),
+            describe_move(actions[i], position) if status == LEGAL else "",
+            status,
+            round(float(regrets[i]), 6),
+            describe_move(int(question.regrets.argmin()), position),
+        ]
+
+
+def _sit(
+    player: Player, questions: Sequence[Question], rules: Rules, add: AddRows | None
+) -> dict[str, Any]:
     games = Games(len(questions), rules)
     games.states[:] = states_of([one.observation for one in questions], games.layout)
-    answers = zip(questions, player.choose(games), player.replaced, strict=True)
+    actions = player.choose(games)
+    answers = zip(questions, actions, player.replaced, strict=True)
     regrets = np.array([one.worst if bad else one.regrets[action] for one, action, bad in answers])
+    if add:
+        add(_rows(player, questions, actions, regrets, rules))
     rolls_made = games.book.rerolls - np.array([one.rolls_left for one in questions])
     parts = {kind: regrets[rolls_made == i] for i, kind in enumerate(decisions_of(games.book))}
     return {
@@ -51,12 +94,16 @@ def _sit(player: Player, questions: Sequence[Question], rules: Rules) -> dict[st
         **_figures(regrets),
         "illegal_move_rate": player.illegal_move_rate,
         "unreadable_reply_rate": player.unreadable_reply_rate,
+        "reused_replies": reused_replies(player.agent),
         "by_decision": {kind: _figures(part) for kind, part in parts.items() if len(part)},
     }
 
 
 def exam(
-    agents: Agents = (), rules: RulesLike | None = None, questions: int = EXAM_SIZE
+    agents: Agents = (),
+    rules: RulesLike | None = None,
+    questions: int = EXAM_SIZE,
+    csv: str | Path | None = None,
 ) -> dict[str, Any]:
     """Grade agents on a game's exam: fixed positions from every stage, with one move in each.
 
@@ -67,6 +114,8 @@ def exam(
             can play the game.
         rules: As in `evaluate`.
         questions: Ask only so many, from the start of the exam. Its order is random.
+        csv: A file for a row for each question and agent, with the reply, the move that was read,
+            its status and its regret.
 
     Returns:
         What `yahtzee exam --json` prints: `rules`, `exam_id`, `questions` and `agents`. Among each
@@ -75,7 +124,8 @@ def exam(
 
     Raises:
         InputError: If an argument is invalid, or the game is too large to solve or has no choices.
-            Also if an agent cannot be loaded, cannot play the game, or fails.
+            Also if an agent cannot be loaded, cannot play the game, or fails, or `csv` cannot
+            be written.
     """
     count = whole_number("questions", questions, 1, EXAM_SIZE)
     rules = None if rules is None else resolve_rules(rules)
@@ -86,9 +136,9 @@ def exam(
     if not (asked := exam_questions(rules)[:count]):
         raise InputError("This game has no exam, because all its moves are equally good.")
     result = {"rules": str(rules), "exam_id": exam_id(rules), "questions": len(asked)}
-    return ResultDict(
-        result | {"agents": [_sit(one, asked, rules) for one in players]}, exam_blocks
-    )
+    with csv_file(csv, _COLUMNS) as add:
+        graded = [_sit(one, asked, rules, add) for one in players]
+    return ResultDict(result | {"agents": graded}, exam_blocks)
 
 
 def _regret(figures: dict[str, Any]) -> str:
@@ -114,3 +164,4 @@ def exam_blocks(result: dict[str, Any]) -> Blocks:
     yield Table(["Agent", "Regret ± 95%", *rates.values(), *kinds], rows)
     yield "Regret: points lost a question against the best move. Best: share of best moves."
     yield f"{', '.join(kinds)}: the regret after each roll of a turn."
+    yield from reuse_notes(agents)

@@ -99,7 +99,15 @@ def _labelled(agent: dict[str, Any]) -> str:
     return f"{agent['name']}{' (model-based)' * agent['model_based']}"
 
 
+def reuse_notes(agents: Sequence[dict[str, Any]]) -> Iterator[str]:
+    for agent in agents:
+        if reused := agent.get("reused_replies"):
+            replies = counted(reused, "reply", "replies")
+            yield f"{agent['name']}: {replies} came from its transcript."
+
+
 def agent_notes(agents: Sequence[dict[str, Any]]) -> Iterator[str]:
+    yield from reuse_notes(agents)
     for agent in agents:
         if (unreadable := agent.get("unreadable_reply_rate")) is not None:
             yield (

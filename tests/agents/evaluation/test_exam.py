@@ -1,3 +1,4 @@
+import csv
 import json
 import re
 from pathlib import Path
@@ -8,8 +9,10 @@ import pytest
 
 from helpers import ROOT, refusal, yahtzee
 from yahtzee_agents import TextAgent, exam, regret_reward, write_dataset
-from yahtzee_agents.evaluation.questions import exam_id, exam_questions
+from yahtzee_agents.evaluation.questions import exam_id, exam_questions, questions_in
+from yahtzee_agents.evaluation.recording import record_games
 from yahtzee_agents.exports.questions import as_row
+from yahtzee_agents.players.loading import as_player
 from yahtzee_env import InputError, resolve_rules
 from yahtzee_env.game import presets
 from yahtzee_env.text.prompts import Prompter
@@ -80,6 +83,52 @@ def test_released_questions_are_rewarded_and_have_todays_columns():
         regret_reward(["chance"], **columns(rows) | {"format_version": [2]})
 
 
+def test_only_what_the_model_said_is_rewarded():
+    row = exam_rows()[0]
+    tool, silent = {"role": "tool", "content": row["best_move"]}, {"role": "assistant"}
+    said = silent | {"content": row["best_move"]}
+    parts = silent | {"content": [{"type": "text", "text": row["best_move"]}]}
+    chats = [[silent, tool], [], [said, tool | {"content": "Done."}, silent], [parts]]
+    worst = -max(row["regrets"])
+    assert regret_reward(chats, **columns([row] * 4)) == [worst, worst, 0, 0]
+
+
+def test_another_tasks_rows_get_none_and_stay_out_of_the_metrics():
+    row, logged = exam_rows()[0], {}
+    mixed = columns([dict.fromkeys(row), row]) | {"log_metric": logged.__setitem__}
+    assert regret_reward(["42", "Pass."], **mixed) == [None, -max(row["regrets"])]
+    assert logged == {"unreadable_reply_rate": 1, "illegal_move_rate": 0}
+
+
+def csv_rows(file):
+    with Path(file).open(encoding="utf-8-sig", newline="") as lines:
+        return list(csv.DictReader(lines))
+
+
+def test_the_csv_shows_how_each_reply_was_read():
+    rows = exam_rows()[:4]
+    replies = [f"Hm.\nAnswer: {rows[0]['moves'][-1]}", "=1+x", None, "Answer: keep 9"]
+    exam(TextAgent(lambda prompts: replies, name="m"), "tiny", 4, csv="exam.csv")
+    written = columns(csv_rows("exam.csv"))
+    assert written["reply"] == [replies[0].replace("\n", "\\n"), "'=1+x", "", replies[3]]
+    assert written["move"] == [rows[0]["moves"][-1], "", "", ""]
+    assert written["status"] == ["legal", "unreadable", "empty", "illegal"]
+    regrets = [rows[0]["regrets"][-1], *(max(row["regrets"]) for row in rows[1:])]
+    assert list(map(float, written["regret"])) == regrets
+    assert written["best_move"] == [row["best_move"] for row in rows]
+    assert list(map(json.loads, written["dice"])) == [row["dice"] for row in rows]
+
+
+def test_the_command_writes_a_row_for_each_question_and_agent():
+    command = "exam optimal random --rules tiny --questions 30 --csv exam.csv --json"
+    result, rows = json.loads(yahtzee(*command.split()).out), csv_rows("exam.csv")
+    for agent in result["agents"]:
+        own = [row for row in rows if row["agent"] == agent["name"]]
+        assert [int(row["question"]) for row in own] == list(range(1, 31))
+        mean = np.mean([float(row["regret"]) for row in own])
+        assert mean == pytest.approx(agent["regret"], abs=1e-5)
+
+
 def test_the_figures_are_those_of_the_replies():
     """It answers keeps perfectly, and boxes with nothing."""
     rows = exam_rows()
@@ -114,6 +163,15 @@ def test_the_manuals_reference_rows_are_true(rules):
     assert [name for name, *_ in printed] == ["random", "greedy", "expert", "ppo"]
     cells = " | ".join(f"{regret} ({best})" for _, regret, best in printed)
     assert f"| `{rules}` | `{exam_id(resolve_rules(rules))}` | {cells} |" in page
+
+
+@pytest.mark.parametrize(("name", "column"), [("tiny", 1), ("classic", 4)])
+def test_the_manual_says_how_much_of_an_exam_comes_up_in_play(name, column):
+    page, rules = (ROOT / "docs/language-models.md").read_text("utf-8"), resolve_rules(name)
+    games = record_games(as_player("expert", rules), rules, 1000, 0, 0.0)
+    met = {question.key for one in games for question in questions_in(one, rules)}
+    cells = re.search(r"1,000 of `expert`.*", page)[0].split("|")
+    assert int(cells[column]) == sum(question.key in met for question in exam_questions(rules))
 
 
 def test_a_house_game_has_an_exam_without_the_agents_that_cannot_play_it():

@@ -1,15 +1,21 @@
 import itertools
 import json
+import os
 import re
 import shutil
+import subprocess
+import sys
+from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
 import pytest
 
 from helpers import ROOT, scalars, yahtzee
-from yahtzee_agents import Charts, TextAgent, duel, evaluate
+from yahtzee_agents import Charts, TextAgent, duel, evaluate, exam
 from yahtzee_agents.players.text import agent as agent_module
+from yahtzee_agents.players.text.transcript import Transcript
 from yahtzee_env import InputError
 
 
@@ -33,7 +39,7 @@ class Model:
 
 
 def agent_of(model, **options):
-    return TextAgent(model, legal_moves=True, **options)
+    return TextAgent(model, legal_moves=True, **{"name": "model"} | options)
 
 
 def play(agent, games=12):
@@ -50,7 +56,10 @@ def test_it_plays_as_the_same_policy_does_in_numbers():
 
     words, numbers = evaluate([TextAgent(last_box), in_numbers], 20, rules="tiny")["agents"]
     assert (words["name"], words["unreadable_reply_rate"]) == ("last_box", 0)
-    assert words | {"name": "in_numbers", "unreadable_reply_rate": None} == numbers
+    assert (
+        words | {"name": "in_numbers", "unreadable_reply_rate": None, "reused_replies": None}
+        == numbers
+    )
 
 
 def test_it_gives_the_environments_prompt_and_asks_nothing_about_a_finished_game():
@@ -91,7 +100,9 @@ def test_an_interrupted_evaluation_goes_on_without_asking_again(is_new_process):
         play(agent)
     assert 0 < model.asked < uninterrupted.asked
     agent = agent_of(model, batch_size=3, transcript="logs/t.jsonl") if is_new_process else agent
-    assert (play(agent), play(agent), model.asked) == (whole, whole, uninterrupted.asked)
+    for stored in (model.asked, uninterrupted.asked):
+        assert play(agent) == whole | {"reused_replies": stored}
+    assert model.asked == uninterrupted.asked
 
 
 @pytest.mark.parametrize(("cut", "lost"), [(1, 0), (2, 1), (30, 1)])
@@ -102,7 +113,8 @@ def test_a_transcript_survives_a_cut_off_last_line(cut, lost, encoding):
     whole = file.read_text()
     file.write_text(whole[:-cut], encoding, newline="\r\n")
     after = play(agent_of(second := Model(first.asked - 1), transcript=file))
-    assert (after, second.asked, file.read_text()) == (before, lost, whole)
+    assert after == before | {"reused_replies": first.asked - lost}
+    assert (second.asked, file.read_text()) == (lost, whole)
 
 
 def test_another_agents_replies_are_kept_and_not_used():
@@ -114,7 +126,64 @@ def test_another_agents_replies_are_kept_and_not_used():
 def test_a_released_transcript_is_replayed():
     file = shutil.copy(ROOT / "tests/released/text/transcript.jsonl", ".")
     result = play(TextAgent(pytest.fail, transcript=file, name="last_box"), games=1)
-    assert result == play(TextAgent(last_box), games=1)
+    assert result == play(TextAgent(last_box), games=1) | {"reused_replies": 5}
+
+
+@pytest.mark.parametrize("function", [last_box, lambda prompts: prompts, partial(last_box)])
+def test_a_functions_name_is_not_taken_for_the_models(function):
+    with pytest.raises(InputError, match="needs the model's name"):
+        TextAgent(function, transcript="t.jsonl")
+    assert list(Path().iterdir()) == []
+
+
+def test_a_reply_that_did_not_come_is_asked_for_again_and_an_empty_one_is_not():
+    def sit(*replies):
+        return exam(TextAgent(lambda _: replies, transcript="t.jsonl", name="m"), "tiny", 3)
+
+    assert sit(None, "", None)["agents"][0]["unreadable_reply_rate"] == 1
+    result = sit("ones", "ones")
+    assert result["agents"][0]["unreadable_reply_rate"] == 1 / 3
+    assert "m: 1 reply came from its transcript." in result._repr_html_()
+
+
+@pytest.mark.parametrize("pairs", [False, True])
+def test_a_duel_says_how_many_replies_were_reused(pairs):
+    agents = [agent_of(model := Model(), transcript="t.jsonl"), "greedy", "random"]
+    first, second = (duel(agents, 6, rules="tiny", pairs=pairs) for _ in range(2))
+    assert [one["reused_replies"] for one in first["agents"]] == [0, None, None]
+    assert f"model: {model.asked} replies came from its transcript." in second._repr_html_()
+
+
+WRITER = """
+import sys
+from pathlib import Path
+from yahtzee_agents.players.text.transcript import Transcript
+print(flush=True)
+input()
+for batch in range(50):
+    Transcript(Path("t.jsonl"), sys.argv[1]).add([("prompt" * 300, str(batch))] * 10)
+"""
+
+
+def test_two_processes_on_one_transcript_keep_every_reply():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with (
+        subprocess.Popen([sys.executable, "-c", WRITER, "a"], **pipes) as first,
+        subprocess.Popen([sys.executable, "-c", WRITER, "b"], **pipes) as second,
+    ):
+        for writer in (first, second):
+            writer.stdout.readline()
+        for writer in (first, second):
+            os.write(writer.stdin.fileno(), b"\n")
+    lines = Path("t.jsonl").read_text().splitlines()
+    assert Counter(json.loads(line)["agent"] for line in lines) == {"a": 500, "b": 500}
+
+
+def test_a_line_that_a_killed_process_left_does_not_spoil_the_next():
+    transcript = Transcript(file := Path("t.jsonl"), "m")
+    file.write_text('{"format_version": 1, "agent": "kil')
+    transcript.add([("prompt", "reply")])
+    assert Transcript(file, "m").take("prompt") == "reply"
 
 
 @pytest.mark.parametrize(
@@ -130,7 +199,7 @@ def test_a_released_transcript_is_replayed():
 def test_a_file_that_is_no_transcript_is_refused_and_left_alone(content, cause):
     Path("t.jsonl").write_text(content)
     with pytest.raises(InputError, match=cause):
-        TextAgent(last_box, transcript="t.jsonl")
+        TextAgent(last_box, transcript="t.jsonl", name="m")
     assert Path("t.jsonl").read_text() == content
 
 

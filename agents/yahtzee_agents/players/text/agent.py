@@ -29,18 +29,21 @@ class TextAgent:
     It sees neither a target nor its rivals' cards.
 
     Args:
-        function: Takes a list of prompts, and returns a list of as many replies.
+        function: Takes a list of prompts, and returns a list of as many replies. None
+            stands for a reply that did not come: it is graded as empty, and is not stored.
         batch_size: The most prompts in one call.
         transcript: A file to which each batch of replies is added. Every evaluation uses those
             stored under this agent's name before it asks for more.
-        name: Its name in results and in the transcript. By default, the function's.
+        name: Its name in results, which by default is the function's. A transcript needs one,
+            which must stand for this model and its settings alone.
         legal_moves: As for `YahtzeeText-v0`.
         template: As for `YahtzeeText-v0`.
         rules: The game that it plays if the caller names none. By default, `classic`.
         progress: Whether to print a line on standard error every few seconds.
 
     Raises:
-        InputError: If an argument is invalid, or `transcript` is another kind of file.
+        InputError: If an argument is invalid, or `transcript` has no `name` or is another kind of
+            file.
         OSError: If the transcript cannot be written.
     """
 
@@ -66,12 +69,19 @@ class TextAgent:
         self._batch_size = whole_number("batch_size", batch_size, 1, MAX_BATCH)
         self._prompter = Prompter(legal_moves, template)
         self._path = None if transcript is None else user_path(transcript, "transcript")
+        if self._path and not name:
+            raise InputError(
+                "A transcript needs the model's name, as in name='my-model-v2', because one "
+                "function can ask different models. To use the replies that a file already has, "
+                "give the name under 'agent' in its lines."
+            )
         self._begin()
 
     def _begin(self) -> None:
         self._transcript = self._path and Transcript(self._path, self.__name__)
-        self._asked, self._told = 0, time.monotonic()
+        self._asked, self._reused, self._told = 0, 0, time.monotonic()
         self._statuses: list[str] = []  # of the last call's replies, which `Player` counts
+        self._last_replies: dict[int, str | None] = {}  # by row
 
     def _playing(self, rules: Rules) -> Self:
         """A copy for one evaluation, which starts at the top of the transcript."""
@@ -102,7 +112,7 @@ class TextAgent:
         is_exam = len(turns) in (0, len(rules.boxes))
         stage = "" if is_exam else f", in turn {min(turns)} of {len(rules.boxes)}"
         prompts = {row: self._prompter.write(seen, rules) for row, seen in moving.items()}
-        replies = self._replies(prompts, stage)
+        self._last_replies = replies = self._replies(prompts, stage)
         actions = np.zeros(len(observations), np.int64)
         self._statuses = [LEGAL] * len(actions)
         for row, seen in moving.items():
@@ -113,6 +123,7 @@ class TextAgent:
         stored = self._transcript
         replies = {row: stored.take(prompt) if stored else None for row, prompt in prompts.items()}
         missing = [row for row, reply in replies.items() if reply is None]
+        self._reused += len(prompts) - len(missing)
         for first in range(0, len(missing), self._batch_size):
             rows = missing[first : first + self._batch_size]
             replies.update(zip(rows, self._ask([prompts[row] for row in rows]), strict=True))
@@ -126,7 +137,7 @@ class TextAgent:
                 self._told = time.monotonic()
         return replies
 
-    def _ask(self, prompts: list[str]) -> list[str]:
+    def _ask(self, prompts: list[str]) -> list[str | None]:
         given = self._function(list(prompts))
         is_list = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
         listed = list(given) if is_list else given
@@ -135,10 +146,14 @@ class TextAgent:
                 f"The function must return a list with a reply for each prompt ({len(prompts)}), "
                 f"not {quoted(listed)}"
             )
-        replies = []
-        for reply in listed:
+        replies = list(listed)
+        for reply in replies:
             check_type("A reply", reply, str | None, "text")
-            replies.append(reply or "")
         if self._transcript:
             self._transcript.add(zip(prompts, replies, strict=True))
         return replies
+
+
+def reused_replies(agent: object) -> int | None:
+    """How many replies a language model has taken from its transcript. None for other agents."""
+    return agent._reused if isinstance(agent, TextAgent) else None
