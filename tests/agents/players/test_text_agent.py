@@ -189,6 +189,7 @@ def test_a_line_that_a_killed_process_left_does_not_spoil_the_next():
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
+        ('{"format_version": 1, "reply": "edited",}\n', "line 1 is not JSON"),
         ("my notes", "line 1 is not JSON"),
         ('{"format_version": 1, "age\n{}\n', "line 1 is not JSON"),
         ('{"format_version": 1, "prompt": "a question"}\n', "no text for 'agent'"),

@@ -21,12 +21,12 @@ _KEYS = ("agent", "prompt", "reply")
 _START = '{"format_version": '
 
 
-def _entry(line: str, where: str, is_last: bool) -> dict[str, str] | None:
+def _entry(line: str, where: str, may_be_cut: bool) -> dict[str, str] | None:
     """None for a last line that was cut off."""
     try:
         entry = json.loads(line)
     except (ValueError, RecursionError):
-        if is_last and _START.startswith(line[: len(_START)]):
+        if may_be_cut and _START.startswith(line[: len(_START)]):
             return None
         raise InputError(f"{where} is not JSON, as each line of a transcript is.") from None
     check_format(Document(where, entry), "transcript", FORMAT_VERSION)
@@ -60,9 +60,12 @@ class Transcript:
 
     def _mended(self) -> list[dict[str, str]]:
         """The entries, after rewriting a file that has a cut-off line or another encoding."""
-        lines, entries = read_text(self._path, MAX_BYTES).rstrip("\0\n ").split("\n"), []
+        text, entries = read_text(self._path, MAX_BYTES), []
+        lines = text.rstrip("\0\n ").split("\n")
+        # A last line that was written to its end is damaged, not cut off, and must not be dropped.
+        cut = 0 if text.endswith("}\n") else len(lines)
         for number, line in enumerate(map(str.strip, lines), 1):
-            if entry := line and _entry(line, f"{self._path}, line {number}", number == len(lines)):
+            if entry := line and _entry(line, f"{self._path}, line {number}", number == cut):
                 entries.append(entry)
         if self._path.read_bytes() != (clean := _as_lines(entries)):
             write_atomically(self._path, clean)
