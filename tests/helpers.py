@@ -2,6 +2,7 @@ import contextlib
 import io
 import json
 import os
+import pickle
 import re
 import signal
 import subprocess
@@ -63,6 +64,11 @@ def card_without(*open_boxes, **scores):
 def start(rules="classic", seed=0, **position):
     env = gym.make("Yahtzee-v0", rules=rules, illegal_action="raise")
     return (env, *env.reset(seed=seed, options=position))
+
+
+def snapshot(env):
+    """A copy that rolls the same dice, which a deep copy does not."""
+    return pickle.loads(pickle.dumps(env))
 
 
 def random_moves(masks, random):

@@ -1,6 +1,6 @@
 """The game as a JAX environment, in the shape of pgx's. It needs the `jax` extra."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 try:
     import jax
@@ -24,7 +24,8 @@ class State(NamedTuple):
     Attributes:
         current_player: The seat whose move it is.
         observation: What that player sees, as in the Gymnasium and PettingZoo environments.
-        legal_action_mask: That player's legal actions. A finished game has none.
+        legal_action_mask: That player's legal actions. In a finished game it is all true, as in
+            pgx, so that a masked softmax is not NaN.
         rewards: What the last move paid to each player.
         terminated: Whether the game has ended.
         truncated: Always false, since every game ends.
@@ -39,12 +40,17 @@ class State(NamedTuple):
     truncated: jax.Array
     game: ArrayState
 
+    def replace(self, **changes: Any) -> "State":
+        """A copy in which the named fields have these values, as pgx's wrappers need."""
+        return self._replace(**changes)
+
 
 class Env:
     """Any game, for `jax.jit`, `jax.vmap` and `jax.lax.scan`. Its functions take one game.
 
     Solitaire pays its points, or with a target 1 for a final score of at least that. The winners
-    at a table split 1.
+    at a table split 1, where pgx pays 1 and -1. A player moves again after a keep, so read
+    `current_player` to see whose move it is.
 
     Args:
         rules: A preset's name, a rules file, a dict of settings or `Rules`.
@@ -74,24 +80,40 @@ class Env:
         seat, throw = jnp.divmod(self._draw(key, self.num_players), self._game.throws)
         return self._state(self._game.start(throw, seat), jnp.zeros(self.num_players, jnp.float32))
 
+    def state_of(self, observation: jax.Array) -> State:
+        """Rebuild a game from its observation, so that an agent can search it.
+
+        Args:
+            observation: What the player to move sees, here or in a Gymnasium environment with
+                these rules, players and target.
+
+        Returns:
+            A state that plays on as the game does, with that player in seat 0. In solitaire, its
+            `game` lacks the points scored so far, as `ArrayGame.state_of` describes.
+
+        Raises:
+            ValueError: If the observation has the wrong length, or is in bfloat16.
+        """
+        game = self._game.state_of(observation)
+        return self._state(game, jnp.zeros(game.score.shape, jnp.float32))
+
     def step(self, state: State, action: jax.Array | int, key: jax.Array) -> State:
         """Make a move, and roll the dice with the random `key`.
 
         An illegal action scores the first box allowed. A finished game stays as it is, and pays 0.
         """
-        return self._state(*self._game.step(state.game, jnp.asarray(action), self._draw(key)))
+        return self._state(*self._game.step(state.game, action, self._draw(key)))
 
     def step_and_reset(self, state: State, action: jax.Array | int, key: jax.Array) -> State:
         """`step`, but a game that ends gives way to a new one, which the same player starts.
 
         `rewards` and `terminated` are then the old game's, and the other fields are the new one's.
         """
-        action, throw = jnp.asarray(action), self._draw(key)
-        return self._state(*self._game.step(state.game, action, throw, restart=True))
+        return self._state(*self._game.step(state.game, action, self._draw(key), restart=True))
 
     def move(self, state: State, action: jax.Array | int) -> State:
         """The first half of `step`: the afterstate, with the move's rewards and no dice yet."""
-        return self._state(*self._game.move(state.game, jnp.asarray(action)))
+        return self._state(*self._game.move(state.game, action))
 
     def roll_chances(self, afterstate: State) -> jax.Array:
         """The exact chance of each of the `num_rolls` rolls after a `move`."""
@@ -105,6 +127,6 @@ class Env:
         return jax.random.randint(key, (), 0, seats * self._game.throws)
 
     def _state(self, game: ArrayState, rewards: jax.Array, ended: jax.Array | None = None) -> State:
-        ended = self._game.finished(game) if ended is None else ended
-        observation, mask = self._game.observe(game)
+        finished, (observation, mask) = self._game.finished(game), self._game.observe(game)
+        ended, mask = finished if ended is None else ended, mask | finished[..., None]
         return State(game.seat, observation, mask, rewards, ended, jnp.zeros_like(ended), game)

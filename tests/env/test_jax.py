@@ -1,3 +1,4 @@
+import copy
 import re
 import runpy
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 from any_game import HOUSE
-from helpers import ROOT, python, scalars, within
+from helpers import ROOT, python, scalars, snapshot, within
 from yahtzee_agents import evaluate, load_agent
 from yahtzee_env import decode_observation
 from yahtzee_env.jax import Env
@@ -56,7 +57,7 @@ def test_games_run_under_jit_vmap_and_scan_and_then_stay_as_they_are(rules, play
     assert before.terminated.all()
     assert same(last, before._replace(rewards=np.zeros((200, players))))
     assert not (states.truncated.any())
-    assert not (last.legal_action_mask.any())
+    assert last.legal_action_mask.all()  # as in pgx, so that a masked softmax is not NaN
     scores, returns = last.game.score, states.rewards.sum(axis=0)
     if players > 1:
         assert np.array_equal(returns > 0, scores == scores.max(axis=1, keepdims=True))
@@ -103,6 +104,54 @@ def test_a_game_that_ends_can_give_way_to_a_new_one():
     assert states.legal_action_mask.any(axis=-1).all()
     assert (states.terminated.sum(axis=0) >= 3).all()
     assert (states.game.card[states.terminated] == -1).all()
+    in_order = Env("base=tiny, in_order=true")  # in which a new game has illegal moves
+    states = random_games(in_order, 5, 20, in_order.step_and_reset)
+    assert not states.legal_action_mask[states.terminated][:, -1].all()
+
+
+def test_a_state_takes_the_changes_that_pgxs_auto_reset_makes():
+    env = Env("tiny", 2)
+
+    def step(state, action, key):
+        dice, new = jax.random.split(key)
+        state = env.step(state.replace(terminated=jnp.bool_(False)), action, dice)
+        kept = {name: getattr(state, name) for name in ("terminated", "truncated", "rewards")}
+        return jax.lax.cond(state.terminated, lambda: env.init(new).replace(**kept), lambda: state)
+
+    states = random_games(env, 20, 60, step)
+    assert (states.terminated.sum(axis=0) >= 2).all()
+    assert np.array_equal(states.rewards.sum(axis=-1), states.terminated)
+    assert (states.game.card[states.terminated] == -1).all()
+
+
+def test_an_env_can_be_pickled_and_copied_and_takes_an_unsigned_keep():
+    env, key = Env("tiny"), jax.random.key(0)
+    state = jax.jit(env.init)(key)
+    for twin in snapshot(env), copy.deepcopy(env):
+        assert same(jax.jit(twin.step)(state, jnp.uint32(1), key), jax.jit(env.step)(state, 1, key))
+
+
+def test_an_agent_that_searches_a_rebuilt_state_is_graded():
+    sizes = {"dice": 2, "faces": 4, "rolls": 2, "upper_target": 0, "upper_bonus": 0}
+    env = Env({"base": "tiny", "boxes": {"chance": {}}} | sizes)
+
+    def worth(state, action):
+        after = env.move(state, action)
+        rolled = jax.vmap(env.roll, (None, 0))(after, jnp.arange(env.num_rolls))
+        points = jax.vmap(env.move, (0, None))(rolled, env.num_actions - 1).rewards[:, 0]
+        return after.rewards[0] + env.roll_chances(after) @ points
+
+    @jax.jit
+    @jax.vmap
+    def search(observation, mask):
+        values = jax.vmap(worth, (None, 0))(env.state_of(observation), jnp.arange(env.num_actions))
+        return jnp.where(mask, values, -jnp.inf).argmax()
+
+    assert evaluate(search, 200, rules=env.rules)["agents"][0]["best_move_rate"] == 1
+    with pytest.raises(ValueError, match="needs sees_table = True"):
+        Env(env.rules, players=2).state_of(np.zeros(env.observation_shape))
+    with pytest.raises(ValueError, match="is in bfloat16"):
+        env.state_of(jnp.zeros(env.observation_shape, jnp.bfloat16))
 
 
 def test_mctx_finds_the_solvers_values_by_searching_the_move_and_the_dice():

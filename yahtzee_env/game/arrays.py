@@ -4,6 +4,7 @@ Nothing here branches on a value or reads one on the host, so it can be traced a
 tables come from the kernels' rulebook, and property tests hold the two statements together.
 """
 
+import importlib
 from types import ModuleType
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,6 +15,7 @@ from yahtzee_env.game.engine import OPEN
 from yahtzee_env.game.rulebook import FORCED_JOKER, YAHTZEE_BONUS, Rulebook
 from yahtzee_env.game.scoring import box_points, is_joker
 from yahtzee_env.support.arrays import Array
+from yahtzee_env.support.errors import InputError
 
 AnyArray: TypeAlias = Any  # of NumPy, torch or JAX
 
@@ -96,6 +98,13 @@ class ArrayRules:
         self._half_throws = self.rules.faces**half
         self._roll_chances = self._table(_roll_chances(hands))
 
+    def __getstate__(self) -> dict[str, Any]:
+        # Neither a module nor JAX's device can be pickled. Only `__init__` needs the device.
+        return vars(self) | {"_xp": self._xp.__name__, "_device": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _xp=importlib.import_module(state["_xp"]))
+
     def start(self, throw: AnyArray, seat: AnyArray | int = 0) -> ArrayState:
         """Begin games, with their first roll.
 
@@ -110,10 +119,10 @@ class ArrayRules:
         zero = hand * 0
         seats = zero[..., None] + self._seats * 0
         card = seats[..., None] + self._bits * 0 + OPEN
-        rolls_left = zero + self.rules.rolls - 1
+        rolls_left, seat = zero + self.rules.rolls - 1, zero + self._ints("seat", seat)
         # Each field is an array of its own, since a caller may write to them.
         filled, upper, bonuses_left, score = (seats + 0 for _ in range(4))
-        return ArrayState(hand, rolls_left, zero + seat, filled, upper, bonuses_left, score, card)
+        return ArrayState(hand, rolls_left, seat, filled, upper, bonuses_left, score, card)
 
     def step(
         self, state: ArrayState, action: AnyArray, throw: AnyArray, restart: bool = False
@@ -156,11 +165,14 @@ class ArrayRules:
             The afterstate, and float32 rewards with a last axis for the players. Solitaire pays
             its points, or with a target 1 for a final score of at least that. The winners at a
             table split 1.
+
+        Raises:
+            ValueError: If the actions are not of an integer type.
         """
         where, rules = self._xp.where, self.rules
         hand, has_dice = state.hand, state.hand >= self._n_keeps
         allowed, offers = self._offers(hand, self._of_seat(state.filled, state.seat))
-        action = action.clip(-1, self.n_actions)
+        action = self._ints("action", action).clip(-1, self.n_actions)
         is_keep = (action >= 0) & (action < self._n_keep_actions)
         keeps = is_keep & (state.rolls_left > 0) & has_dice
         named = self._box_of[action] & allowed
@@ -198,7 +210,8 @@ class ArrayRules:
 
     def with_roll(self, afterstate: ArrayState, roll: AnyArray) -> ArrayState:
         """The state in which the dice have fallen as `roll`, an index into `roll_chances`."""
-        hand = self._xp.where(self.finished(afterstate), afterstate.hand, self._n_keeps + roll)
+        hand = self._n_keeps + self._ints("roll", roll)
+        hand = self._xp.where(self.finished(afterstate), afterstate.hand, hand)
         return afterstate._replace(hand=hand)
 
     def finished(self, state: ArrayState) -> AnyArray:
@@ -225,6 +238,7 @@ class ArrayRules:
         return won / won.sum(-1)[..., None]
 
     def _throw_onto(self, hand: AnyArray, throw: AnyArray) -> AnyArray:
+        throw = self._ints("throw", throw)
         hand = self._with_half[hand, throw % self._half_throws]
         return self._with_half[hand, throw // self._half_throws]
 
@@ -233,6 +247,15 @@ class ArrayRules:
         if self.players == 1:
             return values[..., 0]
         return (values * (seat[..., None] == self._seats)).sum(-1)
+
+    def _ints(self, name: str, given: AnyArray) -> AnyArray:
+        """Integers in the tables' type, because narrow and unsigned ones wrap around."""
+        if getattr(given, "dtype", None) == self._bits.dtype:
+            return given
+        given = self._xp.asarray(given)
+        if "int" not in str(given.dtype):
+            raise InputError(f"{name} must be of an integer type, not {given.dtype}.")
+        return self._xp.asarray(given, dtype=self._bits.dtype)
 
     def _floats(self, values: AnyArray) -> AnyArray:
         return self._xp.asarray(values, dtype=self._xp.float32)

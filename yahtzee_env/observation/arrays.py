@@ -7,12 +7,12 @@ import numpy as np
 
 from yahtzee_env.game.arrays import AnyArray, ArrayRules, ArrayState
 from yahtzee_env.game.dice import EMPTY_HAND
-from yahtzee_env.game.engine import MAX_PLAYERS
+from yahtzee_env.game.engine import MAX_PLAYERS, OPEN
 from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.game.targets import check_target, warn_if_hopeless
 from yahtzee_env.observation.layout import BONUSES_SCALE, layout_of
 from yahtzee_env.observation.view import HALF, NEEDS_END, packed_view
-from yahtzee_env.support.errors import InputError, quoted, whole_number
+from yahtzee_env.support.errors import TOO_COARSE, InputError, quoted, whole_number
 
 
 class ArrayGame(ArrayRules):
@@ -73,6 +73,9 @@ class ArrayGame(ArrayRules):
         dice_and_counts = view.dice_and_counts[: self.n_rolls, : layout.slices["counts"].stop]
         self._dice_and_counts = self._by_hand(dice_and_counts)
         self._rolls = self._table(np.arange(rules.rolls))
+        self._throw_of_die = self._table(
+            np.outer(rules.faces ** np.arange(rules.dice), np.arange(rules.faces)).ravel()
+        )
         # An action is legal if it shares a bit with the allowed boxes, or with this one.
         self._keep_bit = 1 << book.n_boxes
         boxes = 1 << np.arange(book.n_boxes)
@@ -95,7 +98,8 @@ class ArrayGame(ArrayRules):
         if seat is None:
             seat = state.seat
         else:
-            hand, seat = xp.where(state.seat == seat, hand, EMPTY_HAND), state.seat * 0 + seat
+            seat = state.seat * 0 + self._ints("seat", seat)
+            hand = xp.where(state.seat == seat, hand, EMPTY_HAND)
         filled, upper = self._of_seat(state.filled, seat), self._of_seat(state.upper, seat)
         allowed, offers = self._offers(hand, filled)
         rolls_left = xp.where(hand >= self._n_keeps, state.rolls_left, -1)
@@ -126,6 +130,59 @@ class ArrayGame(ArrayRules):
         for ahead in range(self.players if self.players > 1 else 0):
             parts += self._seat_block(state, (seat + ahead) % self.players)
         return xp.concatenate([self._floats(part) for part in parts], axis=-1), mask
+
+    def state_of(self, observation: AnyArray) -> ArrayState:
+        """Rebuild the games from their observations, so that an agent can search them.
+
+        Args:
+            observation: What the player to move sees, in a game with these rules, players and
+                target. Its values are not checked.
+
+        Returns:
+            A state that gives this observation and plays on as the game does, with the player in
+            seat 0. Solitaire does not show its points, so a filled box holds 0, and the score is 0
+            or the target minus the points still needed.
+
+        Raises:
+            ValueError: If the observation has the wrong length, or is in bfloat16.
+        """
+        xp, layout, rules = self._xp, self._layout, self.rules
+        if "bfloat16" in str(getattr(observation, "dtype", "")):
+            raise InputError(f"The observation is in {TOO_COARSE}")
+        seen = self._floats(observation)
+        if seen.shape[-1:] != (self.observation_size,):
+            raise InputError(
+                f"This game's observation has {self.observation_size} numbers, not the shape "
+                f"{tuple(seen.shape)}. Check the rules, the players and the target. To get a "
+                "table's observations, an agent needs sees_table = True."
+            )
+
+        def whole(values: AnyArray, scale: int = 1) -> AnyArray:
+            return xp.asarray(xp.round(values * scale), dtype=self._bits.dtype)
+
+        at = layout.slices
+        dice, rolls_left = whole(seen[..., at["dice"]]), whole(seen[..., at["rolls_left"]])
+        has_dice = dice.any(-1)
+        hand = self._throw_onto(EMPTY_HAND, (dice * self._throw_of_die).sum(-1))
+        hand = xp.where(has_dice, hand, EMPTY_HAND)
+        rolls_left = xp.where(has_dice, (rolls_left * self._rolls).sum(-1), rules.rolls - 1)
+        if self.players == 1:
+            cards = seen[..., None, :]
+            upper = whole(seen[..., at["upper_total"]], rules.upper_target)
+            points, score = self._bits * 0, upper * 0
+            if self.target is not None:
+                score = self.target - whole(seen[..., -1:], layout.total_scale)
+        else:
+            cards = seen[..., layout.size :].reshape(*hand.shape, self.players, layout.seat_size)
+            at = layout.seat_slices
+            points = whole(cards[..., at["points"]], layout.points_scale)
+            upper = (points * (self._bits & self._upper_boxes != 0)).sum(-1)
+            upper = upper.clip(0, rules.upper_target)
+            score = whole(cards[..., at["total"].start], layout.total_scale)
+        is_filled = cards[..., at["open"]] < 0.5
+        filled, card = (is_filled * self._bits).sum(-1), xp.where(is_filled, points, OPEN)
+        bonuses_left = whole(cards[..., at["yahtzee_bonuses"].start], BONUSES_SCALE)
+        return ArrayState(hand, rolls_left, hand * 0, filled, upper, bonuses_left, score, card)
 
     def _progress(self, state: ArrayState, seat: AnyArray) -> tuple[AnyArray, AnyArray, AnyArray]:
         """A card's open boxes, its Yahtzee bonuses to be had, and its turns left, as observed."""

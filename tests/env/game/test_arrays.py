@@ -1,5 +1,6 @@
 """The game on arrays, held to the kernels on the same dice."""
 
+import copy
 import functools
 from random import Random
 
@@ -9,7 +10,7 @@ import pytest
 import torch
 
 from any_game import HOUSE, HUGE, made_up_game
-from helpers import EVERY_RULES, random_moves
+from helpers import EVERY_RULES, random_moves, snapshot
 from yahtzee_env import ArrayGame, resolve_rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine, presets
@@ -17,6 +18,7 @@ from yahtzee_env.game.rng import derive
 from yahtzee_env.game.targets import top_score
 
 COUNT = 24
+LIBRARIES = pytest.mark.parametrize("xp", [np, torch, jax.numpy], ids=["numpy", "torch", "jax"])
 
 
 def throws_of(games):
@@ -93,7 +95,7 @@ def a_made_up_game(seed):
     return rules, players, random.randint(0, top_score(rules) // 3) if has_target else None
 
 
-@pytest.mark.parametrize("xp", [np, torch, jax.numpy], ids=["numpy", "torch", "jax"])
+@LIBRARIES
 def test_made_up_games_go_as_in_the_kernels(xp):
     bonuses = 0
     for seed in range(8 if xp is jax.numpy else 60):
@@ -136,6 +138,54 @@ def test_an_action_outside_the_space_scores_the_first_box_allowed(action):
     game = ArrayGame()
     state, rewards, _ = game.step(game.start(np.array(0)), np.array(action), np.array(1))
     assert (rewards.tolist(), state.card[0].tolist()) == ([5], [5] + [-1] * 12)
+
+
+@LIBRARIES
+def test_integers_of_any_type_mean_the_same_and_other_numbers_are_refused(xp):
+    game = ArrayGame(xp, "classic", 2)
+
+    def results(kind):
+        numbers = xp.asarray(np.arange(game.n_actions, dtype=kind))
+        state = game.start(numbers, xp.asarray(np.ones(game.n_actions, kind)))
+        rolled = game.with_roll(game.move(state, numbers)[0], numbers)
+        seen = game.observe(state, xp.asarray(np.zeros(game.n_actions, kind)))
+        arrays = *game.step(state, numbers, numbers)[0], *rolled, *seen
+        return [(one.dtype, one.tolist()) for one in arrays]
+
+    expected = results("int64")
+    for kind in ("int8", "int16", "int32", "uint8", "uint16", "uint32", "uint64"):
+        assert results(kind) == expected, kind
+    for action in (1.0, True):
+        with pytest.raises(ValueError, match="action must be of an integer type"):
+            game.move(game.start(0), action)
+
+
+@LIBRARIES
+def test_a_game_can_be_pickled_and_copied(xp):
+    device = jax.devices("cpu")[0] if xp is jax.numpy else "cpu"
+    game = ArrayGame(xp, "tiny", target=30, device=device)
+    seen = [one.observe(one.start(5))[0] for one in (game, snapshot(game), copy.deepcopy(game))]
+    assert len({(type(one), str(one.tolist())) for one in seen}) == 1
+
+
+@pytest.mark.parametrize("xp", [np, torch], ids=["numpy", "torch"])
+@pytest.mark.parametrize("seed", range(20))
+def test_a_state_rebuilt_from_an_observation_plays_on_as_the_game_does(xp, seed):
+    game, random = ArrayGame(xp, *a_made_up_game(seed)), np.random.default_rng(0)
+    state = game.start(random.integers(game.throws, size=50), game.players - 1)
+    rebuilt = []  # one from each step so far, with the seat of its observer
+    while not game.finished(state).all():
+        seen, masks = game.observe(state)
+        rebuilt.append((game.state_of(seen), on_host(state.seat)))
+        move = random_moves(on_host(masks), random), random.integers(game.throws, size=50)
+        state, rewards, _ = game.step(state, *move)
+        for i, (twin, seat) in enumerate(rebuilt):
+            assert all(map(np.array_equal, game.observe(twin), (seen, masks)))
+            twin, paid, _ = game.step(twin, *move)
+            seats = (seat[:, None] + np.arange(game.players)) % game.players
+            assert np.array_equal(paid, np.take_along_axis(on_host(rewards), seats, 1))
+            rebuilt[i] = twin, seat
+    assert game.finished(game.state_of(game.observe(state)[0])).all()
 
 
 @pytest.mark.parametrize("rules", ["tiny", "classic", HOUSE], ids=["tiny", "classic", "house"])
