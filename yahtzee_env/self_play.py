@@ -167,7 +167,7 @@ class SelfPlayVectorEnv(OnePassVectorEnv, VectorEnv[Floats, Array, Array]):  # s
         reward: With `"win"`, the winners split 1 at the end of the game. With `"points"`, each move
             earns its points.
         illegal_action: `"fallback"` replaces an illegal move by scoring the first allowed box, and
-            warns once. `"raise"` raises an error instead.
+            warns of their share at growing intervals. `"raise"` raises an error instead.
         render_mode: `"human"`, `"ansi"`, `"rgb_array"` or None. See `render`.
         autoreset_mode: When a finished game is replaced: `"next_step"`, `"same_step"`,
             `"disabled"`, or an `AutoresetMode`.

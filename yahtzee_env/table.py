@@ -11,7 +11,7 @@ from pettingzoo import AECEnv
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
 from yahtzee_env.env.adapter import RENDER_METADATA, Adapter
-from yahtzee_env.env.games import Games
+from yahtzee_env.env.games import Games, marked_like
 from yahtzee_env.env.infos import Info, game_info
 from yahtzee_env.game.engine import BY_OPENING_ROLL, MAX_PLAYERS
 from yahtzee_env.game.rules import RulesLike, resolve_rules
@@ -35,7 +35,7 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
         reward: With `"win"`, the winners split 1 at the end of the game. With `"points"`, each move
             earns its points.
         illegal_action: `"fallback"` replaces an illegal move by scoring the first allowed box, and
-            warns once. `"raise"` raises an error instead.
+            warns of their share at growing intervals. `"raise"` raises an error instead.
         render_mode: `"human"`, `"ansi"`, `"rgb_array"` or None. See `render`.
 
     Raises:
@@ -62,7 +62,8 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
         for agent in self.possible_agents:
             observation, self.action_spaces[agent] = self._games.spaces()
             mask = spaces.Box(0, 1, (self._games.book.n_actions,), np.int8)
-            self.observation_spaces[agent] = spaces.Dict(observation=observation, action_mask=mask)
+            both = spaces.Dict(observation=observation, action_mask=mask)
+            self.observation_spaces[agent] = marked_like(both, observation)
         view, flags = self._games.spaces()[0], np.ones(players, np.float32)
         self.state_space = spaces.Box(np.append(view.low, 0 * flags), np.append(view.high, flags))
         self._games.seed(int(np.random.default_rng().integers(2**63)))
@@ -165,7 +166,7 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
         return np.concatenate([own, blocks, holds_dice], dtype=np.float32)
 
     def clone(self, seed: int | None = None) -> Self:
-        """Copy the table for search, with new future dice. A deep copy would roll the same ones.
+        """Copy the table for search, with new future dice. It is quicker than a deep copy.
 
         Args:
             seed: Fixes the copy's dice. By default they are random.

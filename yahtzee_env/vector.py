@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from yahtzee_env.env.adapter import RENDER_METADATA, Adapter, env_rules
-from yahtzee_env.env.games import Games
+from yahtzee_env.env.games import Games, marked_like
 from yahtzee_env.env.infos import (
     Info,
     batch_info,
@@ -54,7 +54,8 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
         self.num_envs = games.count
         self.single_observation_space, self.single_action_space = games.spaces()
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        one = self.single_observation_space
+        self.observation_space = marked_like(batch_space(one, self.num_envs), one)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._everyone = np.ones(self.num_envs, bool)
         self._ended: Bools | None = None
@@ -126,7 +127,8 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
         restarts_now = self.autoreset_mode is AutoresetMode.NEXT_STEP
         if restarts_now and self._most_steps:
             self._games.take_dice_away(self._ended)
-        rewards, illegal = self._move(actions)
+        ignored = int(np.count_nonzero(self._ended)) if restarts_now else 0
+        rewards, illegal = self._move(actions, ignored=ignored)
         if self._most_steps:
             self._steps += 1
         if restarts_now:
@@ -219,8 +221,8 @@ class OnePassVectorEnv(GameVectorEnv):
         if not self._step_kernel(*inputs, shown, earned, flags, observations, masks, *copied):
             return super().step(actions)  # which raises the error
         illegal, finished = flags[0], flags[1]
-        self._ended = finished.copy()
-        self._warn_once(illegal)
+        ignored, self._ended = int(np.count_nonzero(self._ended)), finished.copy()
+        self._count_moves(illegal, ignored)
         info = self._info(masks, self._everyone, finished, copied)
         info["illegal_action"], info["_illegal_action"] = illegal, self._everyone.copy()
         return observations, earned, finished, np.zeros(count, bool), info
@@ -264,7 +266,7 @@ class YahtzeeVectorEnv(OnePassVectorEnv, VectorEnv[Floats, Array, Array]):  # se
         rules: The game: a `Rules`, a preset's name, a rules file's path, a mapping of settings, or
             changes such as `"rolls=2"`.
         illegal_action: `"fallback"` replaces an illegal move by scoring the first allowed box, and
-            warns once. `"raise"` raises an error instead.
+            warns of their share at growing intervals. `"raise"` raises an error instead.
         render_mode: `"human"`, `"ansi"`, `"rgb_array"` or None. See `render`.
         autoreset_mode: When a finished game is replaced: `"next_step"`, `"same_step"`,
             `"disabled"`, or an `AutoresetMode`.

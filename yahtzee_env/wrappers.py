@@ -11,6 +11,7 @@ from pettingzoo import AECEnv
 from pettingzoo.utils.wrappers import BaseWrapper
 
 from yahtzee_env.env.adapter import ask_each, has_attribute
+from yahtzee_env.env.games import marked_like
 from yahtzee_env.env.infos import Info
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.support.arrays import Array
@@ -51,7 +52,7 @@ def _masked_space(env: Any, space: Any, actions: Any, keys: tuple[str, str]) -> 
     if isinstance(space, gym.spaces.Dict):
         raise InputError("This environment's observation is a dict already.")
     mask = gym.spaces.Box(0, 1, (int(actions.n),), np.bool_)  # type: ignore[arg-type]
-    return gym.spaces.Dict({keys[0]: space, keys[1]: mask})
+    return marked_like(gym.spaces.Dict({keys[0]: space, keys[1]: mask}), space)
 
 
 def _with_mask(keys: tuple[str, str], observation: Any, mask: Array) -> dict[str, Any]:
@@ -182,10 +183,10 @@ class MaskInObservationVector(_Batch):
     ) -> None:
         super().__init__(env)
         self._keys = observation_key, mask_key
-        self.single_observation_space = _masked_space(
+        self.single_observation_space = one = _masked_space(
             env, env.single_observation_space, env.single_action_space, self._keys
         )
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.observation_space = marked_like(batch_space(one, self.num_envs), one)
         self._masks = np.zeros((self.num_envs, env.single_action_space.n), np.bool_)  # type: ignore[attr-defined]
 
     def _convert(self, observations: Any, info: Info) -> tuple[Any, Info]:

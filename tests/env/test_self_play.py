@@ -9,7 +9,7 @@ import pytest
 from gymnasium.wrappers import vector as gym_wrappers
 
 from any_game import HOUSE
-from helpers import random_moves
+from helpers import random_moves, snapshot
 from yahtzee_env import InputError
 from yahtzee_env.solver import RecordRegretVector, Solver
 from yahtzee_env.wrappers import FixedInfoVector, MaskInObservationVector
@@ -126,7 +126,7 @@ def test_an_illegal_move_scores_the_movers_first_allowed_box():
     envs.reset(seed=0)
     for action in (31, 32):
         envs.step([action] * 8)
-    twin = copy.deepcopy(envs)
+    twin = snapshot(envs)
     with pytest.warns(UserWarning, match="illegal action"):
         observations, *_, info = envs.step([31] * 8)
     assert info["illegal_action"].all()

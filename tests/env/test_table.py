@@ -1,4 +1,3 @@
-import copy
 from functools import partial
 
 import gymnasium as gym
@@ -8,7 +7,7 @@ import pytest
 from gymnasium.error import ResetNeeded
 from pettingzoo.test import api_test, render_test, seed_test
 
-from helpers import random_moves
+from helpers import random_moves, snapshot
 from yahtzee_env import OBSERVATION_SIZE, SEAT_SIZE, SEAT_SLICES, Rules, decode_observation
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
@@ -80,10 +79,10 @@ def test_players_see_their_own_block_first_and_no_dice_until_their_turn():
         assert not env.infos[agent]["dice"].any()
 
 
-def test_a_copy_of_the_table_goes_on_identically():
+def test_a_pickle_of_the_table_goes_on_identically():
     env = make()
     env.reset(seed=2)
-    twin = copy.deepcopy(env)
+    twin = snapshot(env)
     for table in (env, twin):
         table.step(31)
     np.testing.assert_equal(env.last(), twin.last())
@@ -105,7 +104,7 @@ def test_a_clone_has_the_tables_position_and_leaves_its_game_alone(reward):
     env.reset(seed=2)
     for action in (8, 9, 0):
         env.step(action)
-    twin, clone = copy.deepcopy(env), env.unwrapped.clone(0)
+    twin, clone = snapshot(env), env.unwrapped.clone(0)
     np.testing.assert_equal(clone.state(), env.state())
     np.testing.assert_equal(clone.last(), env.last())
     clone.infos["player_0"]["dice"][:] = 9

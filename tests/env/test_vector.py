@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode
 
-from helpers import box, card_without, random_moves
+from helpers import box, card_without, random_moves, snapshot
 from yahtzee_agents import make_vec_env
 
 
@@ -71,7 +71,7 @@ def test_slot_0_plays_the_single_envs_games_in_every_adapter_and_batch_size():
 def test_a_batch_checks_every_action_before_it_changes_any_game(bad):
     envs = gym.make_vec("Yahtzee-v0", 3, illegal_action="raise")
     envs.reset(seed=0, options={"card": {"ones": 1}})
-    twin = copy.deepcopy(envs)
+    twin = snapshot(envs)
     with pytest.raises(ValueError, match=str(bad)):
         envs.step(np.array([0, box("twos"), bad]))
     with pytest.raises(ValueError, match="shape"):

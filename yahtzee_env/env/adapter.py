@@ -21,6 +21,8 @@ from yahtzee_env.text.rendering.ascii import draw_table
 _RENDER_MODES = ["human", "ansi", "rgb_array"]
 RENDER_METADATA = {"render_modes": _RENDER_MODES, "render_fps": 2}
 
+_MOVES_TO_SECOND_WARNING = 1000
+
 
 class Adapter:
     """Mixed into each library's own base class."""
@@ -30,7 +32,8 @@ class Adapter:
     def _init_adapter(self, games: Games, illegal_action: str, render_mode: str | None) -> None:
         self._games = games
         self._strict = one_of("illegal_action", illegal_action, ("fallback", "raise")) == "raise"
-        self._warned = False
+        self._moves = self._illegal_moves = 0  # since the last warning
+        self._moves_to_warning = 0
         self._history: MoveHistory | None = None
         if render_mode is not None:
             render_mode = one_of("render_mode", render_mode, _RENDER_MODES)
@@ -55,20 +58,32 @@ class Adapter:
         self._history = self._history or MoveHistory(self._games.book, self._games.count)
         return self._history.unread(reader)
 
-    def _move(self, actions: Any, seat: int = 0) -> tuple[Floats, Bools]:
+    def _move(self, actions: Any, seat: int = 0, ignored: int = 0) -> tuple[Floats, Bools]:
         before = None if self._history is None else self._games.seat_states(seat)
         rewards, illegal = self._games.move(actions, self._strict, seat)
         if self._history is not None and before is not None:
             self._history.add(before, actions, illegal)
-        self._warn_once(illegal)
+        self._count_moves(illegal, ignored)
         return rewards, illegal
 
-    def _warn_once(self, illegal: Bools) -> None:
-        if not (self._strict or self._warned) and np.count_nonzero(illegal):
-            self._warned = True
+    def _count_moves(self, illegal: Bools, ignored: int) -> None:
+        """Warn of the first illegal move, and then of their share, at intervals that double.
+
+        `ignored` counts the games that had ended, whose actions were no moves.
+        """
+        self._moves += len(illegal) - ignored
+        if self._strict or not (count := np.count_nonzero(illegal)):
+            return
+        self._illegal_moves += int(count)
+        moves, replaced = self._moves, self._illegal_moves
+        if moves >= self._moves_to_warning:
+            self._moves = self._illegal_moves = 0
+            self._moves_to_warning = max(2 * self._moves_to_warning, _MOVES_TO_SECOND_WARNING)
             warnings.warn(
-                "An illegal action was replaced by scoring the first box allowed. Choose actions "
-                'from info["action_mask"], or pass illegal_action="raise". This is said once.',
+                "An illegal action was replaced by scoring the first box allowed. Illegal moves: "
+                f"{replaced:,} of the last {moves:,} ({100 * replaced / moves:.3g}%). Choose "
+                'actions from info["action_mask"], or train with sb3-contrib\'s MaskablePPO. To '
+                'make this an error, pass illegal_action="raise".',
                 stacklevel=4,
             )
 

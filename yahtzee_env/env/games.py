@@ -2,10 +2,10 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Discrete, Space
 
 from yahtzee_env.env.starts import Starts, read_starts, starts_at
 from yahtzee_env.game import batch, engine
@@ -23,6 +23,14 @@ from yahtzee_env.support.recycling import Recycler
 from yahtzee_env.text.notation import describe_move, describe_position
 
 MAX_GAMES = 1_000_000
+_MARK = "rules", "target", "seats"
+_Space = TypeVar("_Space", bound=Space[Any])
+
+
+def marked_like(space: _Space, other: Space[Any]) -> _Space:
+    """Give `space` the mark of `other`, if that has one. See `Games.spaces`."""
+    vars(space).update({name: vars(other)[name] for name in _MARK if name in vars(other)})
+    return space
 
 
 class Games:
@@ -48,13 +56,20 @@ class Games:
         self.seats = np.zeros(self.count, np.int64)  # the seat that each game's info describes
         self.recycler = Recycler()
         self._starts: Starts | None = None
+        self._copies = 0  # the deep copies made since the dice were seeded
         self._seat_blocks = self.players if self.players > 1 else 0
         table_size = self._seat_blocks * self.layout.seat_size
         self.observation_size = self.layout.size + table_size + (target is not None)
 
     def spaces(self) -> "tuple[Box[Any], Discrete[np.int64]]":
-        """One game's observation and action spaces."""
-        return self.layout.space(self._seat_blocks, self.target), Discrete(self.book.n_actions)
+        """One game's observation and action spaces.
+
+        The first is marked with the game, in values that JSON holds. A model keeps the space, and
+        SB3 writes its attributes in the zip as plain text.
+        """
+        space = self.layout.space(self._seat_blocks, self.target)
+        vars(space).update(rules=str(self.rules), target=self.target, seats=self.players)
+        return space, Discrete(self.book.n_actions)
 
     def seed(self, seed: int | Sequence[int | None], purpose: Purpose = Purpose.ENV) -> None:
         """Seed the dice. With a list, each slot gets the games of a batch of one with its seed."""
@@ -74,6 +89,7 @@ class Games:
         self.states[games, :, engine.ROOT] = root
         self.states[games, :, engine.SLOT] = slot
         self.states[games, :, engine.EPISODE] = -1
+        self._copies = 0
 
     def check_starts(self, options: dict[str, Any] | None) -> Starts | None:
         """The starting positions in the options of `reset`, if there are any."""
@@ -112,6 +128,17 @@ class Games:
         cloned.states, cloned.recycler = self.states.copy(), Recycler()
         cloned.seed(seed, Purpose.CLONES)
         batch.next_dice(cloned.states)
+        return cloned
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A clone, so that a search in a deep copy of any environment cannot see the dice to come.
+
+        Its seed follows from these games' seed and from how many copies came before it.
+        """
+        self._copies += 1
+        cloned = self.clone(int(self.states[0, 0, engine.ROOT]) * 2**64 + self._copies)
+        memo[id(self)] = cloned
+        vars(cloned).update(copy.deepcopy(vars(cloned), memo))
         return cloned
 
     def move(self, actions: Any, strict: bool = True, seat: int = 0) -> tuple[Floats, Bools]:

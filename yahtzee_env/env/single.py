@@ -98,7 +98,7 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
         }
 
     def clone(self, seed: int | None = None) -> Self:
-        """Copy the game for search, with new future dice. A deep copy would roll the same ones.
+        """Copy the game for search, with new future dice. It is quicker than a deep copy.
 
         Args:
             seed: Fixes the copy's dice. By default they are random.
@@ -164,7 +164,7 @@ class YahtzeeEnv(GameEnv, gym.Env[Floats, np.int64]):  # skrl looks at the direc
         rules: The game: a `Rules`, a preset's name, a rules file's path, a mapping of settings, or
             changes such as `"rolls=2"`.
         illegal_action: `"fallback"` replaces an illegal move by scoring the first allowed box, and
-            warns once. `"raise"` raises an error instead.
+            warns of their share at growing intervals. `"raise"` raises an error instead.
         render_mode: `"human"`, `"ansi"`, `"rgb_array"` or None. See `render`.
         base: The preset that changes in `rules` apply to, unless they name one themselves.
 
@@ -192,5 +192,6 @@ class YahtzeeEnv(GameEnv, gym.Env[Floats, np.int64]):  # skrl looks at the direc
             if earned != _NOT_LEGAL:
                 info = game_info(book, games.states[0, 0], mask)
                 info["illegal_action"] = False
+                self._moves += 1
                 return observation, float(earned), "card" in info, False, info
         return super().step(action)

@@ -49,7 +49,8 @@ class GameVecEnv(Adapter, VecEnv):
         VecEnv.__init__(self, games.count, *games.spaces())
         self.metadata: dict[str, Any] = dict(RENDER_METADATA)
         self._full_infos = full_infos
-        self._seed: int | None = int(np.random.default_rng().integers(2**63))
+        self._seed: int | None = None  # for the next reset
+        games.seed(int(np.random.default_rng().integers(2**63)))
         self._started = time.time()
         self._returns = np.zeros(games.count)
         self._lengths = np.zeros(games.count, np.int64)

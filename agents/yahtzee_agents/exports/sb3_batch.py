@@ -1,8 +1,8 @@
 """The Gymnasium environments, natively batched for Stable-Baselines3."""
 
 import numpy as np
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from yahtzee_agents.algorithms.vec_env import GameVecEnv
 from yahtzee_agents.players.loading import Agents
@@ -10,24 +10,25 @@ from yahtzee_agents.versus import versus_games
 from yahtzee_env import InputError, RulesLike, resolve_rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.solver.wrappers import Grader
+from yahtzee_env.support.arrays import Floats
 from yahtzee_env.support.errors import check_type
 from yahtzee_env.target import target_games
 
 
-class _RecordRegret(VecEnvWrapper):
-    """Adds regrets to the infos. It is a wrapper so that the trainer's batch imports no solver."""
+class _GradedVecEnv(GameVecEnv):
+    """Adds regrets to the infos. It stands apart so that the trainer's batch imports no solver."""
 
-    def __init__(self, batch: GameVecEnv) -> None:
-        super().__init__(batch)
-        self._grader = Grader(batch, batch.num_envs)
+    def __init__(self, games: Games, illegal_action: str, render_mode: str | None) -> None:
+        super().__init__(games, illegal_action, render_mode)
+        self._grader = Grader(self, self.num_envs)
 
-    def reset(self) -> VecEnvObs:
-        observations = self.venv.reset()
+    def reset(self) -> Floats:
+        observations = super().reset()
         self._grader.begin(True)
         return observations
 
     def step_wait(self) -> VecEnvStepReturn:
-        observations, rewards, dones, infos = self.venv.step_wait()
+        observations, rewards, dones, infos = super().step_wait()
         regrets, _, totals = self._grader.grade(dones)
         for info, regret, total in zip(infos, regrets.tolist(), totals.tolist(), strict=True):
             info["regret"] = regret
@@ -77,5 +78,4 @@ def make_vec_env(
         raise InputError("A target is played for alone. Give target or opponents, not both.")
     else:
         games = versus_games(num_envs, opponents, rules, reward)
-    batch = GameVecEnv(games, illegal_action, render_mode)
-    return _RecordRegret(batch) if regret else batch
+    return (_GradedVecEnv if regret else GameVecEnv)(games, illegal_action, render_mode)

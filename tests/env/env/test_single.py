@@ -1,6 +1,4 @@
-import copy
 import json
-import pickle
 import warnings
 
 import gymnasium as gym
@@ -9,7 +7,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
-from helpers import EVERY_RULES, ROOT, box, card_without, python, start
+from helpers import EVERY_RULES, ROOT, box, card_without, python, snapshot, start
 from yahtzee_env import BOXES, OBSERVATION_SIZE, OBSERVATION_SLICES, Rules, decode_observation
 from yahtzee_env.game.presets import ENV_IDS
 
@@ -120,13 +118,13 @@ def test_the_score_includes_the_starting_card_and_rewards_do_not():
 )
 def test_an_impossible_position_is_refused_and_the_game_goes_on(options, message):
     env, *_ = start()
-    twin = copy.deepcopy(env)
+    twin = snapshot(env)
     with pytest.raises(ValueError, match=message):
         env.reset(seed=5, options=options)
     assert data_equivalence(env.step(0), twin.step(0))
 
 
-def test_fallback_scores_the_first_box_allowed_and_warns_once():
+def test_fallback_scores_the_first_box_allowed_and_warns_of_the_first():
     env = gym.make("Yahtzee-v0", rules="official")
     env.reset(options={"dice": [4] * 5, "rolls_left": 0, "card": {"yahtzee": 0}})
     with pytest.warns(UserWarning, match="illegal action") as caught:
@@ -138,7 +136,7 @@ def test_fallback_scores_the_first_box_allowed_and_warns_once():
 
 def test_raise_names_the_move_and_leaves_the_game_as_it_was():
     env, *_ = start(card={"full_house": 25})
-    twin = copy.deepcopy(env)
+    twin = snapshot(env)
     with pytest.raises(ValueError, match=r"action 39 \(score in full_house\)"):
         env.step(box("full_house"))
     assert data_equivalence(env.step(3), twin.step(3))
@@ -171,12 +169,11 @@ def test_unseeded_resets_give_different_games():
 
 
 @pytest.mark.parametrize("env_id", IDS)
-@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
-def test_a_copy_made_in_mid_game_goes_on_identically(env_id, clone):
+def test_a_pickle_made_in_mid_game_goes_on_identically(env_id):
     env = gym.make(env_id)
     env.reset(seed=3)
     env.step(5)
-    twin = clone(env)
+    twin = snapshot(env)
     for name in BOXES:
         assert data_equivalence(env.step(box(name)), twin.step(box(name)))
     assert data_equivalence(env.reset(), twin.reset())

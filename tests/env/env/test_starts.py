@@ -1,10 +1,8 @@
-import copy
-
 import gymnasium as gym
 import numpy as np
 import pytest
 
-from helpers import box, card_without, start
+from helpers import box, card_without, snapshot, start
 from yahtzee_env import decode_observation
 
 LAST_TURN = {"card": card_without("chance"), "dice": [1, 2, 3, 4, 6], "rolls_left": 0}
@@ -61,7 +59,7 @@ def test_a_partial_reset_changes_the_starts_of_its_own_slots_alone():
 def test_invalid_starts_are_refused_and_change_no_game(options, message):
     envs = gym.make_vec("Yahtzee-v0", 2)
     envs.reset(seed=0)
-    twin = copy.deepcopy(envs)
+    twin = snapshot(envs)
     with pytest.raises(ValueError, match=message):
         envs.reset(seed=1, options=options)
     np.testing.assert_equal(envs.step([0, 31]), twin.step([0, 31]))
@@ -82,7 +80,7 @@ def test_a_clone_has_the_same_position_and_different_future_dice(env_id):
     env = gym.make(env_id, **({"opponents": "random"} if "Versus" in env_id else {})).unwrapped
     env.reset(seed=0)
     env.step(31)
-    original = rest_of_game(copy.deepcopy(env))
+    original = rest_of_game(snapshot(env))
     assert env.clone().position == env.position
     first, again, other = (rest_of_game(env.clone(seed)) for seed in (0, 0, 1))
     assert first == again

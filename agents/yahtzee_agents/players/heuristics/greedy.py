@@ -3,7 +3,7 @@
 import numpy as np
 
 from yahtzee_agents.players.protocol import best_legal
-from yahtzee_env import Rules
+from yahtzee_env import Cards, Rules
 from yahtzee_env.game.engine import MDP_BONUSES_LEFT, MDP_UPPER
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.observation.decoding import mdp_states_of
@@ -22,13 +22,18 @@ def _tie_ranks(book: Rulebook) -> Array:
     return -np.argsort([*range(book.n_keep_actions), *boxes])
 
 
+def _nothing_later(cards: Cards) -> int:
+    """Not a lambda, so that an environment with this opponent can be pickled."""
+    return 0
+
+
 class GreedyAgent:
     """Plays for the most expected points this turn, bonuses aside."""
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self._layout = layout_of(rules)
-        self._value_function = memoized(self._layout.rulebook, lambda cards: 0)
+        self._value_function = memoized(self._layout.rulebook, _nothing_later)
         self._tie_ranks = _tie_ranks(self._layout.rulebook)
 
     def act(self, observations: Floats, masks: Bools) -> Array:
