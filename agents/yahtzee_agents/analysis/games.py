@@ -68,6 +68,12 @@ class Graded:
     def is_mistake(self) -> bool:
         return self.move.has_dice and self.choice.is_mistake(self.made)
 
+    def mistake_words(self, gap: str = " ") -> str:
+        """`Choice.mistake_words`, and whether the move replaced an illegal one."""
+        return gap.join(
+            filter(None, [self.choice.mistake_words(self.made, gap), self.move.asked_words])
+        )
+
     def _own_figures(self, option: Option) -> dict[str, float]:
         """The agent's figures for the option. Equal keeps share a probability."""
         book, action = rulebook_of(self.move.position.rules), option["action"]
@@ -83,7 +89,7 @@ class Graded:
         }
 
     def summary(self) -> dict[str, Any]:
-        choice, made, (_, position, action, has_dice) = self.choice, self.made, self.move
+        choice, made, (_, position, action, has_dice, asked) = self.choice, self.made, self.move
         options = choice.shortlist(OPTIONS_SHOWN, made) if has_dice else []
         best, own_value = choice.best if self.is_mistake else made, self.opinion.get("value")
         return {
@@ -93,6 +99,8 @@ class Graded:
             "rolls_left": position.rolls_left if has_dice else None,
             "action": action,
             "move": made["move"],
+            "asked": asked,
+            "illegal": self.move.asked_words,
             "best": best["move"] if has_dice and choice.is_graded else None,
             "regret": self.regret,
             "luck": self.swing if self.is_whole else None,
@@ -140,6 +148,13 @@ class Account:
         return f"With {', and '.join(gaps)}, luck cannot be told from choice." if gaps else ""
 
     @property
+    def illegal_words(self) -> str:
+        """A sentence on how many moves were not the agent's own, or nothing if all were."""
+        count = sum(one.move.asked is not None for one in self.moves)
+        words = f"Illegal moves: {count} of {len(self.moves)}. Each scored the first box allowed."
+        return words if count else ""
+
+    @property
     def costliest(self) -> list[Graded]:
         mistakes = (move for move in self.moves if move.is_mistake)
         return sorted(mistakes, key=lambda move: -(move.regret or 0))[:COSTLIEST_SHOWN]
@@ -152,9 +167,9 @@ class Account:
             "luck": None if self.unknown_words else self.swing,
             "expected": self.expected,
             "unknown": self.unknown_words or None,
+            "illegal": self.illegal_words or None,
             "costliest": [
-                {"number": one.number, "words": one.choice.mistake_words(one.made)}
-                for one in self.costliest
+                {"number": one.number, "words": one.mistake_words()} for one in self.costliest
             ],
             "moves": [move.summary() for move in self.moves],
         }
@@ -229,7 +244,7 @@ class Analysis:
         rolls_due, is_new_turn = first_rolls_left, True
         tables = _tables(played.moves, self.cards)
         for number, (move, table) in enumerate(zip(played.moves, tables, strict=True), start=1):
-            seat, position, action, has_dice = move
+            seat, position, action, has_dice, _ = move
             if is_new_turn:
                 turn = self._turn_chances(table, seat) if self._with_wins else None
             choice = Choice(position, self.target, turn[0] if turn else None)

@@ -28,7 +28,10 @@ def opinions_of(
     games = Games(len(tables), tables[0][0].rules, len(tables[0]), target=target)
     games.states[:] = [states_of(table) for table in tables]
     if not callable(opinion):
-        return [{"probabilities": row} for row in player.probabilities(games, seat)]
+        # Not `player.probabilities`, which counts the chances of illegal moves as the fallback's.
+        def opinion(observations: Array, masks: Array) -> dict[str, Array]:
+            return {"probabilities": agent.probabilities(observations, masks)}  # type: ignore[attr-defined]
+
     sees = player.sees_table, bool(getattr(agent, "sees_target", True))
     observations, masks = games.observe(seat, None, *sees)
     try:

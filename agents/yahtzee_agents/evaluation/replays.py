@@ -7,8 +7,8 @@ import numpy as np
 
 from yahtzee_agents.evaluation.batches import OnProgress, deal_batches
 from yahtzee_agents.evaluation.duels import count_deals
-from yahtzee_agents.players.protocol import Player
-from yahtzee_env import Position, Rules
+from yahtzee_agents.players.protocol import NO_ACTION, Player, fallbacks
+from yahtzee_env import Position, Rules, describe_move
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.rng import Purpose
@@ -16,7 +16,7 @@ from yahtzee_env.solver.solver import state_values
 from yahtzee_env.solver.values import regrets
 from yahtzee_env.support.arrays import Array
 
-NO_MOVE = -1
+_WAITED = NO_ACTION - 1
 
 
 class Move(NamedTuple):
@@ -24,6 +24,27 @@ class Move(NamedTuple):
     position: Position
     action: int
     has_dice: bool = True  # if not, the position has substitute dice that give the same points
+    asked: int | None = None  # the agent's own choice, if that was illegal and `action` replaced it
+
+    @property
+    def asked_words(self) -> str | None:
+        """A sentence on the illegal move that this one replaced, if any."""
+        if self.asked is None:
+            return None
+        cause = "The reply named no legal move"
+        if self.asked != NO_ACTION:
+            asked = describe_move(self.asked, self.position)
+            cause = f'The agent asked for the illegal move "{asked}"'
+        return f'{cause}, so "{describe_move(self.action, self.position)}" was played instead.'
+
+
+def move_made(games: Games, asked: int) -> Move:
+    """What is played in a batch of one game, when the agent to move asks for this action."""
+    seat = int(games.holds_dice()[0].argmax())
+    position, (mask,) = games.positions()[seat], games.observe(seat)[1]
+    if 0 <= asked < len(mask) and mask[asked]:
+        return Move(seat, position, asked)
+    return Move(seat, position, int(fallbacks(games, mask)), asked=asked)
 
 
 class Played(NamedTuple):
@@ -49,13 +70,13 @@ class Series(NamedTuple):
         return [(seat + game) % self.seats for seat in range(self.seats)]
 
     def replay(self, game: int, actions: Sequence[int]) -> Played:
+        """The game in which the agents ask for these actions, which may be illegal."""
         _, games = next(self._batches(game // self.seats + 1, skip=game // self.seats))
         moves = []
         for action in actions:
-            if action != NO_MOVE and not games.finished()[0]:
-                seat = int(games.holds_dice()[0].argmax())
-                moves.append(Move(seat, games.positions()[seat], action))
-                games.move([action], seat=seat)
+            if action != _WAITED and not games.finished()[0]:
+                moves.append(move := move_made(games, action))
+                games.move([move.action], seat=move.seat)
         return Played(moves, games.positions(), self.start, self.target)
 
     def play_alone(self, players: Sequence[Player], game: int) -> Played:
@@ -105,7 +126,7 @@ class Series(NamedTuple):
 def _play_out(
     games: Games, seated: Sequence[Player], graded_seat: int | None = None
 ) -> tuple[Array, Array]:
-    """Returns actions[step, game], with NO_MOVE where a game waited, and that seat's regrets."""
+    """Returns the actions asked for, as [step, game] with _WAITED, and that seat's regrets."""
     steps, lost = [], np.zeros(games.count, np.float32)
     while not games.finished().all():
         for seat, player in enumerate(seated):
@@ -114,6 +135,6 @@ def _play_out(
                 if seat == graded_seat:
                     values = state_values(games.rules, games.states[moving, seat], games.target)
                     lost[moving] += regrets(values, actions[moving])
-                steps.append(np.where(moving, actions, NO_MOVE).astype(np.int8))
+                steps.append(np.where(moving, player.asked, _WAITED).astype(np.int8))
                 games.move(actions, seat=seat)
     return np.array(steps), lost

@@ -142,7 +142,7 @@ def play_solitaire(
                 values = state_values(rules, now, target)
                 regret[playing] = record.grades.add(now, values, actions[playing])
                 record.regrets[numbers] += regret
-                moves.append(actions.astype(np.int8))
+                moves.append(player.asked.astype(np.int8))
                 regrets.append(regret)
             batch.move(actions)
         if record.grades:

@@ -11,7 +11,6 @@ import numpy as np
 from yahtzee_agents.players.text.agent import TextAgent
 from yahtzee_env import InputError, Rules, describe_move
 from yahtzee_env.env.games import Games
-from yahtzee_env.game import engine
 from yahtzee_env.game.rules import same_card, title
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import one_of, quoted
@@ -25,6 +24,7 @@ _FOR_ONE_GAME = (
 _PLAY_ON = (
     " To play on after such moves, give evaluate, duel or exploitability --illegal-action fallback."
 )
+NO_ACTION = -1  # what a language model asks for, with a reply that names no legal move
 _SUM_WITHIN = 0.01  # allows for the rounding of bfloat16
 _NEGLIGIBLE = 1e-6  # a chance for illegal moves, as a large negative logit leaves
 
@@ -91,6 +91,7 @@ class Player:
         self.falls_back = check_illegal_action(illegal_action) == "fallback"
         self._moves, self._illegal_moves, self._most_games = 0, 0.0, 0
         self._unread_replies = 0
+        self.asked = np.zeros(0, np.int64)  # the last `choose`'s actions, before any fallback
         self.replaced = np.zeros(0, bool)  # which of the last moves were not the agent's own
         is_ours = type(agent).__module__.startswith("yahtzee_agents.")
         self._pads = getattr(agent, "fixed_batch", not is_ours and may_be_jitted())
@@ -148,19 +149,20 @@ class Player:
             what = f"failed with {type(error).__name__}: {error}"
             raise self._fault(games, seat, what) from error
 
-    def _replace(self, games: Games, seat: int, illegal: Bools, actions: Ints, verb: str) -> Array:
-        """The fallback for each illegal action, if the agent has one."""
-        moving = _moving(games, seat)
+    def _check_falls_back(
+        self, games: Games, seat: int, illegal: Bools, actions: Ints, verb: str
+    ) -> None:
         if not self.falls_back:
             row = int(illegal.argmax())
-            move = describe_move(int(actions[row]), games.positions(moving[row])[seat], False)
+            position = games.positions(_moving(games, seat)[row])[seat]
+            move = describe_move(int(actions[row]), position, with_points=False)
             what = f"{verb} the illegal action {actions[row]} ({move})"
             raise self._fault(games, seat, what, row, _PLAY_ON)
-        return _stand_ins(games, moving[illegal], seat, actions[illegal])
 
     def choose(self, games: Games, seat: int = 0) -> Array:
         """A legal action for each game in which `seat` holds the dice, and 0 for the others."""
         moving, actions = _moving(games, seat), np.zeros(games.count, np.int64)
+        self.asked = actions.copy()
         if not len(moving):
             return actions
         chosen, masks = self._ask("act", games, seat, moving)
@@ -175,14 +177,16 @@ class Player:
         if (outside := (chosen < 0) | (chosen > last)).any():
             row = int(outside.argmax())
             raise fault(f"chose action {chosen[row]}, outside 0 to {last}", row)
-        chosen = chosen.astype(np.int64)
+        self.asked[moving] = chosen = chosen.astype(np.int64)
         illegal = masks[np.arange(len(moving)), chosen] == 0
         if illegal.any():
-            chosen[illegal] = self._replace(games, seat, illegal, chosen, "chose")
+            self._check_falls_back(games, seat, illegal, chosen, "chose")
+            chosen[illegal] = fallbacks(games, masks[: len(moving)][illegal])
         self.replaced = illegal
         if isinstance(self.agent, TextAgent):  # which has replaced its own
             statuses = np.array(self.agent._statuses[: len(moving)])
             self.replaced, illegal = statuses != LEGAL, statuses == ILLEGAL
+            self.asked[moving[self.replaced]] = NO_ACTION
             self._unread_replies += int(np.isin(statuses, UNREAD).sum())
         self._moves += len(moving)
         self._illegal_moves += int(illegal.sum())
@@ -207,8 +211,8 @@ class Player:
         lost = (given - legal).sum(axis=1)
         if (illegal := lost > _NEGLIGIBLE).any():
             likeliest = (given - legal).argmax(axis=1)
-            stand_ins = self._replace(games, seat, illegal, likeliest, "gave a chance to")
-            legal[illegal, stand_ins] += lost[illegal]
+            self._check_falls_back(games, seat, illegal, likeliest, "gave a chance to")
+            legal[illegal, fallbacks(games, masks[illegal])] += lost[illegal]
         self._moves += len(moving)
         self._illegal_moves += float(lost[illegal].sum())
         return legal / legal.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
@@ -222,13 +226,10 @@ def check_illegal_action(choice: object) -> str | None:
     return None if choice is None else one_of("illegal_action", choice, ("fallback", "raise"))
 
 
-def _stand_ins(games: Games, which: Ints, seat: int, illegal_actions: Ints) -> Array:
-    """The boxes that the engine scores in place of these moves, seen by making them on a copy."""
-    copy = Games(len(which), games.rules, games.players)
-    copy.states[:] = before = games.states[which]
-    copy.move(illegal_actions, strict=False, seat=seat)
-    filled = (copy.states != before)[:, seat, engine.CARD]
-    return games.book.n_keep_actions + filled.argmax(axis=1)  # type: ignore[no-any-return]
+def fallbacks(games: Games, masks: Array) -> Array:
+    """For each mask, the action that replaces an illegal one: scoring the first box allowed."""
+    first_box = games.book.n_keep_actions
+    return first_box + masks[..., first_box:].argmax(axis=-1)  # type: ignore[no-any-return]
 
 
 def check_card(name: str, own: Rules, rules: Rules) -> None:

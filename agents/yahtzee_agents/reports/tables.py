@@ -298,5 +298,5 @@ def review_blocks(result: dict[str, Any]) -> Blocks:
     )
     for player in players:
         costliest = [move["words"] for move in player["costliest"][: 1 if players[1:] else None]]
-        for words in filter(None, [player["unknown"], *costliest]):
+        for words in filter(None, [player["unknown"], player["illegal"], *costliest]):
             yield f"{player['name']}: {words}" if players[1:] else words

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from yahtzee_agents.evaluation.replays import Move
+from yahtzee_agents.evaluation.replays import Move, move_made
 from yahtzee_agents.terminal.saved import SavedGame, Step
 from yahtzee_env import InputError, Position
 from yahtzee_env.env.games import Games
@@ -97,11 +97,16 @@ class Match:
         )
         self._steps.append(Step(dice=dice, rolls_left=rolls_left))
 
-    def move(self, action: int) -> None:
-        made = Move(self.seat, self.games.positions()[self.seat], action)
+    def move(self, action: int, asked: int | None = None) -> None:
+        """Make a legal move, which may replace the illegal one that an agent `asked` for."""
+        made = Move(self.seat, self.games.positions()[self.seat], action, asked=asked)
+        if asked is not None and (
+            asked >= self.games.book.n_actions or made != move_made(self.games, asked)
+        ):
+            raise InputError(f"The action {action} does not replace an illegal action {asked}.")
         self.games.move([action], seat=made.seat)
         self.moves.append(made)
-        self._steps[-1] = self._steps[-1].model_copy(update={"action": action})
+        self._steps[-1] = self._steps[-1].model_copy(update={"action": action, "asked": asked})
 
     def score_dice(self, dice: Dice, action: int) -> None:
         """A turn's last roll and its box, as one entry."""
@@ -185,7 +190,7 @@ class Match:
                 if step.dice != sorted(step.dice):
                     raise InputError("Its dice must be in rising order.")
                 if step.action is not None:
-                    self.move(step.action)
+                    self.move(step.action, step.asked)
             except InputError as error:
                 raise InputError(f"step {number} cannot have happened. {error}") from None
 

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from yahtzee_agents.players.protocol import NO_ACTION
 from yahtzee_agents.support.schema import RulesField, Schema, Whole, check_format, validate
 from yahtzee_env import InputError
 from yahtzee_env.game import presets
@@ -17,7 +18,9 @@ from yahtzee_env.support.documents import Document, read_json, read_text, user_p
 from yahtzee_env.support.errors import quoted
 from yahtzee_env.support.storage import write_atomically
 
-FORMAT_VERSION = 2  # adds a step's `points`. A game with none is still written as version 1.
+# The version that added each key of a step. A game is written in the first one that can hold it.
+_ADDED_IN = {"points": 2, "asked": 3}
+FORMAT_VERSION = max(_ADDED_IN.values())
 USUAL_STEM = "yahtzee-game"
 MAX_NAME = 40
 MAX_GAME_SEED = 2**53  # larger numbers do not survive every JSON tool
@@ -32,13 +35,15 @@ class Seat(Schema):
 class Step(Schema):
     """One roll, and the move made with it once there is one.
 
-    A box that was entered without its dice has `points` in their place.
+    A box that was entered without its dice has `points` in their place. If the action replaced an
+    agent's illegal one, that is `asked`.
     """
 
     dice: Annotated[list[Whole], Field(max_length=MAX_DICE)]
     rolls_left: Annotated[Whole, Field(ge=0)]
     action: Annotated[Whole, Field(ge=0, le=2**MAX_DICE + MAX_BOXES)] | None = None
     points: Annotated[Whole, Field(ge=0, le=MAX_POINTS)] | None = None
+    asked: Annotated[Whole, Field(ge=NO_ACTION)] | None = None
 
 
 class SavedGame(Schema):
@@ -51,10 +56,13 @@ class SavedGame(Schema):
 
 
 def save_game(path: Path, game: SavedGame) -> None:
-    version = FORMAT_VERSION if any(step.points is not None for step in game.steps) else 1
+    dumps = [
+        step.model_dump(exclude={key for key in _ADDED_IN if getattr(step, key) is None})
+        for step in game.steps
+    ]
+    version = max((_ADDED_IN.get(key, 1) for dump in dumps for key in dump), default=1)
     settings = game.model_dump(mode="json", exclude={"steps"}) | {"format_version": version}
     head = json.dumps(settings, indent=2)
-    dumps = (s.model_dump(exclude={"points"} if s.points is None else None) for s in game.steps)
     steps = ",\n".join(f"    {json.dumps(dump)}" for dump in dumps)
     write_atomically(path, f'{head[:-2]},\n  "steps": [\n{steps}\n  ]\n}}\n')
 

@@ -71,7 +71,7 @@ def _write_reviews(
         about, back = f"Game {costly.game} of seed {comparison.seed}.", f"../{REPORT_FILE}"
         (folder / REVIEWS_FOLDER).mkdir(exist_ok=True)
         write_atomically(folder / file, review_page(analysis, analysis.summary(), about, back))
-        words = move.choice.mistake_words(move.made)
+        words = move.mistake_words()
         links.append({"game": costly.game, "words": words, "to": f"{file}#move-{move.number}"})
     return links
 

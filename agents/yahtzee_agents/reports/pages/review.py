@@ -126,6 +126,8 @@ def _graphs(analysis: Analysis) -> dict[str, Graph]:
 
 
 def _verdict(move: Graded, unit: float) -> dict[str, Any]:
+    if move.move.asked is not None:
+        return {"kind": "blunder", "name": "Fallback", "mark": "✗"}
     if not move.move.has_dice:
         return {"kind": "plain", "name": "Not graded", "mark": "–"}
     if not move.choice.is_graded:

@@ -8,7 +8,7 @@ from pathlib import Path
 from string import ascii_lowercase
 
 from yahtzee_agents.analysis.games import Analysis
-from yahtzee_agents.evaluation.replays import Played
+from yahtzee_agents.evaluation.replays import Played, move_made
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.support.run_folder import shell_word
 from yahtzee_agents.terminal.advice import questions
@@ -280,9 +280,9 @@ class Conversation:
         moves: Choices = {describe(a, position): partial(self._make, a) for a in found.actions}
         self._choose(moves, found.needs_asking, found.remark)
 
-    def _make(self, action: int) -> None:
+    def _make(self, action: int, asked: int | None = None) -> None:
         match = self._match
-        match.move(action)
+        match.move(action, asked)
         if action >= match.games.book.n_keep_actions:
             self.screen.note(*self._scoring_words())
         elif not match.rolls_own_dice:
@@ -298,12 +298,15 @@ class Conversation:
 
     def _let_agent_move(self) -> None:
         match, position = self._match, self._position
-        action = self._agents[match.seat].choose(match.games, match.seat).item()
+        agent = self._agents[match.seat]
+        agent.choose(match.games, match.seat)
+        made = move_made(match.games, agent.asked.item())
         if position.rolls_left == match.games.book.rerolls:
             self.screen.say("", board.turn_words(self._names[match.seat], position))
-        dice, move = dice_words(position.dice), describe_move(action, position)
-        self.screen.say(f"  rolls {dice} ({rolls_words(position.rolls_left)}): {move}")
-        self._make(action)
+        roll = f"rolls {dice_words(position.dice)} ({rolls_words(position.rolls_left)})"
+        move = made.asked_words or describe_move(made.action, position)
+        self.screen.say(*indented(f"{roll}: {move}", 2))
+        self._make(made.action, made.asked)
         self.screen.say()
         save_game(self._file, match.saved)
         time.sleep(self._pause)

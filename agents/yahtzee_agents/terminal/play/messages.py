@@ -197,6 +197,7 @@ def news_lines(match: Match, names: Sequence[str]) -> list[str]:
         bonus = after.score - move.position.score - points
         lines.append(
             f"{names[move.seat]} rolled {dice_words(move.position.dice)}: {points} in {box}"
+            + (" for an illegal move" if move.asked is not None else "")
             + (f", and {bonus} in bonuses!" if bonus else ".")
         )
     return lines[::-1]

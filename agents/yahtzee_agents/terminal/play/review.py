@@ -22,8 +22,9 @@ def review_parts(analysis: Analysis) -> Iterator[list[str]]:
     heading = ["", f"Perfect play scores {analysis.optimum:.1f} on average."]
     for player in analysis.players:
         lines = [*heading, f"{player.name}: {_sum_words(player, analysis.optimum)}"]
+        lines += indented(player.illegal_words, 2) if player.illegal_words else []
         for one in player.costliest:
-            made, best = one.choice.mistake_words(one.made, gap="\n").split("\n")
-            lines += [*indented(made, 2), *indented(best, 4)]
+            made, *more = one.mistake_words(gap="\n").split("\n")
+            lines += [*indented(made, 2), *indented(" ".join(more), 4)]
         yield lines
         heading = []

@@ -165,7 +165,7 @@ def test_a_game_saved_again_on_windows_is_the_same_game(encoding):
 
 
 def test_a_newer_format_is_refused_and_left_alone():
-    Path("g.json").write_text(text := SAVED.read_text().replace('_version": 1', '_version": 3'))
+    Path("g.json").write_text(text := SAVED.read_text().replace('_version": 1', '_version": 4'))
     assert "Upgrade" in refusal("play", "--resume", "g.json")
     assert Path("g.json").read_text() == text
 
