@@ -17,7 +17,7 @@ from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, one_of, whole_number
 from yahtzee_env.support.jit import jit, part
 from yahtzee_env.support.records import Packed
-from yahtzee_env.vector import OnePassVectorEnv
+from yahtzee_env.vector import REFUSED, OnePassVectorEnv
 
 
 @part
@@ -92,21 +92,21 @@ def _step(
     masks: Array,
     dice: Ints,
     numbers: Ints,
-) -> bool:
-    """A whole step of table games in next-step mode. False if an action is refused."""
-    view, book = views[0], views[0].book
+) -> int:
+    """A whole step of table games in next-step mode. Returns how many restart, or REFUSED."""
+    view, book, restarts = views[0], views[0].book, 0
     if _first_refused(book, states, seats, actions, strict) != batch.NONE_REFUSED:
-        return False
+        return REFUSED
     for i in range(len(states)):
         game, was_finished = states[i], batch.is_over(book, states[i])
         earned[i], flags[0, i], seat = _move_one(book, game, seats[i], actions[i], wins, rewards[i])
         if was_finished:
             engine.begin_game(book, game, engine.BY_OPENING_ROLL)
-            seat = _starter(game)
+            seat, restarts = _starter(game), restarts + 1
         seats[i], flags[1, i] = seat, batch.is_over(book, game)
         encode_table(view, game, seat, observations[i], masks[i])
         copy_fields(game[seat], shown, i, dice, numbers)
-    return True
+    return restarts
 
 
 class _SelfPlayGames(Games):
@@ -197,7 +197,7 @@ class SelfPlayVectorEnv(OnePassVectorEnv, VectorEnv[Floats, Array, Array]):  # s
     def _draw(self, game: int = 0, names: Sequence[str] = ()) -> Array | str | None:
         return super()._draw(game, [f"player_{seat}" for seat in range(self._games.players)])
 
-    def _step_kernel(self, *arguments: Any) -> bool:
+    def _step_kernel(self, *arguments: Any) -> int:
         games = self._games
         games.rewards.fill(0)
         return _step(games.seats, games.rewards_wins, games.rewards, *arguments)

@@ -27,6 +27,7 @@ from yahtzee_env.support.errors import InputError, check_type, one_of, whole_num
 from yahtzee_env.support.jit import jit
 from yahtzee_env.support.records import Packed
 
+REFUSED = -1
 _MODES = {mode.name.lower().replace("_", ""): mode for mode in AutoresetMode}
 
 
@@ -203,7 +204,7 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
 class OnePassVectorEnv(GameVectorEnv):
     """Its usual step is one kernel, since calls bound a small batch and memory a large one."""
 
-    def _step_kernel(self, *arguments: Any) -> bool:
+    def _step_kernel(self, *arguments: Any) -> int:
         """Takes the arguments of `_step`, and does its work."""
         raise NotImplementedError
 
@@ -218,10 +219,11 @@ class OnePassVectorEnv(GameVectorEnv):
         masks = games.recycler.empty((count, games.book.n_actions), np.int8)
         copied, shown = new_fields(games), dice_shown(games.book.hands)
         inputs = packed_view(games.layout), games.states, games.check_actions(actions), self._strict
-        if not self._step_kernel(*inputs, shown, earned, flags, observations, masks, *copied):
+        ignored = self._step_kernel(*inputs, shown, earned, flags, observations, masks, *copied)
+        if ignored == REFUSED:
             return super().step(actions)  # which raises the error
         illegal, finished = flags[0], flags[1]
-        ignored, self._ended = int(np.count_nonzero(self._ended)), finished.copy()
+        self._ended = finished.copy()
         self._count_moves(illegal, ignored)
         info = self._info(masks, self._everyone, finished, copied)
         info["illegal_action"], info["_illegal_action"] = illegal, self._everyone.copy()
@@ -241,21 +243,22 @@ def _step(
     masks: Array,
     dice: Ints,
     numbers: Ints,
-) -> bool:
-    """A whole step of solitaire games in next-step mode. False if an action is refused."""
-    view, book = views[0], views[0].book
+) -> int:
+    """A whole step of solitaire games in next-step mode. Returns how many restart, or REFUSED."""
+    view, book, restarts = views[0], views[0].book, 0
     if batch.first_refused(book, states, 0, actions, strict) != batch.NONE_REFUSED:
-        return False
+        return REFUSED
     for i in range(len(states)):
         game, state = states[i], states[i, 0]
         was_finished = state[engine.TURN] == book.n_boxes
         earned[i], flags[0, i] = batch.move_or_fall_back(book, game, 0, actions[i])
         if was_finished:
             engine.begin_game(book, game, 0)
+            restarts += 1
         flags[1, i] = state[engine.TURN] == book.n_boxes
         encode_own(view, state, observations[i], masks[i])
         copy_fields(state, shown, i, dice, numbers)
-    return True
+    return restarts
 
 
 class YahtzeeVectorEnv(OnePassVectorEnv, VectorEnv[Floats, Array, Array]):  # see YahtzeeEnv
@@ -290,5 +293,5 @@ class YahtzeeVectorEnv(OnePassVectorEnv, VectorEnv[Floats, Array, Array]):  # se
         games = Games(num_envs, env_rules(rules, base))
         super().__init__(games, illegal_action, render_mode, autoreset_mode, max_episode_steps)
 
-    def _step_kernel(self, *arguments: Any) -> bool:
+    def _step_kernel(self, *arguments: Any) -> int:
         return _step(*arguments)

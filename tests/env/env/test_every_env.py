@@ -142,7 +142,13 @@ def test_a_move_tried_in_deep_copies_has_its_true_value_and_foretells_nothing():
 
 @pytest.mark.parametrize(
     "make",
-    [single, batch, lambda: batch(autoreset_mode="same_step"), lambda: batch(max_episode_steps=4)],
+    [
+        single,
+        batch,
+        lambda: batch(autoreset_mode="same_step"),
+        lambda: batch(max_episode_steps=4),
+        MAKERS["self-play"],
+    ],
 )
 def test_a_learner_is_told_its_share_of_illegal_moves_at_intervals_that_double(make):
     env, random = make(), np.random.default_rng(0)
