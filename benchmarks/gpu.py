@@ -108,7 +108,7 @@ def rows(long: bool) -> Iterator[Row]:
                 f"PPO, {work}", ppo_speed("gpu", compile=compiled, total_timesteps=60e6), target
             )
     for backend in ("numba", "torch"):
-        measured = ppo_speed("quick", backend=backend, total_timesteps=200_000)
+        measured = ppo_speed("quick", backend=backend, threads=1, total_timesteps=200_000)
         yield speed(f"PPO's quick on one core, {backend}", measured)
     place = jax.default_backend().upper()
     yield speed(f"JAX on the {place}, {GAMES:,} games", jax_speed(), 500e6 if has_gpu else None)

@@ -11,10 +11,9 @@ from timing import best_seconds, report
 
 from yahtzee_agents import evaluate, train
 from yahtzee_agents import make_vec_env as make_native_batch
-from yahtzee_agents.algorithms.ppo.building import build_network
-from yahtzee_agents.algorithms.ppo.learner import PPOLearner, build_model
-from yahtzee_agents.algorithms.ppo.policy import YahtzeePolicy
-from yahtzee_agents.algorithms.ppo.recipe import PPORecipe
+from yahtzee_agents.algorithms.policy import YahtzeePolicy
+from yahtzee_agents.algorithms.ppo_learner import PPOLearner, build_model
+from yahtzee_agents.algorithms.recipe import PPORecipe
 from yahtzee_agents.algorithms.vec_env import GameVecEnv
 from yahtzee_agents.training.recipe_files import load_recipe
 from yahtzee_env.env.games import Games
@@ -32,8 +31,7 @@ def compare_with_stock(name: str) -> None:
     recipe = load_recipe(name)
     assert isinstance(recipe, PPORecipe)
     batch = GameVecEnv(Games(recipe.n_envs, recipe.rules), full_infos=False)
-    architecture = PPOLearner.begin(recipe)[0]
-    ours = build_model(recipe, architecture, build_network(architecture, recipe.rules), batch)
+    ours = build_model(recipe, *PPOLearner.begin(recipe), batch)
     settings = {key: getattr(ours, key) for key in SETTINGS}
     models = {
         "stock": MaskablePPO(YahtzeePolicy, make_vec_env("Yahtzee-v0", recipe.n_envs), **settings),

@@ -11,6 +11,7 @@ last_turns: 4
 
 net_arch: [192, 192, 192]
 merge_duplicate_keeps: true
+share_keep_weights: false
 
 n_envs: 1024
 n_steps: 8
@@ -38,4 +39,5 @@ keep_checkpoints: 0
 device: cpu
 backend: auto
 compile: false
-threads: 1
+threads: auto
+precision: auto

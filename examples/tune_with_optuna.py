@@ -28,9 +28,9 @@ def objective(trial: optuna.Trial) -> float:
 
     def on_progress(progress: Any) -> None:
         latest = progress.figures  # of the last validation, and empty before the first
-        if latest and latest["steps"] not in scores:
-            scores[latest["steps"]] = latest["score"]
-            trial.report(latest["score"], latest["steps"])
+        if latest and latest["steps"] == progress.steps:
+            scores[progress.steps] = latest["score"]
+            trial.report(latest["score"], progress.steps)
             if progress.steps < progress.total_steps and trial.should_prune():
                 raise optuna.TrialPruned  # the run is saved, and `resume` could go on with it
 

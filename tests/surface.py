@@ -25,7 +25,7 @@ from gymnasium.envs.registration import load_env_creator
 
 from helpers import ROOT, yahtzee
 from yahtzee_agents import Charts, ChartsCallback, export_policy, make_vec_env, sweep, train
-from yahtzee_agents.algorithms.ppo.recipe import PPORecipe
+from yahtzee_agents.algorithms.recipe import PPORecipe
 from yahtzee_agents.algorithms.registry import ALGORITHMS
 from yahtzee_agents.cli import app
 from yahtzee_agents.players.loading import BUILT_IN

@@ -1,3 +1,5 @@
+from .algorithms.ppo import PPO as PPO
+from .algorithms.ppo import Batch as Batch
 from .exports.datasets import write_dataset as write_dataset
 from .exports.policies import export_policy as export_policy
 from .exports.sb3_batch import make_vec_env as make_vec_env

@@ -6,7 +6,7 @@ from yahtzee_agents.algorithms.recipe import Name, Positive, Recipe
 
 
 class SarsaRecipe(Recipe):
-    learners: ClassVar = {"numba": f"{__name__}.learner:SarsaLearner"}
+    learner: ClassVar = f"{__name__}.learner:SarsaLearner"
 
     algorithm: Name = "sarsa"
     temperature: Positive = 0.5  # in points

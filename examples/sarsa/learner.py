@@ -6,9 +6,9 @@ from torch import Tensor
 from yahtzee_agents.algorithms.games import TrainingGames
 from yahtzee_agents.algorithms.learner import Learner
 from yahtzee_agents.algorithms.muon import build_optimizer
-from yahtzee_agents.algorithms.ppo.network import Network
-from yahtzee_agents.players.networks.actor_critic import ActorCritic
-from yahtzee_agents.players.networks.mlp import NEVER, Weights
+from yahtzee_agents.players.networks.actor_critic import build_network
+from yahtzee_agents.players.networks.architecture import ActorCritic, Weights
+from yahtzee_agents.players.networks.layers import NEVER
 from yahtzee_env.support.arrays import Array
 
 from . import SarsaRecipe
@@ -17,14 +17,10 @@ from . import SarsaRecipe
 class SarsaLearner(Learner[SarsaRecipe, ActorCritic]):
     def __init__(self, recipe: SarsaRecipe, architecture: ActorCritic, weights: Weights) -> None:
         super().__init__(recipe, architecture, weights)
-        self.network = network = Network(recipe.rules, recipe.net_arch, False)
+        self.network = network = build_network(architecture, recipe.rules)
         network.load_weights(weights)
         self.optimizer = build_optimizer(
-            network.trunk,
-            network.learned_parameters(),
-            recipe.optimizer == "muon",
-            recipe.learning_rate,
-            recipe.weight_decay,
+            network, recipe.optimizer == "muon", recipe.learning_rate, recipe.weight_decay
         )
         self.games = TrainingGames(recipe.n_envs, recipe.rules)
         self.games.seed(recipe.seed)
@@ -33,7 +29,7 @@ class SarsaLearner(Learner[SarsaRecipe, ActorCritic]):
     @classmethod
     def begin(cls, recipe: SarsaRecipe) -> tuple[ActorCritic, Weights]:
         architecture = ActorCritic(net_arch=recipe.net_arch, merge_duplicate_keeps=False)
-        return architecture, Network(recipe.rules, recipe.net_arch, False).weights()
+        return architecture, build_network(architecture, recipe.rules).weights()
 
     def look(self) -> tuple[Tensor, Tensor]:
         """Each move's value, and the chance of making it."""

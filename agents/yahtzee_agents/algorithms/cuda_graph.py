@@ -1,5 +1,6 @@
 """Work that a GPU repeats without Python."""
 
+import gc
 from collections.abc import Callable
 
 import torch
@@ -8,35 +9,29 @@ _WARM_UPS = 3  # calls that compile, make the optimiser's state and set up CUDA'
 
 
 class CudaGraph:
-    """Does `work` once at each call: in Python at first, and then by replaying its kernels.
+    """Does some work once at each call: in Python at first, and then by replaying its kernels.
 
-    So `work` must keep its results in tensors that stay in place, and read no value on the host.
+    So the work must be the same each time, keep what lasts in tensors that stay in place, and read
+    no value on the host. It is not stored, since its owner would then be in a cycle with the graph.
     """
 
-    def __init__(self, work: Callable[[], None], device: torch.device) -> None:
-        self._work, self._device, self._calls = work, device, 0
+    def __init__(self, device: torch.device) -> None:
+        self._device, self._calls = device, 0
         self._stream = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
         self._graph = torch.cuda.CUDAGraph()
 
-    def __call__(self) -> None:
-        self._calls += 1
+    def run(self, work: Callable[[], None]) -> None:
         with torch.cuda.device(self._device):
-            if self._calls > _WARM_UPS:
-                self._graph.replay()
+            if self._calls < _WARM_UPS:
+                self._stream.wait_stream(torch.cuda.current_stream())
+                with torch.cuda.stream(self._stream):
+                    work()
+                torch.cuda.synchronize()
             else:
-                self._warm_up(then_capture=self._calls == _WARM_UPS)
-
-    def _warm_up(self, then_capture: bool) -> None:
-        precision = torch.get_float32_matmul_precision()
-        torch.set_float32_matmul_precision("high")  # TensorFloat-32, which the graph keeps
-        try:
-            self._stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self._stream):
-                self._work()
-            torch.cuda.synchronize()
-            if then_capture:
-                # Other threads, such as TensorBoard's writer, must not end the capture.
-                with torch.cuda.graph(self._graph, None, self._stream, "thread_local"):
-                    self._work()  # recorded, and not run
-        finally:
-            torch.set_float32_matmul_precision(precision)
+                if self._calls == _WARM_UPS:
+                    gc.collect()  # destroying an old graph during a capture would break it
+                    # Other threads, such as a tracker's, must not end the capture.
+                    with torch.cuda.graph(self._graph, None, self._stream, "thread_local"):
+                        work()  # recorded, and not run
+                self._graph.replay()
+        self._calls += 1

@@ -6,10 +6,9 @@ from typing import Any, Generic, TypeVar
 
 import torch
 
-from yahtzee_agents.algorithms.layers import Module
 from yahtzee_agents.algorithms.recipe import Recipe
-from yahtzee_agents.players.networks.architecture import Architecture
-from yahtzee_agents.players.networks.mlp import Weights
+from yahtzee_agents.players.networks.architecture import Architecture, Weights
+from yahtzee_agents.players.networks.layers import Module
 from yahtzee_agents.players.networks.shipped import load_trained
 from yahtzee_env import InputError
 from yahtzee_env.support.arrays import Array
@@ -38,15 +37,19 @@ class Learner(ABC, Generic[R, A]):
     def begin(cls, recipe: R) -> tuple[A, Weights]:
         """The network that a run begins with: new, or built on the recipe's `start_from`."""
 
+    def set_learning_rate(self, rate: float) -> None:
+        for group in self.optimizer.param_groups:
+            group["lr"] = rate
+
     @abstractmethod
     def learn(self, rollout: int) -> dict[str, float]:
         """Play and learn from `recipe.rollout_size` steps, after `rollout` earlier calls.
 
-        The optimiser has its learning rate. Returns figures to chart, "train/loss" among them.
+        The optimiser has its learning rate. Returns metrics to chart, "train/loss" among them.
         """
 
     def wait(self) -> dict[str, float]:
-        """Finish any work that `learn` left queued on a device, and return its figures."""
+        """Finish any work that `learn` left queued on a device, and return its metrics."""
         return {}
 
     @abstractmethod
@@ -62,13 +65,13 @@ class Learner(ABC, Generic[R, A]):
 
 def load_start(recipe: Recipe, kind: type[A]) -> tuple[A, Weights]:
     """The network that `start_from` names, which must be of this kind."""
-    weights, description = load_trained(str(recipe.start_from), recipe.rules)
+    network, description = load_trained(str(recipe.start_from), recipe.rules)
     if not isinstance(description.architecture, kind):
         raise InputError(
             f"start_from {recipe.start_from} was trained by {description.algorithm}, "
             f"whose network {recipe.algorithm} cannot use."
         )
-    return description.architecture, weights
+    return description.architecture, network.weights()
 
 
 def misfit(recipe: Recipe, theirs: Architecture, more: str = "") -> InputError:

@@ -1,9 +1,9 @@
-"""Muon (Jordan and others, 2024) for the hidden layers' matrices, and Adam for the rest.
+"""Muon (Jordan and others, 2024) for the trunk's matrices, and Adam for the other weights.
 
-torch's own Muon computes in bfloat16, which most CPUs only emulate, and takes matrices alone.
+torch's own Muon always computes in bfloat16, which many CPUs only emulate, and takes only matrices.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
 from typing import Any
 
 import torch
@@ -14,31 +14,22 @@ _NEWTON_SCHULZ_STEPS = 5
 _ADAM_SIZE = 0.2  # the usual size of Adam's steps, so that one learning rate serves both
 
 
-def orthogonalise(matrix: Tensor) -> Tensor:
-    """A matrix with the same singular vectors, and singular values near 1. Or a stack of them."""
-    if matrix.shape[-2] > matrix.shape[-1]:
-        return orthogonalise(matrix.mT).mT
+def orthogonalise(matrices: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+    """For each of a stack of matrices, one with its singular vectors and singular values near 1."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalise(matrices.mT, dtype).mT
     linear, cubic, quintic = _NEWTON_SCHULZ
-    add_product = torch.addmm if matrix.ndim == 2 else torch.baddbmm
-    matrix = matrix / (matrix.norm(dim=(-2, -1), keepdim=True) + 1e-7)
+    matrices = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)).to(dtype)
     for _ in range(_NEWTON_SCHULZ_STEPS):
-        gram = matrix @ matrix.mT
-        higher = add_product(gram, gram, gram, beta=cubic, alpha=quintic)
-        matrix = add_product(matrix, higher, matrix, beta=linear)
-    return matrix
-
-
-def orthogonalise_together(matrices: list[Tensor]) -> list[Tensor]:
-    """As one stack, since a GPU's time goes on the number of products. Zeros pad it harmlessly."""
-    shapes = [matrix.shape for matrix in matrices]
-    stack = matrices[0].new_zeros((len(shapes), *map(max, zip(*shapes, strict=True))))
-    for padded, matrix in zip(stack, matrices, strict=True):
-        padded[: len(matrix), : matrix.shape[1]] = matrix
-    results = zip(orthogonalise(stack), shapes, strict=True)
-    return [padded[:rows, :columns] for padded, (rows, columns) in results]
+        gram = matrices @ matrices.mT
+        higher = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        matrices = torch.baddbmm(matrices, higher, matrices, beta=linear)
+    return matrices.float()
 
 
 class Muon(torch.optim.AdamW):
+    dtype = torch.float32  # in which it orthogonalises
+
     def __init__(self, matrices: list[Tensor], others: list[Tensor], **settings: Any) -> None:
         super().__init__([{"params": matrices}, {"params": others}], **settings)
 
@@ -46,32 +37,33 @@ class Muon(torch.optim.AdamW):
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         group = self.param_groups[0]
         beta, rate = group["betas"][0], group["lr"]
-        matrices = [matrix for matrix in group["params"] if matrix.grad is not None]  # not frozen
-        updates = []
-        for matrix in matrices:
-            state = self.state[matrix]
-            if not state:  # Adam will not load a state that has no `step`
-                state.update(step=torch.zeros(()), momentum=torch.zeros_like(matrix))
-            gradient, matrix.grad = matrix.grad, None  # Adam skips what has no gradient
-            updates.append(gradient.lerp(state["momentum"].lerp_(gradient, 1 - beta), beta))
-        captured, kept = group["capturable"], 1 - rate * group["weight_decay"]
-        directions = orthogonalise_together(updates) if captured else map(orthogonalise, updates)
-        for matrix, direction in zip(matrices, directions, strict=True):
-            matrix.mul_(kept)
-            if captured:  # `alpha` would read the rate on the host
-                matrix.addcmul_(direction, rate, value=-_ADAM_SIZE * max(matrix.shape) ** 0.5)
-            else:
-                matrix.add_(direction, alpha=-rate * _ADAM_SIZE * max(matrix.shape) ** 0.5)
+        by_shape = defaultdict(list)  # one product for a stack is quicker than one for each
+        for matrix in group["params"]:
+            if matrix.grad is not None:
+                by_shape[matrix.shape].append(matrix)
+        for shape, matrices in by_shape.items():
+            updates = torch.stack([self._with_momentum(matrix, beta) for matrix in matrices])
+            steps = orthogonalise(updates, self.dtype) * (rate * _ADAM_SIZE * max(shape) ** 0.5)
+            for matrix, step in zip(matrices, steps, strict=True):
+                matrix.mul_(1 - rate * group["weight_decay"]).sub_(step)
         super().step()
+
+    def _with_momentum(self, matrix: Tensor, beta: float) -> Tensor:
+        state = self.state[matrix]
+        if not state:  # Adam will not load a state that has no `step`
+            state.update(step=torch.zeros(()), momentum=torch.zeros_like(matrix))
+        gradient, matrix.grad = matrix.grad, None  # Adam skips what has no gradient
+        assert gradient is not None
+        return gradient.lerp(state["momentum"].lerp_(gradient, 1 - beta), beta)
 
 
 def build_optimizer(
-    trunk: torch.nn.Module, learned: Sequence[Tensor], muon: bool, rate: float, weight_decay: float
+    network: torch.nn.Module, muon: bool, rate: float, weight_decay: float
 ) -> torch.optim.Optimizer:
-    """Muon or AdamW, for the `learned` weights, which include the trunk's."""
+    """Muon or AdamW, for every weight of the network that is not frozen."""
     settings: dict[str, Any] = {"lr": rate, "betas": (0.9, 0.99), "weight_decay": weight_decay}
+    learned = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
     if not muon:
-        return torch.optim.AdamW(learned, fused=True, **settings)
-    matrices: list[Tensor] = [weight for weight in trunk.parameters() if weight.ndim == 2]
-    others = [weight for weight in learned if all(weight is not matrix for matrix in matrices)]
-    return Muon(matrices, others, fused=True, **settings)
+        return torch.optim.AdamW(learned.values(), fused=True, **settings)
+    names = [name for name in learned if name.startswith("trunk.") and learned[name].ndim == 2]
+    return Muon([learned.pop(name) for name in names], [*learned.values()], fused=True, **settings)

@@ -1,37 +1,47 @@
 """What the learners that rest on a Stable-Baselines3 model share."""
 
-from typing import Any
+from collections import deque
 
+import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule
 
-from yahtzee_agents.algorithms.learner import A, Learner, R
+from yahtzee_agents.algorithms.learner import Learner, R
+from yahtzee_agents.algorithms.policy import begin_network
 from yahtzee_agents.algorithms.vec_env import GameVecEnv
+from yahtzee_agents.players.networks.architecture import ActorCritic, Weights
 from yahtzee_env.support.arrays import Array
 
 
-class SB3Learner(Learner[R, A]):
-    """Its model needs a `restore(observations, steps, recent_games)`, to go on in mid-run."""
+class SB3Learner(Learner[R, ActorCritic]):
+    model: BaseAlgorithm
 
-    def attach(self, model: Any, env: GameVecEnv) -> None:
-        """Train `model`, which plays in `env`, and deal the first games."""
-        self._model, self._env, self.optimizer = model, env, model.policy.optimizer
-        model.set_logger(Logger(None, []))
+    @classmethod
+    def begin(cls, recipe: R) -> tuple[ActorCritic, Weights]:
+        return begin_network(recipe)
+
+    def attach(self, env: GameVecEnv) -> None:
+        """Have the model play in `env`, and deal the first games."""
+        self.env = self.model.env = env
+        self.optimizer = self.model.policy.optimizer
+        self.model.set_logger(Logger(None, []))
         # Each `learn` would make a callback of its own, in a cycle that holds a whole rollout.
-        self._callback = ConvertCallback(None)
+        self.callback = ConvertCallback(None)
+        self.callback.init_callback(self.model)
         env.seed(self.recipe.seed)
         env.reset()
 
-    def run_model(self, rollout: int) -> dict[str, float]:
-        """Have the model learn from one rollout, and return what it logged."""
-        model = self._model
-        model.lr_schedule = ConstantSchedule(self.recipe.learning_rate_at(rollout))
-        model.learn(self.recipe.rollout_size, self._callback, None, reset_num_timesteps=False)
-        return dict(model.logger.name_to_value)
+    def set_learning_rate(self, rate: float) -> None:
+        self.model.lr_schedule = ConstantSchedule(rate)
 
     def state(self) -> dict[str, Array]:
-        return {f"games/{name}": array for name, array in self._env.in_progress().items()}
+        return {f"games/{name}": array for name, array in self.env.in_progress().items()}
 
     def restore(self, steps: int) -> None:
-        self._model.restore(self._env.look(), steps, self.recent_games)
+        """Set what SB3's `learn` would have, so that it goes on with the games in progress."""
+        model = self.model
+        model._last_obs, model.num_timesteps = self.env.look(), steps
+        model._last_episode_starts = np.zeros(self.env.num_envs, bool)
+        model.ep_info_buffer, model.ep_success_buffer = self.recent_games, deque()

@@ -35,7 +35,7 @@ def _for_the_batch(options: Any) -> Any:
 class GameVecEnv(Adapter, VecEnv):
     """Seat 0 of every game in a batch, with same-step reset.
 
-    Without `full_infos`, an info holds only a finished game's `episode`, which saves time.
+    Without `full_infos`, only a finished game has an info: its `episode` and its last observation.
     """
 
     def __init__(
@@ -149,9 +149,9 @@ class GameVecEnv(Adapter, VecEnv):
         seconds = round(time.time() - self._started, 6)
         totals = zip(self._returns[ended].tolist(), self._lengths[ended].tolist(), strict=True)
         infos: list[Info] = [{"episode": {"r": r, "l": n, "t": seconds}} for r, n in totals]
-        if self._full_infos:
-            views = zip(infos, ended, *self._games.observe(which=ended), strict=True)
-            for info, game, observation, mask in views:
+        views = zip(infos, ended, *self._games.observe(which=ended), strict=True)
+        for info, game, observation, mask in views:
+            info["terminal_observation"] = observation
+            if self._full_infos:
                 info |= game_info(self._games.book, self._games.states[game, 0], mask)
-                info["terminal_observation"] = observation
         return infos

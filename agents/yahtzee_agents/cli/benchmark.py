@@ -61,12 +61,22 @@ def benchmark(
     alone: Annotated[bool, typer.Option("--alone", help="Leave our learners out.")] = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
     json: options.Json = False,
+    trust_code: options.TrustCode = False,
 ) -> None:
     """Tabulate and plot the reference learners, and yours beside them."""
     if json and markdown:
         raise InputError("Choose one of --json and --markdown.")
     result = yahtzee_agents.benchmark(
-        sources or (), plot, csv, name, kind, alone, _aside, rules, _columns(column or [])
+        sources or (),
+        plot,
+        csv,
+        name,
+        kind,
+        alone,
+        _aside,
+        rules,
+        _columns(column or []),
+        trust_code,
     )
     if json:
         output.print_json(result)

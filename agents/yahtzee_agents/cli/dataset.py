@@ -31,13 +31,23 @@ def dataset(
     template: Annotated[
         str | None, typer.Option(metavar="FILE", help="Your own prompt for the questions.")
     ] = None,
+    trust_code: options.TrustCode = False,
 ) -> None:
     """Record an agent's games, with the exact value of every move."""
     from yahtzee_agents.exports.datasets import write_dataset
 
     with output.games_progress() as on_progress:
         result = write_dataset(
-            agent, out, games, seed, rules, random_moves, on_progress, legal_moves, template
+            agent,
+            out,
+            games,
+            seed,
+            rules,
+            random_moves,
+            on_progress,
+            legal_moves,
+            template,
+            trust_code,
         )
     if json:
         output.print_json(result)

@@ -36,12 +36,23 @@ def duel(
         bool,
         typer.Option("--pairs", help="Play a league: a duel of --games games for every pair."),
     ] = False,
+    trust_code: options.TrustCode = False,
 ) -> None:
     """Play agents against each other, with seats rotated over the same dice."""
     turns: Any = regret_turns and read_number(regret_turns)
     with output.games_progress() as on_progress:
         result = yahtzee_agents.duel(
-            agents, games, seed, rules, on_progress, illegal_action, csv, adjust, turns, pairs
+            agents,
+            games,
+            seed,
+            rules,
+            on_progress,
+            illegal_action,
+            csv,
+            adjust,
+            turns,
+            pairs,
+            trust_code,
         )
     if json:
         output.print_json(result)

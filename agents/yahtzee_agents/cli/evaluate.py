@@ -29,6 +29,7 @@ def evaluate(
     rolls_left: options.StartRollsLeft = None,
     yahtzee_bonuses: options.StartBonuses = None,
     target: options.Target = None,
+    trust_code: options.TrustCode = False,
 ) -> None:
     """Play agents on the same dice, and grade every move."""
     start = options.start_of(card, dice, rolls_left, yahtzee_bonuses)
@@ -44,6 +45,7 @@ def evaluate(
             csv,
             start,
             target,
+            trust_code,
         )
     if json:
         output.print_json(result)

@@ -13,6 +13,7 @@ def export(
     agent: Annotated[str, typer.Argument(help="ppo, or a run folder.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="A new file.")] = Path("policy.onnx"),
     rules: options.AgentsRules = None,
+    trust_code: options.TrustCode = False,
 ) -> None:
     """Write a trained policy as ONNX, masks included."""
-    output.say(f"The policy is {yahtzee_agents.export_policy(agent, out, rules)}")
+    output.say(f"The policy is {yahtzee_agents.export_policy(agent, out, rules, trust_code)}")

@@ -34,6 +34,9 @@ IllegalAction = Annotated[
         "Default: fallback for SB3's unmasked models, and raise for others.",
     ),
 ]
+TrustCode = Annotated[
+    bool, typer.Option("--trust-code", help="Import the subclass of PPO that a run folder names.")
+]
 Csv = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write a row for each game and agent.")
 ]

@@ -76,6 +76,7 @@ def play(
             metavar="SECONDS", min=0, max=60, help="After each move of a computer player."
         ),
     ] = 0.8,
+    trust_code: options.TrustCode = False,
 ) -> None:
     """Play in the terminal: alone, with family, or against the computer."""
-    yahtzee_agents.play_game(players or (), rules, own_dice, seed, save, resume, pause)
+    yahtzee_agents.play_game(players or (), rules, own_dice, seed, save, resume, pause, trust_code)

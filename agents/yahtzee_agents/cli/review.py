@@ -47,6 +47,7 @@ def review(
     dice: options.StartDice = None,
     rolls_left: options.StartRollsLeft = None,
     yahtzee_bonuses: options.StartBonuses = None,
+    trust_code: options.TrustCode = False,
 ) -> None:
     """Review a game in the browser: the luck of each roll, and the cost of each move."""
     page = out or (USUAL_PAGE if show or not json else None)
@@ -64,6 +65,7 @@ def review(
             start,
             illegal_action,
             on_progress,
+            trust_code,
         )
     if json:
         output.print_json(result)

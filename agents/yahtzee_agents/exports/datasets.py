@@ -47,6 +47,7 @@ def write_dataset(
     on_progress: Callable[[int, int], None] | None = None,
     legal_moves: bool = False,
     template: str | Path | None = None,
+    trust_code: bool = False,
 ) -> dict[str, Any]:
     """Record an agent's solitaire games, with the masks and the exact value of every move.
 
@@ -65,6 +66,7 @@ def write_dataset(
         on_progress: Called after each batch, with the games recorded and the total.
         legal_moves: For questions, as for `YahtzeeText-v0`.
         template: For questions, as for `YahtzeeText-v0`.
+        trust_code: As in `load_agent`.
 
     Returns:
         What `yahtzee dataset --json` prints: the `path`, the `minari_id` or None, the settings
@@ -88,7 +90,9 @@ def write_dataset(
     if not is_file:
         require("minari", "A Minari data set, unlike an .npz file,", "minari", "h5py")
     rules = None if rules is None else resolve_rules(rules)
-    (player,), rules = load_players(name_agents("agents", [agent]), rules, seed)
+    (player,), rules = load_players(
+        name_agents("agents", [agent]), rules, seed, trust_code=trust_code
+    )
     try:
         check_solvable(rules)
     except TooLargeError as error:

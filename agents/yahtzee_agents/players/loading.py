@@ -1,11 +1,7 @@
 """Loading agents of any kind as players. Slow imports wait until an agent needs them."""
 
 import contextlib
-import functools
-import importlib
 import os
-import re
-import sys
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Mapping
@@ -20,6 +16,7 @@ from yahtzee_agents.players.sb3.live import LiveModel, model_in, model_rules, mo
 from yahtzee_agents.players.sb3.preprocessing import as_preprocess
 from yahtzee_agents.players.text.agent import TextAgent
 from yahtzee_agents.support.run_folder import is_run, trained_rules
+from yahtzee_agents.support.users_code import import_named, is_code, trusting
 from yahtzee_env import InputError, Rules, RulesLike, resolve_rules
 from yahtzee_env.game import presets
 from yahtzee_env.game.rng import MAX_SEED
@@ -49,10 +46,6 @@ def unstated(value: _T) -> _T:
 
 
 UNSTATED = unstated(presets.DEFAULT)
-
-
-def is_factory(spec: str) -> bool:
-    return re.fullmatch(r"[\w.-]+:[\w.]+", spec) is not None
 
 
 def is_built_in(spec: object) -> bool:
@@ -87,9 +80,8 @@ def _as_agent(name: str, given: Any, rules: Rules) -> Agent:
 def _trained_agent(spec: str | Path, rules: Rules) -> Agent:
     from yahtzee_agents.players.networks.shipped import load_trained
 
-    weights, description = load_trained(spec, rules)
-    made_for = description.rules if isinstance(spec, Path) else rules
-    return description.agent(weights, made_for)
+    network, description = load_trained(spec, rules)
+    return description.agent(network)
 
 
 def _built_in_agent(name: str, rules: Rules, seed: int | None) -> Agent:
@@ -123,13 +115,8 @@ def _warn_of_namesake(name: str) -> None:
 
 
 def _users_agent(spec: str, rules: Rules) -> Agent:
-    module, _, factory = spec.partition(":")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
     try:
-        importlib.invalidate_caches()
-        found = importlib.import_module(module.removesuffix(".py"))
-        agent = functools.reduce(getattr, factory.split("."), found)(rules)  # type: ignore[operator]
+        agent = import_named(spec)(rules)
     except Exception as error:
         raise InputError(
             f"The agent {quoted(spec)} could not be made: {type(error).__name__}: {error}"
@@ -147,6 +134,7 @@ def load_agent(
     rules: RulesLike = UNSTATED,
     seed: int | None = None,
     preprocess: Any = None,
+    trust_code: bool = False,
 ) -> Agent:
     """Load an agent by its name or path, or make one from an SB3 model.
 
@@ -161,13 +149,15 @@ def load_agent(
         preprocess: For an SB3 model or zip that learned on changed observations: the `VecNormalize`
             or `NormalizeObservation` that it learned behind, or a function from a batch of the
             game's observations to the model's. It replaces a model's own normalisers.
+        trust_code: Whether to import the subclass of `PPO` that a run folder or a zip names.
 
     Returns:
         An `Agent`, whose `act(observations, masks)` gives an action for each row.
 
     Raises:
         InputError: If `spec` names no agent, its files are damaged, its factory fails, or it cannot
-            play the game. Also if `preprocess` is invalid, or is given for another kind of agent.
+            play the game. Also if `preprocess` is invalid, or is given for another kind of agent,
+            or if the agent names code and `trust_code` is false.
     """
     model = model_in(spec)
     if model is None:
@@ -182,7 +172,8 @@ def load_agent(
     if not is_built_in(spec) and is_zip(path):
         from yahtzee_agents.players.sb3.zips import load_zip
 
-        return load_zip(path, rules if stated else shared_rules([spec]), preprocess)
+        with trusting(trust_code):
+            return load_zip(path, rules if stated else shared_rules([spec]), preprocess)
     if preprocess is not None:
         raise InputError(f"preprocess is for an SB3 model or zip, and {quoted(str(spec))} is none.")
     if is_built_in(spec):
@@ -192,8 +183,9 @@ def load_agent(
     if os.path.isfile(path):  # noqa: PTH113
         raise InputError(f"{path} is not a run folder, nor the whole zip of an SB3 model.")
     if str(spec).strip() and os.path.exists(path):  # noqa: PTH110
-        return _trained_agent(path, rules if stated else trained_rules(path) or rules)
-    if is_factory(str(spec)):
+        with trusting(trust_code):
+            return _trained_agent(path, rules if stated else trained_rules(path) or rules)
+    if is_code(str(spec)):
         return _users_agent(str(spec), rules)
     saved = f"{spec}.zip"  # SB3's `save` and `load` add the suffix
     hint = f"Did you mean {saved}?" if is_zip(user_path(saved)) else suggestion(spec, BUILT_IN)
@@ -261,9 +253,8 @@ def shared_rules(agents: Iterable[AgentLike]) -> Rules:
 
 def shared_target(players: Iterable[Player]) -> int | None:
     """The target that any of our networks among the players learned to reach."""
-    from yahtzee_agents.players.networks.acting import TargetAgent
-
-    targets = sorted({one.agent.target for one in players if isinstance(one.agent, TargetAgent)})
+    learned = (getattr(one.agent, "learned_target", None) for one in players)
+    targets: list[int] = sorted(set(filter(None, learned)))
     if len(targets) > 1:
         listed = " and ".join(map(str, targets))
         raise InputError(f"The agents learned to reach {listed}. Choose a target: --target N.")
@@ -271,23 +262,36 @@ def shared_target(players: Iterable[Player]) -> int | None:
 
 
 def _player(
-    name: str, agent: AgentLike, rules: Rules, seed: int, illegal_action: str | None
+    name: str,
+    agent: AgentLike,
+    rules: Rules,
+    seed: int,
+    illegal_action: str | None,
+    trust_code: bool,
 ) -> Player:
     if isinstance(agent, str | Path):
-        return Player(name, load_agent(agent, rules, seed), illegal_action)
+        return Player(name, load_agent(agent, rules, seed, trust_code=trust_code), illegal_action)
     return Player(name, _as_agent(name, agent, rules), illegal_action)
 
 
 def as_player(
-    agent: AgentLike, rules: Rules, seed: int = 0, illegal_action: str | None = None
+    agent: AgentLike,
+    rules: Rules,
+    seed: int = 0,
+    illegal_action: str | None = None,
+    trust_code: bool = False,
 ) -> Player:
     """One agent of any kind as a player of `rules`."""
     [(name, agent)] = name_agents("agents", [agent])
-    return _player(name, agent, rules, seed, illegal_action)
+    return _player(name, agent, rules, seed, illegal_action, trust_code)
 
 
 def load_players(
-    named: NamedAgents, rules: Rules | None, seed: int = 0, illegal_action: str | None = None
+    named: NamedAgents,
+    rules: Rules | None,
+    seed: int = 0,
+    illegal_action: str | None = None,
+    trust_code: bool = False,
 ) -> tuple[list[Player], Rules]:
     """The players, checked against the rules, and those rules, which default to `shared_rules`."""
     check_illegal_action(illegal_action)  # before any slow loading
@@ -296,7 +300,7 @@ def load_players(
     # A repeated spec gets another seed, so that two `random` agents play differently.
     seeds = [seed + specs[:i].count(spec) * 2**64 for i, spec in enumerate(specs)]
     players = [
-        _player(name, agent, rules, own_seed, illegal_action)
+        _player(name, agent, rules, own_seed, illegal_action, trust_code)
         for (name, agent), own_seed in zip(named, seeds, strict=True)
     ]
     check_rules(players, rules)

@@ -1,1 +1,1 @@
-"""Only `policy`, which saved models name. The learner is in `algorithms/ppo`."""
+"""Only `policy`, which saved models name. PPO itself is in `algorithms/ppo.py`."""

@@ -110,6 +110,7 @@ def evaluate(
     csv: str | Path | None = None,
     start: Start | None = None,
     target: int | None = None,
+    trust_code: bool = False,
 ) -> dict[str, Any]:
     """Play each agent alone on the same dice, and grade its moves against perfect play.
 
@@ -131,6 +132,7 @@ def evaluate(
             `dice`, `rolls_left` and `yahtzee_bonuses`.
         target: Play `YahtzeeTarget-v0` for this final score. Regret is then a loss of probability,
             not of points. By default, that of any run among the agents that trained for one.
+        trust_code: As in `load_agent`.
 
     Returns:
         What `yahtzee evaluate --json` prints: `rules`, `games`, `seed`, `start`, `target`,
@@ -155,7 +157,7 @@ def evaluate(
         agents, rules = _default_agents(rules)
     named = _listed(agents)
     whole_number("The number of agents", len(named), 1, MAX_AGENTS)
-    players, rules = load_players(named, rules, seed, illegal_action)
+    players, rules = load_players(named, rules, seed, illegal_action, trust_code)
     target = shared_target(players) if target is None else target
     position = check_start(start, rules)
     if games * len(players) > 10 * MAX_GAMES:
@@ -203,6 +205,7 @@ def duel(
     adjust: bool = True,
     regret_turns: int | str | None = None,
     pairs: bool = False,
+    trust_code: bool = False,
 ) -> dict[str, Any]:
     """Play agents against each other. Each deal of dice is played in every rotation of the seats.
 
@@ -222,6 +225,7 @@ def duel(
             a number, 0 for none, or `"all"`. By default, all in a game that is solved in a moment,
             such as `tiny`, and otherwise two. Without `adjust`, the default is none.
         pairs: Play a league, in which every pair of the agents has a duel of `games` games.
+        trust_code: As in `load_agent`.
 
     Returns:
         What `yahtzee duel --json` prints: `rules`, `games`, `seed`, `regret_turns`, `agents`,
@@ -255,7 +259,7 @@ def duel(
     if regret_turns is None and not adjust:  # the caller wants speed
         regret_turns = 0
     turns = graded_turns(regret_turns, rules, 2 if pairs else size)
-    players, _ = load_players(named, rules, seed, illegal_action)
+    players, _ = load_players(named, rules, seed, illegal_action, trust_code)
     with csv_file(csv, duel_columns(rules)) as add:
         if pairs:
             result = play_league(players, rules, games, seed, count, add, bool(adjust), turns)
@@ -278,6 +282,7 @@ def exploitability(
     rules: RulesLike | None = None,
     on_progress: OnTotals | None = None,
     illegal_action: str | None = None,
+    trust_code: bool = False,
 ) -> dict[str, Any]:
     """Find exactly how far an agent is from perfect at a table of two, in a small game.
 
@@ -291,6 +296,7 @@ def exploitability(
             that the agents were made for, or `classic`, which is too large.
         on_progress: Called with the steps of the work that are done, and their total.
         illegal_action: `"raise"` or `"fallback"`, as in `evaluate`.
+        trust_code: As in `load_agent`.
 
     Returns:
         What `yahtzee exploitability --json` prints: `rules` and `agents`. Among each agent's keys
@@ -308,7 +314,7 @@ def exploitability(
     rules = shared_rules(one for _, one in named) if rules is None else resolve_rules(rules)
     count = counter(STEPS_PER_BOX * len(rules.boxes) * len(named), on_progress)
     check_reach(rules)  # before any slow loading
-    players, _ = load_players(named, rules, illegal_action=illegal_action)
+    players, _ = load_players(named, rules, illegal_action=illegal_action, trust_code=trust_code)
     for player in players:
         check_reach(rules, player)
     agents = [exploit(player, rules, count) for player in players]

@@ -104,6 +104,7 @@ def exam(
     rules: RulesLike | None = None,
     questions: int = EXAM_SIZE,
     csv: str | Path | None = None,
+    trust_code: bool = False,
 ) -> dict[str, Any]:
     """Grade agents on a game's exam: fixed positions from every stage, with one move in each.
 
@@ -116,6 +117,7 @@ def exam(
         questions: Ask only so many, from the start of the exam. Its order is random.
         csv: A file for a row for each question and agent, with the reply, the move that was read,
             its status and its regret.
+        trust_code: As in `load_agent`.
 
     Returns:
         What `yahtzee exam --json` prints: `rules`, `exam_id`, `questions` and `agents`. Among each
@@ -132,7 +134,7 @@ def exam(
     named = name_agents("agents", () if agents is None else agents)
     named = named or [(name, name) for name in REFERENCES if _can_play(name, rules or Rules())]
     whole_number("The number of agents", len(named), 1, MAX_AGENTS)
-    players, rules = load_players(named, rules, illegal_action="fallback")
+    players, rules = load_players(named, rules, illegal_action="fallback", trust_code=trust_code)
     if not (asked := exam_questions(rules)[:count]):
         raise InputError("This game has no exam, because all its moves are equally good.")
     result = {"rules": str(rules), "exam_id": exam_id(rules), "questions": len(asked)}

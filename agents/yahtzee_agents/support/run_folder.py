@@ -14,6 +14,7 @@ from yahtzee_env import InputError, Rules, resolve_rules
 from yahtzee_env.game.rules import digest, same_card, title
 from yahtzee_env.support.documents import read_json
 
+SHIPPED = ("ppo", "ppo-versus", "td", "td-versus")  # the runs that come with the package
 RUNS_FOLDER = Path("runs")
 RECIPE_FILE = "recipe.yaml"
 RUN_FILE = "run.json"

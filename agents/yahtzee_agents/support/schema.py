@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -46,6 +47,12 @@ Whole = Annotated[int, BeforeValidator(_number)]
 Real = Annotated[float, BeforeValidator(_number)]
 Target = Annotated[Whole, Field(ge=1, le=MAX_TARGET)]
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+# A learner's name is in any case, but Python's names keep theirs.
+AlgorithmName = Annotated[
+    str,
+    Field(max_length=200),
+    AfterValidator(lambda name: name.strip() if ":" in name else name.strip().lower()),
+]
 RulesField = Annotated[
     Rules, PlainValidator(lambda given: resolve_rules(given)), PlainSerializer(as_stored)
 ]

@@ -22,11 +22,11 @@ from yahtzee_agents.players.loading import (
     name_agents,
     shared_target,
 )
-from yahtzee_agents.players.networks.shipped import SHIPPED
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.reports.comparisons import OnTotals, counter
 from yahtzee_agents.reports.pages.review import review_page
 from yahtzee_agents.reports.tables import ResultDict
+from yahtzee_agents.support.run_folder import SHIPPED
 from yahtzee_agents.terminal.match import replayed
 from yahtzee_agents.terminal.saved import newest_game, read_game
 from yahtzee_env import InputError, Position, RulesLike, resolve_rules
@@ -136,6 +136,7 @@ def review(
     start: Start | None = None,
     illegal_action: str | None = None,
     on_progress: OnTotals | None = None,
+    trust_code: bool = False,
 ) -> dict[str, Any]:
     """Review one game, move by move: the luck of each roll, and the cost of each choice.
 
@@ -156,6 +157,7 @@ def review(
         start: As in `evaluate`.
         illegal_action: As in `evaluate`.
         on_progress: As in `evaluate`, if many games are played.
+        trust_code: As in `load_agent`.
 
     Returns:
         What `yahtzee review --json` prints: `rules`, `target`, `optimum`, `finished`, `game`,
@@ -192,7 +194,7 @@ def review(
         named = name_agents("agents", [] if source is None else source)
         seats = whole_number("The number of agents", len(named), 1, MAX_PLAYERS)
         rules = None if rules is None else resolve_rules(rules)
-        players, rules = load_players(named, rules, seed, illegal_action)
+        players, rules = load_players(named, rules, seed, illegal_action, trust_code)
         if target is None and seats == 1:
             target = shared_target(players)
         series = Series(rules, seed, seats, check_start(start, rules), target)

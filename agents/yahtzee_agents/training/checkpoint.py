@@ -14,10 +14,9 @@ import torch
 from yahtzee_agents.algorithms.learner import Learner
 from yahtzee_agents.algorithms.registry import DEFAULT
 from yahtzee_agents.players.networks.architecture import part_of
-from yahtzee_agents.players.networks.mlp import Weights
+from yahtzee_agents.players.networks.layers import Module
 from yahtzee_agents.players.networks.weights import (
     Description,
-    check_weights,
     digest_of,
     read_arrays,
 )
@@ -70,12 +69,11 @@ class Checkpoint:
             raise InputError(f"{path} has been damaged or altered. {_REMEDY}")
         self.notes = validate(Notes, document)
 
-    def network(self, rules: Rules) -> tuple[Weights, Description]:
+    def network(self, rules: Rules) -> tuple[Module, Description]:
         content = {"algorithm": self.notes.recipe.get("algorithm", DEFAULT), "rules": rules}
         document = Document(str(self._path), content | {"architecture": self.notes.architecture})
         weights, description = part_of(self._tensors, "network/"), validate(Description, document)
-        check_weights(weights, description, self._path, _REMEDY)
-        return weights, description
+        return description.network(weights, self._path, _REMEDY), description
 
     def restore(self, learner: Learner[Any, Any]) -> None:
         """Bring back the optimiser and the learner's state."""

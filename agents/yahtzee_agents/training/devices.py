@@ -1,10 +1,11 @@
-"""Where a run trains: its device and its backend."""
+"""Where and how a run trains: its device, backend and precision."""
 
 import contextlib
 import re
 import warnings
 from collections.abc import Iterator
 
+import llvmlite.binding
 import torch
 
 from yahtzee_agents.algorithms.recipe import Recipe
@@ -25,8 +26,13 @@ def lacks_its_gpu(recipe: Recipe) -> bool:
 
 def check_device(recipe: Recipe) -> None:
     if lacks_its_gpu(recipe):
+        is_cpu_build = not torch.backends.cuda.is_built()  # type: ignore[no-untyped-call]
+        build = (
+            f" This torch, {torch.__version__}, is a CPU build: get a CUDA build from pytorch.org."
+        )
         raise InputError(
-            f"device {quoted(recipe.device)} cannot be used: torch sees no GPU here. "
+            f"device {quoted(recipe.device)} cannot be used: torch sees no GPU here."
+            f"{build * is_cpu_build} "
             "Train the recipe default, which is made for a CPU, or add --set device=cpu."
         )
     try:
@@ -38,8 +44,17 @@ def check_device(recipe: Recipe) -> None:
         ) from None
 
 
+def has_bfloat16(device: str) -> bool:
+    """Whether the device has instructions for it. Emulating them is slower than float32."""
+    if device.startswith("cuda"):
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    if device != "cpu" or not torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
+        return False
+    return bool(llvmlite.binding.get_host_cpu_features().get("avx512bf16"))
+
+
 def placed(recipe: Recipe) -> Recipe:
-    """The recipe, with the device and the backend that `auto` means on this machine."""
+    """The recipe, with the device, backend and precision that `auto` means on this machine."""
     device, backend = recipe.device, recipe.backend
     if device == "auto":
         device = "cuda" if has_gpu() else "cpu"
@@ -50,7 +65,10 @@ def placed(recipe: Recipe) -> Recipe:
             backend = "numba"
     if backend == "numba" and getattr(recipe, "compile", False):
         warnings.warn("compile has no effect without backend: torch.", stacklevel=3)
-    return recipe.model_copy(update={"device": device, "backend": backend})
+    chosen: dict[str, str] = {"device": device, "backend": backend}
+    if getattr(recipe, "precision", None) == "auto":
+        chosen["precision"] = "bfloat16" if has_bfloat16(device) else "float32"
+    return recipe.model_copy(update=chosen)
 
 
 @contextlib.contextmanager
@@ -58,14 +76,15 @@ def torch_errors(recipe: Recipe) -> Iterator[None]:
     """Say which setting to change where torch runs out of memory, or cannot compile."""
     try:
         yield
-    except (RuntimeError, MemoryError) as error:
+    except (RuntimeError, MemoryError, InputError) as raised:
+        error = raised.__cause__ if isinstance(raised, InputError) else raised  # in a user's method
         if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
-            *keys, last = (key for key in _SIZES if hasattr(recipe, key))
+            *keys, last = (key for key in _SIZES if key in type(recipe).model_fields)
             remedy = f"Free memory on {recipe.device}, or lower {', '.join(keys)} or {last}."
             shortage = MemoryError(str(error))
             shortage.add_note(remedy)
             raise shortage from error
-        if isinstance(error, torch._dynamo.exc.BackendCompilerFailed):
+        if isinstance(error, torch._dynamo.exc.ShortenTraceback):  # a missing Triton is one too
             cause = str(error).partition("\n")[0][:200]
             raise InputError(f"torch cannot compile here ({cause}). Set compile: false.") from error
         raise

@@ -30,9 +30,9 @@ from yahtzee_agents.support.run_folder import (
     resume_command,
 )
 from yahtzee_agents.support.schema import check_format
+from yahtzee_agents.support.users_code import digests_of, trusting
 from yahtzee_agents.training.checkpoint import Checkpoint
 from yahtzee_agents.training.devices import check_device, lacks_its_gpu, placed, torch_errors
-from yahtzee_agents.training.isolation import own_generators, torch_settings
 from yahtzee_agents.training.loop import Trainer, first_network
 from yahtzee_agents.training.progress import Progress, notebook_bar
 from yahtzee_agents.training.recipe_files import load_recipe
@@ -43,6 +43,8 @@ from yahtzee_env.support.errors import check_callable, check_type
 from yahtzee_env.support.storage import PARTIAL_SUFFIX, write_atomically
 
 SAVED = "Stopped and saved."  # what a KeyboardInterrupt says, if that is so
+# What runs did that were stored before their recipes had these keys.
+_BEFORE_THE_KEY = {"backend": "numba", "precision": "float32"}
 _LIBRARIES = (
     "yahtzee-env",
     "gymnasium",
@@ -60,15 +62,24 @@ def _write_json(path: Path, content: dict[str, Any]) -> None:
 
 
 def create_run(
-    recipe: Recipe, out: str | Path | None, name: str = "run", here: bool = True
+    recipe: Recipe,
+    out: str | Path | None,
+    name: str = "run",
+    here: bool = True,
+    trust_code: bool = False,
 ) -> Path:
     """Make the folder of a run that has yet to take its first step. One that is not to be
     trained `here` may name a device that this machine lacks."""
     if here:
         check_device(recipe)
-    # A fault in `start_from` should leave no folder behind.
-    with torch_settings(recipe.threads), torch_errors(recipe):
-        start = None if recipe.start_from is None else first_network(recipe)
+    # A fault in `start_from` or in the user's trunk should leave no folder behind.
+    with trusting(trust_code or recipe.algorithm), torch_errors(recipe):
+        start = first_network(recipe) if recipe.start_from or recipe.code else None
+        code = (
+            {"code": {"class": recipe.code, "sha256": digests_of(recipe.code)}}
+            if recipe.code
+            else {}
+        )
     folder = (
         new_run_folder(name, recipe.rules, recipe.seed) if out is None else user_path(out, "out")
     )
@@ -86,10 +97,11 @@ def create_run(
         write_atomically(folder / RECIPE_FILE, recipe.to_yaml())
         versions = {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES}
         command = [Path(sys.argv[0]).name, *sys.argv[1:]]
-        _write_json(
-            folder / RUN_FILE, {"seed": recipe.seed, "command": command, "versions": versions}
-        )
-        if start:  # from here on, the folder that `start_from` names may move, change or go
+        record = {"seed": recipe.seed, "command": command, "versions": versions}
+        _write_json(folder / RUN_FILE, record | code)
+        if (
+            start and recipe.start_from
+        ):  # from here on, the folder that `start_from` names may move, change or go
             (folder / START_FOLDER).mkdir()
             save_weights(folder / START_FOLDER, *start)
     for remark in recipe.remarks():
@@ -102,9 +114,22 @@ def read_run(folder: Path) -> Recipe:
     if (folder / RUN_FILE).exists():
         check_format(read_json(folder / RUN_FILE), "run's record", RUN_FORMAT_VERSION)
     recipe = load_recipe(folder / RECIPE_FILE)
-    if "backend" not in recipe.model_fields_set:  # it was stored before there was a choice
-        return recipe.model_copy(update={"backend": "numba"})
-    return recipe
+    keys = type(recipe).model_fields.keys() - recipe.model_fields_set
+    return recipe.model_copy(
+        update={key: _BEFORE_THE_KEY[key] for key in keys & _BEFORE_THE_KEY.keys()}
+    )
+
+
+def _check_same_code(folder: Path, name: str) -> None:
+    now = digests_of(name)
+    record = read_json(folder / RUN_FILE).content.get("code")
+    then = record.get("sha256", {}) if isinstance(record, dict) else {}
+    # A module that is imported inside a method is known only once that method has run.
+    if changed := [module for module in then or now if then.get(module) != now.get(module)]:
+        raise InputError(
+            f"The code of {name} has changed since {folder} began, in {', '.join(changed)}. "
+            "Put it back, or start a new run from these weights with --set start_from=FOLDER."
+        )
 
 
 def _recipe_for_this_machine(folder: Path) -> Recipe:
@@ -137,25 +162,26 @@ def _stop_on_signals() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
-def _trainer(folder: Path, recipe: Recipe, baselines: bool) -> Trainer:
-    with own_generators(recipe.seed):  # building a network draws, even if its weights are loaded
-        return Trainer(folder, recipe, baselines)
-
-
-def resume(folder: str | Path, on_progress: Callable[[Progress], None] | None = None) -> Path:
+def resume(
+    folder: str | Path,
+    on_progress: Callable[[Progress], None] | None = None,
+    trust_code: bool | str = False,
+) -> Path:
     """Train a run to its end, from its last checkpoint.
 
     Args:
         folder: The run's folder.
         on_progress: Called with a `Progress` at the start and after each rollout. If it raises, the
             run is saved and stops: quietly for `StopIteration`, and otherwise with that exception.
+        trust_code: As in `load_agent`. It may also be the one `module:Class` to trust.
 
     Returns:
         The folder.
 
     Raises:
-        InputError: If the folder is not a run, is damaged or is in use, its recipe was changed, its
-            device cannot be used, or training diverges. The last good checkpoint stays.
+        InputError: If the folder is not a run, is damaged or is in use, its recipe or its code
+            was changed, its device cannot be used, or training diverges. The last good checkpoint
+            stays. Also if it names code that is not trusted, or that code fails.
         KeyboardInterrupt: On Ctrl-C or SIGTERM, once the run is saved.
         MemoryError: If the run does not fit its device. A note names the settings to lower.
     """
@@ -167,10 +193,16 @@ def resume(folder: str | Path, on_progress: Callable[[Progress], None] | None = 
             f"{folder} has weights but no {CHECKPOINT_FILE}, so it cannot be resumed. "
             "Start a new run from them with --set start_from=FOLDER."
         )
-    with locked(folder), torch_settings(recipe.threads), torch_errors(recipe):
+    with (
+        locked(folder),
+        trusting(trust_code),
+        torch_errors(recipe),
+    ):
+        if recipe.code:
+            _check_same_code(folder, recipe.code)
         for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
             leftover.unlink()
-        trainer = _trainer(folder, recipe, baselines=not (folder / SHARING_FILE).exists())
+        trainer = Trainer(folder, recipe, baselines=not (folder / SHARING_FILE).exists())
         with (
             _stop_on_signals() as stop,
             notebook_bar(folder, on_progress) as tell,
@@ -200,8 +232,8 @@ def save_start(folder: Path) -> None:
     at_once.set()
     with locked(folder):
         recipe = read_run(folder).model_copy(update={"device": "cpu", "backend": "numba"})
-        with torch_settings(recipe.threads), torch_errors(recipe):
-            _trainer(folder, recipe, baselines=False).run(lambda progress: None, at_once)
+        with trusting(recipe.algorithm), torch_errors(recipe):
+            Trainer(folder, recipe, baselines=False).run(lambda progress: None, at_once)
 
 
 def train(
@@ -209,6 +241,7 @@ def train(
     out: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
+    trust_code: bool = False,
 ) -> Path:
     """Train an agent in a new run folder.
 
@@ -217,6 +250,7 @@ def train(
         out: A new or empty folder. By default, a new one under `runs/`.
         settings: Recipe keys, in place of the recipe's own.
         on_progress: As in `resume`.
+        trust_code: As in `load_agent`, for `start_from`. The recipe's own class is always trusted.
 
     Returns:
         The run's folder, which can be given wherever an agent is asked for.
@@ -226,9 +260,10 @@ def train(
     """
     check_callable("on_progress", on_progress)
     check_type("settings", settings, Mapping | None, "a dict of recipe keys")
-    folder = create_run(load_recipe(config, settings, "settings"), out, Path(config).stem)
+    recipe = load_recipe(config, settings, "settings")
+    folder = create_run(recipe, out, Path(config).stem, trust_code=trust_code)
     try:
-        return resume(folder, on_progress)
+        return resume(folder, on_progress, trust_code or recipe.algorithm)
     except BaseException as error:
         error.add_note(f"The run is in {folder}.")  # the caller may not know its name
         raise

@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,21 @@ import numpy as np
 
 from yahtzee_agents.algorithms.learner import Learner
 from yahtzee_agents.algorithms.recipe import PLACEMENT_KEYS, Recipe
-from yahtzee_agents.players.networks.mlp import Weights
-from yahtzee_agents.players.networks.weights import Description, load_weights, save_weights
+from yahtzee_agents.players.networks.architecture import Weights
+from yahtzee_agents.players.networks.weights import (
+    Description,
+    digest_of,
+    load_network,
+    save_weights,
+)
 from yahtzee_agents.players.protocol import Agent
 from yahtzee_agents.reports.tensorboard import summaries
+from yahtzee_agents.support.isolation import (
+    building,
+    flushing_denormals,
+    own_generators,
+    torch_threads,
+)
 from yahtzee_agents.support.run_folder import (
     CHECKPOINT_FILE,
     KEPT_FOLDER,
@@ -24,25 +36,60 @@ from yahtzee_agents.support.run_folder import (
     WEIGHTS_FILE,
 )
 from yahtzee_agents.training.checkpoint import Checkpoint, Notes, save_checkpoint
-from yahtzee_agents.training.isolation import own_generators
 from yahtzee_agents.training.progress import Progress
 from yahtzee_agents.training.run_charts import RunCharts
+from yahtzee_agents.training.threads import IdleCores
 from yahtzee_env import InputError, resolve_rules
 from yahtzee_env.game.rules import as_stored
 
-_TRAINING_POINTS = 200  # on each chart of the learner's own figures
+_TRAINING_POINTS = 200  # on each chart of the learner's own metrics
 _STEPS_PER_QUICK_GAME = 400
 _GPU_SPEEDUP = 100  # of training, and not of grading, which stays on the CPU
 _FEWEST_QUICK_GAMES = 32
+_UNITS_FOR_THREADS = 2**18  # hidden units times rows. A smaller batch is quicker on one thread.
+_ROLLOUTS_FOR_THREADS = 30  # in a shorter run, the trials would cost more than threads gain
 
 
 def first_network(recipe: Recipe) -> tuple[Weights, Description]:
     """The network that a run begins with: new, or built on `start_from`."""
-    with own_generators(recipe.seed):
+    with building(recipe.seed):
         architecture, weights = recipe.learner_class().begin(recipe)
     return weights, Description(
         algorithm=recipe.algorithm, rules=recipe.rules, architecture=architecture
     )
+
+
+def _new_learner(recipe: Recipe, description: Description, weights: Weights) -> Learner[Any, Any]:
+    with building():
+        return recipe.learner_class()(recipe, description.architecture, weights)  # type: ignore[no-any-return]
+
+
+def _learn(learner: Learner[Any, Any], rollout: int, threads: int) -> dict[str, float]:
+    """Learn from one rollout. Its rate and its random numbers follow from its number."""
+    recipe, device = learner.recipe, next(learner.network.parameters()).device
+    seed = np.random.SeedSequence([recipe.seed, rollout]).generate_state(1).item()
+    with (
+        own_generators(seed, device),
+        torch_threads(threads),
+        flushing_denormals(),
+        np.errstate(all="ignore"),
+    ):
+        learner.set_learning_rate(rate := recipe.learning_rate_at(rollout))
+        return {"train/learning_rate": rate} | learner.learn(rollout)
+
+
+def _gains_from_threads(recipe: Recipe) -> bool:
+    is_large = recipe.largest_batch * sum(recipe.net_arch) >= _UNITS_FOR_THREADS
+    is_plain = recipe.device == "cpu" and not getattr(recipe, "compile", False)
+    return is_large and is_plain and recipe.rollouts >= _ROLLOUTS_FOR_THREADS
+
+
+def _trial(recipe: Recipe, description: Description, weights: Weights, threads: int) -> bytes:
+    """A digest of the weights after one rollout on this many threads, by a learner of its own."""
+    learner = _new_learner(recipe, description, weights)
+    learner.restore(0)
+    _learn(learner, 0, threads)
+    return digest_of(learner.network.weights())
 
 
 def _is_due(done: int, total: int, times: int) -> bool:
@@ -59,20 +106,26 @@ class Trainer:
         checkpoint = Checkpoint(folder / CHECKPOINT_FILE) if has_checkpoint else None
         if checkpoint:
             _check_unchanged(recipe, checkpoint.notes.recipe, folder)
-            weights, self._description = checkpoint.network(recipe.rules)
+            first, self._description = checkpoint.network(recipe.rules)
         elif (folder / START_FOLDER / WEIGHTS_FILE).exists():
-            weights, self._description = load_weights(folder / START_FOLDER)
+            first, self._description = load_network(folder / START_FOLDER)
         else:
             weights, self._description = first_network(recipe)
+            first = self._description.network(weights, folder, "")
         _check_unchanged(recipe, {"algorithm": self._description.algorithm}, folder)
-        architecture = self._description.architecture
-        self.charts = RunCharts(folder, recipe, architecture.base_agent(weights, recipe.rules))
+        self.charts = RunCharts(folder, recipe, first.base_agent())
         self.events = self.charts.events
-        self.learner: Learner[Any, Any] = recipe.learner_class()(recipe, architecture, weights)
+        self.learner = _new_learner(recipe, self._description, first.weights())
+        self._idle_cores = None
+        if recipe.threads == "auto" and _gains_from_threads(recipe):
+            self._idle_cores = IdleCores(
+                partial(_trial, recipe, self._description, first.weights())
+            )
         self.rollouts, self.seconds, self.cpu_seconds = 0, 0.0, 0.0
         self.validations: list[dict[str, float]] = []
         self._latest: dict[str, float] = {}
-        self._queued, self._clocks = 0, (0.0, 0.0)  # the rollouts not waited for, and their start
+        # Rollouts still queued on the device, and the times when the first began.
+        self._queued, self._clocks = 0, (0.0, 0.0)
         if checkpoint:
             checkpoint.restore(self.learner)
             notes = checkpoint.notes
@@ -86,6 +139,7 @@ class Trainer:
             # no two of the first seven runs share one.
             self.charts.draw_baselines()
         self._restore_charts(checkpoint.notes if checkpoint else None)
+        self.charts.take_scalars()  # those of earlier steps
 
     @property
     def steps(self) -> int:
@@ -99,7 +153,9 @@ class Trainer:
         while True:
             latest = self.validations[-1] if self.validations else {}
             try:
-                on_progress(Progress(self.steps, recipe.steps, dict(latest)))
+                on_progress(
+                    Progress(self.steps, recipe.steps, dict(latest), self.charts.take_scalars())
+                )
             except Exception:
                 self._save()
                 raise
@@ -123,14 +179,10 @@ class Trainer:
     def _train_one_rollout(self) -> None:
         recipe, learner = self.recipe, self.learner
         if not self._queued:
-            self._clocks = time.monotonic(), time.process_time()
-        weight, rate = next(learner.network.parameters()), recipe.learning_rate_at(self.rollouts)
-        for group in learner.optimizer.param_groups:
-            group["lr"] = rate
-        seed = np.random.SeedSequence([recipe.seed, self.rollouts]).generate_state(1).item()
+            self._clocks = time.perf_counter(), time.process_time()
         try:
-            with own_generators(seed, weight.device), np.errstate(all="ignore"):
-                self._latest = {"train/learning_rate": rate} | learner.learn(self.rollouts)
+            threads = self._idle_cores.threads() if self._idle_cores else recipe.threads
+            self._latest = _learn(learner, self.rollouts, 1 if threads == "auto" else threads)
         except (RuntimeError, OverflowError) as error:
             if "overflow" not in str(error).lower():  # torch refuses a factor beyond float32
                 raise
@@ -146,10 +198,11 @@ class Trainer:
             return
         self._latest |= self.learner.wait()
         weights, loss = self.learner.network.parameters(), self._latest["train/loss"]
-        if not (math.isfinite(loss) and all(weight.isfinite().all() for weight in weights)):
-            raise self._diverged()
+        with torch_threads(1):
+            if not (math.isfinite(loss) and all(weight.isfinite().all() for weight in weights)):
+                raise self._diverged()
         self._queued = 0
-        self.seconds += time.monotonic() - self._clocks[0]
+        self.seconds += time.perf_counter() - self._clocks[0]
         self.cpu_seconds += time.process_time() - self._clocks[1]
 
     def _diverged(self) -> InputError:
@@ -174,7 +227,7 @@ class Trainer:
 
     def _log_training(self) -> None:
         self._wait()
-        values = self._latest | {"time/fps": self.steps / self.seconds}
+        values = self._latest | {"time/fps": self.steps / max(self.seconds, 1e-9)}
         if games := self.learner.recent_games:
             values["rollout/ep_rew_mean"] = float(np.mean([game["r"] for game in games]))
             values["rollout/ep_len_mean"] = np.mean([game["l"] for game in games])
@@ -182,9 +235,9 @@ class Trainer:
         self.charts.log(values, self.steps)
 
     def _agent(self) -> Agent:
+        """A copy on the CPU, made as `evaluate` will make it from the saved weights."""
         self._wait()
-        weights = self.learner.network.weights()
-        return self._description.architecture.agent(weights, self.recipe.rules)
+        return self._description.network(self.learner.network.weights(), self.folder, "").as_agent()
 
     def _validate(self) -> None:
         figures = self.charts.record(self._agent(), self.steps)

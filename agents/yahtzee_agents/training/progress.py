@@ -20,11 +20,14 @@ class Progress(NamedTuple):
         steps: The environment steps taken so far.
         total_steps: The steps at which the run ends.
         figures: The results of the latest validation. It is empty before the first.
+        scalars: What TensorBoard was given at this step, by tag, losses included. Each point comes
+            once, so this is empty at most steps of a long run.
     """
 
     steps: int
     total_steps: int
     figures: dict[str, float]
+    scalars: dict[str, float]
 
 
 OnProgress = Callable[[Progress], None]
@@ -47,7 +50,7 @@ class Pace:
 
     def read(self, progress: Progress) -> tuple[str, float | None]:
         """The progress as text, and the seconds left, which is None until the speed is known."""
-        steps, total, figures = progress
+        steps, total, figures, _ = progress
         began, steps_then = self._first = self._first or (time.monotonic(), steps)
         speed = (steps - steps_then) / max(time.monotonic() - began, 1e-3)
         line = f"{steps / 1e6:.2f}M of {total / 1e6:.2f}M steps, {speed:,.0f}/s"

@@ -9,7 +9,13 @@ from typing import Any
 import numpy as np
 
 from yahtzee_agents.algorithms.recipe import Recipe
-from yahtzee_agents.algorithms.registry import ALGORITHMS, DEFAULT, check_recipe, foreign_keys
+from yahtzee_agents.algorithms.registry import (
+    ALGORITHMS,
+    DEFAULT,
+    check_recipe,
+    family_of,
+    foreign_keys,
+)
 from yahtzee_env import InputError, resolve_rules
 from yahtzee_env.game import presets
 from yahtzee_env.game.rules import has_default_card, preset
@@ -56,6 +62,8 @@ def _plain(value: Any) -> Any:
     """A value from a program, as a file would give it."""
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
+    if isinstance(value, type):
+        return f"{value.__module__}:{value.__qualname__}"
     if isinstance(value, os.PathLike):  # in full, so that Path("ppo") stays a folder
         return str(user_path(Path(value)).absolute())
     if isinstance(value, list | tuple):
@@ -90,13 +98,13 @@ def read_recipe(file: Path) -> Document:
 
 def base_for(recipe: Document, changes: Mapping[str, Any]) -> Document:
     """What `changes` apply to. Another learner takes from a shipped recipe only what it can use."""
-    name, file = str(changes.get("algorithm")).strip().lower(), Path(recipe.source).resolve()
+    name, file = family_of(changes.get("algorithm")), Path(recipe.source).resolve()
     if name not in ALGORITHMS or file.parent != shipped_folder().resolve():
         return recipe
     if file.stem == "default" and name != DEFAULT:  # each learner has its own defaults
         return Document(recipe.source, {})
     unusable = set(foreign_keys(name))
-    if "torch" not in ALGORITHMS[name].learners:
+    if not ALGORITHMS[name].has_torch_backend:
         unusable.add("backend")
     usable = {key: value for key, value in recipe.as_dict().items() if key not in unusable}
     return Document(recipe.source, usable, recipe.origins)

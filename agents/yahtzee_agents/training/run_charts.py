@@ -21,6 +21,16 @@ class RunCharts(Charts):
         self._baselines_end = recipe.steps
         self._curve = None  # the run's checkpoint and result hold its curve
         self.events, self.draw_figures = self._events, self._draw_figures
+        self._new_scalars: dict[str, float] = {}
+
+    def take_scalars(self) -> dict[str, float]:
+        """The scalars that were drawn since the last call."""
+        taken, self._new_scalars = self._new_scalars, {}
+        return taken
+
+    def _draw_scalars(self, step: int, values: dict[str, float]) -> None:
+        super()._draw_scalars(step, values)
+        self._new_scalars |= values
 
     def draw_baselines(self) -> None:
         """Draw the level lines to the run's end, where no other run has."""

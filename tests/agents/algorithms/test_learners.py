@@ -162,14 +162,16 @@ def test_a_new_learner_takes_one_folder_and_one_line(monkeypatch):
     assert learned["regret"] < random["regret"] / 3
 
 
-def test_reading_recipes_and_playing_td_load_no_torch():
+def test_recipes_and_heuristics_load_no_torch_and_td_loads_no_solver():
     code = """
 import sys, yahtzee_agents
 from yahtzee_agents.algorithms.registry import ALGORITHMS
 [ALGORITHMS[name]() for name in ALGORITHMS]
+[yahtzee_agents.load_agent(name) for name in ("greedy", "expert")]
+print("torch" in sys.modules)
 [yahtzee_agents.load_agent(name) for name in ("td", "td-versus")]
-print([name for name in ("torch", "yahtzee_env.solver") if name in sys.modules])"""
-    assert python(code).stdout.strip() == "[]"
+print("yahtzee_env.solver" in sys.modules)"""
+    assert python(code).stdout.split() == ["False", "False"]
 
 
 @pytest.mark.slow

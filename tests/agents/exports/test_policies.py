@@ -8,18 +8,18 @@ import pytest
 
 from helpers import refusal, yahtzee
 from yahtzee_agents import export_policy, load_agent, write_dataset
-from yahtzee_agents.players.networks.actor_critic import ActorCritic
+from yahtzee_agents.players.networks.actor_critic import build_network
+from yahtzee_agents.players.networks.architecture import ActorCritic
 from yahtzee_agents.players.networks.weights import Description, save_weights
 from yahtzee_env.game.rules import resolve_rules
-from yahtzee_env.observation.layout import layout_of
 
 
 def run_folder(rules, widths):
     rules, architecture = resolve_rules(rules), ActorCritic(net_arch=widths)
     random, folder = np.random.default_rng(0), Path("run")
     weights = {
-        name: random.normal(0, 0.3, shape).astype(np.float32)
-        for name, shape in architecture.shapes(layout_of(rules))
+        name: random.normal(0, 0.3, array.shape).astype(np.float32)
+        for name, array in build_network(architecture, rules).weights().items()
     }
     folder.mkdir()
     (folder / "recipe.yaml").write_text("{}")
@@ -43,6 +43,7 @@ def check_same_moves(spec, rules):
 def test_onnxruntime_makes_the_shipped_agents_moves():
     assert yahtzee("export", "ppo", "--rules", "official")[:2] == (0, "The policy is policy.onnx\n")
     check_same_moves("ppo", "official")
+    assert b"yahtzee_agents/" not in Path("policy.onnx").read_bytes()  # no paths of this machine
 
 
 @pytest.mark.parametrize(

@@ -34,16 +34,21 @@ def test_the_shipped_weights_have_checksums():
 
 @pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="forks")
-def test_networks_play_without_torch_and_in_forked_processes():
+def test_networks_play_in_processes_forked_after_torchs_threads_have_started():
     code = """
 import multiprocessing, sys, gymnasium as gym
-from yahtzee_agents import duel
-def wins(seed): return duel(["ppo-versus", "ppo"], 200, seed)["agents"][0]["mean"]
+from yahtzee_agents import duel, evaluate, review
+evaluate(["greedy", "optimal"], 2, rules="tiny"), review("expert", rules="tiny")
+print("torch" in sys.modules)
+import torch
+torch.set_num_threads(2)
+torch.ones(999, 999).exp() @ torch.ones(999, 999)
+def wins(seed): return duel(["ppo-versus", "ppo", "td"], 201, seed)["agents"][0]["mean"]
 here = wins(0)
 with multiprocessing.get_context("fork").Pool(1) as pool:
     print(pool.apply_async(wins, [0]).get(100) == here)
 envs = gym.make_vec("YahtzeeVersus-v0", 2, "async", {"context": "fork"}, opponents="ppo")
 envs.reset(seed=0)
 envs.step_async([31, 31]); envs.step_wait(100); envs.close()
-print("torch" in sys.modules)"""
-    assert python(code).stdout.split() == ["True", "False"]
+print(torch.get_num_threads())"""
+    assert python(code).stdout.split() == ["False", "True", "2"]

@@ -13,7 +13,7 @@ import torch
 import yahtzee_agents
 from helpers import TINY, python, sets, stop_at, yahtzee
 from yahtzee_agents import resume, train
-from yahtzee_agents.algorithms.ppo.building import build_network
+from yahtzee_agents.players.networks.actor_critic import build_network
 from yahtzee_agents.training.lifecycle import create_run
 from yahtzee_agents.training.loop import first_network
 from yahtzee_agents.training.recipe_files import load_recipe
@@ -28,7 +28,9 @@ def test_ctrl_c_says_saved_only_if_it_saved(presses, saved, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         resume(create_run(load_recipe("quick", TINY), "run"), stop_at(0))
     before = weights("run")
-    monkeypatch.setattr(yahtzee_agents, "resume", lambda run, _: resume(run, stop_at(512, presses)))
+    monkeypatch.setattr(
+        yahtzee_agents, "resume", lambda run, *_: resume(run, stop_at(512, presses))
+    )
     status, out, _ = yahtzee("train", "--resume", "run")
     assert (status, "and saved" in out, "without saving" in out) == (130, saved, not saved)
     assert (weights("run") != before) == saved

@@ -11,13 +11,11 @@ from stable_baselines3.common.utils import get_device
 from yahtzee_agents.algorithms.games import TrainingGames
 from yahtzee_agents.algorithms.learner import Learner, load_start, misfit
 from yahtzee_agents.algorithms.muon import build_optimizer
-from yahtzee_agents.algorithms.td.network import ValueNetwork
-from yahtzee_agents.algorithms.td.recipe import TDRecipe
+from yahtzee_agents.algorithms.recipe import TDRecipe
 from yahtzee_agents.algorithms.td.self_play import SelfPlay
 from yahtzee_agents.algorithms.td.solitaire import Solitaire
-from yahtzee_agents.players.networks.mlp import Weights
-from yahtzee_agents.players.networks.td.architecture import CardValues
-from yahtzee_env.observation.layout import layout_of
+from yahtzee_agents.players.networks.architecture import CardValues, Weights
+from yahtzee_agents.players.networks.td.network import ValueNetwork
 from yahtzee_env.support.arrays import Array
 
 
@@ -26,12 +24,11 @@ class TDLearner(Learner[TDRecipe, CardValues]):
 
     def __init__(self, recipe: TDRecipe, architecture: CardValues, weights: Weights) -> None:
         super().__init__(recipe, architecture, weights)
-        self.network = network = ValueNetwork(architecture, layout_of(recipe.rules))
+        self.network = network = ValueNetwork(architecture, recipe.rules)
         network.load_weights(weights)
         network.to(get_device(recipe.device))
-        learned = [*network.trunk.parameters(), *network.head.parameters()]
         settings = recipe.optimizer == "muon", recipe.learning_rate, recipe.weight_decay
-        self.optimizer = build_optimizer(network.trunk, learned, *settings)
+        self.optimizer = build_optimizer(network, *settings)
         is_versus = recipe.game == "versus"
         self._games = games = TrainingGames(recipe.n_envs, recipe.rules, 2 if is_versus else 1)
         games.seed(recipe.seed)
@@ -40,10 +37,9 @@ class TDLearner(Learner[TDRecipe, CardValues]):
 
     @classmethod
     def begin(cls, recipe: TDRecipe) -> tuple[CardValues, Weights]:
-        layout = layout_of(recipe.rules)
         if recipe.start_from is None:
             own = CardValues(net_arch=recipe.net_arch, bonus_chances=recipe.bonus_chances)
-            return own, ValueNetwork(own, layout).weights()
+            return own, ValueNetwork(own, recipe.rules).weights()
         theirs, earlier = load_start(recipe, CardValues)
         own = CardValues(net_arch=recipe.net_arch, bonus_chances=theirs.bonus_chances)
         if recipe.game == "versus":
@@ -56,7 +52,7 @@ class TDLearner(Learner[TDRecipe, CardValues]):
                 bonus_chances=theirs.bonus_chances,
             )
             if theirs.base_net_arch is None:
-                network = ValueNetwork(own, layout)
+                network = ValueNetwork(own, recipe.rules)
                 network.base.load_weights(earlier)
                 return own, network.weights()
         if theirs.model_copy(update={"search_turns": own.search_turns}) != own:

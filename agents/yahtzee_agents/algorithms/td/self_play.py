@@ -1,17 +1,15 @@
 """Learning the chance to win, from games between two copies of one player."""
 
 import math
-from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from yahtzee_agents.algorithms.td.network import ValueNetwork
+from yahtzee_agents.algorithms.recipe import TDRecipe
 from yahtzee_agents.algorithms.td.playing import play_as_planned, random_scoring_moves
-from yahtzee_agents.algorithms.td.recipe import TDRecipe
-from yahtzee_agents.players.networks.td.planners import WIN_PER_POINT, CardPlanner, numpy_network
-from yahtzee_agents.players.networks.td.values import card_value
+from yahtzee_agents.players.networks.td.network import ValueNetwork
+from yahtzee_agents.players.networks.td.planners import WIN_PER_POINT
 from yahtzee_agents.players.networks.td.win_chances import (
     PairInputs,
     WinChances,
@@ -64,10 +62,9 @@ class SelfPlay:
     def __init__(self, recipe: TDRecipe, network: ValueNetwork, games: Games) -> None:
         self._recipe, self._network, self._games = recipe, network, games
         self._turns = new_turns(games.book)
-        base = partial(card_value, numpy_network(network.base.weights()), network.bonus_chances)
-        self._value_function = CardPlanner(recipe.rules, base).value_function
+        self._value_function = network.base.as_agent().value_function
         _fill_value_table(games.book, self._value_function)
-        self._chances = WinChances(recipe.rules, self._value_function, network.outputs)
+        self._chances = WinChances(recipe.rules, self._value_function, network.predict)
 
     def play_turn(self) -> Tensor:
         """Play a turn in every game, and return the loss.

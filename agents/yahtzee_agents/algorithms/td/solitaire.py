@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from yahtzee_agents.algorithms.td.network import ValueNetwork
+from yahtzee_agents.algorithms.recipe import TDRecipe
 from yahtzee_agents.algorithms.td.playing import play_as_planned, random_scoring_moves
-from yahtzee_agents.algorithms.td.recipe import TDRecipe
+from yahtzee_agents.players.networks.td.network import ValueNetwork
 from yahtzee_agents.players.networks.td.values import baseline_and_unit, card_features
 from yahtzee_env import Cards
 from yahtzee_env.env.games import Games
@@ -33,7 +33,7 @@ class Solitaire:
         planned = play_as_planned(games, np.zeros_like(slots), points, forced_moves, self._turns)
         cards = unchecked_cards(games.book, *states[:, MDP_CARD].T)
         baseline, unit = baseline_and_unit(cards)
-        learned = unit * network(card_features(cards, network.bonus_chances))[:, 0]
+        learned = unit * network(card_features(cards, network.architecture.bonus_chances))[:, 0]
         return torch.nn.functional.mse_loss(learned, network.tensor(planned - baseline))
 
     def _value_function(self, cards: Cards) -> Floats:

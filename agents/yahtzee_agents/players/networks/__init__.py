@@ -1,1 +1,1 @@
-"""Storing trained networks, and playing them without torch."""
+"""The networks, their files, and the agents that play them."""

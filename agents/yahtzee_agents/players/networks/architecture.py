@@ -1,34 +1,25 @@
-"""What every kind of network states: its sizes, its weights and how they play."""
+"""The kinds of network and their sizes, as files describe them. This needs no torch."""
 
-from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Mapping
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field
 
-from yahtzee_agents.players.networks.mlp import Weights
-from yahtzee_agents.players.protocol import Agent
-from yahtzee_agents.support.schema import Schema, Whole
-from yahtzee_env import Rules
-from yahtzee_env.observation.layout import Layout
+from yahtzee_agents.support.schema import Schema, Target, Whole
+from yahtzee_agents.support.users_code import CODE_NAME
+from yahtzee_env.game.settings import MAX_BOXES
 from yahtzee_env.support.arrays import Array
 
+Weights = Mapping[str, Array]
 Widths = Annotated[
     list[Annotated[Whole, Field(ge=1, le=2048)]],
     Field(min_length=1, max_length=8),
     BeforeValidator(lambda widths: widths.split(",") if isinstance(widths, str) else widths),
 ]
-Shapes = Iterator[tuple[str, tuple[int, ...]]]
-
-
-def layer_shapes(prefix: str, inputs: int, widths: Sequence[int], heads: dict[str, int]) -> Shapes:
-    """The weights' shapes for a trunk and its heads. `heads` gives each one's number of outputs."""
-    layers = {f"trunk.{depth}": pair for depth, pair in enumerate(pairwise([inputs, *widths]))}
-    layers |= {name: (widths[-1], outputs) for name, outputs in heads.items()}
-    for name, (before, after) in layers.items():
-        yield f"{prefix}{name}.weight", (after, before)
-        yield f"{prefix}{name}.bias", (after,)
+Code = Annotated[str, Field(pattern=f"^{CODE_NAME}$", max_length=200)]
+CurveCount = Annotated[Whole, Field(ge=1, le=64)]
+LastTurns = Annotated[Whole, Field(ge=1, le=MAX_BOXES)]
+SearchTurns = Annotated[Whole, Field(ge=0, le=8)]
 
 
 def part_of(arrays: Weights, prefix: str) -> dict[str, Array]:
@@ -37,24 +28,31 @@ def part_of(arrays: Weights, prefix: str) -> dict[str, Array]:
 
 
 class Architecture(Schema):
-    """A kind of network, with its sizes: which weights it has, and how they play."""
-
     net_arch: Widths
     # A table player also holds the solitaire network that it builds on, under the prefix "base.".
     base_net_arch: Widths | None = None
 
-    @abstractmethod
-    def shapes(self, layout: Layout) -> Shapes:
-        """Each weight's name and shape."""
-
-    @abstractmethod
-    def agent(self, weights: Weights, rules: Rules) -> Agent:
-        """The player, which needs no torch."""
-
     def base(self) -> Self:
         return self.model_copy(update={"net_arch": self.base_net_arch, "base_net_arch": None})
 
-    def base_agent(self, weights: Weights, rules: Rules) -> Agent | None:
-        if self.base_net_arch is None:
-            return None
-        return self.base().agent(part_of(weights, "base."), rules)
+
+class ActorCritic(Architecture):
+    """The network of PPO, A2C and DQN."""
+
+    merge_duplicate_keeps: bool = True
+    last_turns: LastTurns = MAX_BOXES  # those in which a table player corrects its base
+    target: Target | None = None  # the score that it learned to reach
+    share_keep_weights: bool = False
+    code: Code | None = None  # the user's subclass of PPO, which makes the trunk
+    base_code: Code | None = None
+
+    def base(self) -> Self:
+        return super().base().model_copy(update={"code": self.base_code, "base_code": None})
+
+
+class CardValues(Architecture):
+    """`td`'s network for a card's value, or with one as its base, for the chance to win."""
+
+    curves: CurveCount = 1
+    search_turns: SearchTurns = 0  # the last turns of a game of two, in which it searches
+    bonus_chances: bool = False  # whether the network for cards has those inputs too

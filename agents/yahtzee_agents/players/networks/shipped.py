@@ -3,16 +3,15 @@
 import warnings
 from pathlib import Path
 
-from yahtzee_agents.players.networks.mlp import Weights
-from yahtzee_agents.players.networks.weights import Description, load_weights
+from yahtzee_agents.players.networks.layers import Module
+from yahtzee_agents.players.networks.weights import Description, load_network
 from yahtzee_agents.players.protocol import CannotPlayError, check_card
-from yahtzee_agents.support.run_folder import require_run
+from yahtzee_agents.support.run_folder import SHIPPED, require_run
 from yahtzee_env import Rules
 from yahtzee_env.game import presets
 from yahtzee_env.game.rules import preset, same_card, title
 from yahtzee_env.support.documents import user_path
 
-SHIPPED = ("ppo", "ppo-versus", "td", "td-versus")
 _FOLDER = Path(__file__).parents[2] / "trained"
 
 
@@ -44,7 +43,11 @@ def trained_folder(spec: str | Path, rules: Rules) -> Path:
     return _FOLDER / f"{name}-{nearest}"
 
 
-def load_trained(spec: str | Path, rules: Rules) -> tuple[Weights, Description]:
-    weights, description = load_weights(trained_folder(spec, rules))
+def load_trained(spec: str | Path, rules: Rules) -> tuple[Module, Description]:
+    """A shipped network, as a player of `rules`, or a run's, as a player of its own."""
+    folder = trained_folder(spec, rules)
+    network, description = load_network(
+        folder, rules if folder.parent == _FOLDER and isinstance(spec, str) else None
+    )
     check_card(str(spec), description.rules, rules)
-    return weights, description
+    return network, description

@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from yahtzee_agents.players.networks.mlp import NEVER, Mlp
+from yahtzee_agents.players.networks.layers import NEVER
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.observation.decoding import legal_moves, rolls_of, seat_blocks, seats_of
 from yahtzee_env.observation.layout import BONUSES_SCALE, Layout
 from yahtzee_env.observation.reading import SEAT_CARD
 from yahtzee_env.support.arrays import Bools, Floats, Ints
+
+if TYPE_CHECKING:
+    from yahtzee_agents.players.networks.actor_critic import Network
 
 # The base's logits grow far apart as its entropy decays. A log scale keeps their order, and brings
 # the other moves close enough to be explored.
@@ -26,7 +29,7 @@ _TURN_DEVIATION = 9.0  # of one turn's points, for the critic's prior value
 _TYPICAL_ROLL = (2, 3, 3, 4, 6)  # scaled to fit other dice
 
 
-class Inputs(NamedTuple):
+class _TrunkInputs(NamedTuple):
     """The correction's inputs, in order. The rival is the one expected to score most."""
 
     own_observation: Floats
@@ -38,13 +41,6 @@ class Inputs(NamedTuple):
     points_needed: Floats  # to pass the rival, as a thermometer
     lead_steps: Floats  # the expected lead in standard deviations, as a thermometer
     lead: Floats  # the same as one number, which also gates half the hidden units
-
-
-class TableFeatures(NamedTuple):
-    inputs: Floats
-    rolls: Ints
-    prior_logits: Floats
-    prior_values: Floats
 
 
 def count_inputs(layout: Layout, base_width: int) -> int:
@@ -77,14 +73,14 @@ def _typical_observations(blocks: Floats, layout: Layout) -> Floats:
     return games.observe()[0]
 
 
-def expected_finals(base: Mlp, seats: Floats) -> Floats:
+def expected_finals(base: "Network", seats: Floats) -> Floats:
     """[game, seat]: the final score that the base's critic expects, after a typical first roll."""
     layout = base.layout
     blocks = seats.reshape(-1, layout.seat_size)
     views = _typical_observations(blocks, layout)
     playing = _turns_left(blocks, layout.seat_slices, layout) > 0
     totals = blocks[:, layout.seat_slices["total"].start] * layout.total_scale
-    finals = totals + base.points_to_come(base.hidden(views), views) * playing
+    finals = totals + base.predict(views)[2] * playing
     return finals.reshape(seats.shape[:2])
 
 
@@ -104,8 +100,9 @@ def _priors(logits: Floats, offered: Bools, corrected: Bools) -> Floats:
 
 
 def read_table(
-    base: Mlp, observations: Floats, last_turns: int, merge_duplicate_keeps: bool = True
-) -> TableFeatures:
+    base: "Network", observations: Floats, last_turns: int
+) -> tuple[Floats, Ints, Floats, Floats]:
+    """The fields of the correction's `Inputs`."""
     layout = base.layout
     own, games = observations[:, : layout.size], np.arange(len(observations))
     seats = seat_blocks(observations, layout)
@@ -117,15 +114,15 @@ def read_table(
         _turns_left(seat, layout.seat_slices, layout) for seat in (seats[:, 0], rival)
     )
 
-    hidden, rolls = base.hidden(own), rolls_of(observations, layout)
+    (hidden, logits, points_to_come), rolls = base.predict(own), rolls_of(observations, layout)
     needed = (
         finals.max(axis=1) - seats[:, 0, layout.seat_slices["total"].start] * layout.total_scale
     )
     unit = layout.points_scale / _BEST_BOX
     deviation = unit * _TURN_DEVIATION * np.sqrt(own_turns + rivals_turns + 1e-3)
-    lead = (base.points_to_come(hidden, own) * (own_turns > 0) - needed) / deviation
+    lead = (points_to_come * (own_turns > 0) - needed) / deviation
     surplus = own[:, layout.slices["points"]] * layout.points_scale - needed[:, None]
-    inputs = Inputs(
+    inputs = _TrunkInputs(
         own_observation=own,
         base_features=_BASE_FEATURE_SIZE * _standardised(hidden),
         offer_against_need=own[:, layout.slices["allowed"]] * (surplus / 2).clip(-1, 1),
@@ -139,10 +136,8 @@ def read_table(
         lead=(lead / 2).clip(-1.5, 1.5)[:, None],
     )
     offered = legal_moves(observations, layout)
-    if merge_duplicate_keeps:
+    if base.architecture.merge_duplicate_keeps:
         offered[:, : layout.rulebook.n_keep_actions] &= layout.rulebook.hands.is_first_keep[rolls]
     offered[:, 0] |= ~offered.any(axis=1)  # a player who waits has one move, which does nothing
-    priors = _priors(
-        base.logits(hidden, rolls), offered, is_corrected(observations, layout, last_turns)
-    )
-    return TableFeatures(np.hstack(inputs), rolls, priors, lead.clip(-8, 8))
+    priors = _priors(logits, offered, is_corrected(observations, layout, last_turns))
+    return np.hstack(inputs), rolls, priors, lead.clip(-8, 8)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -12,15 +12,27 @@ from pydantic import SerializeAsAny, ValidationInfo, field_validator
 from safetensors import SafetensorError, safe_open
 
 from yahtzee_agents.players.networks.acting import NetworkAgent
-from yahtzee_agents.players.networks.actor_critic import ActorCritic
-from yahtzee_agents.players.networks.architecture import Architecture
-from yahtzee_agents.players.networks.mlp import Weights
-from yahtzee_agents.players.networks.td.architecture import CardValues
+from yahtzee_agents.players.networks.actor_critic import build_network
+from yahtzee_agents.players.networks.architecture import (
+    ActorCritic,
+    Architecture,
+    CardValues,
+    Weights,
+)
+from yahtzee_agents.players.networks.layers import MisfitError, Module
+from yahtzee_agents.players.networks.td.network import ValueNetwork
 from yahtzee_agents.players.protocol import Agent
+from yahtzee_agents.support.isolation import building
 from yahtzee_agents.support.run_folder import DESCRIPTION_FILE, WEIGHTS_FILE, resume_command
-from yahtzee_agents.support.schema import AnyCase, RulesField, Schema, Whole, check_format, validate
+from yahtzee_agents.support.schema import (
+    AlgorithmName,
+    RulesField,
+    Schema,
+    Whole,
+    check_format,
+    validate,
+)
 from yahtzee_env import InputError, Rules
-from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.documents import read_json
 from yahtzee_env.support.storage import write_atomically
@@ -34,7 +46,7 @@ _ARCHITECTURES: dict[str, type[Architecture]] = {"td": CardValues}
 
 class Description(Schema):
     format_version: Whole = FORMAT_VERSION
-    algorithm: Annotated[str, AnyCase] = "ppo"  # the only one, in files that lack the key
+    algorithm: AlgorithmName = "ppo"  # the only one, in files that lack the key
     rules: RulesField
     architecture: SerializeAsAny[Architecture]
 
@@ -44,8 +56,33 @@ class Description(Schema):
         kind = _ARCHITECTURES.get(checked.data.get("algorithm", ""), ActorCritic)
         return kind.model_validate(given)
 
-    def agent(self, weights: Weights, rules: Rules) -> Agent:
-        agent = self.architecture.agent(weights, rules)
+    def network(self, weights: Weights, source: Path, remedy: str) -> Module:
+        """The network with these weights, which came from `source`."""
+        for name, array in weights.items():
+            if not np.isfinite(array).all():
+                raise InputError(
+                    f"{source} holds numbers that are not finite, in {name!r}. {remedy}"
+                )
+        with building():
+            network: Module
+            if isinstance(self.architecture, ActorCritic):
+                network = build_network(self.architecture, self.rules)
+            else:
+                assert isinstance(self.architecture, CardValues)
+                network = ValueNetwork(self.architecture, self.rules)
+            try:
+                network.load_weights(weights)
+            except MisfitError as error:
+                expected = "the network described beside it"
+                if code := getattr(self.architecture, "code", None):
+                    expected, remedy = f"what {code} builds now", ""
+                raise InputError(
+                    f"{source} does not match {expected}: {error} {remedy}".strip()
+                ) from None
+        return network
+
+    def agent(self, network: Module) -> Agent:
+        agent = network.as_agent()
         if isinstance(agent, NetworkAgent):
             agent.algorithm = self.algorithm
         return agent
@@ -72,19 +109,6 @@ def read_arrays(path: Path, remedy: str) -> tuple[dict[str, Array], dict[str, st
         raise InputError(f"{path} is damaged or cut short ({error}). {remedy}") from None
 
 
-def check_weights(weights: Weights, description: Description, path: Path, remedy: str) -> None:
-    expected = dict(description.architecture.shapes(layout_of(description.rules)))
-    for name in sorted(expected.keys() | weights.keys()):
-        shape = weights[name].shape if name in weights else None
-        if shape != expected.get(name):
-            raise InputError(
-                f"{path} does not match the network described beside it: {name!r} has the shape "
-                f"{shape}, where {expected.get(name)} is needed. {remedy}"
-            )
-        if not np.isfinite(weights[name]).all():
-            raise InputError(f"{path} holds numbers that are not finite, in {name!r}. {remedy}")
-
-
 def save_weights(folder: Path, weights: Weights, description: Description) -> None:
     content = json.dumps(description.model_dump(mode="json"), indent=2)
     write_atomically(folder / DESCRIPTION_FILE, content + "\n")
@@ -93,13 +117,15 @@ def save_weights(folder: Path, weights: Weights, description: Description) -> No
     write_atomically(folder / WEIGHTS_FILE, safetensors.numpy.save(dict(weights), checksum))
 
 
-def load_weights(folder: Path) -> tuple[Weights, Description]:
+def load_network(folder: Path, rules: Rules | None = None) -> tuple[Module, Description]:
+    """The network in `folder`, for its own game or for other `rules` with the same card."""
     remedy = f"Copy the run folder again, or restore it with: {resume_command(folder)}"
     if not (folder / DESCRIPTION_FILE).is_file():
         raise InputError(f"{folder / DESCRIPTION_FILE} is missing. {remedy}")
     document = read_json(folder / DESCRIPTION_FILE)
     check_format(document, "description of weights", FORMAT_VERSION)
     description = validate(Description, document)
+    description = description.model_copy(update={"rules": rules or description.rules})
     path = folder / WEIGHTS_FILE
     weights, metadata = read_arrays(path, remedy)
     if "sha256" in metadata:
@@ -107,5 +133,4 @@ def load_weights(folder: Path) -> tuple[Weights, Description]:
             raise InputError(f"{path} has been damaged or altered: its checksum is wrong. {remedy}")
     elif any(array.ndim == 2 and _BLANK_BLOCK in array.tobytes() for array in weights.values()):
         warnings.warn(f"{path} has a block of zeros, so it may be damaged. {remedy}", stacklevel=2)
-    check_weights(weights, description, path, remedy)
-    return {name: array.astype(np.float32) for name, array in weights.items()}, description
+    return description.network(weights, path, remedy), description

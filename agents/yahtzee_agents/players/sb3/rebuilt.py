@@ -10,6 +10,7 @@ from torch import nn
 from yahtzee_agents.players.protocol import best_legal, softmax
 from yahtzee_agents.players.sb3.fitting import SizedAgent, Sizes
 from yahtzee_agents.players.sb3.preprocessing import Preprocess
+from yahtzee_agents.support.isolation import playing
 from yahtzee_env import Rules
 from yahtzee_env.support.arrays import Array, Bools, Floats
 
@@ -78,12 +79,6 @@ class RebuiltModel(SizedAgent):
 
     def _outputs(self, observations: Floats) -> Array:
         seen = self._inputs(np.asarray(observations))
-        # torch's thread pool hangs in a forked child, and stalls when another process has a core.
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
-            with torch.no_grad():
-                own = torch.tensor(seen[..., : self._sizes.inputs], dtype=torch.float32)
-                return self._actor(own).numpy()  # type: ignore[no-any-return]
-        finally:
-            torch.set_num_threads(threads)
+        with playing():
+            own = torch.tensor(seen[..., : self._sizes.inputs], dtype=torch.float32)
+            return self._actor(own).numpy()  # type: ignore[no-any-return]

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from yahtzee_agents.players.networks.weights import MAX_TENSOR_BYTES, Description, check_weights
+from yahtzee_agents.players.networks.weights import MAX_TENSOR_BYTES, Description
 from yahtzee_agents.players.protocol import Agent, check_card
 from yahtzee_agents.players.sb3.fitting import Sizes
 from yahtzee_agents.players.sb3.preprocessing import (
@@ -171,9 +171,9 @@ def _our_agent(path: Path, saved: _Saved, rules: Rules) -> Agent:
     description = _our_description(path, saved)
     check_card(str(path), description.rules, rules)
     weights = {name.removeprefix("mlp_extractor."): array for name, array in _tensors(path).items()}
-    check_weights(weights, description, path, _REMEDY)
-    made_for = description.rules if "rules" in saved.settings else rules
-    return description.architecture.agent(weights, made_for)
+    if "rules" not in saved.settings:
+        description = description.model_copy(update={"rules": rules})
+    return description.network(weights, path, _REMEDY).as_agent()
 
 
 def _stock_agent(path: Path, saved: _Saved, rules: Rules, preprocess: Preprocess | None) -> Agent:

@@ -212,7 +212,7 @@ class Charts:
                 raise InputError(f"{quoted(tag)} must be a number, not {quoted(value)}.") from None
         with off_the_clock():
             self._reach(step)
-            self._events.write(step, summaries.scalars(numbers))
+            self._draw_scalars(step, numbers)
 
     def _reach(self, step: int) -> None:
         """Baselines go first: TensorBoard deals out its colours to the oldest rows."""
@@ -234,9 +234,12 @@ class Charts:
             draw_levels(levels_home(self._folder), rules_label(self._rules), {"optimal": line}, end)
         self._baselines_end = end
 
+    def _draw_scalars(self, step: int, values: dict[str, float]) -> None:
+        self._events.write(step, summaries.scalars(values))
+
     def _draw_figures(self, step: int, figures: Mapping[str, float]) -> None:
         tagged = {f"validation/{self._group}/{name}": value for name, value in figures.items()}
-        self._events.write(step, summaries.scalars(self._first_charts(figures) | tagged))
+        self._draw_scalars(step, self._first_charts(figures) | tagged)
 
     def _draw(self, step: int, validation: Validation) -> None:
         self._draw_figures(step, validation.figures)
@@ -244,7 +247,7 @@ class Charts:
             f"boxes/{self._group}/{summaries.as_tag(box)}": mean
             for box, mean in validation.box_means.items()
         }
-        self._events.write(step, summaries.scalars(boxes))
+        self._draw_scalars(step, boxes)
 
     def _first_charts(self, figures: Mapping[str, float]) -> dict[str, float]:
         """What compares runs. `agents` sorts first, so these head the page."""

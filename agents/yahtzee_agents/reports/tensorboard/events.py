@@ -1,23 +1,28 @@
 """TensorBoard event files that can be truncated to match a checkpoint when a run resumes.
 
-SummaryWriter is not used because it writes from a thread: it cannot say how much is on disk, and
-a full disk ends that thread while the run goes on.
+TensorBoard's writer only starts each file, which is how trackers such as Weights & Biases find it.
+It writes from a thread, so it could not say how much is on disk, nor stop a run when that is full.
 """
 
 import io
 import os
+import re
 import time
+import uuid
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.summary.writer import event_file_writer
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from yahtzee_agents.support.run_folder import EVENTS_PREFIX, is_run
 from yahtzee_env.support.storage import append_whole
 
-_OUR_FILES = EVENTS_PREFIX + "[0-9]" * 6 + ".*"
+_MARK = ".yahtzee-"
+# Stored runs have files with a serial number in place of the time, and without the mark.
+_OUR_FILES = re.compile(rf"{re.escape(EVENTS_PREFIX)}(\d{{6}}\.|.*{re.escape(_MARK)})")
 _HEADER = {"file_version": "brain.Event:2"}
 
 
@@ -52,8 +57,9 @@ class EventLog:
         """The size of each of this log's files. Users' files and other runs' are left out."""
         files = [
             path
-            for path in self._folder.rglob(_OUR_FILES)
-            if not path.is_symlink()
+            for path in self._folder.rglob(f"{EVENTS_PREFIX}*")
+            if _OUR_FILES.match(path.name)
+            and not path.is_symlink()
             and not any(
                 is_run(self._folder / up) for up in path.relative_to(self._folder).parents[:-1]
             )
@@ -76,17 +82,19 @@ class EventLog:
             os.truncate(self._folder / name, sizes.get(name, 0))
 
     def _append(self, folder: Path, events: list[dict[str, Any]]) -> None:
-        known = self._files.get(folder)
-        path = known or self._new_file(folder)
-        append_whole(path, _records(events if known else [_HEADER, *events]))
-        self._files[folder] = path  # only once it has its header
+        if folder not in self._files:
+            self._files[folder] = _new_file(folder)
+        append_whole(self._files[folder], _records(events))
 
-    @staticmethod
-    def _new_file(folder: Path) -> Path:
-        # TensorBoard reads files in name order. A running one loses its place in a file that is
-        # truncated and then grows, so each start writes new files.
-        folder.mkdir(parents=True, exist_ok=True)
-        numbers = (
-            int(path.name.removeprefix(EVENTS_PREFIX)[:6]) for path in folder.glob(_OUR_FILES)
-        )
-        return folder / f"{EVENTS_PREFIX}{max(numbers, default=-1) + 1:06}.{time.time_ns()}"
+
+def _new_file(folder: Path) -> Path:
+    """A running TensorBoard loses its place in a file that is truncated and then grows, so each
+    start writes new files."""
+    folder.mkdir(parents=True, exist_ok=True)
+    names = (path.name for path in folder.iterdir())
+    last, suffix = max(filter(_OUR_FILES.match, names), default=""), _MARK + uuid.uuid4().hex[:8]
+    # Trackers replace this class in its module, so it is looked up only now.
+    event_file_writer.EventFileWriter(str(folder), filename_suffix=suffix).close()
+    (path,) = folder.glob(f"*{suffix}")
+    # TensorBoard reads files in name order, which a clock that was set back would upset.
+    return path if path.name > last else path.rename(folder / f"{last}0")

@@ -25,6 +25,7 @@ def play_game(
     save: str | Path | None = None,
     resume: str | Path | None = None,
     pause: float = 0.8,
+    trust_code: bool = False,
 ) -> None:
     """Play a game at this terminal, as `yahtzee play` does. It is saved after every move.
 
@@ -40,6 +41,7 @@ def play_game(
             with a number if that name is taken.
         resume: A saved game to continue, or a folder whose newest saved game is meant.
         pause: The seconds to wait after each move of an agent.
+        trust_code: As in `load_agent`.
 
     Raises:
         InputError: If an argument is invalid, `save` exists, or the saved game is damaged or is
@@ -56,7 +58,7 @@ def play_game(
             home = real_path(chosen).parent if chosen else Path.cwd()
             rules = None if rules is None else resolve_rules(rules)
             match = setup.new_match(players, rules, given.own_dice, seed, home)
-            agents = load_seated_agents(match.saved, home)
+            agents = load_seated_agents(match.saved, home, trust_code)
             path = stack.enter_context(locking.new_file(chosen))
             save_game(path, match.saved)
         elif given.own_dice or any(setting is not None for setting in (rules, seed, save)):
@@ -64,7 +66,7 @@ def play_game(
         else:
             path = stack.enter_context(locking.saved_file(saved))
             match = setup.resumed_match(path, players)
-            agents = load_seated_agents(match.saved, real_path(path).parent)
+            agents = load_seated_agents(match.saved, real_path(path).parent, trust_code)
             if match.seats != read_game(path).players:  # a run folder has a new place
                 save_game(path, match.saved)
         _allow_arrow_keys()

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from yahtzee_agents.players.loading import is_built_in, is_factory, is_zip, load_agent
+from yahtzee_agents.players.loading import is_built_in, is_zip, load_agent
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.support.run_folder import is_run, shell_word
+from yahtzee_agents.support.users_code import is_code
 from yahtzee_agents.terminal.play.player_names import COMPUTER, COMPUTER_WORDS, check_name
 from yahtzee_agents.terminal.saved import MAX_NAME, SavedGame, Seat
 from yahtzee_env import InputError
@@ -24,7 +25,7 @@ from yahtzee_env.support.strings import printable
 
 
 def _names_folder(spec: str) -> bool:
-    return not is_built_in(spec) and not is_factory(spec)
+    return not is_built_in(spec) and not is_code(spec)
 
 
 def _run_at(spec: str, start: Path = Path()) -> Path | None:
@@ -44,7 +45,7 @@ def _spec_to_save(word: str, home: Path) -> str | None:
     if folder is None and word.lower() in COMPUTER_WORDS:
         return COMPUTER
     if folder is None:
-        return word if is_factory(word) else None
+        return word if is_code(word) else None
     if user_path(word).is_absolute():
         return word
     try:
@@ -81,7 +82,7 @@ def seats_again(seats: Sequence[Seat], path: Path, named: Sequence[str]) -> list
     home = real_path(path).parent
     specs = list(dict.fromkeys(seat.agent for seat in seats if seat.agent is not None))
     for spec in specs:
-        if is_factory(spec) and spec not in named:
+        if is_code(spec) and spec not in named:
             raise InputError(
                 f"{path} has the agent {quoted(spec)}, which runs code. "
                 "If you trust it, name it on the command line as well."
@@ -113,12 +114,13 @@ def seats_again(seats: Sequence[Seat], path: Path, named: Sequence[str]) -> list
     ]
 
 
-def load_seated_agents(game: SavedGame, home: Path) -> dict[int, Player]:
+def load_seated_agents(game: SavedGame, home: Path, trust_code: bool) -> dict[int, Player]:
     agents = {}
     for number, seat in enumerate(game.players):
         if seat.agent is not None:
             spec: str | Path = seat.agent
             if _names_folder(seat.agent):  # an absolute path can never be taken for module:factory
                 spec = real_path(home / user_path(seat.agent))
-            agents[number] = Player(seat.name, load_agent(spec, game.rules, game.seed + number))
+            agent = load_agent(spec, game.rules, game.seed + number, trust_code=trust_code)
+            agents[number] = Player(seat.name, agent)
     return agents

@@ -8,9 +8,10 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from yahtzee_agents.players.loading import is_factory, shared_rules
+from yahtzee_agents.players.loading import shared_rules
 from yahtzee_agents.support.run_folder import shell_word
 from yahtzee_agents.support.schema import Real, Schema
+from yahtzee_agents.support.users_code import is_code
 from yahtzee_agents.terminal.match import Match, replayed
 from yahtzee_agents.terminal.play.seats import new_seats, seats_again
 from yahtzee_agents.terminal.saved import (
@@ -80,5 +81,5 @@ def resumed_match(path: Path, named: Sequence[str]) -> Match:
 
 
 def resume_command(path: Path, match: Match) -> str:
-    own_agents = [seat.agent for seat in match.seats if seat.agent and is_factory(seat.agent)]
+    own_agents = [seat.agent for seat in match.seats if seat.agent and is_code(seat.agent)]
     return " ".join(["yahtzee play --resume", shell_word(path), *own_agents])

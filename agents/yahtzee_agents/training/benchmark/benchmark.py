@@ -112,6 +112,7 @@ def benchmark(
     tell: Callable[[str], None] = lambda line: None,
     rules: RulesLike | None = None,
     columns: Mapping[str, str] | None = None,
+    trust_code: bool = False,
 ) -> dict[str, Any]:
     """Compare learning curves with those of the reference learners.
 
@@ -128,6 +129,7 @@ def benchmark(
         rules: The game of any CSV file that names none, or a track such as `"mini to 120"`.
         columns: The headers to read columns from, in every source that is a CSV file. For a file
             that TensorBoard wrote, it may be `{"regret": "Value"}`.
+        trust_code: As in `load_agent`.
 
     Returns:
         What `yahtzee benchmark --json` prints: `final_games`, `final_seed`, the `games` played for
@@ -159,7 +161,7 @@ def benchmark(
     track = None
     if rules is not None:
         track = read_track(rules) if isinstance(rules, str) else Track(resolve_rules(rules))
-    theirs = find_curves(paths, track, check_columns(columns), tell)
+    theirs = find_curves(paths, track, check_columns(columns), tell, trust_code)
     _label(theirs, name and name.strip(), kind)
     ours = [curve for curve in read_curves(SHIPPED) if curve.kind == HEURISTIC or not alone]
     games = _by_track(ours, theirs, tell)

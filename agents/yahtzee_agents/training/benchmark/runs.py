@@ -53,7 +53,7 @@ class _Run(NamedTuple):
         return Track(self.recipe.rules, self.recipe.target, self.recipe.game == "versus")
 
 
-def _final_grade(folder: Path, track: Track, tell: Tell) -> Point:
+def _final_grade(folder: Path, track: Track, tell: Tell, trust_code: bool) -> Point:
     """The run's final grading. It is cached in the folder until the weights change."""
     weights = hashlib.sha256((folder / WEIGHTS_FILE).read_bytes()).hexdigest()
     with contextlib.suppress(OSError, InputError):
@@ -61,23 +61,27 @@ def _final_grade(folder: Path, track: Track, tell: Tell) -> Point:
         if (kept.weights_sha256, kept.games, kept.seed) == (weights, FINAL_GAMES, FINAL_SEED):
             return kept.figures
     tell(f"Grading {folder}")
-    figures = grade_finally(as_player(folder, track.rules), track)
+    figures = grade_finally(as_player(folder, track.rules, trust_code=trust_code), track)
     graded = _Graded(weights_sha256=weights, games=FINAL_GAMES, seed=FINAL_SEED, figures=figures)
     with contextlib.suppress(OSError):
         write_atomically(folder / FINAL_FILE, json.dumps(graded.model_dump(), indent=2) + "\n")
     return figures
 
 
-def _curve(run: _Run, name: str, tell: Tell) -> Curve:
+def _curve(run: _Run, name: str, tell: Tell, trust_code: bool) -> Curve:
     recipe, validations = run.recipe, read_result(run.folder).validations
     points = [{key: point[key] for key in _KEPT if key in point} for point in validations]
     spent = {key: value for key, value in points[-1].items() if key in ("steps", "cpu_seconds")}
-    final = spent | _final_grade(run.folder, run.track, tell)
+    final = spent | _final_grade(run.folder, run.track, tell, trust_code)
     if run.track.self_play:  # a validation has no exploitability, so the kept weights are graded
         timed = {point["steps"]: point for point in points}
         points = [
             timed.get(steps, {"steps": steps})
-            | (final if steps == final["steps"] else _final_grade(folder, run.track, tell))
+            | (
+                final
+                if steps == final["steps"]
+                else _final_grade(folder, run.track, tell, trust_code)
+            )
             for folder in kept_checkpoints(run.folder / KEPT_FOLDER)
             if folder.name.isdecimal() and (steps := int(folder.name))
         ]
@@ -98,7 +102,7 @@ def _usable(folder: Path) -> _Run | None:
     return None
 
 
-def run_curves(folders: Sequence[Path], tell: Tell) -> list[Curve]:
+def run_curves(folders: Sequence[Path], tell: Tell, trust_code: bool) -> list[Curve]:
     """A curve for each run, named after its algorithm unless two recipes share that on one game."""
     runs = [run for run in map(_usable, folders) if run]
     learners = list(
@@ -114,5 +118,7 @@ def run_curves(folders: Sequence[Path], tell: Tell) -> list[Curve]:
         for name, seeds in zip(names, rivals, strict=True):
             # The same recipe and seed give the same run, so a repeat is not an independent sample.
             different = {run.recipe.seed: run for run in seeds}
-            curves += [_curve(different[seed], name, tell) for seed in sorted(different)]
+            curves += [
+                _curve(different[seed], name, tell, trust_code) for seed in sorted(different)
+            ]
     return curves

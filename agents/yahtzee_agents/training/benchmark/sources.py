@@ -41,7 +41,11 @@ def _check_count(count: int) -> None:
 
 
 def find_curves(
-    sources: Sequence[Path], track: Track | None, columns: Mapping[str, str], tell: Tell
+    sources: Sequence[Path],
+    track: Track | None,
+    columns: Mapping[str, str],
+    tell: Tell,
+    trust_code: bool,
 ) -> list[Curve]:
     """The curves in `sources`. Those that name no learner are named after their source.
 
@@ -71,7 +75,7 @@ def find_curves(
             curve.learner = curve.learner or name
             curves.append(curve)
     _check_count(len(curves))
-    curves += run_curves([path for path, _ in found.values() if path.is_dir()], tell)
+    curves += run_curves([path for path, _ in found.values() if path.is_dir()], tell, trust_code)
     if sources and not curves:
         raise InputError("None of these runs can be in the benchmark.")
     return curves

@@ -42,9 +42,9 @@ def _is_same_run(run: Run, folder: Path) -> bool:
         check_format(document, "run's plan", RUN_FORMAT_VERSION)
         starts.append(validate(_Planned, document).start_from)
     same_start = run.recipe.start_from in starts or run.start in starts
-    stored, planned = (
-        one.model_dump_json(exclude={"start_from", *PLACEMENT_KEYS}) for one in (recipe, run.recipe)
-    )
+    # A key that the stored recipe lacks was added by a later release.
+    keys = recipe.model_fields_set - {"start_from", *PLACEMENT_KEYS} | {"algorithm"}
+    stored, planned = (one.model_dump_json(include=keys) for one in (recipe, run.recipe))
     return same_start and stored == planned
 
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import yahtzee_agents
+from yahtzee_agents.support.run_folder import RECIPE_FILE
 
 COMMAND = [sys.executable, "-m", __name__]
 POLL_SECONDS = 0.1
@@ -25,7 +26,11 @@ class RunProcess:
 
     def __init__(self, folder: Path) -> None:
         self._child = subprocess.Popen(
-            [*COMMAND, str(folder)], stdin=subprocess.PIPE, stderr=subprocess.PIPE
+            [*COMMAND, str(folder)],
+            stdin=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=os.environ
+            | {"OMP_NUM_THREADS": "1"},  # for `threads: auto`; the runs share the cores
         )
         self._last_error = ""
         self._listener = threading.Thread(target=self._listen, daemon=True)
@@ -102,4 +107,8 @@ def stop_with_parent() -> None:
 
 if __name__ == "__main__":
     stop_with_parent()
-    yahtzee_agents.resume(sys.argv[1])
+    from yahtzee_agents.training.recipe_files import load_recipe
+
+    # The sweep has checked that this is the class which its own file names.
+    trusted = load_recipe(Path(sys.argv[1], RECIPE_FILE)).code or False
+    yahtzee_agents.resume(sys.argv[1], trust_code=trusted)

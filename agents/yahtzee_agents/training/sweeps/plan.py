@@ -12,7 +12,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BeforeValidator, Field
 
 from yahtzee_agents.algorithms.recipe import Recipe
-from yahtzee_agents.algorithms.registry import DEFAULT, check_recipe
+from yahtzee_agents.algorithms.registry import DEFAULT, check_recipe, family_of
 from yahtzee_agents.players.loading import is_built_in
 from yahtzee_agents.support.run_folder import is_run
 from yahtzee_agents.support.schema import Schema, Whole, validate
@@ -87,7 +87,7 @@ def _base_name(sweep: SweepFile, document: Document, parts: Parts) -> tuple[str,
             check_type(f"{where}: recipe", name, str, "a name or a path")
             return name, where
     learners = [settings["algorithm"] for _, settings in parts if "algorithm" in settings]
-    is_other = learners and str(learners[-1]).strip().lower() != DEFAULT
+    is_other = learners and family_of(learners[-1]) != DEFAULT
     if is_other and "recipe" not in sweep.model_fields_set:  # `quick` has keys that it may lack
         return str(shipped_folder() / "default.yaml"), document.source
     return sweep.recipe, document.where(("recipe",))

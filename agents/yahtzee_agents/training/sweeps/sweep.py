@@ -68,7 +68,8 @@ def sweep(
     path = find_config(given.file, "sweep")
     runs = plan_runs(path)
     if jobs is None:
-        jobs = max(usable_cores() // max(run.recipe.threads for run in runs), 1)
+        threads = (1 if run.recipe.threads == "auto" else run.recipe.threads for run in runs)
+        jobs = max(usable_cores() // max(threads), 1)
     else:
         jobs = whole_number("jobs", jobs, 1, MAX_RUNS)
         if given.scheduler:

@@ -2,23 +2,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 from any_game import HOUSE, HUGE
 from helpers import card_without, within, yahtzee
 from yahtzee_agents import evaluate, train
-from yahtzee_agents.algorithms.td.network import ValueNetwork
 from yahtzee_agents.algorithms.td.playing import AS_PLANNED, play_as_planned, random_scoring_moves
-from yahtzee_agents.players.networks.td.architecture import CardValues
 from yahtzee_agents.players.networks.td.bonus_chances import HIT_RATES, bonus_chances
-from yahtzee_agents.players.networks.td.planners import numpy_network
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env import Cards, Model
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.position import Position
 from yahtzee_env.game.rules import resolve_rules
-from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.lattice import new_turns
 from yahtzee_env.planning.scoring_moves import cards_at
 from yahtzee_env.planning.value_functions import estimate_scoring_moves
@@ -78,15 +73,6 @@ def test_random_scoring_moves_reach_every_afterstate():
     reached = games.mdp_states(rows[forced_moves != AS_PLANNED])[:, 2:4]
     assert set(map(tuple, reached)) == set(zip(cards.filled, cards.upper_total, strict=True))
     assert len(set(map(tuple, reached))) == 6 + 6 + 1
-
-
-def test_the_network_gives_the_same_in_training_in_planning_and_in_play():
-    network = ValueNetwork(CardValues(net_arch=[8, 8, 5]), layout_of(Model().rules))
-    features = np.random.default_rng(0).random((9, 34), np.float32)
-    torch.nn.init.normal_(network.trunk[1].bias)
-    expected = pytest.approx(network(features).detach().numpy(), abs=1e-6)
-    assert network.outputs(features) == expected
-    assert numpy_network(network.weights())(features) == expected
 
 
 def test_td_learns_tiny_almost_perfectly():

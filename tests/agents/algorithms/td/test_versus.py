@@ -63,9 +63,9 @@ def test_its_chances_are_close_to_those_from_the_solvers_score_distributions(tur
 
 
 def without_search():
-    weights, description = load_trained("td-versus", Rules())
-    architecture = description.architecture.model_copy(update={"search_turns": 0})
-    return architecture.agent(weights, description.rules)
+    network = load_trained("td-versus", Rules())[0]
+    network.architecture = network.architecture.model_copy(update={"search_turns": 0})
+    return network.as_agent()
 
 
 @pytest.mark.parametrize("seat", [0, 1])

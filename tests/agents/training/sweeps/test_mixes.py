@@ -8,8 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from helpers import refusal, yahtzee
-from yahtzee_agents.algorithms.ppo.recipe import PPORecipe
-from yahtzee_agents.algorithms.recipe import Recipe
+from yahtzee_agents.algorithms.recipe import PPORecipe, Recipe
 from yahtzee_agents.algorithms.registry import ALGORITHMS
 from yahtzee_agents.reports.tensorboard import summaries
 from yahtzee_agents.training.recipe_files import load_recipe

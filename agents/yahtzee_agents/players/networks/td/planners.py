@@ -1,15 +1,11 @@
 """`td`'s networks as agents, which plan each turn on them."""
 
-import functools
-
 import numpy as np
 
-from yahtzee_agents.players.networks.mlp import Trunk, Weights, layer_of
 from yahtzee_agents.players.networks.td.search import search
 from yahtzee_agents.players.networks.td.values import Outputs
 from yahtzee_agents.players.networks.td.win_chances import WinChances
 from yahtzee_agents.players.protocol import best_legal
-from yahtzee_agents.support.blas import one_thread
 from yahtzee_env import Model, Rules
 from yahtzee_env.game.engine import MDP_ROLL, NO_DICE
 from yahtzee_env.observation.decoding import as_batch, mdp_states_of, seat_blocks, seats_of
@@ -24,15 +20,6 @@ from yahtzee_env.support.arrays import Array, Bools, Floats
 # Among moves that win equally often, as in a game already decided, take the points.
 WIN_PER_POINT = 2e-6
 _BLOCK = 128  # states at a time, so that their afterstates' activations fit the processor's cache
-
-
-def _forward(trunk: Trunk, weight: Array, bias: Array, features: Floats) -> Floats:
-    with one_thread():
-        return trunk.hidden(features) @ weight + bias
-
-
-def numpy_network(weights: Weights, prefix: str = "") -> Outputs:
-    return functools.partial(_forward, Trunk(weights, prefix), *layer_of(weights, f"{prefix}head"))
 
 
 class CardPlanner:

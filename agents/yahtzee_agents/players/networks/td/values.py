@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from yahtzee_agents.players.networks.mlp import PRIOR_PER_BOX
+from yahtzee_agents.players.networks.layers import PRIOR_PER_BOX
 from yahtzee_agents.players.networks.td.bonus_chances import bonus_chances
 from yahtzee_env import Cards
 from yahtzee_env.observation.layout import Layout, layout_of

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from yahtzee_agents.algorithms.games import TrainingGames
-from yahtzee_agents.algorithms.ppo.versus_network import VersusNetwork
+from yahtzee_agents.players.networks.actor_critic import VersusNetwork
 from yahtzee_agents.players.networks.table_features import expected_finals
 from yahtzee_agents.players.protocol import Player, play_turns
-from yahtzee_agents.support.blas import one_thread
 from yahtzee_env import Rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
@@ -39,13 +38,12 @@ def _opening_cards(
     games.seed(seed, Purpose.OPENINGS)
     games.restart()
     states = games.states[:, 0]
-    first_turn = max(games.book.n_boxes - network.last_turns, 0)
+    first_turn = max(games.book.n_boxes - network.architecture.last_turns, 0)
     while not (reached := states[:, engine.TURN] == first_turn).all():
         games.take_dice_away(reached)  # these wait for the others
         games.move(base.choose(games))
     seats = games.observe(table=True)[0][:, None, games.layout.size :]
-    with one_thread():
-        finals = expected_finals(network.base.in_numpy(), seats).ravel()
+    finals = expected_finals(network.base, seats).ravel()
     order = finals.argsort(kind="stable")
     return states[order, _CARD], finals[order]
 
@@ -60,7 +58,8 @@ class SelfPlayGames(TrainingGames):
     def __init__(self, count: int, rules: Rules, network: VersusNetwork, seed: int) -> None:
         super().__init__(count, rules, 2, engine.BY_OPENING_ROLL)
         self._network = network
-        self._widest_lead = _WIDEST_LEAD * self.layout.points_scale * network.last_turns**0.5
+        turns = network.architecture.last_turns
+        self._widest_lead = _WIDEST_LEAD * self.layout.points_scale * turns**0.5
         cards = min(count * _CARDS_FOR_EACH_GAME, _MOST_CARDS)
         self._cards, self._finals = _opening_cards(network, self.rules, cards, seed)
 

@@ -1,8 +1,13 @@
 """PPO on the torch backend: on the CPU everywhere, and on a GPU where there is one."""
 
+import contextlib
+import gc
 import json
 import shutil
+import time
+import weakref
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,23 +19,25 @@ from torch._subclasses.fake_tensor import DataDependentOutputException, FakeTens
 from any_game import HOUSE
 from helpers import ROOT, TINY, python, refusal, scalars, sets, stop_at, yahtzee
 from yahtzee_agents import evaluate, export_policy, load_model, resume, sweep, train
-from yahtzee_agents.algorithms.muon import orthogonalise, orthogonalise_together
-from yahtzee_agents.algorithms.ppo import loss
-from yahtzee_agents.algorithms.ppo.learner import PPOLearner
-from yahtzee_agents.algorithms.ppo.torch_learner import TorchPPOLearner, advantages_of
+from yahtzee_agents.algorithms import cuda_graph, ppo
+from yahtzee_agents.algorithms.ppo_learner import PPOLearner
 from yahtzee_agents.training import devices
 from yahtzee_agents.training.lifecycle import create_run, read_run
 from yahtzee_agents.training.recipe_files import load_recipe
+from yahtzee_env import observation_slices
 
 SMALL = TINY | {"backend": "torch", "rules": "tiny", "n_steps": 4, "batch_size": 64}
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 on_each_device = pytest.mark.parametrize("device", DEVICES)
 
 
-def learner_of(kind=TorchPPOLearner, **settings):
+def learner_of(**settings):
     recipe = load_recipe("quick", SMALL | settings)
     torch.manual_seed(0)
-    return kind(recipe, *kind.begin(recipe))
+    learner = PPOLearner(recipe, *PPOLearner.begin(recipe))
+    learner.restore(0)
+    learner.set_learning_rate(0.01)
+    return learner
 
 
 def weights(folder):
@@ -51,26 +58,28 @@ def edit(folder, old, new):
 
 def pretend_a_gpu(monkeypatch, there=True):
     monkeypatch.setattr(devices, "has_gpu", lambda: there)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (9, 0))
 
 
-def test_both_backends_give_a_minibatch_the_same_losses_and_gradients():
-    ours, numba = (learner_of(kind, rules="official") for kind in (TorchPPOLearner, PPOLearner))
-    features, samples = loss.minibatch_of(ours._play()[0])
-    torch.nn.init.normal_(ours.network.actor.weight, std=0.5)  # so that clipping bites
-    numba.network.load_weights(ours.network.weights())
-    ours._ent_coef.fill_(numba.model.ent_coef)
-    losses = ours._losses(features, samples)
-    losses["train/loss"].backward()
-    expected = numba.model.backward(features, samples, numba.recipe.clip_range)
-    assert 0.05 < expected["train/clip_fraction"] < 0.95
-    assert {tag: part.item() for tag, part in losses.items()} == pytest.approx(expected, rel=1e-4)
-    for mine, theirs in zip(ours.network.parameters(), numba.network.parameters(), strict=True):
-        assert theirs.grad.any()
-        torch.testing.assert_close(mine.grad, theirs.grad, rtol=1e-3, atol=1e-6)
+def test_games_on_a_device_show_a_games_last_observation_and_then_the_next_games_first():
+    learner = learner_of(rules="official", n_envs=64)
+    games, last = learner._device_games, observation_slices("official")["turns_left"].start
+    endings = 0
+    for _ in range(45):
+        after, _, ended, _ = games.step(ppo.sample(games.observe()[1].float(), games.observe()[1]))
+        observations, masks = games.observe()
+        games.save()
+        np.testing.assert_allclose(observations, learner.env.look(), atol=1e-6)
+        np.testing.assert_array_equal(masks, learner.env.action_masks())
+        assert after[~ended].equal(observations[~ended])
+        assert (after[ended, last] == 0).all()
+        assert (observations[ended, last] == 1).all()
+        endings += int(ended.sum())
+    assert endings >= 64
 
 
 def test_the_advantages_are_those_of_sb3s_buffer():
-    env = learner_of(PPOLearner).model.env
+    env = learner_of().env
     buffer = RolloutBuffer(9, env.observation_space, env.action_space, "cpu", 0.7, 0.9, 32)
     rewards, values, ended = torch.rand(9, 32), torch.rand(10, 32), torch.rand(9, 32) < 0.2
     buffer.rewards[:], buffer.values[:], buffer.episode_starts[1:] = (
@@ -79,27 +88,8 @@ def test_the_advantages_are_those_of_sb3s_buffer():
         ended[:-1],
     )
     buffer.compute_returns_and_advantage(values[-1], ended[-1].numpy())
-    ours = advantages_of(rewards, ended, values, 0.9, 0.7)
+    ours = ppo.advantages_of(rewards, ended, values[:-1], values[-1], 0.9, 0.7)
     np.testing.assert_allclose(ours, buffer.advantages, atol=1e-6)
-
-
-def test_moves_are_drawn_from_the_policy():
-    learner = learner_of(n_envs=8192, rules="classic")
-    torch.nn.init.normal_(learner.network.actor.weight, std=0.5)
-    features, samples = loss.minibatch_of(learner._play()[0])
-    with torch.no_grad():
-        probs = learner.network.logits(learner.network.hidden(features.inputs), features).softmax(1)
-    torch.testing.assert_close(
-        probs.gather(1, samples.actions[:, None])[:, 0], samples.log_probs.exp()
-    )
-    expected = probs.sum(0)
-    assert ((samples.actions.bincount(minlength=44) - expected).abs() < 4 * expected.sqrt()).all()
-
-
-def test_matrices_of_any_shapes_are_orthogonalised_together_as_they_are_alone():
-    matrices = [torch.randn(shape) for shape in [(20, 7), (12, 20), (30, 12)]]
-    for together, matrix in zip(orthogonalise_together(matrices), matrices, strict=True):
-        torch.testing.assert_close(together, orthogonalise(matrix), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("optimizer", ["muon", "adam"])
@@ -117,7 +107,8 @@ def test_the_optimiser_takes_the_same_steps_with_its_rate_in_a_tensor(optimizer)
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"optimizer": "adam", "rules": "official", "n_epochs": 2}]
+    "settings",
+    [{"precision": "bfloat16"}, {"optimizer": "adam", "rules": "official", "n_epochs": 2}],
 )
 def test_the_captured_part_never_reads_a_value_on_the_host(settings, monkeypatch):
     learner = learner_of(**settings)
@@ -125,14 +116,14 @@ def test_the_captured_part_never_reads_a_value_on_the_host(settings, monkeypatch
     with FakeTensorMode(allow_non_fake_inputs=True) as mode:
         as_fake(learner, mode)
         learner.play_and_update()
-        monkeypatch.setattr(loss, "normalised", lambda values: values - values.mean().item())
+        monkeypatch.setattr(learner.model, "shape_rewards", lambda r, *_: r - r.mean().item())
         with pytest.raises(DataDependentOutputException):  # so the check can fail
             learner.play_and_update()
 
 
 def as_fake(learner, mode):
     """Swap all that the learner writes to for tensors that have a shape, and no values."""
-    fake, games, network = mode.from_tensor, learner._games, learner.network
+    fake, games, network = mode.from_tensor, learner._device_games, learner.network
     for module in network.modules():
         module._parameters = {name: fake(weight) for name, weight in module._parameters.items()}
     for group in learner.optimizer.param_groups:
@@ -140,10 +131,65 @@ def as_fake(learner, mode):
     state = learner.optimizer.state
     for weight in list(state):
         state[fake(weight)] = {key: fake(value) for key, value in state.pop(weight).items()}
-    games.state = games.state._make(map(fake, games.state))
-    learner._figures.clear()
-    for owner in (learner, games):
+    games._state = games._state._make(map(fake, games._state))
+    games._seen = tuple(map(fake, games._seen))
+    for owner in (learner.model, learner.model.lr_schedule, games):
         vars(owner).update({k: fake(v) for k, v in vars(owner).items() if torch.is_tensor(v)})
+
+
+def test_a_graph_is_captured_once_and_goes_with_its_learner(monkeypatch):
+    """CUDA's calls are stand-ins here, so this checks only their order and who holds the graph."""
+    cuda, learner = mock.MagicMock(), learner_of()
+    monkeypatch.setattr(cuda_graph, "torch", mock.Mock(cuda=cuda))
+    learner._graph = cuda_graph.CudaGraph("cuda")
+    for rollout in range(6):
+        learner.learn(rollout)
+    assert (cuda.graph.call_count, cuda.CUDAGraph().replay.call_count) == (1, 3)
+    graph = weakref.ref(learner._graph)
+    with contextlib.ExitStack() as stack:
+        gc.disable()
+        stack.callback(gc.enable)
+        del learner
+        assert graph() is None
+
+
+def test_a_process_can_compile_any_number_of_runs(monkeypatch):
+    graphs, real_compile = [], torch.compile
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(torch, "compile", lambda f, **how: real_compile(f, backend=backend, **how))
+    with torch._dynamo.config.patch(recompile_limit=1, fail_on_recompile_limit_hit=True):
+        for n_envs in (16, 32):
+            learner_of(compile=True, n_envs=n_envs).learn(0)
+    assert len(graphs) == 2 * 3
+
+
+def test_a_missing_triton_says_what_to_set(monkeypatch):
+    def fail(learner):
+        raise torch._inductor.exc.TritonMissing(None)
+
+    monkeypatch.setattr(PPOLearner, "play_and_update", fail)
+    assert "Set compile: false" in refusal("train", "quick", *sets(SMALL))
+
+
+@on_each_device
+def test_a_program_may_have_chosen_its_own_precision_for_float32(device, request):
+    if not hasattr(torch.backends, "fp32_precision"):
+        pytest.skip("needs torch 2.9")
+    matmul, before = torch.backends.cuda.matmul, torch.backends.cuda.matmul.fp32_precision
+    request.addfinalizer(lambda: setattr(matmul, "fp32_precision", before))
+    matmul.fp32_precision = "tf32"
+    assert (train("quick", "run", SMALL | {"device": device}) / "result.json").exists()
+    assert torch.backends.cuda.matmul.fp32_precision == "tf32"
+
+
+def test_a_run_may_end_before_the_clock_has_ticked(monkeypatch):
+    for clock in ("monotonic", "perf_counter", "process_time"):
+        monkeypatch.setattr(time, clock, lambda: 5.0)
+    assert yahtzee("train", "quick", *sets(SMALL)).status == 0
 
 
 def test_the_compiled_parts_trace_as_whole_graphs_and_give_the_same_weights(monkeypatch):
@@ -155,15 +201,22 @@ def test_the_compiled_parts_trace_as_whole_graphs_and_give_the_same_weights(monk
 
     monkeypatch.setattr(torch, "compile", lambda f, **how: real_compile(f, backend=backend, **how))
     compiled = train("quick", "compiled", SMALL | {"compile": True})
-    assert len(graphs) == 2
+    assert len(graphs) == 3
     assert weights(compiled) == weights(train("quick", "plain", SMALL))
 
 
-@on_each_device
+@pytest.mark.gpu
+def test_a_second_run_is_captured_and_leaves_the_gpus_generator_alone():
+    before = torch.cuda.get_rng_state()
+    for folder in ("first", "second"):
+        resume(stopped(SMALL | {"device": "cuda"}, folder))
+    assert torch.cuda.get_rng_state().equal(before)
+
+
 @pytest.mark.parametrize("algorithm", ["ppo", "a2c"])
-def test_a_run_resumes_exactly_and_draws_the_charts_of_the_numba_backend(algorithm, device):
+def test_a_run_resumes_exactly_and_draws_the_charts_of_the_numba_backend(algorithm):
     settings = {k: v for k, v in SMALL.items() if k != "batch_size" or algorithm == "ppo"}
-    settings |= {"algorithm": algorithm, "device": device}
+    settings |= {"algorithm": algorithm}
     whole = train("default", "whole", settings)
     with pytest.raises(KeyboardInterrupt):
         resume(create_run(load_recipe("default", settings), "parts"), stop_at(2000))
@@ -233,7 +286,7 @@ def test_a_run_that_diverges_names_the_settings_and_keeps_its_checkpoint(device)
 
 
 def test_running_out_of_memory_names_the_settings_and_keeps_the_checkpoint(monkeypatch):
-    folder, play = stopped(SMALL), TorchPPOLearner.play_and_update
+    folder, play = stopped(SMALL), PPOLearner.play_and_update
     before = weights(folder)
 
     def fail(learner):
@@ -241,7 +294,7 @@ def test_running_out_of_memory_names_the_settings_and_keeps_the_checkpoint(monke
         raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
 
     with monkeypatch.context() as patched:
-        patched.setattr(TorchPPOLearner, "play_and_update", fail)
+        patched.setattr(PPOLearner, "play_and_update", fail)
         assert "lower n_envs, n_steps, batch_size or net_arch" in refusal(
             "train", "--resume", folder
         )
@@ -280,7 +333,10 @@ def test_a_run_whose_gpu_has_gone_goes_on_with_the_cpu(monkeypatch):
 
 def test_the_gpu_recipe_names_the_one_to_use_where_there_is_no_gpu(monkeypatch):
     pretend_a_gpu(monkeypatch, False)
+    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: True)
     assert "no GPU here. Train the recipe default" in refusal("train", "gpu")
+    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: False)
+    assert "is a CPU build" in refusal("train", "gpu")
     assert not Path("runs").exists()
 
 

@@ -5,7 +5,7 @@ from stable_baselines3 import A2C
 
 from helpers import scalars
 from yahtzee_agents import evaluate, export_policy, train
-from yahtzee_agents.algorithms.a2c.learner import A2CLearner
+from yahtzee_agents.algorithms.ppo_learner import PPOLearner
 from yahtzee_agents.training.recipe_files import load_recipe
 
 SMALL = {
@@ -21,7 +21,7 @@ SMALL = {
 
 def test_a_rollout_makes_one_step_with_the_gradient_of_sb3s_a2c():
     recipe = load_recipe("a2c", SMALL | {"max_grad_norm": 1e9})
-    learner = A2CLearner(recipe, *A2CLearner.begin(recipe))
+    learner = PPOLearner(recipe, *PPOLearner.begin(recipe))
     weights, steps = list(learner.network.parameters()), []
     torch.nn.init.normal_(learner.network.actor.weight, std=0.3)
     learner.optimizer.step = lambda: steps.append([weight.grad.clone() for weight in weights])
@@ -30,7 +30,7 @@ def test_a_rollout_makes_one_step_with_the_gradient_of_sb3s_a2c():
     assert len(steps) == 1
 
     # SB3's A2C passes no masks, so its policy is one that knows them.
-    model = learner._ppo._model
+    model = learner.model
     policy, rollout = model.policy, next(model.rollout_buffer.get())
     model.rollout_buffer.get = lambda batch_size: [rollout]
     model.policy = SimpleNamespace(

@@ -3,28 +3,27 @@ import copy
 import gymnasium as gym
 import numpy as np
 import pytest
+import stable_baselines3
 import torch
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
-from stable_baselines3 import PPO
 from stable_baselines3.common import env_util, evaluation
 from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
 
 from helpers import card_without, random_moves, start
-from yahtzee_agents import evaluate, load_agent, load_model, make_vec_env
+from yahtzee_agents import PPO, evaluate, load_agent, load_model, make_vec_env
 from yahtzee_agents.algorithms.muon import orthogonalise
-from yahtzee_agents.algorithms.ppo.algorithm import YahtzeePPO
-from yahtzee_agents.algorithms.ppo.policy import YahtzeePolicy
+from yahtzee_agents.algorithms.policy import YahtzeePolicy
 
 SOLITAIRE = {"net_arch": [32, 32]}
 
 
-def collected(architecture, n_envs=64, n_steps=16):
+def collected(architecture, n_envs=64, n_steps=16, **settings):
     """A model with a full rollout, whose weights have moved since, so that clipping bites."""
     env = make_vec_env(n_envs, opponents="greedy" if "base_net_arch" in architecture else None)
-    model = YahtzeePPO(
+    model = PPO(
         YahtzeePolicy,
         env,
         n_steps=n_steps,
@@ -35,6 +34,7 @@ def collected(architecture, n_envs=64, n_steps=16):
         max_grad_norm=1e9,
         policy_kwargs={"architecture": architecture},
         seed=0,
+        **settings,
     )
     model.set_logger(Logger(None, []))
     actor = model.policy.network.actor.weight
@@ -45,21 +45,28 @@ def collected(architecture, n_envs=64, n_steps=16):
 
 
 @pytest.mark.parametrize(
-    "architecture",
-    [SOLITAIRE, SOLITAIRE | {"merge_duplicate_keeps": False}, SOLITAIRE | {"base_net_arch": [16]}],
+    ("architecture", "settings"),
+    [
+        ({}, {}),
+        ({"merge_duplicate_keeps": False}, {"normalize_advantage": False}),
+        ({"base_net_arch": [16]}, {}),
+        ({"share_keep_weights": True}, {"clip_range_vf": 0.5}),
+    ],
 )
-def test_losses_and_gradients_match_stock_maskable_ppo(architecture):
-    model = collected(architecture)
+def test_losses_and_gradients_match_stock_maskable_ppo(architecture, settings):
+    model = collected(SOLITAIRE | architecture, **settings)
     with torch.no_grad():
         model.policy.network.actor.weight.mul_(1.7)
+        model.policy.network.critic.weight.mul_(1.7)
     model.policy.optimizer.step = lambda: None
     results = []
-    for train in (YahtzeePPO.train, MaskablePPO.train):
+    for train in (PPO.train, MaskablePPO.train):
         train(model)
         gradients = [p.grad.clone() for p in model.policy.parameters() if p.requires_grad]
         results.append((dict(model.logger.name_to_value), gradients))
     (our_losses, ours), (stock_losses, stock) = results
     assert 0.05 < stock_losses["train/clip_fraction"] < 0.95
+    stock_losses.pop("train/clip_range_vf", None)
     assert our_losses == pytest.approx(stock_losses | {"train/n_updates": 1}, rel=1e-4, abs=1e-6)
     for our_gradient, stock_gradient in zip(ours, stock, strict=True):
         assert stock_gradient.any()
@@ -90,7 +97,7 @@ def test_keeps_of_the_same_dice_count_as_one_move():
 def test_muon_evens_out_a_gradients_singular_values(shape):
     gradient = torch.randn(shape, generator=torch.Generator().manual_seed(0))
     left, _, right = torch.linalg.svd(gradient, full_matrices=False)
-    evened = left.T @ orthogonalise(gradient) @ right.T
+    evened = left.T @ orthogonalise(gradient[None])[0] @ right.T
     torch.testing.assert_close(evened, torch.eye(20), atol=0.35, rtol=0)
 
 
@@ -135,7 +142,7 @@ def test_stock_maskable_ppo_learns_with_no_wrapper():
 @pytest.mark.parametrize(
     ("algorithm", "make"),
     [
-        (PPO, lambda: gym.make("Yahtzee-v0")),
+        (stable_baselines3.PPO, lambda: gym.make("Yahtzee-v0")),
         (MaskablePPO, lambda: env_util.make_vec_env("Yahtzee-v0", 2)),
         (MaskablePPO, lambda: make_vec_env(2, illegal_action="raise")),
         (MaskablePPO, lambda: make_vec_env(2, illegal_action="raise", opponents="greedy")),
@@ -212,8 +219,47 @@ def test_a_table_players_base_refuses_to_be_thawed():
         model.learn(1)
 
 
-@pytest.mark.parametrize("target_kl", [None, 10])
-def test_a_last_minibatch_of_one_leaves_the_weights_finite_on_either_path(tiny_run, target_kl):
+@pytest.mark.parametrize(("target_kl", "steps"), [(None, 8), (1e-9, 1)])
+def test_target_kl_ends_the_update_once_the_policy_has_moved(tiny_run, target_kl, steps):
     model = load_model(tiny_run)
-    model.target_kl, model.batch_size = target_kl, 511
+    model.target_kl, model.n_epochs = target_kl, 4
+    model.learn(512)
+    assert model.policy.optimizer.state[model.policy.network.actor.bias]["step"] == steps
+
+
+def test_a_game_that_is_cut_short_keeps_the_value_of_its_future():
+    ours, stock = (
+        kind(
+            YahtzeePolicy,
+            gym.make("Yahtzee-v0", max_episode_steps=1),
+            n_steps=4,
+            policy_kwargs={"architecture": SOLITAIRE},
+            seed=0,
+        )
+        for kind in (PPO, MaskablePPO)
+    )
+    for model in ours, stock:
+        model.policy.network.actor.bias.data[0] = 100  # so that both roll all the dice again
+        callback = model._setup_learn(1, ConvertCallback(None))[1]
+        model.collect_rollouts(model.env, callback, model.rollout_buffer, 4)
+    assert stock.rollout_buffer.returns.min() > 100
+    np.testing.assert_allclose(ours.rollout_buffer.returns, stock.rollout_buffer.returns, rtol=1e-5)
+
+
+def test_it_is_made_like_any_sb3_model_and_a_callback_can_stop_it():
+    seen = []
+
+    def callback(variables, _):
+        seen.append({"actions", "rewards", "dones", "infos", "values"} <= variables.keys())
+        return len(seen) < 20
+
+    env = make_vec_env(4, "tiny", target=30)
+    model = PPO("MlpPolicy", env, n_steps=16, policy_kwargs={"net_arch": [8]})
+    assert (model.learn(10**6, callback).num_timesteps, seen) == (80, [True] * 20)
+    assert evaluate(model, 10, target=30)["rules"] == "tiny"
+
+
+def test_a_last_minibatch_of_one_leaves_the_weights_finite(tiny_run):
+    model = load_model(tiny_run)
+    model.batch_size = 511
     assert all(weights.isfinite().all() for weights in model.learn(512).policy.parameters())

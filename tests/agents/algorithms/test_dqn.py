@@ -8,9 +8,7 @@ from stable_baselines3 import DQN
 from any_game import HOUSE, HUGE
 from helpers import random_moves, refusal, scalars, sets, stop_at
 from yahtzee_agents import evaluate, export_policy, make_vec_env, resume, train
-from yahtzee_agents.algorithms.dqn.advantages import Choices, advantages, dense_advantages
-from yahtzee_agents.algorithms.dqn.learner import DQNLearner
-from yahtzee_agents.algorithms.dqn.replay import PositionBuffer
+from yahtzee_agents.algorithms.dqn import DQNLearner, PositionBuffer
 from yahtzee_agents.training.recipe_files import load_recipe
 from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.observation.decoding import legal_moves
@@ -40,19 +38,6 @@ def played(**settings):
     for q_net in (learner.model.q_net, learner.model.q_net_target):
         torch.nn.init.normal_(q_net.network.actor.weight, std=1.0)
     return learner
-
-
-def test_the_kernels_give_the_advantages_and_gradients_of_the_whole_layer():
-    random = np.random.default_rng(0)
-    actor, hidden = torch.nn.Linear(9, 7), torch.randn(50, 9, requires_grad=True)
-    offered = random.random((50, 12)) < 0.4
-    choices = Choices(random.integers(7, size=(5, 12)), random.integers(5, size=50), offered)
-    slopes, results = torch.randn(50, 12), []
-    for function in (advantages, dense_advantages):
-        out = function(actor, hidden, choices)
-        results.append([out, *torch.autograd.grad(out, [hidden, *actor.parameters()], slopes)])
-    torch.testing.assert_close(*results)
-    assert (results[0][0].isfinite().numpy() == offered).all()
 
 
 def test_the_update_is_sb3s_with_squared_errors(monkeypatch):

@@ -1,1 +1,0 @@
-"""A2C, masked: one gradient step on each rollout, with PPO's network."""

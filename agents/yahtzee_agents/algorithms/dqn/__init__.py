@@ -1,1 +1,0 @@
-"""DQN with action masks: it learns the value of each legal move from a replay buffer."""

@@ -1,1 +1,0 @@
-"""PPO: its networks in torch, its update, and its self-play."""

@@ -1,0 +1,113 @@
+"""Code that a user names as `module:name`: trusting it, importing it and reporting its errors."""
+
+import ast
+import contextlib
+import hashlib
+import importlib
+import importlib.util
+import pkgutil
+import re
+import sys
+import traceback
+from collections.abc import Iterator
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+from yahtzee_env import InputError
+from yahtzee_env.support.errors import quoted
+
+CODE_NAME = r"[\w.-]+:[\w.]+"
+_OURS = ("yahtzee_agents", "yahtzee_env")
+_trusted: ContextVar[bool | str] = ContextVar("trusted", default=False)
+
+
+def is_code(name: str) -> bool:
+    return re.fullmatch(CODE_NAME, name) is not None
+
+
+def import_named(name: str) -> Any:
+    """The object that `module:name` stands for. The module may be in the working folder."""
+    module, _, attribute = name.partition(":")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    importlib.invalidate_caches()
+    found = importlib.import_module(module.removesuffix(".py"))
+    return pkgutil.resolve_name(f"{found.__name__}:{attribute}")
+
+
+@contextlib.contextmanager
+def trusting(code: bool | str) -> Iterator[None]:
+    """Within the block, `users_class` may import any class if `code` is true, or the one named."""
+    token = _trusted.set(code)
+    try:
+        yield
+    finally:
+        _trusted.reset(token)
+
+
+def users_class(name: str) -> Any:
+    """The subclass of `PPO` that a recipe or a stored file names. All such imports pass here."""
+    if _trusted.get() not in (True, name):
+        raise InputError(
+            f"This agent was trained by the class {quoted(name)}, and opening it runs that code. "
+            "If you trust it, add --trust-code, or trust_code=True in Python."
+        )
+    with blaming(f"Importing {name}"):
+        found = import_named(name)
+    if not (isinstance(found, type) and hasattr(found, "shape_rewards")):
+        raise InputError(f"{name} must be a subclass of yahtzee_agents.PPO, not {quoted(found)}.")
+    return found
+
+
+@contextlib.contextmanager
+def blaming(what: str) -> Iterator[None]:
+    """Turn an exception into an InputError that names `what`, and shows the user's traceback."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        fault = InputError(f"{what} failed with {type(error).__name__}: {cause}")
+        frames = [
+            (frame, line)
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if _is_users(frame.f_globals.get("__name__", ""), frame.f_code.co_filename)
+        ]
+        if lines := traceback.StackSummary.extract(iter(frames)).format():
+            lines = ["Traceback of your code:\n", *lines, *traceback.format_exception_only(error)]
+        for line in "".join(lines).splitlines():
+            fault.add_note(line)
+        raise fault from error
+
+
+def _is_users(module: str, file: str) -> bool:
+    """Whether this is neither our code, nor Python's, nor an installed library's."""
+    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+    return not is_installed and module.partition(".")[0] not in (*_OURS, *sys.stdlib_module_names)
+
+
+def _imports_in(source: str, package: str | None) -> Iterator[str]:
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
+
+
+def digests_of(name: str) -> dict[str, str]:
+    """The SHA-256 of a class's module, and of each module of the user's that it imports."""
+    first = users_class(name).__module__
+    digests, waiting = {}, [first]
+    while waiting:
+        module = sys.modules.get(waiting.pop())
+        file = getattr(module, "__file__", None) or ""  # a notebook has none
+        if module and file.endswith(".py") and module.__name__ not in digests:
+            in_its_package = module.__name__.partition(".")[0] == first.partition(".")[0]
+            if in_its_package or _is_users(module.__name__, file):
+                source = importlib.util.decode_source(Path(file).read_bytes())
+                digests[module.__name__] = hashlib.sha256(source.encode()).hexdigest()
+                waiting += _imports_in(source, module.__package__)
+    return digests
