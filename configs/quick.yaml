@@ -1,5 +1,5 @@
 # Under a minute on one core. Keys left out are those of default.yaml.
-total_timesteps: 2_000_000
+total_timesteps: 2_600_000
 net_arch: [128, 128, 128]
 share_keep_weights: true
 n_envs: 512

@@ -1,6 +1,7 @@
 """What a release offered keeps working, and what it stored keeps opening."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -64,6 +65,14 @@ def test_a_released_sweep_finds_its_runs_finished():
     shutil.copytree(RELEASED / "run", "sweeps/sweep/old/seed-3")
     status, out, _ = yahtzee("sweep", RELEASED / "sweep.yaml")
     assert (status, out.split(",")[0]) == (0, "0 of 1 runs to train")
+
+
+def test_a_released_sweep_keeps_the_steps_that_quick_had():
+    run = Path(shutil.copytree(RELEASED / "run", "sweeps/sweep/old/seed-3"))
+    steps, recipe = r"total_timesteps: [\w.]+,?", run / "recipe.yaml"
+    recipe.write_text(re.sub(steps, "total_timesteps: 2000000", recipe.read_text()))
+    Path("sweep.yaml").write_text(re.sub(steps, "", (RELEASED / "sweep.yaml").read_text()))
+    assert yahtzee("sweep", "sweep.yaml").out.startswith("0 of 1 runs to train")
 
 
 def test_a_released_game_goes_on():

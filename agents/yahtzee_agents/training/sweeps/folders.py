@@ -18,7 +18,7 @@ from yahtzee_agents.support.run_folder import (
 from yahtzee_agents.support.schema import Schema, check_format, validate
 from yahtzee_agents.training.sweeps.plan import Run, folder_name
 from yahtzee_env import InputError
-from yahtzee_env.support.documents import read_json
+from yahtzee_env.support.documents import read_json, read_yaml
 from yahtzee_env.support.storage import write_atomically
 
 SUMMARY_FILE = "results.json"
@@ -42,10 +42,16 @@ def _is_same_run(run: Run, folder: Path) -> bool:
         check_format(document, "run's plan", RUN_FORMAT_VERSION)
         starts.append(validate(_Planned, document).start_from)
     same_start = run.recipe.start_from in starts or run.start in starts
-    # A key that the stored recipe lacks was added by a later release.
-    keys = recipe.model_fields_set - {"start_from", *PLACEMENT_KEYS} | {"algorithm"}
-    stored, planned = (one.model_dump_json(include=keys) for one in (recipe, run.recipe))
+    stored, planned = (
+        one.model_dump_json(exclude={"start_from", *PLACEMENT_KEYS}) for one in (recipe, run.recipe)
+    )
     return same_start and stored == planned
+
+
+def is_from_version_1(root: Path) -> bool:
+    """Whether the sweep in `root` has a PPO run from before `quick` changed."""
+    recipes = (read_yaml(path).as_dict() for path in root.glob(f"*/seed-*/{RECIPE_FILE}"))
+    return any("ent_coef" in recipe and "precision" not in recipe for recipe in recipes)
 
 
 def prepare(run: Run, folder: Path, is_remote: bool) -> None:

@@ -30,6 +30,7 @@ from yahtzee_env.support.documents import Document, Keys, read_yaml, user_path
 from yahtzee_env.support.errors import check_type, quoted
 
 MAX_RUNS = 1000
+_FIRST_QUICK = {"total_timesteps": 2_000_000, "share_keep_weights": False}
 # The sweep's own files, and the names that Windows keeps for devices.
 _RESERVED = r"hparams|results\.json|curves\.(png|csv)|con|prn|aux|nul|com\d|lpt\d"
 Settings = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
@@ -69,12 +70,16 @@ def _is_in(place: Keys, part: Keys) -> bool:
     return place[: len(part)] == part and len(place) > len(part) + 1
 
 
-def _read_base(name: str, where: str, beside: Path) -> tuple[Path, Document]:
+def _read_base(
+    name: str, where: str, beside: Path, is_from_version_1: bool
+) -> tuple[Path, Document]:
     try:
         path = find_config(name, beside=beside)
         base = read_recipe(path)
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
+    if is_from_version_1 and path == shipped_folder() / "quick.yaml":
+        base.content |= _FIRST_QUICK
     check_recipe(base)
     return path, base
 
@@ -126,8 +131,11 @@ def _seeds(sweep: SweepFile, document: Document, variant: str) -> tuple[Keys, li
     return keys, validate(SweepFile, alone).seeds
 
 
-def plan_runs(path: Path) -> list[Run]:
-    """Every variant × every combination of the grid × every seed."""
+def plan_runs(path: Path, is_from_version_1: bool = False) -> list[Run]:
+    """Every variant × every combination of the grid × every seed.
+
+    A sweep that version 1 began goes on with that version's `quick`, so that its runs compare.
+    """
     document = read_yaml(path)
     sweep = validate(SweepFile, document)
     variants = sweep.variants or {"": {}}
@@ -144,7 +152,9 @@ def plan_runs(path: Path) -> list[Run]:
             key = min(both)
             raise InputError(f"{document.where((*keys, key))}: {quoted(key)} is in the grid too.")
 
-    read_base = functools.cache(functools.partial(_read_base, beside=path.parent))
+    read_base = functools.cache(
+        functools.partial(_read_base, beside=path.parent, is_from_version_1=is_from_version_1)
+    )
     runs: dict[Path, Run] = {}
     for variant, values, seed in (
         (variant, values, seed)

@@ -13,7 +13,7 @@ from yahtzee_agents.support.run_folder import RESULT_FILE, locked
 from yahtzee_agents.support.schema import Schema, validate
 from yahtzee_agents.training.recipe_files import find_config
 from yahtzee_agents.training.sweeps.cluster import connect, run_on_cluster
-from yahtzee_agents.training.sweeps.folders import prepare
+from yahtzee_agents.training.sweeps.folders import is_from_version_1, prepare
 from yahtzee_agents.training.sweeps.local import Tell, run_locally
 from yahtzee_agents.training.sweeps.plan import MAX_RUNS, plan_runs
 from yahtzee_env.support.documents import Document, user_path
@@ -66,7 +66,8 @@ def sweep(
     arguments = {"file": file, "out": out, "scheduler": scheduler, "tell": tell}
     given = validate(_Arguments, Document("sweep", arguments))
     path = find_config(given.file, "sweep")
-    runs = plan_runs(path)
+    root = Path("sweeps", path.stem) if given.out is None else user_path(given.out)
+    runs = plan_runs(path, is_from_version_1(root))
     if jobs is None:
         threads = (1 if run.recipe.threads == "auto" else run.recipe.threads for run in runs)
         jobs = max(usable_cores() // max(threads), 1)
@@ -74,7 +75,6 @@ def sweep(
         jobs = whole_number("jobs", jobs, 1, MAX_RUNS)
         if given.scheduler:
             tell("--jobs is not used on a cluster, where each thread of a worker takes one run.")
-    root = Path("sweeps", path.stem) if given.out is None else user_path(given.out)
     with contextlib.ExitStack() as stack:
         # Slurm and `kill` stop a sweep as Ctrl-C does.
         stack.enter_context(handling(signal.SIGTERM, signal.default_int_handler))
