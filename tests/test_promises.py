@@ -1,7 +1,6 @@
 """What a release offered keeps working, and what it stored keeps opening."""
 
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -67,12 +66,10 @@ def test_a_released_sweep_finds_its_runs_finished():
     assert (status, out.split(",")[0]) == (0, "0 of 1 runs to train")
 
 
-def test_a_released_sweep_keeps_the_steps_that_quick_had():
-    run = Path(shutil.copytree(RELEASED / "run", "sweeps/sweep/old/seed-3"))
-    steps, recipe = r"total_timesteps: [\w.]+,?", run / "recipe.yaml"
-    recipe.write_text(re.sub(steps, "total_timesteps: 2000000", recipe.read_text()))
-    Path("sweep.yaml").write_text(re.sub(steps, "", (RELEASED / "sweep.yaml").read_text()))
-    assert yahtzee("sweep", "sweep.yaml").out.startswith("0 of 1 runs to train")
+def test_a_released_sweep_goes_on_with_the_quick_that_it_began_with():
+    out = shutil.copytree(RELEASED / "quick-sweep/out", "out")
+    (setting,) = sweep(RELEASED / "quick-sweep/sweep.yaml", out)["settings"]
+    assert setting["steps"] == 2_000_000 // 32768 * 32768
 
 
 def test_a_released_game_goes_on():
