@@ -7,11 +7,13 @@ behind the files of earlier releases.
 import contextlib
 import functools
 import hashlib
+import importlib.resources
 import os
 import re
 import time
-from itertools import takewhile
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import CodeType
 
 import numpy as np
 import platformdirs
@@ -19,12 +21,12 @@ import platformdirs
 from yahtzee_env.support.storage import PARTIAL_SUFFIX, write_atomically
 
 MAX_BYTES = 2 * 10**9
+_PACKAGES = ("yahtzee_env", "yahtzee_agents")
 _DAY = 24 * 60 * 60
 _DIGEST_SIZE = hashlib.sha256().digest_size
 # The user may have chosen a folder that holds other things, so only these names are ever removed.
 _HEX = "[0-9a-f]{16}"
-_RULES = rf"(?:{_HEX}|(?:none|free|forced)-\d+)"  # a digest, or the first release's name
-_COMPLETE = re.compile(rf"(?:tables/[\w-]+-{_RULES}|kernels/{_HEX}/\w+)-{_HEX}\.bin")
+_COMPLETE = re.compile(rf"(?:tables/[\w-]+-{_HEX}|kernels/{_HEX}/\w+)-{_HEX}\.bin")
 _PARTIAL = re.compile(rf"(?:tables|kernels/{_HEX})/\.{_HEX * 2}{re.escape(PARTIAL_SUFFIX)}")
 
 
@@ -36,15 +38,44 @@ def cache_folder() -> Path:
 
 
 @functools.cache
+def _files_of(package: str) -> dict[str, Path]:
+    """The file of each of our modules, and of each name that the package imports on first use."""
+    folder, files = Path(str(importlib.resources.files(package))), {}
+    for file in folder.rglob("*.py"):
+        name = ".".join(file.relative_to(folder.parent).with_suffix("").parts)
+        files[name.removesuffix(".__init__")] = file
+    lazy = re.findall(r"from (\.\S+) import (\w+)", (folder / "__init__.pyi").read_text("utf-8"))
+    return files | {f"{package}.{name}": files[package + module] for module, name in lazy}
+
+
+def _without_lines(value: object, names: set[str]) -> object:
+    """Compiled code, in a form that comments do not change. It adds the code's names to `names`."""
+    if isinstance(value, CodeType):
+        names.update(value.co_names)
+        constants = [_without_lines(constant, names) for constant in value.co_consts]
+        return value.co_code, value.co_names, value.co_varnames, constants
+    return sorted(map(repr, value)) if isinstance(value, frozenset) else value
+
+
+@functools.cache
+def _digest_and_imports(file: Path) -> tuple[bytes, set[Path]]:
+    names: set[str] = set()
+    code = _without_lines(SourceFileLoader("any", str(file)).get_code("any"), names)
+    imports = set()
+    for module in names:
+        if (package := module.partition(".")[0]) in _PACKAGES:
+            imports |= set(map(_files_of(package).get, [module, *(f"{module}.{n}" for n in names)]))
+    return hashlib.sha256(ascii(code).encode()).digest(), set(filter(None, imports))
+
+
+@functools.cache
 def fingerprint(source_file: str) -> str:
-    """A digest of the code that `source_file` can depend on: its package, and the game."""
-    folders = takewhile(lambda up: (up / "__init__.py").exists(), Path(source_file).parents)
-    packages = {Path(__file__).parents[1], *list(folders)[-1:]}
-    sources = {Path(source_file), *(file for one in packages for file in one.rglob("*.py"))}
-    digest = hashlib.sha256()
-    for source in sorted(sources):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()[:16]
+    """A digest of the code that a file can depend on: its own, and all of ours that it imports."""
+    files = [Path(source_file)]
+    for file in files:
+        files += _digest_and_imports(file)[1].difference(files)
+    digests = sorted(_digest_and_imports(file)[0] for file in files)
+    return hashlib.sha256(b"".join(digests)).hexdigest()[:16]
 
 
 def _digest(path: Path, content: bytes | memoryview) -> bytes:

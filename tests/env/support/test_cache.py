@@ -33,7 +33,6 @@ def write(folder, size=100):
     [
         (f"tables/target-300-{RULES}-{NEW}.bin", 29, 31),
         (f"kernels/{OLD}/_step-{RULES}.bin", 29, 31),
-        (f"tables/tactician-none-3-{OLD}.bin", 29, 31),
         (f"tables/solver-{RULES}-{OLD}.bin", 0.9, 1.1),
         (f"tables/.{OLD}{NEW}.partial", 0.9, 1.1),
     ],
@@ -46,6 +45,23 @@ def test_a_file_is_pruned_once_it_has_been_unused_for_long_enough(put, tmp_path,
     assert write(tmp_path).exists()
     assert not path.exists()
     assert not list(tmp_path.glob("kernels/*"))
+
+
+@pytest.mark.parametrize(
+    ("line", "module"),
+    [
+        ("from yahtzee_env.game import engine", "game/scoring.py"),
+        ("import yahtzee_env.planning.lattice", "planning/lattice.py"),
+        ("def later():\n    from yahtzee_env import Model", "planning/lattice.py"),
+    ],
+)
+def test_a_fingerprint_covers_what_a_file_imports_in_any_way(line, module, tmp_path, monkeypatch):
+    (tmp_path / "mine.py").write_text(line)
+    read, real = [], cache._digest_and_imports
+    monkeypatch.setattr(cache, "_digest_and_imports", lambda file: read.append(file) or real(file))
+    cache.fingerprint(str(tmp_path / "mine.py"))
+    assert [file for file in read if file.match(module)]
+    assert not [file for file in read if file.match("yahtzee_env/wrappers.py")]
 
 
 def test_reading_a_file_counts_as_using_it(put, tmp_path):

@@ -26,13 +26,18 @@ def test_the_engine_and_the_solver_do_the_same_without_the_jit():
     assert plain.stdout == python(GAME).stdout
 
 
-def test_the_kernel_cache_is_used_and_notices_a_change_in_another_file(tmp_path):
+def test_a_kernel_is_compiled_again_only_after_an_edit_that_can_change_it(tmp_path):
     shutil.copytree(ROOT / "yahtzee_env", "yahtzee_env")  # the working folder is imported first
-    cache = {"YAHTZEE_CACHE_DIR": tmp_path / "cache"}
-    assert [python(KERNEL, **cache).stdout.split() for _ in "12"] == [["5", "0"], ["5", "1"]]
-    another = tmp_path / "yahtzee_env/support/vectors.py"
-    another.write_text(another.read_text() + "# edited\n")
-    assert python(KERNEL, **cache).stdout.split() == ["5", "0"]
+
+    def after_editing(name, edit):
+        file = tmp_path / "yahtzee_env" / name
+        file.write_text(edit(file.read_text()))
+        return python(KERNEL, YAHTZEE_CACHE_DIR=tmp_path / "cache").stdout.split()
+
+    assert after_editing("game/scoring.py", str) == ["5", "0"]
+    (tmp_path / "yahtzee_env/wrappers.py").write_text("UNRELATED = 1")
+    assert after_editing("game/scoring.py", lambda text: f"# A comment.\n{text}") == ["5", "1"]
+    assert after_editing("game/rulebook.py", lambda text: f"{text}NEW = 1\n") == ["5", "0"]
 
 
 def test_kernels_run_where_no_folder_can_be_written(tmp_path):
