@@ -7,6 +7,7 @@ tensorboard --logdir runs
 
 import argparse
 import functools
+import time
 from itertools import pairwise
 from typing import Any
 
@@ -98,7 +99,8 @@ def main(total_steps: int = 4_000_000) -> None:
     weights_key, games_key, key = jax.random.split(jax.random.key(0), 3)
     layers, state = new_network(weights_key), jax.vmap(env.init)(jax.random.split(games_key, GAMES))
     moments, total = optimizer.init(layers), POINTS * rollouts
-    charts = Charts("runs/jax-ppo", env.rules, total_steps=total * GAMES * STEPS)
+    folder = f"runs/jax-ppo-{time.strftime('%Y%m%d-%H%M%S')}"
+    charts = Charts(folder, env.rules, total_steps=total * GAMES * STEPS)
     for done in range(1, total + 1):
         dice, ent_coef = jax.random.fold_in(key, done), 0.2 * (1 - done / total)
         layers, moments, state = learn(layers, moments, state, dice, ent_coef)

@@ -29,8 +29,9 @@ from yahtzee_env.support.errors import InputError
 JUNK = [object(), {1: 2}, [[1], 2], 1.5, b"x", np.ones((2, 2))]
 ENV = {"rules": "classic", "illegal_action": "raise", "render_mode": "ansi"}
 COMPARE = {"agents": ["random", "greedy"], "games": 2, "seed": 1, "rules": "classic"}
-COMPARE |= {"on_progress": None, "illegal_action": None, "csv": None}
+COMPARE |= {"on_progress": None, "illegal_action": None, "csv": None, "overwrite": np.False_}
 CHARTS = {"folder": "c", "rules": "tiny", "games": 2, "total_steps": 9, "rival": None}
+CHARTS |= {"resume": np.True_}
 
 
 def reset(make, **arguments):

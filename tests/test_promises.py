@@ -192,7 +192,7 @@ def test_released_runs_keep_their_names_and_final_grades_in_the_benchmark():
 def test_a_released_folder_of_charts_is_read_and_goes_on():
     folder, (*recorded, final) = shutil.copytree(LEARNERS / "charts", "mine"), SCORES["charts"]
     assert learners(folder)["mine"]["regret"] == pytest.approx(final, rel=1e-5)
-    recorded.append(Charts(folder, "tiny", games=4).record("expert", 300)["regret"])
+    recorded.append(Charts(folder, "tiny", games=4, resume=True).record("expert", 300)["regret"])
     (curve,) = read_curves(Path(folder, "curve.csv"))
     assert [point["regret"] for point in curve.points] == pytest.approx(recorded, rel=1e-5)
     assert [v for _, v in scalars(folder)["agents/tiny/regret"]] == pytest.approx(recorded)

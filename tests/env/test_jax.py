@@ -1,6 +1,7 @@
 import copy
 import re
 import runpy
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -251,5 +252,6 @@ import yahtzee_env.jax"""
 @pytest.mark.slow
 def test_the_ppo_example_learns_mini_and_draws_the_charts():
     runpy.run_path(ROOT / "examples/jax_ppo.py")["main"](500_000)
-    regrets = [regret for _, regret in scalars("runs/jax-ppo")["agents/mini/regret"]]
+    (folder,) = Path("runs").glob("jax-ppo-*")
+    regrets = [regret for _, regret in scalars(folder)["agents/mini/regret"]]
     assert regrets[-1] < evaluate("greedy", 2000, rules="mini")["agents"][0]["regret"] < regrets[0]

@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from yahtzee_env.support.errors import InputError, check_type, quoted
+from yahtzee_env.support.storage import note_read
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 20
@@ -85,6 +86,7 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     """
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a file.")
+    note_read(path)
     with path.open("rb") as file:
         raw = file.read(limit + 1)
     if len(raw) > limit:

@@ -1,4 +1,4 @@
-"""Atomic writes.
+"""Atomic writes, and a record of the files that were read, which outputs must not replace.
 
 Libraries such as boltons replace a symbolic link instead of its target, lose the file's owner, and
 do not wait for a reader on Windows.
@@ -6,22 +6,36 @@ do not wait for a reader on Windows.
 
 import contextlib
 import errno
+import itertools
 import os
 import stat
 import sys
 import tempfile
 import time
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 
 PARTIAL_SUFFIX = ".partial"
 _READER_SECONDS = 5.0
 _HELD_ON_WINDOWS = (5, 32)  # ERROR_ACCESS_DENIED and ERROR_SHARING_VIOLATION
+_ticks = itertools.count()
+_last_read: dict[Path, int] = {}
 
 
 def real_path(path: Path) -> Path:
     """`path` with links resolved. `Path.resolve` would raise RuntimeError for a loop of links."""
     return Path(os.path.realpath(path))
+
+
+def note_read(path: Path) -> None:
+    _last_read[path.absolute()] = next(_ticks)
+
+
+def watch_reads() -> Callable[[], list[Path]]:
+    """A function that lists the files read since this call."""
+    began = next(_ticks)
+    return lambda: [path for path, tick in _last_read.copy().items() if tick > began]
 
 
 def write_atomically(path: Path, *content: bytes | memoryview | str) -> None:

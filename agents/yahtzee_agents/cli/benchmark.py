@@ -62,6 +62,7 @@ def benchmark(
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
     json: options.Json = False,
     trust_code: options.TrustCode = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Tabulate and plot the reference learners, and yours beside them."""
     if json and markdown:
@@ -77,6 +78,7 @@ def benchmark(
         rules,
         _columns(column or []),
         trust_code,
+        overwrite=overwrite,
     )
     if json:
         output.print_json(result)

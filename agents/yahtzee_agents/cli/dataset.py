@@ -14,8 +14,8 @@ def dataset(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="A new file that ends in .npz, or in .jsonl for questions for a language model, "
-            "or a new Minari id. Default: the id yahtzee/RULES/AGENT-v0.",
+            help="A file that ends in .npz, or in .jsonl for questions for a language model, "
+            "or a Minari id. Default: the id yahtzee/RULES/AGENT-v0.",
         ),
     ] = None,
     games: options.Games = 1000,
@@ -32,6 +32,7 @@ def dataset(
         str | None, typer.Option(metavar="FILE", help="Your own prompt for the questions.")
     ] = None,
     trust_code: options.TrustCode = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Record an agent's games, with the exact value of every move."""
     from yahtzee_agents.exports.datasets import write_dataset
@@ -48,6 +49,7 @@ def dataset(
             legal_moves,
             template,
             trust_code,
+            overwrite=overwrite,
         )
     if json:
         output.print_json(result)

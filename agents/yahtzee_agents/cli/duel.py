@@ -37,6 +37,7 @@ def duel(
         typer.Option("--pairs", help="Play a league: a duel of --games games for every pair."),
     ] = False,
     trust_code: options.TrustCode = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Play agents against each other, with seats rotated over the same dice."""
     turns: Any = regret_turns and read_number(regret_turns)
@@ -53,6 +54,7 @@ def duel(
             turns,
             pairs,
             trust_code,
+            overwrite=overwrite,
         )
     if json:
         output.print_json(result)

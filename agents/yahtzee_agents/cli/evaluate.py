@@ -30,6 +30,7 @@ def evaluate(
     yahtzee_bonuses: options.StartBonuses = None,
     target: options.Target = None,
     trust_code: options.TrustCode = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Play agents on the same dice, and grade every move."""
     start = options.start_of(card, dice, rolls_left, yahtzee_bonuses)
@@ -46,6 +47,7 @@ def evaluate(
             start,
             target,
             trust_code,
+            overwrite=overwrite,
         )
     if json:
         output.print_json(result)

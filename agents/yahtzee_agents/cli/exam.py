@@ -20,12 +20,13 @@ def exam(
         Path | None, typer.Option(metavar="FILE", help="Write a row for each question and agent.")
     ] = None,
     trust_code: options.TrustCode = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Grade agents and language models on a fixed set of positions."""
     from yahtzee_agents.reports import exams
 
     with output.games_progress():  # which keeps what an agent prints out of the JSON
-        result = exams.exam(agents or (), rules, questions, csv, trust_code)
+        result = exams.exam(agents or (), rules, questions, csv, trust_code, overwrite=overwrite)
     if json:
         output.print_json(result)
     else:

@@ -37,6 +37,9 @@ IllegalAction = Annotated[
 TrustCode = Annotated[
     bool, typer.Option("--trust-code", help="Import the subclass of PPO that a run folder names.")
 ]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Let an output replace a file, unless it is an input.")
+]
 Csv = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write a row for each game and agent.")
 ]

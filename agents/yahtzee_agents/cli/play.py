@@ -77,6 +77,9 @@ def play(
         ),
     ] = 0.8,
     trust_code: options.TrustCode = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Play in the terminal: alone, with family, or against the computer."""
-    yahtzee_agents.play_game(players or (), rules, own_dice, seed, save, resume, pause, trust_code)
+    yahtzee_agents.play_game(
+        players or (), rules, own_dice, seed, save, resume, pause, trust_code, overwrite=overwrite
+    )

@@ -48,6 +48,7 @@ def review(
     rolls_left: options.StartRollsLeft = None,
     yahtzee_bonuses: options.StartBonuses = None,
     trust_code: options.TrustCode = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Review a game in the browser: the luck of each roll, and the cost of each move."""
     page = out or (USUAL_PAGE if show or not json else None)
@@ -66,6 +67,7 @@ def review(
             illegal_action,
             on_progress,
             trust_code,
+            overwrite=overwrite,
         )
     if json:
         output.print_json(result)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import yahtzee_agents
-from yahtzee_agents.cli import output
+from yahtzee_agents.cli import options, output
 from yahtzee_agents.reports.sweep_summary import sweep_blocks
 from yahtzee_agents.support.interrupts import INTERRUPTED
 
@@ -23,10 +23,11 @@ def sweep(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Train a grid of settings and seeds. Run it again to finish what is left."""
     try:
-        result = yahtzee_agents.sweep(file, out, jobs, scheduler, output.say)
+        result = yahtzee_agents.sweep(file, out, jobs, scheduler, output.say, overwrite=overwrite)
     except KeyboardInterrupt:
         output.say("Stopped. Run the same command again to go on.")
         raise typer.Exit(INTERRUPTED) from None

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from yahtzee_agents.evaluation.recording import Recording, record_games
-from yahtzee_agents.exports.destination import drafting
 from yahtzee_agents.exports.npz import write_npz
 from yahtzee_agents.exports.questions import MAX_QUESTION_GAMES, write_questions
 from yahtzee_agents.players.loading import AgentLike, load_players, name_agents
+from yahtzee_agents.reports.comparisons import files_of
 from yahtzee_agents.support.extras import require
+from yahtzee_agents.support.outputs import Outputs
 from yahtzee_env import InputError, Rules, RulesLike, resolve_rules
 from yahtzee_env.game.rng import MAX_SEED
 from yahtzee_env.game.rules import title
@@ -48,6 +49,7 @@ def write_dataset(
     legal_moves: bool = False,
     template: str | Path | None = None,
     trust_code: bool = False,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Record an agent's solitaire games, with the masks and the exact value of every move.
 
@@ -55,7 +57,7 @@ def write_dataset(
 
     Args:
         agent: An agent of any kind that `evaluate` takes.
-        out: A new file whose name ends in `.npz`, or a new Minari id. By default, the id
+        out: A file whose name ends in `.npz`, or a Minari id. By default, the id
             `yahtzee/RULES/AGENT-v0`. A name that ends in `.jsonl` gets the games' positions as
             questions for a language model, without those of the exam.
         games: The number of games to record.
@@ -67,6 +69,7 @@ def write_dataset(
         legal_moves: For questions, as for `YahtzeeText-v0`.
         template: For questions, as for `YahtzeeText-v0`.
         trust_code: As in `load_agent`.
+        overwrite: As in `evaluate`.
 
     Returns:
         What `yahtzee dataset --json` prints: the `path`, the `minari_id` or None, the settings
@@ -74,11 +77,12 @@ def write_dataset(
         `mean` score. For questions, also the number of `questions`.
 
     Raises:
-        InputError: If an argument is invalid, `out` exists, or the agent cannot play the game. Also
-            if `out` is a Minari id and the `minari` extra is not installed, or if it is for
+        InputError: If an argument is invalid, `out` is taken, or the agent cannot play the game.
+            Also if `out` is a Minari id and the `minari` extra is not installed, or if it is for
             questions and the game is too large to solve.
         OSError: If the data set cannot be written.
     """
+    outputs = Outputs(overwrite)
     suffix = "" if out is None else user_path(out, "out").suffix.lower()
     is_file, is_text = suffix in (".npz", ".jsonl"), suffix == ".jsonl"
     games = whole_number("games", games, 1, MAX_QUESTION_GAMES if is_text else MAX_GAMES)
@@ -90,9 +94,9 @@ def write_dataset(
     if not is_file:
         require("minari", "A Minari data set, unlike an .npz file,", "minari", "h5py")
     rules = None if rules is None else resolve_rules(rules)
-    (player,), rules = load_players(
-        name_agents("agents", [agent]), rules, seed, trust_code=trust_code
-    )
+    named = name_agents("agents", [agent])
+    (player,), rules = load_players(named, rules, seed, trust_code=trust_code)
+    outputs.protect(files_of(named))
     try:
         check_solvable(rules)
     except TooLargeError as error:
@@ -116,7 +120,7 @@ def write_dataset(
     questions = {}
     if out is not None and is_file:
         dataset_id, target = None, user_path(out)
-        with drafting(target) as draft:
+        with outputs.drafting(target) as draft:
             if is_text:
                 questions["questions"] = write_questions(draft, rules, counted(), prompter)
             else:
@@ -125,7 +129,7 @@ def write_dataset(
         from yahtzee_agents.exports.minari_store import folder_of, write_minari
 
         dataset_id = _default_id(player.name, rules) if out is None else os.fspath(out)
-        with drafting(target := folder_of(dataset_id)) as draft:
+        with outputs.drafting(target := folder_of(dataset_id), folder=True) as draft:
             write_minari(draft, dataset_id, rules, counted(), about)
     totals = {"games": games, "moves": moves, "mean": points / games}
     return {"path": str(target), "minari_id": dataset_id} | settings | totals | questions

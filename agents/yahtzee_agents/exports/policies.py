@@ -8,11 +8,11 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from yahtzee_agents.exports.destination import drafting
 from yahtzee_agents.players.loading import load_players, name_agents
 from yahtzee_agents.players.networks.acting import NetworkAgent
 from yahtzee_agents.players.networks.actor_critic import Network
 from yahtzee_agents.support.extras import require
+from yahtzee_agents.support.outputs import Outputs
 from yahtzee_agents.support.users_code import blaming
 from yahtzee_env import InputError, RulesLike, resolve_rules
 from yahtzee_env.support.documents import user_path
@@ -63,6 +63,7 @@ def export_policy(
     out: str | Path = "policy.onnx",
     rules: RulesLike | None = None,
     trust_code: bool = False,
+    overwrite: bool = False,
 ) -> Path:
     """Write a trained solitaire policy as an ONNX graph.
 
@@ -72,19 +73,21 @@ def export_policy(
 
     Args:
         agent: `"ppo"`, or the folder of a solitaire run of PPO, A2C or DQN.
-        out: The file to write, which must not exist.
+        out: The file to write.
         rules: A preset's name, a rules file, changes to a preset, or a `Rules`. By default, those
             that the agent was made for, or `classic`.
         trust_code: As in `load_agent`.
+        overwrite: As in `evaluate`.
 
     Returns:
         The path of the file.
 
     Raises:
-        InputError: If the agent is not such a policy or cannot play the game, `out` exists, or the
-            `onnx` extra is not installed.
+        InputError: If the agent is not such a policy or cannot play the game, `out` is taken, or
+            the `onnx` extra is not installed.
         OSError: If the file cannot be written.
     """
+    outputs = Outputs(overwrite)
     target = user_path(out, "out")
     require("onnx", "Exporting a policy", "onnx", "onnxscript")
     rules = None if rules is None else resolve_rules(rules)
@@ -99,7 +102,5 @@ def export_policy(
             f"{quoted(player.name)} is not one of this project's networks from observations to "
             "moves, so it cannot be exported. Give ppo, or the folder of a run that trained one."
         )
-    content = _as_onnx(player.agent.network, str(rules))
-    with drafting(target) as draft:
-        draft.write_bytes(content)
+    outputs.write(outputs.claim(target), _as_onnx(player.agent.network, str(rules)))
     return target

@@ -25,6 +25,7 @@ from yahtzee_agents.players.loading import (
     shared_rules,
     shared_target,
 )
+from yahtzee_agents.players.text.agent import TextAgent
 from yahtzee_agents.reports.tables import (
     ResultDict,
     duel_blocks,
@@ -32,6 +33,7 @@ from yahtzee_agents.reports.tables import (
     exploitability_blocks,
 )
 from yahtzee_agents.support.csv_writing import csv_file
+from yahtzee_agents.support.outputs import Outputs
 from yahtzee_agents.support.run_folder import (
     KEPT_FOLDER,
     LEVELS_FOLDER,
@@ -47,7 +49,6 @@ from yahtzee_env.solver.cache import TooLargeError
 from yahtzee_env.solver.two_players.responses import STEPS_PER_BOX
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import check_callable, check_type, quoted, whole_number
-from yahtzee_env.support.storage import is_writable
 
 MAX_AGENTS = 64
 OnTotals = Callable[[int, int], None]  # called with the games done, and the games in all
@@ -86,6 +87,12 @@ def _with_checkpoints(named: NamedAgents) -> NamedAgents:
     return listed
 
 
+def files_of(named: NamedAgents) -> list[object]:
+    """The agents' specs, and the templates that language models read before the command began."""
+    agents = (agent for _, agent in named)
+    return [one._prompter.given_template if isinstance(one, TextAgent) else one for one in agents]
+
+
 def counter(total: int, on_progress: OnTotals | None) -> OnProgress:
     check_callable("on_progress", on_progress)
     done = 0
@@ -111,6 +118,7 @@ def evaluate(
     start: Start | None = None,
     target: int | None = None,
     trust_code: bool = False,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Play each agent alone on the same dice, and grade its moves against perfect play.
 
@@ -133,6 +141,8 @@ def evaluate(
         target: Play `YahtzeeTarget-v0` for this final score. Regret is then a loss of probability,
             not of points. By default, that of any run among the agents that trained for one.
         trust_code: As in `load_agent`.
+        overwrite: Whether an output may replace a file that is there. An input is never replaced.
+            A report, review or picture of ours always may be.
 
     Returns:
         What `yahtzee evaluate --json` prints: `rules`, `games`, `seed`, `start`, `target`,
@@ -142,10 +152,11 @@ def evaluate(
         `optimum` and the regrets are None. A notebook shows the dict as tables.
 
     Raises:
-        InputError: If an argument is invalid, or an output cannot be written. Also if an agent
-            cannot be loaded, cannot play the game, fails, or makes an illegal move without
+        InputError: If an argument is invalid, or an output is taken or cannot be written. Also if
+            an agent cannot be loaded, cannot play the game, fails, or makes an illegal move without
             fallback.
     """
+    outputs = Outputs(overwrite)
     games = whole_number("games", games, 1, MAX_GAMES)
     seed = whole_number("seed", seed, 0, MAX_SEED)
     target = None if target is None else check_target(target)
@@ -162,12 +173,16 @@ def evaluate(
     position = check_start(start, rules)
     if games * len(players) > 10 * MAX_GAMES:
         raise InputError(f"games × agents must be at most {10 * MAX_GAMES:,}.")
-    if report is not None and not is_writable(user_path(report, "report")):
-        raise InputError(f"The report cannot be written in {report}. Choose another folder.")
+    outputs.protect(files_of(named))
+    csv = outputs.file("csv", csv)
+    if report is not None:
+        from yahtzee_agents.reports.pages import report as pages  # matplotlib is slow to load
+
+        pages.claim_report(user_path(report, "report"), outputs)
     if target is not None:
         warn_if_hopeless(rules, target, stacklevel=2)
     count = counter(games * len(players), on_progress)
-    with csv_file(csv, solitaire_columns(rules)) as add:
+    with csv_file(csv, solitaire_columns(rules), outputs.write) as add:
         try:
             optimal_value(rules, position, target)  # this solves the game
         except TooLargeError as error:
@@ -176,9 +191,7 @@ def evaluate(
         records = [play(one, rules, games, seed, add_rows=add) for one in players]
     comparison = Comparison(rules, games, seed, records, position, target)
     if report is not None:
-        from yahtzee_agents.reports.pages.report import write_report  # matplotlib is slow to load
-
-        write_report(comparison, players, user_path(report))
+        pages.write_report(comparison, players, user_path(report), outputs)
     result = comparison.summary()
     for agent in result["agents"]:
         if agent["beyond_luck"]:
@@ -206,6 +219,7 @@ def duel(
     regret_turns: int | str | None = None,
     pairs: bool = False,
     trust_code: bool = False,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Play agents against each other. Each deal of dice is played in every rotation of the seats.
 
@@ -226,6 +240,7 @@ def duel(
             such as `tiny`, and otherwise two. Without `adjust`, the default is none.
         pairs: Play a league, in which every pair of the agents has a duel of `games` games.
         trust_code: As in `load_agent`.
+        overwrite: As in `evaluate`.
 
     Returns:
         What `yahtzee duel --json` prints: `rules`, `games`, `seed`, `regret_turns`, `agents`,
@@ -240,10 +255,11 @@ def duel(
         `feats`, has those of each `name` against each `rival`.
 
     Raises:
-        InputError: If an argument is invalid, `csv` cannot be written, or the turns to grade are
-            too large to solve. Also if an agent cannot be loaded, cannot play the game, fails, or
-            makes an illegal move without fallback.
+        InputError: If an argument is invalid, `csv` is taken or cannot be written, or the turns to
+            grade are too large to solve. Also if an agent cannot be loaded, cannot play the game,
+            fails, or makes an illegal move without fallback.
     """
+    outputs = Outputs(overwrite)
     check_type("adjust", adjust, bool | np.bool_, "True or False")
     check_type("pairs", pairs, bool | np.bool_, "True or False")
     seed, named = whole_number("seed", seed, 0, MAX_SEED), _listed(agents)
@@ -260,7 +276,8 @@ def duel(
         regret_turns = 0
     turns = graded_turns(regret_turns, rules, 2 if pairs else size)
     players, _ = load_players(named, rules, seed, illegal_action, trust_code)
-    with csv_file(csv, duel_columns(rules)) as add:
+    outputs.protect(files_of(named))
+    with csv_file(outputs.file("csv", csv), duel_columns(rules), outputs.write) as add:
         if pairs:
             result = play_league(players, rules, games, seed, count, add, bool(adjust), turns)
         else:

@@ -12,7 +12,7 @@ from yahtzee_agents.evaluation.statistics import as_keys, mean_of, share_of
 from yahtzee_agents.players.loading import Agents, load_agent, load_players, name_agents
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.players.text.agent import TextAgent, reused_replies
-from yahtzee_agents.reports.comparisons import MAX_AGENTS
+from yahtzee_agents.reports.comparisons import MAX_AGENTS, files_of
 from yahtzee_agents.reports.tables import (
     Blocks,
     ResultDict,
@@ -22,6 +22,7 @@ from yahtzee_agents.reports.tables import (
     with_margin,
 )
 from yahtzee_agents.support.csv_writing import AddRows, as_cell, csv_file
+from yahtzee_agents.support.outputs import Outputs
 from yahtzee_env import InputError, Rules, RulesLike, describe_move, resolve_rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.observation.decoding import decode_observation, states_of
@@ -105,6 +106,7 @@ def exam(
     questions: int = EXAM_SIZE,
     csv: str | Path | None = None,
     trust_code: bool = False,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Grade agents on a game's exam: fixed positions from every stage, with one move in each.
 
@@ -118,6 +120,7 @@ def exam(
         csv: A file for a row for each question and agent, with the reply, the move that was read,
             its status and its regret.
         trust_code: As in `load_agent`.
+        overwrite: As in `evaluate`.
 
     Returns:
         What `yahtzee exam --json` prints: `rules`, `exam_id`, `questions` and `agents`. Among each
@@ -126,19 +129,22 @@ def exam(
 
     Raises:
         InputError: If an argument is invalid, or the game is too large to solve or has no choices.
-            Also if an agent cannot be loaded, cannot play the game, or fails, or `csv` cannot
-            be written.
+            Also if an agent cannot be loaded, cannot play the game, or fails, or `csv` is taken
+            or cannot be written.
     """
+    outputs = Outputs(overwrite)
     count = whole_number("questions", questions, 1, EXAM_SIZE)
     rules = None if rules is None else resolve_rules(rules)
     named = name_agents("agents", () if agents is None else agents)
     named = named or [(name, name) for name in REFERENCES if _can_play(name, rules or Rules())]
     whole_number("The number of agents", len(named), 1, MAX_AGENTS)
     players, rules = load_players(named, rules, illegal_action="fallback", trust_code=trust_code)
+    outputs.protect(files_of(named))
+    csv = outputs.file("csv", csv)
     if not (asked := exam_questions(rules)[:count]):
         raise InputError("This game has no exam, because all its moves are equally good.")
     result = {"rules": str(rules), "exam_id": exam_id(rules), "questions": len(asked)}
-    with csv_file(csv, _COLUMNS) as add:
+    with csv_file(csv, _COLUMNS, outputs.write) as add:
         graded = [_sit(one, asked, rules, add) for one in players]
     return ResultDict(result | {"agents": graded}, exam_blocks)
 

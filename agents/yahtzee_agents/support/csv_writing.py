@@ -10,12 +10,11 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from yahtzee_env import InputError
-from yahtzee_env.support.documents import user_path
-from yahtzee_env.support.storage import is_writable, real_path, write_atomically
+from yahtzee_env.support.storage import real_path, write_atomically
 from yahtzee_env.support.strings import plain, printable
 
 AddRows = Callable[[Iterable[Sequence[object]]], None]
+Write = Callable[..., None]  # takes a path and the pieces of its content
 _READ_AS_MORE_THAN_TEXT = re.compile(r"[=+\-@].*|\.?\d[\d .,:/%e+\-]*|true|false")
 
 
@@ -37,24 +36,17 @@ def csv_lines(rows: Iterable[Sequence[object]]) -> bytes:
     return lines.getvalue().encode()
 
 
-def check_writable(path: Path, what: str) -> None:
-    target = real_path(path)
-    if (target.exists() and not target.is_file()) or not is_writable(target.parent):
-        raise InputError(
-            f"The {what} cannot be written to {path}. Name a file in a writable folder."
-        )
-
-
 @contextlib.contextmanager
-def csv_file(path: str | Path | None, heads: Sequence[str]) -> Iterator[AddRows | None]:
+def csv_file(
+    path: Path | None, heads: Sequence[str], write: Write = write_atomically
+) -> Iterator[AddRows | None]:
     """A function that adds rows, or None without a path. The file appears when the block ends."""
     if path is None:
         yield None
         return
-    path = user_path(path, "csv")
-    check_writable(path, "CSV")
-    is_ascii = True
-    with tempfile.TemporaryFile(dir=real_path(path).parent) as spool:
+    is_ascii, folder = True, real_path(path).parent
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=folder) as spool:
 
         def add(rows: Iterable[Sequence[object]]) -> None:
             nonlocal is_ascii
@@ -70,4 +62,4 @@ def csv_file(path: str | Path | None, heads: Sequence[str]) -> Iterator[AddRows 
             memoryview(held) as all_,
         ):
             # Excel needs a byte-order mark to read UTF-8, but some other readers fail on one.
-            write_atomically(path, b"" if is_ascii else codecs.BOM_UTF8, all_)
+            write(path, b"" if is_ascii else codecs.BOM_UTF8, all_)

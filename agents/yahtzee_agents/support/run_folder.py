@@ -19,6 +19,7 @@ RUNS_FOLDER = Path("runs")
 RECIPE_FILE = "recipe.yaml"
 RUN_FILE = "run.json"
 RESULT_FILE = "result.json"
+FINAL_FILE = "final.json"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 WEIGHTS_FILE = "weights.safetensors"
 DESCRIPTION_FILE = "weights.json"
@@ -33,6 +34,15 @@ RUN_FORMAT_VERSION = 1
 
 def is_run(folder: Path) -> bool:
     return any((folder / name).is_file() for name in (RECIPE_FILE, DESCRIPTION_FILE))
+
+
+def run_files(folder: Path) -> list[Path]:
+    """The files that make up the run in `folder`, if there is one."""
+    names = RECIPE_FILE, RUN_FILE, RESULT_FILE, FINAL_FILE, CHECKPOINT_FILE, f"{EVENTS_PREFIX}*"
+    places = ".", START_FOLDER, f"{KEPT_FOLDER}/*"
+    weights = (f"{at}/{name}" for at in places for name in (WEIGHTS_FILE, DESCRIPTION_FILE))
+    patterns = (*names, *weights) if is_run(folder) else ()
+    return [path for pattern in patterns for path in folder.glob(pattern)]
 
 
 def has_only_charts(folder: Path) -> bool:

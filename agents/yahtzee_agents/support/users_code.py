@@ -16,6 +16,7 @@ from typing import Any
 
 from yahtzee_env import InputError
 from yahtzee_env.support.errors import quoted
+from yahtzee_env.support.storage import note_read
 
 CODE_NAME = r"[\w.-]+:[\w.]+"
 _OURS = ("yahtzee_agents", "yahtzee_env")
@@ -33,6 +34,8 @@ def import_named(name: str) -> Any:
         sys.path.insert(0, str(Path.cwd()))
     importlib.invalidate_caches()
     found = importlib.import_module(module.removesuffix(".py"))
+    if file := getattr(found, "__file__", None):
+        note_read(Path(file))
     return pkgutil.resolve_name(f"{found.__name__}:{attribute}")
 
 

@@ -23,9 +23,11 @@ from yahtzee_agents.players.loading import (
     shared_target,
 )
 from yahtzee_agents.players.protocol import Player
-from yahtzee_agents.reports.comparisons import OnTotals, counter
+from yahtzee_agents.reports.comparisons import OnTotals, counter, files_of
+from yahtzee_agents.reports.pages.rendering import is_page
 from yahtzee_agents.reports.pages.review import review_page
 from yahtzee_agents.reports.tables import ResultDict
+from yahtzee_agents.support.outputs import Outputs
 from yahtzee_agents.support.run_folder import SHIPPED
 from yahtzee_agents.terminal.match import replayed
 from yahtzee_agents.terminal.saved import newest_game, read_game
@@ -35,7 +37,6 @@ from yahtzee_env.game.rng import MAX_SEED
 from yahtzee_env.game.targets import check_target
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import check_callable, check_type, quoted, whole_number
-from yahtzee_env.support.storage import is_writable, real_path, write_atomically
 from yahtzee_env.support.strings import counted
 
 
@@ -137,6 +138,7 @@ def review(
     illegal_action: str | None = None,
     on_progress: OnTotals | None = None,
     trust_code: bool = False,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Review one game, move by move: the luck of each roll, and the cost of each choice.
 
@@ -158,6 +160,7 @@ def review(
         illegal_action: As in `evaluate`.
         on_progress: As in `evaluate`, if many games are played.
         trust_code: As in `load_agent`.
+        overwrite: As in `evaluate`.
 
     Returns:
         What `yahtzee review --json` prints: `rules`, `target`, `optimum`, `finished`, `game`,
@@ -166,24 +169,22 @@ def review(
 
     Raises:
         InputError: If an argument is invalid or does not go with the others, the saved game is
-            damaged, or `out` cannot be written. Also if an agent cannot be loaded or fails.
+            damaged, or `out` is taken or cannot be written. Also if an agent cannot be loaded or
+            fails.
         OSError: If the saved game cannot be read.
     """
+    outputs = Outputs(overwrite)
     check_type("worst", worst, bool | np.bool_, "True or False")
     check_callable("on_progress", on_progress)
     target = None if target is None else check_target(target)
-    file, page = _saved_file(source), None if out is None else user_path(out, "out")
-    if page and file and real_path(page) == real_path(file):
-        raise InputError(f"The review would replace the saved game {file}. Choose another file.")
-    if page and not is_writable(page.parent):
-        raise InputError(f"The review cannot be written in {page.parent}. Choose another folder.")
-    if file:
+    if file := _saved_file(source):
         for_agents: dict[str, object] = {"--game": game, "--seed": seed, "--worst": worst or None}
         for_agents |= {"--games": games, "--rules": rules, "--illegal-action": illegal_action}
         for_agents |= {"the starting position": start}
         if flags := [flag for flag, given in for_agents.items() if given is not None]:
             raise InputError(f"{file} holds one whole game. Leave out {' and '.join(flags)}.")
         found = _saved_game(file, target)
+        page = outputs.file("out", out, is_page)
     else:
         game = None if game is None else whole_number("game", game, 0, MAX_GAMES - 1)
         if worst and game is not None:
@@ -200,11 +201,13 @@ def review(
         series = Series(rules, seed, seats, check_start(start, rules), target)
         if seats > 1 and (series.start or target is not None):
             raise InputError("A duel has no target or starting position. Name one agent.")
+        outputs.protect(files_of(named))
+        page = outputs.file("out", out, is_page)
         found = _agents_game(players, series, game, bool(worst), games, on_progress)
 
     analysis = Analysis(found.played, found.names, found.agents)
     result = _Review({"game": found.game, "seed": found.seed} | analysis.summary())
     result.page = review_page(analysis, result, found.about)
     if page:
-        write_atomically(page, result.page)
+        outputs.write(page, result.page)
     return result

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import platform
+import shutil
 import signal
 import sys
 import threading
@@ -91,9 +92,13 @@ def create_run(
             f"{folder} is not empty, and a run never overwrites anything. Choose another folder, "
             f"or go on with a run that is there: {resume_command(folder)}"
         )
-    with locked(folder):
+    with locked(folder), contextlib.ExitStack() as undo:
         if (folder / RECIPE_FILE).exists():
             raise InputError(f"Another process has just begun a run in {folder}.")
+        # A full disk must not leave half a run, which would resume without its record.
+        undo.callback(shutil.rmtree, folder / START_FOLDER, ignore_errors=True)
+        for file in (RUN_FILE, RECIPE_FILE):
+            undo.callback((folder / file).unlink, missing_ok=True)
         write_atomically(folder / RECIPE_FILE, recipe.to_yaml())
         versions = {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES}
         command = [Path(sys.argv[0]).name, *sys.argv[1:]]
@@ -104,6 +109,7 @@ def create_run(
         ):  # from here on, the folder that `start_from` names may move, change or go
             (folder / START_FOLDER).mkdir()
             save_weights(folder / START_FOLDER, *start)
+        undo.pop_all()
     for remark in recipe.remarks():
         warnings.warn(remark, stacklevel=2)
     return folder

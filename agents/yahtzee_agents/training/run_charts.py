@@ -12,14 +12,17 @@ from yahtzee_agents.support.run_folder import rules_label
 class RunCharts(Charts):
     """A run folder's charts. They rewind with its checkpoint, and a sweep may draw the levels."""
 
+    _keeps_curve = False  # the run's checkpoint and result hold it
+
     def __init__(self, folder: Path, recipe: Recipe, base: Agent | None = None) -> None:
         games, steps = recipe.validation_games, recipe.steps
-        super().__init__(folder, recipe.rules, games, steps, base, target=recipe.target)
+        super().__init__(
+            folder, recipe.rules, games, steps, base, target=recipe.target, resume=True
+        )
         self._versus = recipe.game == "versus"
         if self._versus:
             self._group = f"{rules_label(recipe.rules)}-versus"
         self._baselines_end = recipe.steps
-        self._curve = None  # the run's checkpoint and result hold its curve
         self.events, self.draw_figures = self._events, self._draw_figures
         self._new_scalars: dict[str, float] = {}
 

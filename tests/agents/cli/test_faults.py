@@ -42,7 +42,7 @@ from helpers import ROOT, YAHTZEE, python, refusal, yahtzee
         ("play --resume missing.json", "missing.json"),
         ("play --resume folder", "no saved game in"),
         ("play --resume file", "not valid JSON"),
-        ("play --save file", "already exists"),
+        ("play --save file", "exists already"),
         ("play a b c d e f g h i", "from 1 to 8"),
     ],
     ids=lambda value: value[:40],

@@ -156,6 +156,9 @@ def test_the_callback_charts_a_model_and_changes_nothing_that_it_learns():
     drawn = scalars("mine")
     assert drawn[REGRET][-1][1] == pytest.approx(callback.figures["regret"])
     assert {"train/loss", "rollout/ep_rew_mean", "rollout/ep_regret_mean"} <= drawn.keys()
+    with pytest.raises(InputError, match="another run's charts"):
+        learned(callback)
+    assert steps("mine") == [0, 256, 512, 640, 768]
 
 
 def on_new_best(callback):

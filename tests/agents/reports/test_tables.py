@@ -61,7 +61,9 @@ def test_names_stay_text_in_a_spreadsheet():
 def test_a_failed_evaluation_leaves_the_old_csv():
     Path("x.csv").write_text("old")
     with pytest.raises(InputError, match="ZeroDivisionError"):
-        evaluate(["random", lambda observations: 1 / 0], 5, rules="tiny", csv="x.csv")
+        evaluate(
+            ["random", lambda observations: 1 / 0], 5, rules="tiny", csv="x.csv", overwrite=True
+        )
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("x.csv", "old")]
     for place in (".", "x.csv/y.csv"):
         assert "cannot be written" in refusal("evaluate", "random", "--csv", place)

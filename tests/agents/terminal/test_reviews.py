@@ -24,7 +24,7 @@ TOO_LARGE = ROOT / "examples/twenty_boxes.yaml"
 
 
 def listed(run, *arguments, **options):
-    run(*arguments, **options, csv="games.csv")
+    run(*arguments, **options, csv="games.csv", overwrite=True)
     return list(csv.DictReader(Path("games.csv").read_text().splitlines()))
 
 
@@ -318,7 +318,7 @@ def test_a_notebook_gets_the_page_and_a_copy_is_a_plain_dict():
         ("impossible.json", "step 1 cannot have happened"),
         ("missing.json", "No such file"),
         ("new.json", "no move to review yet"),
-        ("game.json --out game.json", "would replace the saved game"),
+        ("game.json --out game.json", "is an input of this command"),
         ("game.json --out game.json/page.html", "cannot be written"),
         ("game.json --game 0 --worst", "Leave out --game and --worst"),
         ("game.json --target 30", "played for alone"),

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import yahtzee_agents
-from helpers import TINY, python, sets, stop_at, yahtzee
+from helpers import TINY, files_limited_to, python, refusal, sets, stop_at, yahtzee
 from yahtzee_agents import resume, train
 from yahtzee_agents.players.networks.actor_critic import build_network
 from yahtzee_agents.training.lifecycle import create_run
@@ -34,6 +34,14 @@ def test_ctrl_c_says_saved_only_if_it_saved(presses, saved, monkeypatch):
     status, out, _ = yahtzee("train", "--resume", "run")
     assert (status, "and saved" in out, "without saving" in out) == (130, saved, not saved)
     assert (weights("run") != before) == saved
+
+
+def test_a_full_disk_leaves_no_half_made_run(monkeypatch):
+    monkeypatch.setattr("sys.argv", ["yahtzee", "x" * 20_000])  # only run.json is too large
+    with files_limited_to(10_000), pytest.raises(OSError, match=r"run\.json"):
+        create_run(load_recipe("quick", TINY), "run")
+    assert "not a run folder" in refusal("train", "--resume", "run")
+    assert (create_run(load_recipe("quick", TINY), "run") / "run.json").exists()
 
 
 @pytest.mark.parametrize("config", ["quick", "versus"])

@@ -8,10 +8,12 @@ from yahtzee_agents.evaluation.tracks import Track, read_track
 from yahtzee_agents.reports.curves.columns import GRADES, NUMBER_COLUMNS, TEXT_COLUMNS, read_rows
 from yahtzee_agents.reports.curves.curve import HEURISTIC, KINDS, Curve, Point, grouped
 from yahtzee_agents.support.csv_reading import Row
-from yahtzee_agents.support.csv_writing import as_cell, csv_file
+from yahtzee_agents.support.csv_writing import Write, as_cell, csv_file
 from yahtzee_env import InputError, Rules, resolve_rules
 from yahtzee_env.game import presets
+from yahtzee_env.game.targets import top_score
 from yahtzee_env.support.errors import one_of, quoted
+from yahtzee_env.support.storage import write_atomically
 from yahtzee_env.support.strings import bare, plain
 
 CURVE_FILE = "curve.csv"
@@ -39,6 +41,17 @@ def _is_final(row: Row) -> bool:
     return plain(cell) in _YES
 
 
+def _most(name: str, track: Track) -> tuple[float, str]:
+    """The highest value that a figure can have on a track, and why."""
+    if name == "exploitability":
+        return 0.5, ", since it is a share of the win beyond a half"
+    if name == "regret" and track.target is not None:
+        return 1, f", since on {track.heading} it is a chance"
+    if name in ("regret", "score"):
+        return top_score(track.rules), f", since no game of {track.heading} scores more"
+    return MAX_FIGURE, ""
+
+
 def _add_row(curve: Curve, by_steps: dict[float, Point], row: Row) -> None:
     point = row.numbers
     if "kind" in row.texts:
@@ -46,8 +59,9 @@ def _add_row(curve: Curve, by_steps: dict[float, Point], row: Row) -> None:
             raise InputError(f"{quoted(curve.learner)} was {curve.kind} above, and is {kind} here.")
         curve.kind = kind
     for name, value in point.items():
-        if not 0 <= value <= MAX_FIGURE:
-            raise InputError(f"{name} must be from 0 to {MAX_FIGURE:g}, not {value:g}.")
+        most, why = _most(name, curve.track)
+        if not 0 <= value <= most:
+            raise InputError(f"{name} must be from 0 to {most:g}{why}, not {value:g}.")
     if "steps" not in point and curve.kind != HEURISTIC:
         raise InputError("steps is empty.")
     if point.get("steps", 0) % 1:
@@ -99,10 +113,12 @@ def read_curves(
     return [curve for curve, _ in runs.values()]
 
 
-def _cell(name: str, point: Point) -> float | None:
+def _cell(name: str, point: Point, track: Track) -> float | None:
     if name not in point:
         return None
-    return int(point[name]) if name == "steps" else float(f"{point[name]:.6g}")
+    # The luck of a few games can carry an estimate of regret past what is possible.
+    value = min(point[name], _most(name, track)[0])
+    return int(value) if name == "steps" else float(f"{value:.6g}")
 
 
 def headers_for(curves: Sequence[Curve]) -> list[str]:
@@ -114,7 +130,8 @@ def as_row(curve: Curve, point: Point, headers: Sequence[str]) -> list[object]:
     seed = int(curve.seed) if is_number else as_cell(curve.seed)
     texts = [as_cell(curve.learner), curve.kind, str(curve.track), seed]
     final = "yes" if point is curve.final else "no"
-    return [*texts, final, *(_cell(name, point) for name in headers if name in NUMBER_COLUMNS)]
+    numbers = (_cell(name, point, curve.track) for name in headers if name in NUMBER_COLUMNS)
+    return [*texts, final, *numbers]
 
 
 def number_seeds(curves: Sequence[Curve]) -> None:
@@ -125,9 +142,9 @@ def number_seeds(curves: Sequence[Curve]) -> None:
                 run.seed = str(number)
 
 
-def write_curves(path: Path, curves: Sequence[Curve]) -> None:
+def write_curves(path: Path, curves: Sequence[Curve], write: Write = write_atomically) -> None:
     headers = headers_for(curves)
-    with csv_file(path, headers) as add_rows:
+    with csv_file(path, headers, write) as add_rows:
         assert add_rows
         for curve in curves:
             points = filter(None, [*curve.points, curve.final])

@@ -1,10 +1,14 @@
 """Learning curves as a picture, with a row of panels for each game."""
 
+import contextlib
 import io
+import re
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib import style
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -25,6 +29,11 @@ from yahtzee_env.support.strings import printable
 
 # The metadata to leave out of each format, so that the same curves give the same bytes.
 FORMATS = {"png": {"Software": None}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+CAPTION = "Means across seeds on validation games, with 95% intervals."
+# A PNG that is 1,300 pixels wide at 130 dpi, and in which no program names itself.
+_OUR_PNG = re.compile(rb"(?s)\x89PNG.{8}IHDR\0\0\x05\x14.{17}pHYs(\0\0\x13\xfe){2}.{9}IDAT")
+_MATPLOTLIB_SVG = re.compile(rb"<\?xml .*\s+<!DOCTYPE svg")
+_MATPLOTLIB_PDF = re.compile(rb"(?s)%PDF-1.4\n%\xac\xdc \xab\xba\n.*?stream\n")
 _FLOORS = {"regret": 0.001, "exploitability": 0.0001}  # of the measures that have a log scale
 _AXES = {"steps": "Steps", "cpu_seconds": "CPU seconds"}
 _DASHES = {LEARNED_MODEL: ":", MODEL_BASED: "--", IMITATION: "-."}
@@ -50,6 +59,17 @@ class Panel(NamedTuple):
     measure: str
     lines: Sequence[Line]
     baselines: Mapping[str, float]
+
+
+def is_picture(start: bytes) -> bool:
+    """Whether `draw_curves` made a file that starts so. An SVG or a PDF is known by its caption."""
+    text = start if _MATPLOTLIB_SVG.match(start) else b""
+    if page := _MATPLOTLIB_PDF.match(start):
+        with contextlib.suppress(zlib.error):
+            text = zlib.decompressobj().decompress(start[page.end() :], 2**26)
+    # A PDF puts numbers between letters, to space them.
+    caption, letters = (re.sub(rb"[^A-Za-z]+", b"", one) for one in (CAPTION.encode(), text))
+    return caption in letters or _OUR_PNG.match(start) is not None
 
 
 def _draw_line(axes: Axes, line: Line, axis: str, measure: str, index: int) -> Line2D:
@@ -117,8 +137,9 @@ def _label_baselines(axes: Axes, baselines: Mapping[str, float]) -> None:
         )
 
 
+@style.context("default")  # a user's matplotlibrc could change what `is_picture` looks for
 def draw_curves(
-    panels: Sequence[Panel], axes_shown: Sequence[str], caption: str, file_format: str = "png"
+    panels: Sequence[Panel], axes_shown: Sequence[str], note: str = "", file_format: str = "png"
 ) -> bytes:
     """Each line is the mean across its seeds, in the band of its 95% interval."""
     lines = [line for panel in panels for line in panel.lines]
@@ -146,6 +167,7 @@ def draw_curves(
     for text in legend.get_texts():
         text.set_parse_math(False)
     points = [point for line in lines for seed in line.seeds for point in seed]
+    caption = f"{CAPTION} {note}".strip()
     for measure, floor in _FLOORS.items():
         if any(point.get(measure, floor) < floor for point in points):
             caption += f" {measure.capitalize()} under {floor} is drawn at {floor}."

@@ -4,8 +4,8 @@ import contextlib
 import csv
 import os
 import time
-import warnings
 from collections.abc import Iterator, Mapping
+from itertools import count
 from pathlib import Path
 
 from yahtzee_agents.evaluation.tracks import Track
@@ -18,8 +18,9 @@ from yahtzee_agents.reports.curves.files import (
     write_curves,
 )
 from yahtzee_agents.support.csv_writing import csv_lines
+from yahtzee_agents.support.outputs import is_ours
 from yahtzee_env import InputError
-from yahtzee_env.support.storage import append_whole
+from yahtzee_env.support.storage import append_whole, write_atomically
 
 _RECORDED = ("regret", "score", "margin", "exploitability")
 _HEADER_LINE = csv_lines([HEADERS]).strip()
@@ -54,23 +55,20 @@ class CurveLog:
 
     def __init__(self, path: Path, track: Track) -> None:
         self._path, self._curve = path, Curve("", track)
-        self._curves: list[Curve] | None = None  # the file's; it may hold other games too
-        self._zero = _clock()
-        self._has_failed = False  # the last write did, so the file differs from `_curves`
+        self._curves = self._restore()  # the file's; it may hold other games too
+        self._zero, self._is_new = _clock(), True
+        self._is_in_step = False  # whether the file is known to match `_curves`
 
     def add(self, step: int, figures: Mapping[str, float], final: bool = False) -> None:
         """Record a point. Any later points are dropped, as when a loop resumes a checkpoint."""
         now = _clock()
         with off_the_clock():
-            is_new, points = self._curves is None, self._curve.points
             # Read the file again before rewriting it: it may have gained another game's points.
-            is_unread = is_new or self._has_failed
-            if is_unread or self._curve.final or (points and points[-1]["steps"] >= step):
+            rewrites = not self._is_in_step or self._last_step() >= step or self._curve.final
+            if rewrites:
                 self._curves = self._restore()
-            if not self._curves:
-                return
-            is_cut = self._drop_outdated(step, final)
-            if is_new and self._curve.points:
+            self._drop_outdated(step, final)
+            if self._is_new and self._curve.points:
                 self._zero -= self._curve.points[-1].get("cpu_seconds", 0)
             seconds = max(now - self._zero, 0)  # another thread's charting can set the clock back
             point: Point = {"steps": step, "cpu_seconds": round(seconds, 3)}
@@ -79,40 +77,38 @@ class CurveLog:
                 self._curve.final = point
             else:
                 self._curve.points.append(point)
-            self._has_failed = True
-            if is_unread or is_cut or not self._path.exists():
+            self._is_new = self._is_in_step = False
+            if rewrites or not self._path.exists():
                 write_curves(self._path, self._curves)
             else:
                 row = as_row(self._curve, point, headers_for(self._curves))
                 append_whole(self._path, csv_lines([row]))
-            self._has_failed = False
+            self._is_in_step = True
+
+    def _last_step(self) -> float:
+        points = filter(None, [*self._curve.points[-1:], self._curve.final])
+        return max((point["steps"] for point in points), default=-1)
 
     def _restore(self) -> list[Curve]:
-        """The file's curves, including this one. Empty if `Charts` did not write the file."""
+        """The file's curves, including this one."""
         if not self._path.exists():
             return [self._curve]
-        with contextlib.suppress(InputError, OSError), self._path.open("rb") as file:
-            if _HEADER_LINE in file.readline(2 * len(_HEADER_LINE)):
-                _drop_torn_row(self._path)
-                curves = read_curves(self._path)
-                self._curve = next((c for c in curves if c.track == self._curve.track), self._curve)
-                return curves if self._curve in curves else [*curves, self._curve]
-        self._has_failed = False
-        warnings.warn(f"{self._path} is not as Charts wrote it, so it is left alone.", stacklevel=4)
-        return []
+        if not is_ours(self._path, lambda start: _HEADER_LINE in start.partition(b"\n")[0]):
+            raise InputError(f"{self._path} is not as Charts wrote it. Choose another folder.")
+        _drop_torn_row(self._path)
+        curves = read_curves(self._path)
+        self._curve = next((c for c in curves if c.track == self._curve.track), self._curve)
+        return curves if self._curve in curves else [*curves, self._curve]
 
-    def _drop_outdated(self, step: int, final: bool) -> bool:
-        """Drop the points that one at `step` replaces, and return whether there were any."""
-        points, old_final = self._curve.points, self._curve.final
-        had = len(points)
-        if points and points[-1]["steps"] > step:
-            warnings.warn(
-                f"The curve in {self._path} goes back to step {step:,}, and its later points are "
-                "replaced. To keep them, give each run a new folder.",
-                stacklevel=4,
-            )
+    def _drop_outdated(self, step: int, final: bool) -> None:
+        """Drop what a point at `step` replaces. Later points, or another session's, are copied."""
+        points, old_final, last = self._curve.points, self._curve.final, self._last_step()
+        drops_final = old_final and (final or old_final["steps"] != step)
+        drops_point = points and points[-1]["steps"] >= step + final
+        if self._path.exists() and (last > step or (self._is_new and (drops_final or drops_point))):
+            copies = (self._path.with_stem(f"{self._path.stem}-replaced-{n}") for n in count(1))
+            write_atomically(next(c for c in copies if not c.exists()), self._path.read_bytes())
         while points and points[-1]["steps"] >= step + final:
             points.pop()
-        if old_final and (final or old_final["steps"] != step):
+        if drops_final:
             self._curve.final = None
-        return len(points) < had or old_final is not self._curve.final

@@ -3,6 +3,7 @@
 import base64
 import functools
 import hashlib
+import re
 from importlib.resources import files
 from typing import Any
 
@@ -14,6 +15,18 @@ from yahtzee_env import decode_action
 from yahtzee_env.game.names import box_words
 from yahtzee_env.support.strings import counted, printable
 from yahtzee_env.text.rendering.sheet import PIPS, Row, rolls_words, sheet_rows
+
+# How `base.html` starts. A change to those lines must still match the pages that users have.
+_OUR_START = re.compile(
+    rb"<!doctype html>\n(.*\n){4}.* img-src data:; script-src 'sha256-.*\n"
+    rb'<link rel="icon" href="data:,">\n<title>(?s:.*?)'
+    rb'</style>\n</head>\n<body>\n<svg class="symbols"'
+)
+
+
+def is_page(start: bytes) -> bool:
+    """Whether a file that starts so is a report or a review."""
+    return _OUR_START.match(start) is not None
 
 
 def _halves(rows: list[Row]) -> list[list[Row]]:

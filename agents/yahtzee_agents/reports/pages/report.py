@@ -1,5 +1,6 @@
 """A comparison as an HTML page, with a review of each game that it links to."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,12 @@ from yahtzee_agents.players.loading import is_built_in
 from yahtzee_agents.players.optimal import OptimalAgent
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.reports.pages import plots
-from yahtzee_agents.reports.pages.rendering import render
+from yahtzee_agents.reports.pages.rendering import is_page, render
 from yahtzee_agents.reports.pages.review import review_page
 from yahtzee_agents.reports.tables import agent_notes, start_words, with_margin
+from yahtzee_agents.support.outputs import Outputs, is_ours
 from yahtzee_env import YAHTZEE_BONUS, Rules
 from yahtzee_env.game.rules import title
-from yahtzee_env.support.storage import write_atomically
 from yahtzee_env.text.describing import bonus_headings, describe_boxes, describe_game
 
 REPORT_FILE = "index.html"
@@ -57,10 +58,10 @@ def _habit(habit: Habit, comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def _write_reviews(
-    record: Record, player: Player, comparison: Comparison, folder: Path, number: int
+def _add_reviews(
+    record: Record, player: Player, comparison: Comparison, pages: dict[str, str], number: int
 ) -> list[dict[str, Any]]:
-    """Write the games of the agent's costliest moves, and return a link to each move."""
+    """Add the games of the agent's costliest moves to `pages`, and return a link to each move."""
     series, links = (
         Series(comparison.rules, comparison.seed, 1, comparison.start, comparison.target),
         [],
@@ -69,8 +70,7 @@ def _write_reviews(
         analysis = Analysis(series.replay(costly.game, costly.actions), [record.name], {0: player})
         move, file = analysis.moves[costly.step], f"{REVIEWS_FOLDER}/{number}-{rank}.html"
         about, back = f"Game {costly.game} of seed {comparison.seed}.", f"../{REPORT_FILE}"
-        (folder / REVIEWS_FOLDER).mkdir(exist_ok=True)
-        write_atomically(folder / file, review_page(analysis, analysis.summary(), about, back))
+        pages[file] = review_page(analysis, analysis.summary(), about, back)
         words = move.mistake_words()
         links.append({"game": costly.game, "words": words, "to": f"{file}#move-{move.number}"})
     return links
@@ -103,7 +103,23 @@ def _mean_cards(rules: Rules, records: list[Record]) -> list[tuple[str, str, lis
     ]
 
 
-def write_report(comparison: Comparison, players: list[Player], folder: Path) -> None:
+def _reviews_in(folder: Path) -> list[Path]:
+    """The files that have the names of a report's reviews."""
+    files = folder.glob(f"{REVIEWS_FOLDER}/*.html")
+    return [file for file in files if re.fullmatch(r"\d+-\d+", file.stem)]
+
+
+def claim_report(folder: Path, outputs: Outputs) -> None:
+    first = folder / REVIEWS_FOLDER / "1-1.html"
+    for file in dict.fromkeys([folder / REPORT_FILE, first, *_reviews_in(folder)]):
+        outputs.claim(file, is_page)
+
+
+def write_report(
+    comparison: Comparison, players: list[Player], folder: Path, outputs: Outputs
+) -> None:
+    """Write the pages, and delete the reviews that only an earlier report linked to."""
+    pages: dict[str, str] = {}
     rules, games, start = comparison.rules, comparison.games, comparison.start
     summary = comparison.summary()
     entries = zip(comparison.records, players, summary["agents"], strict=True)
@@ -111,7 +127,7 @@ def write_report(comparison: Comparison, players: list[Player], folder: Path) ->
     for index, (record, player, figures) in enumerate(sorted(entries, key=lambda e: _place(e[0]))):
         is_studied = not index or not _is_baseline(record)
         habits = record.grades.costliest_habits()[:HABITS_SHOWN] if record.grades else []
-        links = _write_reviews(record, player, comparison, folder, index + 1) if is_studied else []
+        links = _add_reviews(record, player, comparison, pages, index + 1) if is_studied else []
         details = {
             "record": record,
             "colour": plots.colour(index),
@@ -126,7 +142,7 @@ def write_report(comparison: Comparison, players: list[Player], folder: Path) ->
     if summary["optimum"] is not None:  # the page expects perfect play's record last
         optimal, dice = Player("optimal", OptimalAgent(rules)), (rules, games, comparison.seed)
         records.append(play_solitaire(optimal, *dice, start=start, target=comparison.target))
-    page = render(
+    pages[REPORT_FILE] = render(
         "report.html",
         **summary | {"agents": agents, "start": start},
         start_words=start and start_words(summary["start"]),
@@ -141,4 +157,8 @@ def write_report(comparison: Comparison, players: list[Player], folder: Path) ->
         histograms=plots.histograms([record.scores for record in records]),
         with_margin=with_margin,
     )
-    write_atomically(folder / REPORT_FILE, page)
+    for name, page in pages.items():
+        outputs.write(folder / name, page)
+    for file in _reviews_in(folder):
+        if f"{REVIEWS_FOLDER}/{file.name}" not in pages and is_ours(file, is_page):
+            file.unlink()

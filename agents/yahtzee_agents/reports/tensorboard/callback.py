@@ -35,6 +35,8 @@ class ChartsCallback(BaseCallback):
         preprocess: As in `load_agent`.
         regret_turns: As in `Charts`.
         exploitability: As in `Charts`.
+        resume: As in `Charts`. It is not needed when this callback is used again for a `learn` that
+            goes on counting steps.
 
     Attributes:
         figures: The latest result of `Charts.record`.
@@ -54,11 +56,13 @@ class ChartsCallback(BaseCallback):
         preprocess: Any = None,
         regret_turns: int | str | None = None,
         exploitability: bool = False,
+        resume: bool = False,
     ) -> None:
         super().__init__()
         self._points = whole_number("points", points, 1, MAX_POINTS)
         self.figures: dict[str, float] = {}
         self._rules, self._games, self._preprocess = rules, games, preprocess
+        self._resume = resume
         self._new_charts = partial(
             Charts,
             folder,
@@ -72,11 +76,11 @@ class ChartsCallback(BaseCallback):
         """Every parent passes this on, unlike the start of training."""
         self._first, self._total = self.model.num_timesteps, int(self.model._total_timesteps)
         self._game = shared_rules([self.model]) if self._rules is None else self._rules
+        goes_on, target = bool(self.figures and self._first), env_target(self.model.env)
         self._charts = self._new_charts(
-            self._game, self._games, self._total, target=env_target(self.model.env)
+            self._game, self._games, self._total, target=target, resume=goes_on or self._resume
         )
-        # A `learn` that goes on from the last has its first point already.
-        self._drawn = 0 if self.figures and self._first else -1
+        self._drawn = 0 if goes_on else -1  # the last `learn` drew this one's first point
         self._sees_rollouts = False
 
     def _on_training_start(self) -> None:

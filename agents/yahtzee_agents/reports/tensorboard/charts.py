@@ -24,7 +24,7 @@ from yahtzee_agents.players.protocol import Player, check_illegal_action, check_
 from yahtzee_agents.reports.curves.files import CURVE_FILE
 from yahtzee_agents.reports.curves.recording import CurveLog, off_the_clock
 from yahtzee_agents.reports.tensorboard import summaries
-from yahtzee_agents.reports.tensorboard.events import EventLog
+from yahtzee_agents.reports.tensorboard.events import EventLog, has_events
 from yahtzee_agents.reports.tensorboard.levels import draw_levels, levels_home
 from yahtzee_agents.support.run_folder import rules_label
 from yahtzee_env import InputError, RulesLike, resolve_rules
@@ -74,11 +74,16 @@ class Charts:
         target: As in `evaluate`.
         regret_turns: As in `duel`, for the chart of win regret. It needs a `rival`.
         exploitability: Whether to chart the agent's exact `exploitability` too, in a small game.
+        resume: Whether to go on with the run that `folder` holds. If the steps go back, as to a
+            checkpoint, the curve drops its later points, and a copy of the file keeps them.
 
     Raises:
         InputError: If an argument is invalid, or does not go with another. Also if the folder
-            cannot be written, or the game is too large for what is asked.
+            cannot be written, or holds charts and `resume` is false, or if the game is too large
+            for what is asked.
     """
+
+    _keeps_curve = True
 
     def __init__(
         self,
@@ -91,6 +96,7 @@ class Charts:
         target: int | None = None,
         regret_turns: int | str | None = None,
         exploitability: bool = False,
+        resume: bool = False,
     ) -> None:
         self._folder, self._rules = user_path(folder, "folder"), resolve_rules(rules)
         self._games = whole_number("games", games, 2, MAX_GAMES)
@@ -118,12 +124,15 @@ class Charts:
             self._group += f"-versus-{_label(self._rival.name)}"
         if target is not None:
             self._group += f"-target-{self._target}"
+        check_type("resume", resume, bool | np.bool_, "True or False")
+        self._resume, self._has_begun, self._last_step = bool(resume), False, 0
         if not is_writable(self._folder):
             raise InputError(f"The charts cannot be written in {folder}. Choose another folder.")
+        self._check_unused()
         self._events = EventLog(self._folder)
         self._baselines_end = -1
         self._track = Track(self._rules, self._target, self._exploitability)
-        has_track = rival is None or exploitability
+        has_track = self._keeps_curve and (rival is None or exploitability)
         self._curve = CurveLog(self._folder / CURVE_FILE, self._track) if has_track else None
 
     def record(self, agent: AgentLike, step: int) -> dict[str, float]:
@@ -138,10 +147,11 @@ class Charts:
             If only the last two turns are graded, the last is `win_regret_last_2`.
 
         Raises:
-            InputError: If `step` is invalid, or the agent fails or cannot play the game. Also if
-                its exploitability is to be charted, and the function of that name would refuse it.
+            InputError: If `step` is invalid or goes back without `resume`, or the agent fails or
+                cannot play the game. Also if its exploitability is to be charted, and the function
+                of that name would refuse it.
         """
-        step = whole_number("step", step, 0, MAX_STEP)
+        step = self._next_step(step)
         with off_the_clock():
             figures = self._record(self._player(agent, VALIDATION_SEED), step)
         if self._curve:
@@ -162,13 +172,37 @@ class Charts:
         Raises:
             InputError: As in `record`, or if these charts have a rival and no `exploitability`.
         """
-        step = whole_number("step", step, 0, MAX_STEP)
+        step = self._next_step(step)
         if not self._curve:
             raise InputError("With a rival, the benchmark needs exploitability=True. Or use duel.")
         with off_the_clock():
             figures = grade_finally(self._player(agent, FINAL_SEED), self._track)
+        self._begin()
         self._curve.add(step, figures, final=True)
         return figures
+
+    def _check_unused(self) -> None:
+        if not self._resume and (has_events(self._folder) or (self._folder / CURVE_FILE).exists()):
+            raise InputError(
+                f"{self._folder} holds another run's charts or {CURVE_FILE}. Give each run a new "
+                "folder, or go on with that run with resume=True."
+            )
+
+    def _begin(self) -> None:
+        """Check again before the first write, since another run may have begun there meanwhile."""
+        if not self._has_begun:
+            self._check_unused()
+        self._has_begun = True
+
+    def _next_step(self, step: int) -> int:
+        step = whole_number("step", step, 0, MAX_STEP)
+        if step < self._last_step and not self._resume:
+            raise InputError(
+                f"Step {step:,} comes before the last point, at {self._last_step:,}. Give each run "
+                "a new folder, or go back to a checkpoint with resume=True."
+            )
+        self._last_step = step
+        return step
 
     def _player(self, agent: AgentLike, seed: int) -> Player:
         player = as_player(agent, self._rules, seed, self._illegal_action)
@@ -235,6 +269,7 @@ class Charts:
         self._baselines_end = end
 
     def _draw_scalars(self, step: int, values: dict[str, float]) -> None:
+        self._begin()
         self._events.write(step, summaries.scalars(values))
 
     def _draw_figures(self, step: int, figures: Mapping[str, float]) -> None:

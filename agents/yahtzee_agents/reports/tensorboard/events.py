@@ -43,6 +43,11 @@ def whole_file(points: Iterable[tuple[int, list[Any]]]) -> bytes:
     return _records([_HEADER, *(event for point in points for event in _events(*point))])
 
 
+def has_events(folder: Path) -> bool:
+    """Whether an `EventLog` has written in this very folder."""
+    return any(_OUR_FILES.match(path.name) for path in folder.glob(f"{EVENTS_PREFIX}*"))
+
+
 class EventLog:
     """The events of one folder, and of its sub-folders, which TensorBoard shows as runs."""
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from yahtzee_agents.support.outputs import Outputs
 from yahtzee_agents.support.schema import validate
 from yahtzee_agents.terminal.play import locking, setup
 from yahtzee_agents.terminal.play.conversation import Conversation
@@ -26,6 +27,7 @@ def play_game(
     resume: str | Path | None = None,
     pause: float = 0.8,
     trust_code: bool = False,
+    overwrite: bool = False,
 ) -> None:
     """Play a game at this terminal, as `yahtzee play` does. It is saved after every move.
 
@@ -37,18 +39,20 @@ def play_game(
             `classic`, unless an agent learned a game with another card.
         own_dice: Whether the people roll real dice and type them in.
         seed: Chooses the dice. By default, a random one.
-        save: A new file to save the game in. By default, `yahtzee-game.json` in the current folder,
+        save: The file to save the game in. By default, `yahtzee-game.json` in the current folder,
             with a number if that name is taken.
         resume: A saved game to continue, or a folder whose newest saved game is meant.
         pause: The seconds to wait after each move of an agent.
         trust_code: As in `load_agent`.
+        overwrite: Whether `save` may replace a file that is there.
 
     Raises:
-        InputError: If an argument is invalid, `save` exists, or the saved game is damaged or is
+        InputError: If an argument is invalid, `save` is taken, or the saved game is damaged or is
             being played elsewhere. Also if `resume` is given with `rules`, `own_dice`, `seed` or
             `save`.
         OSError: If the game's file cannot be read or written.
     """
+    outputs = Outputs(overwrite)
     arguments = {"players": players, "own_dice": own_dice, "save": save, "resume": resume}
     given = validate(setup.Arguments, Document("play", arguments | {"pause": pause}))
     saved, players = setup.game_to_resume(given.resume, named_players(given.players or []))
@@ -59,7 +63,8 @@ def play_game(
             rules = None if rules is None else resolve_rules(rules)
             match = setup.new_match(players, rules, given.own_dice, seed, home)
             agents = load_seated_agents(match.saved, home, trust_code)
-            path = stack.enter_context(locking.new_file(chosen))
+            outputs.protect(players)
+            path = stack.enter_context(locking.new_file(chosen, outputs))
             save_game(path, match.saved)
         elif given.own_dice or any(setting is not None for setting in (rules, seed, save)):
             raise InputError("A saved game goes on with its own rules, dice and file.")

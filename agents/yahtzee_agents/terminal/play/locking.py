@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from yahtzee_agents.support.locks import TakenError, file_lock
+from yahtzee_agents.support.outputs import Outputs
 from yahtzee_agents.terminal.saved import USUAL_STEM
 from yahtzee_env.support.storage import is_writable, real_path
 
@@ -35,7 +36,7 @@ def saved_file(path: Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def new_file(path: Path | None) -> Iterator[Path]:
+def new_file(path: Path | None, outputs: Outputs | None = None) -> Iterator[Path]:
     """Lock a new file: `path`, or the first free one with the default name."""
     with contextlib.ExitStack() as stack:
         if path is None:
@@ -47,8 +48,10 @@ def new_file(path: Path | None) -> Iterator[Path]:
                         break
             assert path is not None
         else:
-            path.parent.mkdir(parents=True, exist_ok=True)
             stack.enter_context(_locked(path))
-            if path.exists():
-                raise TakenError(f"{path} already exists. Choose another file, or use --resume.")
+            try:
+                (outputs or Outputs(overwrite=False)).claim(path)
+            except TakenError as error:
+                error.add_note("To go on with a saved game, use --resume.")
+                raise
         yield path

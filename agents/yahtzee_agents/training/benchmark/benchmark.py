@@ -20,30 +20,20 @@ from yahtzee_agents.reports.benchmark_summary import benchmark_blocks
 from yahtzee_agents.reports.curves.columns import check_columns
 from yahtzee_agents.reports.curves.curve import HEURISTIC, KINDS, Curve, grouped
 from yahtzee_agents.reports.curves.files import as_kind, number_seeds, read_curves, write_curves
-from yahtzee_agents.reports.curves.pictures import FORMATS, Line, Panel, draw_curves
+from yahtzee_agents.reports.curves.pictures import FORMATS, Line, Panel, draw_curves, is_picture
 from yahtzee_agents.reports.tables import ResultDict
-from yahtzee_agents.support.csv_writing import check_writable
+from yahtzee_agents.support.outputs import Outputs
 from yahtzee_agents.training.benchmark.results import budgets, measure_of, track_results
+from yahtzee_agents.training.benchmark.runs import run_curves
 from yahtzee_agents.training.benchmark.sources import find_curves
 from yahtzee_agents.training.sweeps.local import Tell
 from yahtzee_env import InputError, RulesLike, resolve_rules
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import check_type, one_of, quoted
-from yahtzee_env.support.storage import real_path, write_atomically
 
 SHIPPED = Path(__file__).with_name("reference.csv")
 MAX_GAMES_SHOWN = 24
-_CAPTION = "Means across seeds on validation games, with 95% intervals. Dotted: the heuristics."
-
-
-def _output(given: str | Path | None, name: str, sources: Sequence[Path]) -> Path | None:
-    if given is None:
-        return None
-    path = user_path(given, name)
-    if real_path(path) in map(real_path, sources):
-        raise InputError(f"{path} is one of the sources. Write the {name} to another file.")
-    check_writable(path, name)
-    return path
+_NOTE = "Dotted: the heuristics."
 
 
 def _label(theirs: Sequence[Curve], name: str | None, kind: str | None) -> None:
@@ -113,6 +103,7 @@ def benchmark(
     rules: RulesLike | None = None,
     columns: Mapping[str, str] | None = None,
     trust_code: bool = False,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Compare learning curves with those of the reference learners.
 
@@ -130,6 +121,7 @@ def benchmark(
         columns: The headers to read columns from, in every source that is a CSV file. For a file
             that TensorBoard wrote, it may be `{"regret": "Value"}`.
         trust_code: As in `load_agent`.
+        overwrite: As in `evaluate`.
 
     Returns:
         What `yahtzee benchmark --json` prints: `final_games`, `final_seed`, the `games` played for
@@ -139,10 +131,12 @@ def benchmark(
         and in self-play `exploitability` and `exploitability_ci95`.
 
     Raises:
-        InputError: If a source is missing, malformed or holds no curve, or an output cannot be
-            written. Also if `name`, `kind` or `alone` is given without a source, or `rules` or
-            `columns` without a CSV file.
+        InputError: If a source is missing, malformed, or holds no curve or an impossible figure, or
+            if an output is taken or cannot be written. Also if `name`, `kind` or `alone` is given
+            without a source, or `rules` or `columns` without a CSV file.
     """
+    shipped = read_curves(SHIPPED)  # before inputs are counted, so that `csv` can renew this file
+    outputs = Outputs(overwrite)
     is_one = isinstance(sources, str | bytes | os.PathLike) or not isinstance(sources, Iterable)
     listed: Any = [sources] if is_one else sources
     paths = [user_path(source, "A source") for source in listed]
@@ -156,21 +150,25 @@ def benchmark(
     suffix = None if plot is None else user_path(plot, "plot").suffix.lower()[1:]
     if suffix is not None and suffix not in FORMATS:
         raise InputError(f"The plot's name must end in .{', .'.join(FORMATS)}, unlike {plot}.")
-    plot, csv = _output(plot, "plot", paths), _output(csv, "CSV", paths)
 
     track = None
     if rules is not None:
         track = read_track(rules) if isinstance(rules, str) else Track(resolve_rules(rules))
-    theirs = find_curves(paths, track, check_columns(columns), tell, trust_code)
+    theirs, runs = find_curves(paths, track, check_columns(columns))
+    outputs.protect(runs)
+    plot, csv = outputs.file("plot", plot, is_picture), outputs.file("csv", csv)
+    theirs += run_curves(runs, tell, trust_code)
+    if paths and not theirs:
+        raise InputError("None of these runs can be in the benchmark.")
     _label(theirs, name and name.strip(), kind)
-    ours = [curve for curve in read_curves(SHIPPED) if curve.kind == HEURISTIC or not alone]
+    ours = [curve for curve in shipped if curve.kind == HEURISTIC or not alone]
     games = _by_track(ours, theirs, tell)
     number_seeds(theirs)
     if csv:
-        write_curves(csv, [curve for curves in games.values() for curve in curves])
+        write_curves(csv, [curve for curves in games.values() for curve in curves], outputs.write)
     if plot and suffix:
         panels = [_panel(*game) for game in games.items()]
-        write_atomically(plot, draw_curves(panels, ("steps", "cpu_seconds"), _CAPTION, suffix))
+        outputs.write(plot, draw_curves(panels, ("steps", "cpu_seconds"), _NOTE, suffix))
     result: dict[str, Any] = {"final_games": FINAL_GAMES, "final_seed": FINAL_SEED}
     result |= {"games": [], "other_tracks": []}  # programs look games up by their rules alone
     for track, curves in games.items():

@@ -13,6 +13,7 @@ from yahtzee_agents.evaluation.tracks import FINAL_GAMES, FINAL_SEED, Track, gra
 from yahtzee_agents.players.loading import as_player
 from yahtzee_agents.reports.curves.curve import Curve, Point, grouped, kind_of
 from yahtzee_agents.support.run_folder import (
+    FINAL_FILE,
     KEPT_FOLDER,
     RECIPE_FILE,
     RESULT_FILE,
@@ -29,7 +30,6 @@ from yahtzee_env import InputError, resolve_rules
 from yahtzee_env.support.documents import read_json
 from yahtzee_env.support.storage import write_atomically
 
-FINAL_FILE = "final.json"
 _KEPT = ("steps", "cpu_seconds", "regret", "score")
 # Runs that differ only in these keys count as seeds of one learner.
 _SAME_LEARNER_KEYS = {"seed", "chart_points", *PLACEMENT_KEYS}

@@ -7,9 +7,13 @@ from pathlib import Path
 from yahtzee_agents.evaluation.tracks import Track
 from yahtzee_agents.reports.curves.curve import Curve
 from yahtzee_agents.reports.curves.files import CURVE_FILE, read_curves
-from yahtzee_agents.support.run_folder import LEVELS_FOLDER, RECIPE_FILE, RUN_FILE
-from yahtzee_agents.training.benchmark.runs import run_curves
-from yahtzee_agents.training.sweeps.local import Tell
+from yahtzee_agents.support.run_folder import (
+    CHECKPOINT_FILE,
+    LEVELS_FOLDER,
+    RECIPE_FILE,
+    RESULT_FILE,
+    RUN_FILE,
+)
 from yahtzee_env import InputError
 from yahtzee_env.support.storage import real_path
 
@@ -22,7 +26,8 @@ def _search(source: Path) -> Iterator[Path]:
         yield source
     for folder, below, files in os.walk(source):
         below[:] = sorted(name for name in below if not name.startswith("."))
-        if RECIPE_FILE in files and RUN_FILE in files:
+        # A user's own loop may keep a recipe.yaml too, and a run may have lost any one file.
+        if RECIPE_FILE in files and {RUN_FILE, CHECKPOINT_FILE, RESULT_FILE} & {*files}:
             yield Path(folder)
         elif CURVE_FILE in files:
             yield Path(folder, CURVE_FILE)
@@ -41,13 +46,9 @@ def _check_count(count: int) -> None:
 
 
 def find_curves(
-    sources: Sequence[Path],
-    track: Track | None,
-    columns: Mapping[str, str],
-    tell: Tell,
-    trust_code: bool,
-) -> list[Curve]:
-    """The curves in `sources`. Those that name no learner are named after their source.
+    sources: Sequence[Path], track: Track | None, columns: Mapping[str, str]
+) -> tuple[list[Curve], list[Path]]:
+    """The curves and the run folders in `sources`. A curve with no learner takes its source's name.
 
     `track` and `columns` are for the sources that are files, since a folder's curves are our own.
     """
@@ -75,7 +76,4 @@ def find_curves(
             curve.learner = curve.learner or name
             curves.append(curve)
     _check_count(len(curves))
-    curves += run_curves([path for path, _ in found.values() if path.is_dir()], tell, trust_code)
-    if sources and not curves:
-        raise InputError("None of these runs can be in the benchmark.")
-    return curves
+    return curves, [path for path, _ in found.values() if path.is_dir()]

@@ -1,6 +1,7 @@
 """What a sweep found: figures across seeds, learning curves, and TensorBoard's HParams."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,19 +10,25 @@ import numpy as np
 
 from yahtzee_agents.evaluation.statistics import as_keys, mean_at
 from yahtzee_agents.reports.curves.curve import grouped, kind_of
-from yahtzee_agents.reports.curves.pictures import Line, Panel, draw_curves
+from yahtzee_agents.reports.curves.pictures import Line, Panel, draw_curves, is_picture
 from yahtzee_agents.reports.sweep_summary import sweep_blocks
 from yahtzee_agents.reports.tables import ResultDict
 from yahtzee_agents.reports.tensorboard import summaries
 from yahtzee_agents.reports.tensorboard.events import EventLog
 from yahtzee_agents.support.csv_writing import as_cell, csv_file
+from yahtzee_agents.support.outputs import IsOurs, Outputs, is_ours
 from yahtzee_agents.training.sweeps.folders import SUMMARY_FILE, Result, read_result
 from yahtzee_agents.training.sweeps.plan import Run
 from yahtzee_env.game.rules import title
-from yahtzee_env.support.storage import write_atomically
 from yahtzee_env.support.strings import printable
 
-_CAPTION = "Means across seeds on validation games, with 95% intervals."
+_PICTURE_FILE, _CURVES_FILE = "curves.png", "curves.csv"
+# Each file of the summary, and how to know one that a sweep wrote.
+_FILES: dict[str, IsOurs] = {
+    SUMMARY_FILE: re.compile(rb'\{\s+"folder": .*\s+"measure": .*\s+"settings": \[').match,
+    _PICTURE_FILE: is_picture,
+    _CURVES_FILE: re.compile(rb'(\xef\xbb\xbf)?"setting","seed","steps",').match,
+}
 
 
 class _Finished(NamedTuple):
@@ -72,13 +79,14 @@ def _write_hparams(folder: Path, finished: Sequence[_Finished]) -> None:
         events.write(result.steps, summaries.hparams(shown, finals), line=run.folder.as_posix())
 
 
-def _write_curves(path: Path, finished: Sequence[_Finished]) -> None:
+def _write_curves(path: Path, finished: Sequence[_Finished], outputs: Outputs) -> None:
     """A row for each run and validation. Runs may differ in their figures, so some are empty."""
     keys = dict.fromkeys(k for _, result in finished for point in result.validations for k in point)
     del keys["steps"]
     is_mixed = len({(run.recipe.algorithm, run.recipe.rules) for run, _ in finished}) > 1
     heads = ["setting", "seed", "steps", *map(as_cell, keys)]
-    with csv_file(path, heads + ["algorithm", "kind", "rules"] * is_mixed) as add_rows:
+    heads += ["algorithm", "kind", "rules"] * is_mixed
+    with csv_file(path, heads, outputs.write) as add_rows:
         assert add_rows
         for one in finished:
             recipe = one.run.recipe
@@ -103,10 +111,10 @@ def _row(seeds: Sequence[_Finished], measure: str) -> dict[str, Any]:
     return row
 
 
-def _draw(path: Path, finished: Sequence[_Finished], panels: Sequence[Panel]) -> None:
+def _picture(finished: Sequence[_Finished], panels: Sequence[Panel]) -> bytes:
     points = (point for _, result in finished for point in result.validations)
     axes = ["steps", *["cpu_seconds"] * all("cpu_seconds" in point for point in points)]
-    write_atomically(path, draw_curves(panels, axes, _CAPTION))
+    return draw_curves(panels, axes)
 
 
 def _is_learners_by_games(runs: Sequence[Run]) -> bool:
@@ -116,7 +124,14 @@ def _is_learners_by_games(runs: Sequence[Run]) -> bool:
     return len(set(pairs)) == len(pairs) and len(learners) > 1 and len(games) > 1
 
 
-def summarise(folder: Path, runs: Sequence[Run], failed: dict[str, str]) -> dict[str, Any]:
+def claim_summary(folder: Path, outputs: Outputs) -> None:
+    for name, ours in _FILES.items():
+        outputs.claim(folder / name, ours)
+
+
+def summarise(
+    folder: Path, runs: Sequence[Run], failed: dict[str, str], outputs: Outputs
+) -> dict[str, Any]:
     """Write the summary of the finished runs into `folder`, and return it."""
     finished = [_Finished(r, read_result(folder / r.folder)) for r in runs if r.name not in failed]
     rows: dict[str, dict[str, Any]] = {}
@@ -138,9 +153,13 @@ def summarise(folder: Path, runs: Sequence[Run], failed: dict[str, str]) -> dict
         "settings": [rows[name] for name in dict.fromkeys(run.setting for run, _ in finished)],
         "failed": [{"name": name, "cause": cause} for name, cause in failed.items()],
     }
-    write_atomically(folder / SUMMARY_FILE, json.dumps(summary, indent=2) + "\n")
+    outputs.write(folder / SUMMARY_FILE, json.dumps(summary, indent=2) + "\n")
     if finished:
-        _draw(folder / "curves.png", finished, panels)
-        _write_curves(folder / "curves.csv", finished)
-        _write_hparams(folder, finished)
+        outputs.write(folder / _PICTURE_FILE, _picture(finished, panels))
+        _write_curves(folder / _CURVES_FILE, finished, outputs)
+    else:  # the curves of an earlier sweep would not match these results
+        for name in (_PICTURE_FILE, _CURVES_FILE):
+            if is_ours(folder / name, _FILES[name]):
+                (folder / name).unlink()
+    _write_hparams(folder, finished)
     return ResultDict(summary, sweep_blocks)

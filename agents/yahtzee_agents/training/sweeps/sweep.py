@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, StringConstraints
 
 from yahtzee_agents.support.interrupts import handling
+from yahtzee_agents.support.outputs import Outputs
 from yahtzee_agents.support.run_folder import RESULT_FILE, locked
 from yahtzee_agents.support.schema import Schema, validate
 from yahtzee_agents.training.recipe_files import find_config
@@ -40,6 +41,7 @@ def sweep(
     jobs: int | None = None,
     scheduler: str | None = None,
     tell: Callable[[str], None] = lambda line: None,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Train each variant in a sweep file, at each point of its grid and on each seed.
 
@@ -52,6 +54,7 @@ def sweep(
         jobs: The number of local runs at a time. By default, as many as fit the cores.
         scheduler: The address of a Dask scheduler, or a Dask cluster, to train on.
         tell: Called with each line of progress.
+        overwrite: Whether the results may replace files that no sweep wrote. Runs are always kept.
 
     Returns:
         What `results.json` holds: `folder`, `measure`, `settings` and `failed`. Each setting has
@@ -60,9 +63,11 @@ def sweep(
 
     Raises:
         InputError: If an argument or the file is invalid, or the scheduler does not answer. Also if
-            `out` is in use, or holds a run with the same name and other settings.
+            `out` is in use, holds a run with the same name and other settings, or holds a file of
+            the user's that the results would replace.
         KeyboardInterrupt: On Ctrl-C or SIGTERM, once the runs are saved.
     """
+    outputs = Outputs(overwrite)
     arguments = {"file": file, "out": out, "scheduler": scheduler, "tell": tell}
     given = validate(_Arguments, Document("sweep", arguments))
     path = find_config(given.file, "sweep")
@@ -79,7 +84,9 @@ def sweep(
         # Slurm and `kill` stop a sweep as Ctrl-C does.
         stack.enter_context(handling(signal.SIGTERM, signal.default_int_handler))
         client = given.scheduler and stack.enter_context(connect(given.scheduler))
-        root.mkdir(parents=True, exist_ok=True)
+        from yahtzee_agents.training.sweeps.results import claim_summary, summarise
+
+        claim_summary(root, outputs)
         stack.enter_context(locked(root))
         for run in runs:
             prepare(run, root / run.folder, is_remote=client is not None)
@@ -102,6 +109,4 @@ def sweep(
         else:
             run_on_cluster(list(left), client, on_end, tell)
 
-        from yahtzee_agents.training.sweeps.results import summarise
-
-        return summarise(root, runs, {name: why for name, why in ended.items() if why})
+        return summarise(root, runs, {name: why for name, why in ended.items() if why}, outputs)

@@ -9,7 +9,7 @@ from yahtzee_agents import Charts, evaluate
 from yahtzee_agents.evaluation.tracks import Track
 from yahtzee_agents.reports.curves.files import read_curves
 from yahtzee_agents.reports.curves.recording import CurveLog
-from yahtzee_env import Rules
+from yahtzee_env import InputError, Rules
 
 
 def first_legal(observations, masks):
@@ -47,36 +47,60 @@ def test_a_loop_that_goes_back_to_a_checkpoint_keeps_its_time_up_to_there(spend)
     for step in (10, 20, 30):
         spend(1)
         charts.record(first_legal, step)
-    resumed = Charts("mine", "tiny", games=2)
+    resumed, before = (
+        Charts("mine", "tiny", games=2, resume=True),
+        Path("mine/curve.csv").read_bytes(),
+    )
     spend(5)
-    with pytest.warns(UserWarning, match="goes back to step 20"):
-        resumed.record(first_legal, 20)
+    resumed.record(first_legal, 20)
     assert times() == [(10, 1), (20, 6)]
+    resumed.record(first_legal, 30)
+    assert [path.read_bytes() for path in Path("mine").glob("curve-replaced-*.csv")] == [before]
+
+
+@pytest.mark.parametrize("rival", [None, "random"])
+def test_a_second_run_in_a_folder_is_refused_and_changes_nothing(rival):
+    first, made_early = (Charts("mine", "tiny", games=2, rival=rival) for _ in range(2))
+    first.record(first_legal, 10)
+    before = {path: path.read_bytes() for path in Path("mine").glob("*.*")}
+    with pytest.raises(InputError, match="another run's charts"):
+        Charts("mine", "tiny", games=2, rival=rival)
+    with pytest.raises(InputError, match="another run's charts"):
+        made_early.record(first_legal, 20)
+    with pytest.raises(InputError, match="comes before the last point"):
+        first.record(first_legal, 0)
+    assert {path: path.read_bytes() for path in Path("mine").glob("*.*")} == before
+
+
+def test_an_estimate_that_luck_carried_past_a_chance_of_one_is_stored_as_one():
+    CurveLog(path := Path("curve.csv"), Track(Rules(), 100)).add(1, {"regret": 1.02})
+    assert read_curves(path)[0].points[0]["regret"] == 1
 
 
 def test_the_final_grading_equals_evaluate_and_is_dropped_if_training_goes_on():
     charts = Charts("mine", "tiny", games=2)
     seen = charts.record("random", 10)
-    final = Charts("mine", "tiny").finish("random", 10)
+    final = Charts("mine", "tiny", resume=True).finish("random", 10)
     (agent,) = evaluate("random", 5000, seed=314159, rules="tiny")["agents"]
     assert (final["regret"], final["score"]) == (agent["regret"], agent["mean"])
     assert final["regret"] + final["margin"] == pytest.approx(agent["regret_ci95"][1])
     (curve,) = read_curves(Path("mine/curve.csv"))
     kept = curve.points[0]["regret"], curve.final["regret"]
     assert kept == pytest.approx((seen["regret"], final["regret"]), rel=1e-5)
-    Charts("mine", "tiny", games=2).record("random", 20)
+    Charts("mine", "tiny", games=2, resume=True).record("random", 20)
     assert read_curves(Path("mine/curve.csv"))[0].final is None
 
 
 def test_replacing_a_point_keeps_the_points_of_another_game_in_the_file():
-    tiny, other = (Charts("mine", rules, games=2) for rules in ("tiny", "base=tiny, rolls=1"))
+    tiny, other = (
+        Charts("mine", rules, games=2, resume=True) for rules in ("tiny", "base=tiny, rolls=1")
+    )
     for charts, step in [(tiny, 1), (other, 1), (other, 2), (tiny, 1)]:
         charts.record(first_legal, step)
     assert [len(curve.points) for curve in read_curves(Path("mine/curve.csv"))] == [1, 2]
 
 
 @pytest.mark.parametrize("failed", [30, 5], ids=["appending", "rewriting"])
-@pytest.mark.filterwarnings("ignore:The curve in")
 def test_a_full_disk_loses_only_the_point_that_did_not_fit(failed):
     log = CurveLog(path := Path("mine/curve.csv"), Track(Rules()))
     for step in (10, 20):
@@ -110,12 +134,12 @@ def test_a_row_that_a_crash_left_unfinished_is_dropped(lost, kept):
     assert [step for step, _ in times()] == kept
 
 
-def test_a_users_own_curve_file_is_left_alone():
-    charts, own = Charts("mine", "tiny", games=2), "game,steps,regret,loss\ntiny,1,2,3\n"
-    Path("mine/curve.csv").write_text(own)
-    with pytest.warns(UserWarning, match="left alone"):
-        charts.record(first_legal, 5)
-    charts.record(first_legal, 6)
+@pytest.mark.parametrize("resume", [False, True])
+def test_a_users_own_curve_file_is_refused(resume):
+    Path("mine").mkdir()
+    Path("mine/curve.csv").write_text(own := "game,steps,regret,loss\ntiny,1,2,3\n")
+    with pytest.raises(InputError, match=r"curve\.csv"):
+        Charts("mine", "tiny", games=2, resume=resume)
     assert Path("mine/curve.csv").read_text() == own
 
 

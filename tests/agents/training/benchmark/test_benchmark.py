@@ -110,7 +110,7 @@ def test_a_learner_with_its_own_model_of_the_dice_is_a_kind_apart():
 
 def test_charts_for_a_target_are_a_track_apart_from_the_same_game_for_points():
     for target in (None, 45):
-        charts = Charts("mine", "tiny", games=2, target=target)
+        charts = Charts("mine", "tiny", games=2, target=target, resume=True)
         charts.record("greedy", 10)
         charts.finish("greedy", 10)
     result = benchmark("mine", csv="all.csv", alone=True)
@@ -266,6 +266,27 @@ def test_run_folders_are_grouped_by_recipe_and_graded_once_on_the_final_dice():
     assert learners(benchmark("runs/b", alone=True))["ppo"]["regret"] != rows["b"]["regret"]
 
 
+def test_a_run_that_lacks_its_record_is_in_the_benchmark():
+    shutil.copytree(ROOT / "tests/released/learners/sweep/td", "runs")
+    Path("runs/seed-3/run.json").unlink()
+    assert list(learners(benchmark("runs", alone=True))) == ["td"]
+
+
+@pytest.mark.parametrize(
+    ("game", "column", "most", "cause"),
+    [
+        ("mini to 120", "regret", 1, "it is a chance"),
+        ("tiny in self-play", "exploitability", 0.5, "a share of the win"),
+        ("tiny", "score", 53, "no game of tiny scores more"),
+        ("tiny", "regret", 53, "no game of tiny scores more"),
+    ],
+)
+def test_an_impossible_figure_is_refused_with_its_line(game, column, most, cause):
+    Path("x.csv").write_text(f"game,steps,{column}\n{game},1,{most}\n{game},2,{most + 0.01}\n")
+    with pytest.raises(InputError, match=f"line 3: {column} must be from 0 to {most}, .*{cause}"):
+        benchmark("x.csv")
+
+
 def test_a_glob_of_runs_may_match_the_level_lines(figures):
     Charts("runs/mine", "tiny", games=2).record("random", 10)
     assert list(learners(benchmark(sorted(Path("runs").iterdir()), alone=True))) == ["mine"]
@@ -278,7 +299,7 @@ def test_a_glob_of_runs_may_match_the_level_lines(figures):
         (["empty"], "holds no curve"),
         (["--alone"], "curves of your own"),
         (["--plot", "b.gif"], ".png, .svg, .pdf"),
-        (["x.csv", "--csv", "./x.csv"], "one of the sources"),
+        (["x.csv", "--csv", "./x.csv"], "is an input of this command"),
         (["x.csv", "--csv", "empty"], "cannot be written"),
         (["x.csv", "--kind", "heuristic"], "Unknown kind"),
         (["x.csv", "--column", "regret"], "NAME=HEADER"),
@@ -321,7 +342,7 @@ def test_a_run_that_began_from_trained_weights_is_left_out():
     settings = {"rules": "tiny", "start_from": "td", "total_timesteps": 4096, "validations": 1}
     folder = train("td", "warm", settings | {"validation_games": 4})
     with pytest.warns(UserWarning, match="began from trained weights"):
-        assert run_curves([folder], print) == []
+        assert run_curves([folder], print, trust_code=False) == []
 
 
 def test_seeds_that_share_no_steps_are_interpolated_at_a_bounded_number_of_points():
