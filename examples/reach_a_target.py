@@ -34,8 +34,9 @@ for stage, target in enumerate(STAGES):
     games = make_vec_env(256, "mini", target=target)
     games.seed(stage)
     model.set_env(games)
+    model.observation_space = games.observation_space  # so that a saved model names this target
     model.learn(args.steps_a_stage)
-    result = evaluate(model, args.games, seed=1, target=target)
+    result = evaluate(model, args.games, seed=1)
     (agent,) = result["agents"]
     low, high = agent["target_ci95"]
     print(

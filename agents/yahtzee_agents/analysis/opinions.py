@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from yahtzee_agents.analysis.ranking import states_of
-from yahtzee_agents.players.protocol import Player
+from yahtzee_agents.players.protocol import Player, are_probabilities
 from yahtzee_env import InputError, Position
 from yahtzee_env.env.games import Games
 from yahtzee_env.support.arrays import Array
@@ -19,11 +19,12 @@ def opinions_of(
 ) -> list[dict[str, Array]]:
     """For each table, at which `seat` holds the dice, that row of the agent's `opinion`.
 
-    An agent that moves at random and has no opinion gives its `probabilities`.
+    An agent that moves at random and has no opinion gives its `probabilities`. One with memory
+    gives nothing, since these positions come without their games.
     """
     agent = player.agent
     opinion = getattr(agent, "opinion", None)
-    if not (tables and (callable(opinion) or player.offers_probabilities)):
+    if player.has_memory or not (tables and (callable(opinion) or player.offers_probabilities)):
         return [{} for _ in tables]
     games = Games(len(tables), tables[0][0].rules, len(tables[0]), target=target)
     games.states[:] = [states_of(table) for table in tables]
@@ -43,6 +44,8 @@ def opinions_of(
                 raise InputError(f"{key} must have the shape {shape}, not {array.shape}.")
             if not np.isfinite(array if key == "value" else array[masks > 0]).all():
                 raise InputError(f"{key} must be finite.")
+            if key == "probabilities" and not are_probabilities(np.nan_to_num(array)).all():
+                raise InputError("probabilities must not be negative, and must add up to 1.")
             arrays[one_of("key", key, _KEYS)] = array
     except Exception as error:
         raise InputError(

@@ -53,7 +53,9 @@ class _Policy:
 
 
 def check_reach(rules: Rules, player: Player | None = None) -> None:
-    """Raise TooLargeError, at once, if the game is too large for this player, or for any."""
+    """Refuse, at once, a player with memory, or a game too large for this player or for any."""
+    if player:
+        player.check_no_memory("exploitability")
     try:
         check_game(rulebook_of(rules))
         if player:

@@ -65,7 +65,9 @@ def _best_player(rules: Rules) -> Player:
         values = solver.move_values(observations)
         return (values >= values.max(axis=1, keepdims=True) - BEST_WITHIN).argmax(axis=1)
 
-    return Player("best", FunctionAgent(act))
+    agent = FunctionAgent(act)
+    agent.fixed_batch = False
+    return Player("best", agent)
 
 
 @functools.lru_cache(maxsize=8)

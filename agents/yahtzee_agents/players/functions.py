@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from yahtzee_agents.players.protocol import may_be_jitted
 from yahtzee_env.support.arrays import Array, Bools, Floats
 
 
@@ -22,16 +21,16 @@ class FunctionAgent:
     """`function` is called as `act` is, or with the observations alone if it takes no more."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function, self._takes_masks = function, _takes_masks(function)
+        self.function, self._takes_masks = function, _takes_masks(function)
         self.rules = getattr(function, "rules", None)
         self.sees_table = getattr(function, "sees_table", False)
         self.sees_target = getattr(function, "sees_target", True)
         self.model_based = getattr(function, "model_based", False)
         self.opinion = getattr(function, "opinion", None)
         self.ignores_masks = getattr(function, "ignores_masks", False)
-        self.fixed_batch = getattr(function, "fixed_batch", may_be_jitted())
+        self.fixed_batch = getattr(getattr(function, "__self__", function), "fixed_batch", True)
         self.probabilities = getattr(function, "probabilities", None)
 
-    def act(self, observations: Floats, masks: Bools) -> Array:
-        arguments = (observations, masks) if self._takes_masks else (observations,)
-        return self._function(*arguments)  # type: ignore[no-any-return]
+    def act(self, observations: Floats, masks: Bools, **starts: Bools) -> Array:
+        arguments = (observations, masks) if starts or self._takes_masks else (observations,)
+        return self.function(*arguments, **starts)  # type: ignore[no-any-return]

@@ -1,6 +1,7 @@
 """Loading agents of any kind as players. Slow imports wait until an agent needs them."""
 
 import contextlib
+import copy
 import os
 import warnings
 import zipfile
@@ -11,16 +12,15 @@ from typing import Any, Protocol, TypeVar
 from yahtzee_agents.players.functions import FunctionAgent
 from yahtzee_agents.players.heuristics import BASELINES
 from yahtzee_agents.players.protocol import Agent, Player, check_illegal_action, check_rules
-from yahtzee_agents.players.sb3.fitting import Sizes
-from yahtzee_agents.players.sb3.live import LiveModel, model_in, model_rules, model_sizes
-from yahtzee_agents.players.sb3.preprocessing import as_preprocess
+from yahtzee_agents.players.sb3.fitting import ModelAgent, as_preprocess
+from yahtzee_agents.players.sb3.live import RecurrentModel, model_agent, model_in, model_learned
 from yahtzee_agents.players.text.agent import TextAgent
 from yahtzee_agents.support.run_folder import is_run, trained_rules
 from yahtzee_agents.support.users_code import import_named, is_code, trusting
 from yahtzee_env import InputError, Rules, RulesLike, resolve_rules
 from yahtzee_env.game import presets
 from yahtzee_env.game.rng import MAX_SEED
-from yahtzee_env.game.rules import has_default_card
+from yahtzee_env.game.rules import has_default_card, title
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import check_type, quoted, suggestion, whole_number
 
@@ -71,10 +71,12 @@ def _can_play(given: object) -> bool:
 def _as_agent(name: str, given: Any, rules: Rules) -> Agent:
     if isinstance(given, TextAgent):
         return given._playing(rules)
+    if isinstance(given, RecurrentModel):
+        given = copy.copy(given)  # so that each seat has a memory of its own
     if _has_act(given):
         return given  # type: ignore[no-any-return]
     model = model_in(given)
-    return FunctionAgent(given) if model is None else LiveModel(name, model, rules)
+    return FunctionAgent(given) if model is None else model_agent(name, model, rules)
 
 
 def _trained_agent(spec: str | Path, rules: Rules) -> Agent:
@@ -144,11 +146,13 @@ def load_agent(
             Stable-Baselines3 model or its zip. Or `module:factory`, which imports the module and
             calls the factory with the `Rules`.
         rules: A preset's name, a rules file, changes to a preset, or a `Rules`. If it is left out,
-            a run folder, a model or a zip plays the game that it learned.
+            a run folder, a model or a zip plays the game that it learned. A model whose observation
+            space has no mark needs it.
         seed: Fixes the moves of `random`. The other built-in agents are deterministic.
-        preprocess: For an SB3 model or zip that learned on changed observations: the `VecNormalize`
-            or `NormalizeObservation` that it learned behind, or a function from a batch of the
-            game's observations to the model's. It replaces a model's own normalisers.
+        preprocess: What changed the observations that an SB3 model or zip learned on: its
+            `VecNormalize` or `NormalizeObservation`, a function from a batch of the game's
+            observations to the model's, or `"none"`. It replaces a model's own normalisers. It is
+            needed unless the model shows what it learned on.
         trust_code: Whether to import the subclass of `PPO` that a run folder or a zip names.
 
     Returns:
@@ -156,8 +160,9 @@ def load_agent(
 
     Raises:
         InputError: If `spec` names no agent, its files are damaged, its factory fails, or it cannot
-            play the game. Also if `preprocess` is invalid, or is given for another kind of agent,
-            or if the agent names code and `trust_code` is false.
+            play the game. Also if a model needs `rules` or `preprocess`, if `preprocess` is invalid
+            or is given for another kind of agent, or if the agent names code and `trust_code` is
+            false.
     """
     model = model_in(spec)
     if model is None:
@@ -167,7 +172,7 @@ def load_agent(
     preprocess = as_preprocess(preprocess)
     if not isinstance(spec, str | Path):
         rules = rules if stated else shared_rules([spec])
-        return LiveModel(_own_name(model), model, rules, preprocess)
+        return model_agent(_own_name(model), model, rules, preprocess)
     path = user_path(spec)
     if not is_built_in(spec) and is_zip(path):
         from yahtzee_agents.players.sb3.zips import load_zip
@@ -186,7 +191,10 @@ def load_agent(
         with trusting(trust_code):
             return _trained_agent(path, rules if stated else trained_rules(path) or rules)
     if is_code(str(spec)):
-        return _users_agent(str(spec), rules)
+        agent = _users_agent(str(spec), rules)
+        if not stated:
+            _check_guess(str(spec), agent, rules)
+        return agent
     saved = f"{spec}.zip"  # SB3's `save` and `load` add the suffix
     hint = f"Did you mean {saved}?" if is_zip(user_path(saved)) else suggestion(spec, BUILT_IN)
     raise InputError(
@@ -226,33 +234,45 @@ def _own_name(given: object) -> str:
     return str(getattr(named, "__name__", type(named).__name__))
 
 
-def _made_for(given: AgentLike) -> Rules | Sizes | None:
-    """The rules that an agent was made for, or for a stock SB3 model perhaps only its sizes."""
+def _rules_needed(name: str, own: Rules | None = None) -> InputError:
+    cause = f"learned {title(own)}" if own else "does not say which game it learned"
+    return InputError(f"{quoted(name)} {cause}, so give its rules: --rules, or rules= in Python.")
+
+
+def _check_guess(spec: str, agent: Agent, rules: Rules) -> None:
+    """A factory is called with the rules, so they are chosen before its model can name its own."""
+    if isinstance(agent, ModelAgent) and agent.learned.rules != rules:
+        raise _rules_needed(spec, agent.learned.rules)
+
+
+def _made_for(given: AgentLike) -> Rules | None:
+    """The rules that an agent was made for, if it says. A model must say."""
     if is_built_in(given):
         return None
     if isinstance(given, str | Path):
         if not is_zip(user_path(given)):
             return trained_rules(user_path(given))
-        from yahtzee_agents.players.sb3.zips import zip_made_for
+        from yahtzee_agents.players.sb3.zips import zip_rules
 
-        return zip_made_for(user_path(given))
-    if not _has_act(given) and (model := model_in(given)) is not None:
-        return model_rules(model) or model_sizes(model)
-    rules = getattr(given, "rules", None)
-    return rules if isinstance(rules, Rules) else None
+        rules = zip_rules(user_path(given))
+    elif not _has_act(given) and (model := model_in(given)) is not None:
+        rules = model_learned(_own_name(given), model).rules
+    else:
+        rules = getattr(given, "rules", None)
+        return rules if isinstance(rules, Rules) else None
+    if rules is None:
+        raise _rules_needed(_own_name(given))
+    return rules
 
 
 def shared_rules(agents: Iterable[AgentLike]) -> Rules:
-    """The rules that the agents were all made for, or the preset that fits them, or `classic`."""
-    games = [_made_for(given) for given in agents]
-    known = {one for one in games if isinstance(one, Rules)}
-    fitting = {one.preset() or Rules() for one in games if isinstance(one, Sizes)}
-    first, *others = sorted(known or fitting, key=str) or [Rules()]
+    """The rules that the agents were all made for, or `classic`."""
+    first, *others = sorted(set(filter(None, map(_made_for, agents))), key=str) or [Rules()]
     return Rules() if others and has_default_card(first) else first
 
 
 def shared_target(players: Iterable[Player]) -> int | None:
-    """The target that any of our networks among the players learned to reach."""
+    """The target that any of the players learned to reach."""
     learned = (getattr(one.agent, "learned_target", None) for one in players)
     targets: list[int] = sorted(set(filter(None, learned)))
     if len(targets) > 1:
@@ -295,7 +315,7 @@ def load_players(
 ) -> tuple[list[Player], Rules]:
     """The players, checked against the rules, and those rules, which default to `shared_rules`."""
     check_illegal_action(illegal_action)  # before any slow loading
-    rules = rules or shared_rules(agent for _, agent in named)
+    stated, rules = rules is not None, rules or shared_rules(agent for _, agent in named)
     specs = [agent if isinstance(agent, str | Path) else None for _, agent in named]
     # A repeated spec gets another seed, so that two `random` agents play differently.
     seeds = [seed + specs[:i].count(spec) * 2**64 for i, spec in enumerate(specs)]
@@ -303,5 +323,8 @@ def load_players(
         _player(name, agent, rules, own_seed, illegal_action, trust_code)
         for (name, agent), own_seed in zip(named, seeds, strict=True)
     ]
+    for player, spec in zip(players, specs, strict=True):
+        if not stated and isinstance(spec, str) and is_code(spec):
+            _check_guess(spec, player.agent, rules)
     check_rules(players, rules)
     return players, rules

@@ -52,7 +52,9 @@ class VersusGames(Games):
 
     def clone(self, seed: int) -> Self:
         twin = super().clone(seed)
-        twin.opponents = [copy.copy(opponent) for opponent in self.opponents]
+        twin.opponents = [
+            copy.deepcopy(one) if one.has_memory else copy.copy(one) for one in self.opponents
+        ]
         for opponent in twin.opponents:
             if isinstance(opponent, _RandomOpponent):
                 opponent.slots = {}

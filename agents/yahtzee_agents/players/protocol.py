@@ -1,16 +1,21 @@
 """What an agent is, and how one is asked for its moves."""
 
-import sys
+import contextlib
+import inspect
+import re
 import warnings
 from collections.abc import Sequence
 from functools import partial
 from typing import Protocol
+from weakref import WeakValueDictionary
 
 import numpy as np
 
+from yahtzee_agents.players.functions import FunctionAgent
 from yahtzee_agents.players.text.agent import TextAgent
 from yahtzee_env import InputError, Rules, describe_move
 from yahtzee_env.env.games import Games
+from yahtzee_env.game import engine
 from yahtzee_env.game.rules import same_card, title
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import one_of, quoted
@@ -21,12 +26,20 @@ _FOR_ONE_GAME = (
     " A function of one observation and its mask can be given as "
     'numpy.vectorize(function, signature="(n),(m)->()").'
 )
+_OTHER_ACTIONS = (
+    " An action is one number. To convert a bit for each die (1 keeps it) and a box's index, give "
+    "a function of (observations, masks) that returns numpy.where(rolls, bits @ 2 ** "
+    "numpy.arange(dice), 2 ** dice - 1 + box), where rolls says whether to roll again."
+)
 _PLAY_ON = (
     " To play on after such moves, give evaluate, duel or exploitability --illegal-action fallback."
 )
 NO_ACTION = -1  # what a language model asks for, with a reply that names no legal move
 _SUM_WITHIN = 0.01  # allows for the rounding of bfloat16
 _NEGLIGIBLE = 1e-6  # a chance for illegal moves, as a large negative logit leaves
+_NEW_GAME = np.iinfo(np.int64).max  # a stage beyond any game's, so that whatever follows is a start
+# By the id of each agent with memory, the player whose games it holds.
+_LAST_PLAYERS: "WeakValueDictionary[int, Player]" = WeakValueDictionary()
 
 
 class CannotPlayError(InputError):
@@ -34,7 +47,14 @@ class CannotPlayError(InputError):
 
 
 class Agent(Protocol):
-    """A player with no memory of the game.
+    """A player of many games at once.
+
+    Each game keeps its row until it ends. A row that has no move to make, because its game is over
+    or it waits for a rival, repeats an earlier position, and its action is ignored.
+
+    An agent with memory gives `act` a third argument, named `starts`: a bool for each row, true at
+    its first move in a game. Its rows with no move to make have a mask that is all false, and it
+    must leave their memory as it is. The number of rows grows only when all games start.
 
     It may describe itself with any of these attributes.
 
@@ -47,8 +67,8 @@ class Agent(Protocol):
             It returns a dict with any of `value`, the points that it expects still to come in each
             row, and `probabilities`, `move_values` and `win_chances`, in the shape of the masks.
         model_based: If true, results mark it as a learner that plans with the rules of the dice.
-        fixed_batch: If true, it always gets the same number of rows, some of them repeated, so that
-            it is compiled only once. This is the default in a program that has imported JAX.
+        fixed_batch: If false, an agent without memory gets only the rows that have a move to make.
+            That saves work, but a jitted function would be compiled for each number of rows.
         probabilities: For an agent that moves at random, a method with the arguments of `act`. It
             returns the probability with which `act` takes each action, in the shape of the masks.
             `exploitability` grades the agent by it.
@@ -62,15 +82,24 @@ class Agent(Protocol):
             masks: A row of bools for each game, which marks its legal actions.
 
         Returns:
-            An action for each row, as any library's array, on any device. A finished game, whose
-            mask is all false, may get any action.
+            An action for each row, as any library's array, on any device. A row whose mask is all
+            false may get any action.
         """
         ...
 
 
-def may_be_jitted() -> bool:
-    """JAX compiles a function again for each size of batch, and any function may call it."""
-    return "jax" in sys.modules
+def action_words(name: str, cause: str) -> str:
+    return f"{quoted(name)} {cause}. An observation is one vector.{_OTHER_ACTIONS}"
+
+
+def _width_words(games: Games, width: int) -> str:
+    size, seat = games.layout.size, games.layout.seat_size
+    return (
+        f" It was given {width} numbers a row. {title(games.rules)} has {size}, or {size + 1} with "
+        f"--target. For the {size + 2 * seat} of a table of two, set agent.sees_table = True and "
+        "play a duel. To leave out a target, set agent.sees_target = False. For another game, "
+        "give --rules."
+    )
 
 
 class Player:
@@ -89,12 +118,18 @@ class Player:
         if illegal_action is None:
             illegal_action = "fallback" if getattr(agent, "ignores_masks", False) else "raise"
         self.falls_back = check_illegal_action(illegal_action) == "fallback"
-        self._moves, self._illegal_moves, self._most_games = 0, 0.0, 0
-        self._unread_replies = 0
+        self._moves, self._illegal_moves, self._unread_replies = 0, 0.0, 0
         self.asked = np.zeros(0, np.int64)  # the last `choose`'s actions, before any fallback
         self.replaced = np.zeros(0, bool)  # which of the last moves were not the agent's own
+        self._act = agent.function if isinstance(agent, FunctionAgent) else agent.act
+        self.has_memory = False
+        with contextlib.suppress(ValueError):  # a compiled function may not tell
+            self.has_memory = "starts" in inspect.signature(self._act).parameters
         is_ours = type(agent).__module__.startswith("yahtzee_agents.")
-        self._pads = getattr(agent, "fixed_batch", not is_ours and may_be_jitted())
+        self._keeps_rows = self.has_memory or getattr(agent, "fixed_batch", not is_ours)
+        self._shown: list[Array] = [np.zeros((0, 0))]  # each row's last observation and mask
+        self._stages = np.zeros(0, np.int64)  # how far each row's game was at its last move
+        self._forgotten = np.zeros(0, bool)  # the rows whose memory another player has overwritten
 
     @property
     def illegal_move_rate(self) -> float:
@@ -125,6 +160,13 @@ class Player:
     def offers_probabilities(self) -> bool:
         return callable(getattr(self.agent, "probabilities", None))
 
+    def check_no_memory(self, tool: str) -> None:
+        if self.has_memory:
+            raise CannotPlayError(
+                f"The agent {quoted(self.name)} has a memory, and {tool} asks about single "
+                "positions. evaluate and duel grade it in whole games."
+            )
+
     def _fault(
         self, games: Games, seat: int, what: str, row: int = 0, remedy: str = ""
     ) -> InputError:
@@ -132,22 +174,62 @@ class Player:
         position = describe_position(games.positions(_moving(games, seat)[row])[seat])
         return InputError(f"The agent {quoted(self.name)} {what}. Position: {position}.{remedy}")
 
+    def _in_rows(self, count: int, moving: Ints, seen: list[Array]) -> list[Array]:
+        """Put each game's observation and mask in its row, among as many rows as ever before."""
+        rows, width = self._shown[0].shape
+        if rows < count or width != seen[0].shape[1]:
+            self._shown = [np.resize(one, (max(rows, count), one.shape[1])) for one in seen]
+            self._stages = np.full(len(self._shown[0]), _NEW_GAME)
+            self._forgotten = np.zeros(len(self._stages), bool)
+        for shown, new in zip(self._shown, seen, strict=True):
+            shown[moving] = new
+        return [shown.copy() for shown in self._shown]  # the agent may keep or change them
+
+    def _starts(self, games: Games, seat: int, moving: Ints) -> Bools:
+        """Which rows begin a game: those that are no further on than at their last move."""
+        turns, rolls_left = games.states[moving, seat][:, [engine.TURN, engine.ROLLS_LEFT]].T
+        stages, starts = turns * games.rules.rolls - rolls_left, np.zeros(len(self._stages), bool)
+        starts[moving], self._stages[moving] = stages <= self._stages[moving], stages
+        owner = id(getattr(self._act, "__self__", self._act))
+        if (last := _LAST_PLAYERS.get(owner, self)) is not self:
+            last._forgotten[:] = True
+        _LAST_PLAYERS[owner] = self
+        self._forgotten[starts] = False
+        if self._forgotten[moving].any():
+            raise CannotPlayError(
+                "It has one memory, and is playing in two seats or environments at once. "
+                "Give each an agent of its own."
+            )
+        return starts
+
     def _ask(self, method: str, games: Games, seat: int, moving: Ints) -> tuple[Array, Array]:
-        """The agent's answer for these games, and their masks. Both may have more rows after."""
+        """The agent's answer for these games, and their masks."""
         sees_target = bool(getattr(self.agent, "sees_target", True))
-        self._most_games = max(self._most_games, games.count)
-        shown = np.resize(moving, self._most_games) if self._pads else moving
-        observations, masks = games.observe(seat, shown, self.sees_table, sees_target)
+        observations, masks = games.observe(seat, moving, self.sees_table, sees_target)
+        seen, memory = [observations, masks.astype(bool)], {}
+        if self._keeps_rows:
+            seen = self._in_rows(games.count, moving, seen)
         try:
-            answer = getattr(self.agent, method)(observations, masks.astype(bool))
+            if self.has_memory:
+                seen[1][~np.isin(np.arange(len(seen[1])), moving)] = False
+                memory["starts"] = self._starts(games, seat, moving)
+            answer = getattr(self.agent, method)(*seen, **memory)
             # Every library's arrays have `tolist`, which also reads them from a device.
             is_foreign = hasattr(answer, "tolist") and not isinstance(answer, np.ndarray)
-            return np.asarray(answer.tolist() if is_foreign else answer), masks
+            answer = np.asarray(answer.tolist() if is_foreign else answer)
         except CannotPlayError as error:
             raise CannotPlayError(f"The agent {quoted(self.name)} cannot play. {error}") from error
         except Exception as error:
-            what = f"failed with {type(error).__name__}: {error}"
-            raise self._fault(games, seat, what) from error
+            what, width = f"failed with {type(error).__name__}: {error}", observations.shape[1]
+            # Every library's error for a layer of the wrong size gives the size that it got.
+            remedy = _width_words(games, width) if re.search(rf"(?<!\d){width}(?!\d)", what) else ""
+            raise self._fault(games, seat, what, remedy=remedy) from error
+        shape = seen[1].shape[: 1 if method == "act" else 2]
+        if answer.shape != shape:
+            what = f"returned the shape {answer.shape} from {method}, not {shape}"
+            remedy = {0: _FOR_ONE_GAME, 2: _OTHER_ACTIONS}.get(answer.ndim, "") * (method == "act")
+            raise self._fault(games, seat, what, remedy=remedy)
+        return answer[moving] if self._keeps_rows else answer, masks
 
     def _check_falls_back(
         self, games: Games, seat: int, illegal: Bools, actions: Ints, verb: str
@@ -167,10 +249,6 @@ class Player:
             return actions
         chosen, masks = self._ask("act", games, seat, moving)
         fault = partial(self._fault, games, seat)
-        if chosen.shape != masks.shape[:1]:
-            what = f"returned the shape {chosen.shape} for {len(masks)} games, not one each"
-            raise fault(what, remedy="" if chosen.ndim else _FOR_ONE_GAME)
-        chosen = chosen[: len(moving)]
         if chosen.dtype.kind not in "iu":
             raise fault(f"returned actions of type {chosen.dtype}, not whole numbers")
         last = games.book.n_actions - 1
@@ -181,10 +259,10 @@ class Player:
         illegal = masks[np.arange(len(moving)), chosen] == 0
         if illegal.any():
             self._check_falls_back(games, seat, illegal, chosen, "chose")
-            chosen[illegal] = fallbacks(games, masks[: len(moving)][illegal])
+            chosen[illegal] = fallbacks(games, masks[illegal])
         self.replaced = illegal
         if isinstance(self.agent, TextAgent):  # which has replaced its own
-            statuses = np.array(self.agent._statuses[: len(moving)])
+            statuses = np.array(self.agent._statuses)
             self.replaced, illegal = statuses != LEGAL, statuses == ILLEGAL
             self.asked[moving[self.replaced]] = NO_ACTION
             self._unread_replies += int(np.isin(statuses, UNREAD).sum())
@@ -197,14 +275,10 @@ class Player:
         """[game, action], for the games in which `seat` holds the dice, with none illegal."""
         moving, fault = _moving(games, seat), partial(self._fault, games, seat)
         given, masks = self._ask("probabilities", games, seat, moving)
-        if given.shape != masks.shape or given.dtype.kind not in "biuf":
-            raise fault(
-                f"returned probabilities of type {given.dtype} and shape {given.shape}, not "
-                f"numbers in the masks' shape {masks.shape}"
-            )
-        given, masks = given[: len(moving)].astype(np.float64), masks[: len(moving)]
-        is_valid = (given >= 0).all(axis=1) & (abs(given.sum(axis=1) - 1) <= _SUM_WITHIN)
-        if not is_valid.all():
+        if given.dtype.kind not in "biuf":
+            raise fault(f"returned probabilities of type {given.dtype}, not numbers")
+        given = given.astype(np.float64)
+        if not (is_valid := are_probabilities(given)).all():
             what = "returned probabilities that are negative or do not add up to 1"
             raise fault(what, int(is_valid.argmin()))
         legal = given * masks
@@ -216,6 +290,10 @@ class Player:
         self._moves += len(moving)
         self._illegal_moves += float(lost[illegal].sum())
         return legal / legal.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+
+
+def are_probabilities(rows: Array) -> Bools:
+    return (rows >= 0).all(axis=1) & (abs(rows.sum(axis=1) - 1) <= _SUM_WITHIN)  # type: ignore[no-any-return]
 
 
 def _moving(games: Games, seat: int) -> Ints:
@@ -236,7 +314,7 @@ def check_card(name: str, own: Rules, rules: Rules) -> None:
     if not same_card(own, rules):
         raise CannotPlayError(
             f"{quoted(name)} was made for {title(own)}, and cannot play {title(rules)}, "
-            "whose card or dice differ."
+            f"whose card or dice differ. Ask for rules {title(own)}."
         )
 
 

@@ -139,7 +139,7 @@ def evaluate(
         start: The position that every game starts from: a `Position`, or a dict with any of `card`,
             `dice`, `rolls_left` and `yahtzee_bonuses`.
         target: Play `YahtzeeTarget-v0` for this final score. Regret is then a loss of probability,
-            not of points. By default, that of any run among the agents that trained for one.
+            not of points. By default, that of any run or model that trained for one.
         trust_code: As in `load_agent`.
         overwrite: Whether an output may replace a file that is there. An input is never replaced.
             A report, review or picture of ours always may be.
@@ -271,11 +271,12 @@ def duel(
     size = len(named)
     total = count_league_games(games, size) if pairs else count_deals(games, size) * size
     count = counter(total, on_progress)
-    rules = shared_rules(one for _, one in named) if rules is None else resolve_rules(rules)
+    stated = None if rules is None else resolve_rules(rules)
+    rules = stated or shared_rules(one for _, one in named)
     if regret_turns is None and not adjust:  # the caller wants speed
         regret_turns = 0
     turns = graded_turns(regret_turns, rules, 2 if pairs else size)
-    players, _ = load_players(named, rules, seed, illegal_action, trust_code)
+    players, _ = load_players(named, stated, seed, illegal_action, trust_code)
     outputs.protect(files_of(named))
     with csv_file(outputs.file("csv", csv), duel_columns(rules), outputs.write) as add:
         if pairs:
@@ -328,10 +329,11 @@ def exploitability(
     """
     named = _listed(agent)
     whole_number("The number of agents", len(named), 1, MAX_AGENTS)
-    rules = shared_rules(one for _, one in named) if rules is None else resolve_rules(rules)
+    stated = None if rules is None else resolve_rules(rules)
+    rules = stated or shared_rules(one for _, one in named)
     count = counter(STEPS_PER_BOX * len(rules.boxes) * len(named), on_progress)
     check_reach(rules)  # before any slow loading
-    players, _ = load_players(named, rules, illegal_action=illegal_action, trust_code=trust_code)
+    players, _ = load_players(named, stated, illegal_action=illegal_action, trust_code=trust_code)
     for player in players:
         check_reach(rules, player)
     agents = [exploit(player, rules, count) for player in players]

@@ -139,6 +139,8 @@ def exam(
     named = named or [(name, name) for name in REFERENCES if _can_play(name, rules or Rules())]
     whole_number("The number of agents", len(named), 1, MAX_AGENTS)
     players, rules = load_players(named, rules, illegal_action="fallback", trust_code=trust_code)
+    for player in players:
+        player.check_no_memory("an exam")
     outputs.protect(files_of(named))
     csv = outputs.file("csv", csv)
     if not (asked := exam_questions(rules)[:count]):

@@ -197,7 +197,10 @@ def test_an_agent_that_moves_at_random_without_its_probabilities_is_refused(is_r
 @pytest.mark.parametrize(
     ("probabilities", "cause"),
     [
-        (lambda seen, masks: masks.argmax(axis=1), r"shape \(\d+,\), not numbers in the masks'"),
+        (
+            lambda seen, masks: masks.argmax(axis=1),
+            r"shape \(\d+,\) from probabilities, not \(\d+, 6\)",
+        ),
         (lambda seen, masks: masks.astype(str), "of type <U5"),
         (lambda seen, masks: masks, "do not add up to 1. Position"),
         (lambda seen, masks: masks * np.nan, "do not add up to 1"),

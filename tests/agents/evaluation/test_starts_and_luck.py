@@ -68,7 +68,7 @@ def test_an_agent_that_sees_the_dice_to_come_is_flagged(monkeypatch):
             values[:, action] = copy.states[:, 0, engine.SCORE] + solver.value(copy.observe()[0])
         return np.where(masks, values, -1).argmax(axis=1)
 
-    peeks.fixed_batch = False  # its rows must be the games in play, even beside JAX's tests
+    peeks.fixed_batch = False  # its rows must be the games in play
 
     with pytest.warns(UserWarning, match="'peeks' scores more than luck allows"):
         result = evaluate([peeks, "optimal"], 200, rules="tiny")

@@ -128,9 +128,9 @@ def test_stock_maskable_ppo_learns_to_reach_a_target_on_mini():
     curve = scalars("charts")["agents/mini-target-50/target_rate_without_luck"]
     assert curve[-1][1] == pytest.approx(after["target_rate"], abs=0.15)
     assert all(0 <= game["r"] <= 1 and "regret" in game for game in model.ep_info_buffer)
-    for play in (lambda: evaluate("aimed.zip", 2), lambda: duel([model, "greedy"], 2)):
-        with pytest.raises(ValueError, match="learned to play for a target"):
-            play()
+    assert evaluate("aimed.zip", 500)["agents"] == [saved]
+    with pytest.raises(ValueError, match="learned to play for a target"):
+        duel([model, "greedy"], 2)
     with pytest.raises(ValueError, match="not both"):
         make_vec_env(opponents="greedy", **game)
     with pytest.raises(ValueError, match="not both"):

@@ -18,7 +18,7 @@ class Graded:
     """An agent that asks the public solver for the regret of its own moves in the last turns."""
 
     sees_table = True
-    fixed_batch = False  # it must see each move once, even beside JAX's tests
+    fixed_batch = False  # it must see each move once
 
     def __init__(self, name, rules, turns):
         self.agent, self.solver = load_agent(name, rules, 0), TableSolver(rules)

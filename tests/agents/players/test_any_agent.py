@@ -15,6 +15,7 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 
 from helpers import refusal, yahtzee
 from yahtzee_agents import duel, evaluate, load_agent, load_model, make_vec_env
+from yahtzee_env import box_action, keep_action
 from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.support.errors import InputError
 
@@ -58,7 +59,8 @@ def test_any_mix_of_agents_is_graded_under_names_of_their_own():
     assert means["last_legal"] == means["LastLegal"] == means["LastLegal 2"] == means["<lambda>"]
     assert means["greedy"] > means["MaskablePPO"] == means["MaskablePPO 2"]
     assert [agent["name"] for agent in duel(iter(mix), 7)["agents"]] == list(means)
-    assert evaluate(model.policy, 20)["agents"][0]["mean"] == means["MaskablePPO"]
+    policy = load_agent(model.policy, preprocess="none")
+    assert evaluate(policy, 20)["agents"][0]["mean"] == means["MaskablePPO"]
 
 
 def test_a_class_or_a_function_of_one_game_is_told_what_to_give():
@@ -200,9 +202,101 @@ def test_a_model_whose_observation_holds_the_mask_is_given_both():
     assert figures(model) == figures(by_hand, rules="tiny", illegal_action="fallback")
 
 
-def test_a_model_is_graded_under_its_environments_rules():
-    model = stock(env=make_vec_env(1, "base=tiny, in_order=true", regret=True))
-    assert "in_order" in figures(model)["rules"]
+@pytest.mark.parametrize(
+    "game",
+    [
+        {"rules": "base=tiny, upper_bonus=40"},
+        {"rules": "base=tiny, in_order=true"},
+        {"rules": "official"},
+        {"rules": {"base": "tiny", "boxes": {"a=b, c": {"pays": 3}, "sum": {}}}},
+        {"rules": "tiny", "target": 30},
+    ],
+)
+def test_a_model_and_its_zip_are_graded_in_the_game_that_it_learned(game):
+    model = stock(MaskablePPO, make_vec_env(1, **game)).learn(64)
+    model.save("model.zip")
+
+    def by_hand(seen, masks):
+        return model.predict(seen, action_masks=masks, deterministic=True)[0]
+
+    truth = figures(by_hand, **game)
+    assert figures(model) == figures("model.zip") == figures(MaskablePPO.load("model.zip")) == truth
+
+
+def test_a_target_that_set_env_left_behind_is_not_used():
+    model = stock(MaskablePPO, make_vec_env(8, "tiny", target=10))
+    model.set_env(env := make_vec_env(8, "tiny", target=50))
+    model.learn(64).save("model.zip")
+    assert figures(model)["target"] == 50
+    for saved in ("model.zip", MaskablePPO.load("model.zip")):
+        with pytest.raises(InputError, match="with --target"):
+            figures(saved)
+    model.observation_space = env.observation_space
+    model.save("model.zip")
+    assert figures("model.zip") == figures(model)
+
+
+def test_an_unmarked_model_needs_its_rules():
+    model = stock(MaskablePPO).learn(64)
+    truth = figures(model)
+    model.observation_space = gym.spaces.Box(-9, 9, (53,))
+    model.save("model.zip")
+    assert "give its rules: --rules" in refusal("evaluate", "model.zip", "greedy")
+    assert "reads 53 numbers" in refusal("evaluate", "model.zip", "--rules", "mini")
+    assert figures("model.zip", rules="tiny") == truth
+
+
+@pytest.mark.parametrize("command", ["evaluate", "duel"])
+def test_a_factorys_model_is_not_graded_on_the_default_rules(command):
+    stock(env=make_vec_env(1, "official")).save("model.zip")
+    code = "from stable_baselines3 import PPO; make = lambda rules: PPO.load('model.zip')"
+    Path(f"{command}_official.py").write_text(code)
+    message = refusal(command, f"{command}_official:make", "greedy")
+    assert "learned official, so give its rules" in message
+
+
+@pytest.mark.parametrize("mark", ["house.yaml", "base=house.yaml", "rolls=9", 3, "{", ["tiny"]])
+@pytest.mark.parametrize("key", ["observation_space", "policy_kwargs"])
+def test_the_rules_in_a_zip_never_name_a_file(mark, key):
+    for name in ("house.yaml", "base=house.yaml", "rolls=9"):
+        Path(name).write_text("base: tiny")
+    (stock() if key == "observation_space" else load_model("ppo", "tiny")).save("model.zip")
+
+    def marked(text):
+        data = json.loads(text)
+        data[key]["rules"] = mark
+        return json.dumps(data)
+
+    rewrite("model.zip", "data", marked)
+    assert "does not describe its policy and its game" in refusal("evaluate", "model.zip")
+
+
+def test_another_action_space_is_shown_a_conversion_that_works():
+    bits = gym.spaces.MultiBinary(3)
+    model = stock(env=gym.wrappers.TransformAction(gym.make("YahtzeeTiny-v0"), np.sum, bits))
+    model.save("model.zip")
+    for agent in (model, "model.zip", lambda seen: np.ones((len(seen), 3), int)):
+        with pytest.raises(InputError, match="a bit for each die") as error:
+            figures(agent, rules="tiny")
+    formula = re.search(r"returns (numpy.*), where", str(error.value))[1]
+    choices = {"rolls": np.array([True, False]), "bits": np.array([[0, 1, 1]] * 2), "box": 2}
+    actions = eval(formula, {"numpy": np, "dice": 3} | choices)
+    assert actions.tolist() == [keep_action((1, 2, 3), (2, 3)), box_action("threes", "tiny")]
+
+
+def test_a_network_of_another_input_size_is_told_of_sees_table():
+    layer = torch.nn.Linear(79, 12)
+
+    def network(seen, masks):
+        return layer(torch.tensor(seen)).masked_fill(~torch.tensor(masks), -9e9).argmax(1)
+
+    with pytest.raises(InputError, match=r"79 of a table of two, set agent\.sees_table = True"):
+        duel([network, "greedy"], 4, rules="tiny")
+    network.sees_table = True
+    assert duel([network, "greedy"], 4, rules="tiny")["games"] == 4
+    with pytest.raises(InputError) as error:
+        figures(lambda seen: 1 / 0, rules="tiny")
+    assert "sees_table" not in str(error.value)
 
 
 class LeavesAMark:
@@ -258,7 +352,7 @@ def test_a_damaged_or_foreign_zip_is_refused():
     def with_data(**changes):
         Path("x.zip").write_bytes(whole)
         rewrite("x.zip", "data", lambda text: json.dumps(json.loads(text) | changes))
-        return refusal("evaluate", "x.zip")
+        return refusal("evaluate", "x.zip", "--rules", "tiny")
 
     assert "holds the policy 'theirs.?'" in with_data(policy_class={"__module__": "theirs"})
     assert "other spaces" in with_data(observation_space={"_shape": None})

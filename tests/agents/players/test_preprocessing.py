@@ -1,6 +1,7 @@
-"""Models that learned on other observations are graded on those, or say that they are not."""
+"""Models that learned on other observations are graded on those, or refused."""
 
-import warnings
+import json
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -10,7 +11,7 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
-from helpers import refusal
+from helpers import refusal, yahtzee
 from yahtzee_agents import evaluate, load_agent, load_model, make_vec_env
 from yahtzee_env.game import presets
 from yahtzee_env.support.errors import InputError
@@ -44,9 +45,9 @@ def true_regret(model, preprocess):
     return regret(by_hand, rules="tiny", illegal_action="fallback")
 
 
-def warned_regret(agent, sign=""):
-    with pytest.warns(UserWarning, match=rf"{sign}.*load_agent\(model_or_zip, preprocess="):
-        return regret(agent)
+def check_refused(agent, sign="", rules="tiny"):
+    with pytest.raises(InputError, match=rf"{sign}.*Give load_agent a preprocess"):
+        regret(agent, rules=rules)
 
 
 @each_algorithm
@@ -59,16 +60,33 @@ def test_vec_normalize_is_applied_or_asked_for(algorithm):
     assert regret(model) == regret(algorithm.load("model.zip", restored)) == truth
     assert regret(load_agent(model, preprocess=env.normalize_obs)) == truth
     for saved in ("model.zip", algorithm.load("model.zip")):
-        assert warned_regret(saved, "VecNormalize") != truth
+        check_refused(saved, "never gives, as behind VecNormalize")
         assert regret(load_agent(saved, preprocess=restored)) == truth
+    check_refused(model.policy, "does not show")
+    assert regret(load_agent(model.policy, preprocess=restored)) == truth
+    assert regret(load_agent("model.zip", preprocess="none")) != truth
 
 
-def test_a_model_loaded_into_an_env_without_its_statistics_is_warned_of():
-    learned(VecNormalize(make_vec_env(1, "tiny")))
+@pytest.mark.parametrize("normalised", [True, False])
+def test_the_refusal_shows_a_factory_that_gives_the_right_grade(normalised):
+    env = VecNormalize(make_vec_env(1, "tiny"), norm_obs=normalised)
+    model = learned(env)
+    env.save("statistics.pkl")
+    if not normalised:  # loading into an environment drops the last observations
+        MaskablePPO.load("model.zip", env).save("model.zip")
+    message, module = refusal("evaluate", "model.zip"), f"mine_{normalised}"
+    Path(f"{module}.py").write_text(message[message.index("from yahtzee_agents") :])
+    out = yahtzee("evaluate", f"{module}:make", "--rules", "tiny", "--games", 30, "--json").out
+    assert json.loads(out)["agents"][0]["regret"] == true_regret(model, env.normalize_obs)
+
+
+@each_algorithm
+def test_a_model_loaded_into_an_env_without_its_statistics_is_refused(algorithm):
+    learned(VecNormalize(make_vec_env(1, "tiny")), algorithm)
     plain, new = make_vec_env(1, "tiny"), VecNormalize(make_vec_env(1, "tiny"))
-    warned_regret(MaskablePPO.load("model.zip", new), "a new normaliser")
-    (model := MaskablePPO.load("model.zip", plain)).save("again.zip")
-    assert warned_regret(model, "VecNormalize") == warned_regret("again.zip", "VecNormalize")
+    check_refused(algorithm.load("model.zip", new), "a new normaliser")
+    (model := algorithm.load("model.zip", plain)).save("again.zip")
+    check_refused(model), check_refused("again.zip")
 
 
 @each_algorithm
@@ -80,8 +98,10 @@ def test_normalize_observation_is_applied_frozen_or_asked_for(algorithm):
     env.update_running_mean = False
     assert graded == true_regret(model, env.observation)
     for saved in ("model.zip", algorithm.load("model.zip"), model.policy):
-        assert warned_regret(saved, "NormalizeObservation") != graded
-        assert regret(load_agent(saved, preprocess=env)) == graded
+        check_refused(saved)
+        with pytest.raises(InputError, match="does not say which game it learned"):
+            load_agent(saved, preprocess=env)
+        assert regret(load_agent(saved, "tiny", preprocess=env)) == graded
 
 
 def test_a_normaliser_of_dict_observations_is_applied():
@@ -94,7 +114,7 @@ def test_a_normaliser_of_dict_observations_is_applied():
 
     loaded, truth = MaskablePPO.load("model.zip"), regret(by_hand, rules="tiny")
     assert regret(model) == regret(load_agent(loaded, preprocess=env)) == truth
-    assert warned_regret(loaded) != truth
+    check_refused(loaded)
 
 
 @pytest.mark.parametrize(
@@ -102,19 +122,21 @@ def test_a_normaliser_of_dict_observations_is_applied():
     [
         lambda env: wrappers.TransformObservation(env, lambda seen: seen / 2, None),
         lambda env: wrappers.TransformObservation(env, lambda seen: 2 * seen - 1, None),
+        lambda env: wrappers.TransformObservation(env, lambda seen: seen[..., ::-1], None),
         lambda env: wrappers.RescaleObservation(env, np.float32(0), np.float32(1)),
     ],
 )
-def test_any_other_wrapper_is_warned_of_and_given_as_a_function(wrap):
+def test_any_other_wrapper_is_refused_until_it_is_given_as_a_function(wrap):
     model = learned(env := wrap(game()))
     for agent in (model, "model.zip"):
-        warned_regret(agent)
-        assert regret(load_agent(agent, preprocess=env.func)) == true_regret(model, env.func)
+        check_refused(agent)
+        given = load_agent(agent, "tiny", preprocess=env.func)
+        assert regret(given) == true_regret(model, env.func)
 
 
 def test_a_wrapper_beside_a_normaliser_is_named():
     env = wrappers.TransformObservation(wrappers.NormalizeObservation(game()), np.tanh, None)
-    warned_regret(learned(env), "behind TransformObservation")
+    check_refused(learned(env), "behind TransformObservation")
     with pytest.raises(InputError, match="has the wrapper TransformObservation"):
         load_agent("model.zip", preprocess=env)
 
@@ -127,11 +149,12 @@ def test_preprocessing_may_change_the_number_of_inputs(width):
     space = gym.spaces.Box(-2, 2, (width,))
     model = learned(wrappers.TransformObservation(game(), features, space))
     for agent in (model, "model.zip"):
-        assert regret(load_agent(agent, preprocess=features)) == true_regret(model, features)
+        given = load_agent(agent, "tiny", preprocess=features)
+        assert regret(given) == true_regret(model, features)
     if width == 20:
-        assert "If a wrapper changed its observations" in refusal("evaluate", "model.zip")
+        assert "If a wrapper changed" in refusal("evaluate", "model.zip", "--rules", "tiny")
         with pytest.raises(InputError, match=r"must return the shape \(30, 20\), not \(30, 53\)"):
-            regret(load_agent("model.zip", preprocess=np.copy))
+            regret(load_agent("model.zip", "tiny", preprocess=np.copy))
 
 
 @each_algorithm
@@ -143,10 +166,11 @@ def test_preprocessing_may_change_the_number_of_inputs(width):
         lambda: wrappers.DtypeObservation(game(), np.float64),
     ],
 )
-def test_a_model_that_saw_the_games_own_observations_gets_no_warning(algorithm, make):
+def test_a_model_that_saw_the_games_own_observations_needs_no_preprocess(algorithm, make):
     model = learned(make(), algorithm)
     truth = true_regret(model, np.asarray)
-    assert regret(model) == regret("model.zip") == regret(algorithm.load("model.zip")) == truth
+    for agent in (model, "model.zip", algorithm.load("model.zip")):
+        assert regret(agent, rules="tiny") == truth
 
 
 @pytest.mark.parametrize(
@@ -154,17 +178,15 @@ def test_a_model_that_saw_the_games_own_observations_gets_no_warning(algorithm, 
     [
         *(({"rules": name}, name) for name in presets.NAMES),
         ({"rules": "official"}, "classic"),
-        ({"rules": "base=tiny, upper_target=1"}, "tiny"),
+        ({"rules": "base=tiny, upper_target=1"}, "base=tiny, upper_target=1"),
         ({"rules": "tiny", "target": 40}, "tiny"),
         ({"rules": "tiny", "opponents": "random"}, "tiny"),
     ],
 )
 def test_no_games_own_observations_are_taken_for_others(made, graded):
     model = learned(make_vec_env(8, **made), DQN)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        load_agent("model.zip", graded), load_agent(model, graded)
-    assert [str(one.message) for one in caught if one.category is UserWarning] == []
+    for agent in (model, "model.zip"):
+        assert str(load_agent(agent, graded).rules) == made["rules"]
 
 
 def test_our_own_model_is_checked_too(tiny_run):
@@ -172,7 +194,7 @@ def test_our_own_model_is_checked_too(tiny_run):
     assert regret("plain.zip") == regret(MaskablePPO.load("plain.zip"))
     env = VecNormalize(make_vec_env(4))
     (model := load_model(tiny_run, env=env)).learn(1).save("model.zip")
-    warned_regret("model.zip", "VecNormalize")
+    check_refused("model.zip", "VecNormalize", None)
     with pytest.raises(InputError, match=r"MaskablePPO\.load"):
         load_agent("model.zip", preprocess=env)
     assert regret(load_agent(MaskablePPO.load("model.zip"), preprocess=env)) == regret(model)
@@ -189,8 +211,8 @@ def test_our_own_model_is_checked_too(tiny_run):
 def test_stacked_frames_are_named_as_the_cause(make):
     model = learned(make())
     for agent in (model, "model.zip"):
-        with pytest.raises(InputError, match="4 observations at once, as behind VecFrameStack"):
-            regret(agent)
+        with pytest.raises(InputError, match=r"stacked frames, give a function of .*starts"):
+            regret(agent, rules="tiny")
 
 
 def test_a_preprocess_that_cannot_serve_is_refused():

@@ -202,12 +202,20 @@ def test_any_agent_can_give_its_opinion_and_equal_keeps_share_a_probability(give
         (lambda _, masks: {"value": [1.0]}, "must have the shape"),
         (lambda _, masks: {"value": np.full(len(masks), np.nan)}, "must be finite"),
         (lambda _, masks: {"probs": masks}, "Unknown key 'probs'"),
+        (lambda _, masks: {"probabilities": masks * 0.6}, "must add up to 1"),
         (lambda _, masks: 1 / 0, "ZeroDivisionError"),
     ],
 )
 def test_a_faulty_opinion_is_reported_with_the_agents_name(opinion, cause):
     with pytest.raises(InputError, match=f"'Opinionated'.*{cause}"):
         review(Opinionated(opinion), rules="tiny")
+
+
+def test_the_probabilities_of_an_agent_with_no_opinion_must_add_up_to_1():
+    agent = Opinionated(None)
+    agent.probabilities = lambda _, masks: masks * 0.6
+    with pytest.raises(InputError, match="must add up to 1"):
+        review(agent, games=1, rules="tiny")
 
 
 def test_the_end_of_play_offers_a_review_with_the_same_figures_and_sentences():

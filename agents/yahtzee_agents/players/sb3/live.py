@@ -1,27 +1,30 @@
 """A model in memory, played through its own `predict`. Importing this loads no SB3 or torch."""
 
 import contextlib
+import copy
 import inspect
 import math
 import sys
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import Env
 from gymnasium.spaces import Box, Dict, Discrete
 
-from yahtzee_agents.players.protocol import CannotPlayError
-from yahtzee_agents.players.sb3.fitting import SizedAgent, Sizes
-from yahtzee_agents.players.sb3.preprocessing import (
-    Evidence,
+from yahtzee_agents.players.protocol import CannotPlayError, action_words
+from yahtzee_agents.players.sb3.fitting import (
+    UNCHANGED,
+    Learned,
+    ModelAgent,
     Normalisers,
     Preprocess,
-    sign_of_preprocessing,
-    warn_of_preprocessing,
+    check_unchanged,
+    current_target,
+    marked_rules,
+    preprocess_needed,
 )
 from yahtzee_env import Rules
 from yahtzee_env.support.arrays import Array, Bools, Floats
-from yahtzee_env.support.errors import quoted
 
 
 def model_in(given: object) -> Any:
@@ -62,12 +65,6 @@ def env_target(env: Any) -> int | None:
     return target if isinstance(target, int) and env_rules(env) else None
 
 
-def model_rules(model: Any) -> Rules | None:
-    """The rules of the model's environment, or of its network if that is one of ours."""
-    network = _our_network(model)
-    return env_rules(getattr(model, "env", None)) or (network and network.layout.rulebook.rules)
-
-
 def _dict_keys(space: object) -> tuple[str, str] | None:
     """The observation's key and the mask's, if the space is a dict of those two."""
     if not isinstance(space, Dict) or len(space.spaces) != 2:
@@ -82,30 +79,24 @@ def _without_mask(model: Any, seen: Any) -> Any:
     return seen[keys[0]] if keys and seen is not None else seen
 
 
-def model_sizes(model: Any) -> Sizes | None:
+def model_learned(name: str, model: Any) -> Learned:
+    """Its environment comes before its mark, which `set_env` and `load` leave as it was."""
     seen, actions = _without_mask(model, model.observation_space), model.action_space
-    if isinstance(seen, Box) and len(seen.shape) in (1, 2) and isinstance(actions, Discrete):
-        return Sizes(math.prod(seen.shape), int(actions.n))
-    return None
+    if not (isinstance(seen, Box) and len(seen.shape) in (1, 2) and isinstance(actions, Discrete)):
+        raise CannotPlayError(action_words(name, "has other spaces than the game's"))
+    env, network = getattr(model, "env", None), _our_network(model)
+    if rules := env_rules(env):
+        target = env_target(env)
+    elif network:
+        rules, target = network.layout.rulebook.rules, network.architecture.target
+    else:
+        rules = marked_rules(getattr(seen, "rules", None))
+        last_seen = _without_mask(model, getattr(model, "_last_obs", None))
+        target = current_target(getattr(seen, "target", None), last_seen, rules)
+    return Learned(rules, target, math.prod(seen.shape), int(actions.n))
 
 
-def _unapplied(model: Any, normalisers: Normalisers, rules: Rules, width: int) -> str | None:
-    """In words, what shows that the model learned on more preprocessing than `normalisers`."""
-    if normalisers.are_new() and model.num_timesteps:
-        return "has a new normaliser, without the statistics that it learned with"
-    if normalisers.of_game:  # which hides the effects of any other wrapper
-        return f"learned behind {normalisers.others[0]}" if normalisers.others else None
-    last, original = (getattr(model, name, None) for name in ("_last_obs", "_last_original_obs"))
-    seen = _without_mask(model, original if normalisers else last)
-    # An off-policy model keeps its original observations with or without VecNormalize.
-    had_one = original is not None and not hasattr(model, "replay_buffer")
-    lost_it = had_one and model.get_vec_normalize_env() is None
-    space = _without_mask(model, model.observation_space)
-    evidence = Evidence(space.low, space.high, seen, lost_it)
-    return sign_of_preprocessing(evidence, rules, width)
-
-
-class LiveModel(SizedAgent):
+class LiveModel(ModelAgent):
     """Makes the likeliest move, with the weights as they are at that moment.
 
     It plays through its environment's normalisers, unless `preprocess` takes their place.
@@ -114,24 +105,31 @@ class LiveModel(SizedAgent):
     def __init__(
         self, name: str, model: Any, rules: Rules, preprocess: Preprocess | None = None
     ) -> None:
-        sizes = model_sizes(model)
-        if sizes is None or hasattr(getattr(model, "policy", model), "lstm_actor"):
-            raise CannotPlayError(
-                f"{quoted(name)} has a memory, or other spaces than the game's. "
-                "Give a function of observations and masks that makes its moves."
-            )
-        super().__init__(name, sizes, rules, preprocess)
-        self._model, self.rules = model, model_rules(model) or rules
+        super().__init__(name, model_learned(name, model), rules, preprocess)
+        self._model = model
         self._shape = _without_mask(model, model.observation_space).shape
         self._keys = _dict_keys(model.observation_space)
         self.ignores_masks = "action_masks" not in inspect.signature(model.predict).parameters
         self._given: Normalisers | None = None
-        if preprocess is None:
-            warn_of_preprocessing(name, _unapplied(model, self._normalisers(), rules, sizes.inputs))
-        elif isinstance(preprocess, Normalisers):  # which may take a dict with the mask in it
-            self._given, self._preprocess = preprocess, None
-        else:
+        if isinstance(preprocess, Normalisers):  # which may take a dict with the mask in it
+            self._given, self._preprocess = preprocess, UNCHANGED
+        elif preprocess is not None:
             self._given = Normalisers(None)
+        else:
+            self._check_normalisers(name, model, self._normalisers())
+
+    def _check_normalisers(self, name: str, model: Any, normalisers: Normalisers) -> None:
+        """Refuse a model that may have learned on more preprocessing than its normalisers."""
+        if not hasattr(model, "num_timesteps"):  # a bare policy
+            raise preprocess_needed(name, None)
+        if normalisers.are_new() and model.num_timesteps:
+            raise preprocess_needed(name, "has a new normaliser, without its statistics")
+        if not normalisers.of_game:
+            seen = model._last_original_obs if normalisers else model._last_obs
+            has_learned, width = model.num_timesteps > 0, self.learned.inputs
+            check_unchanged(name, _without_mask(model, seen), has_learned, self.rules, width)
+        elif normalisers.others:  # whose effects NormalizeObservation hides
+            raise preprocess_needed(name, f"learned behind {normalisers.others[0]}")
 
     def _normalisers(self) -> Normalisers:
         """The model's own are looked up each time, since `set_env` may replace them."""
@@ -141,7 +139,7 @@ class LiveModel(SizedAgent):
 
     def _our_agent(self) -> Any:
         """Our own network as an agent, which plays at any table. None for any other model."""
-        is_plain = self._preprocess is None and not self._normalisers()
+        is_plain = self._preprocess is UNCHANGED and not self._normalisers()
         network = _our_network(self._model) if is_plain else None
         return network and network.as_agent()
 
@@ -176,3 +174,32 @@ class LiveModel(SizedAgent):
 
         seen = self._normalisers()(self._inputs(observations), pack)
         return seen, {} if self.ignores_masks else {"action_masks": masks}
+
+
+class RecurrentModel(LiveModel):
+    """A `RecurrentPPO`, with the state of its LSTM for each row."""
+
+    _state: tuple[Array, ...] = ()  # each is [layer, row, unit], and is replaced, never changed
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A copy has a memory of its own, and shares the model."""
+        return copy.copy(self)
+
+    def act(self, observations: Floats, masks: Bools, starts: Bools) -> Array:  # type: ignore[override]
+        layers, _, units = getattr(self._model, "policy", self._model).lstm_hidden_state_shape
+        if not self._state or self._state[0].shape[1] != len(masks):
+            self._state = (np.zeros((layers, len(masks), units), np.float32),) * 2
+        seen = self._arguments(observations, masks)[0]
+        actions, after = self._model.predict(seen, self._state, starts, deterministic=True)
+        moving = masks.any(axis=1, keepdims=True)
+        self._state = tuple(
+            np.where(moving, *pair) for pair in zip(after, self._state, strict=True)
+        )
+        return actions  # type: ignore[no-any-return]
+
+
+def model_agent(
+    name: str, model: Any, rules: Rules, preprocess: Preprocess | None = None
+) -> LiveModel:
+    is_recurrent = hasattr(getattr(model, "policy", model), "lstm_actor")
+    return (RecurrentModel if is_recurrent else LiveModel)(name, model, rules, preprocess)

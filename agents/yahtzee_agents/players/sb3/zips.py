@@ -12,25 +12,30 @@ import math
 import pickletools
 import re
 import zipfile
-from itertools import islice
+from itertools import count, islice, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
+from torch import nn
 
 from yahtzee_agents.players.networks.weights import MAX_TENSOR_BYTES, Description
-from yahtzee_agents.players.protocol import Agent, check_card
-from yahtzee_agents.players.sb3.fitting import Sizes
-from yahtzee_agents.players.sb3.preprocessing import (
-    Evidence,
+from yahtzee_agents.players.protocol import Agent, action_words, best_legal, check_card, softmax
+from yahtzee_agents.players.sb3.fitting import (
+    UNCHANGED,
+    Learned,
+    ModelAgent,
     Preprocess,
-    sign_of_preprocessing,
-    warn_of_preprocessing,
+    check_unchanged,
+    current_target,
+    marked_rules,
 )
+from yahtzee_agents.support.isolation import playing
 from yahtzee_agents.support.schema import validate
 from yahtzee_env import InputError, Rules
-from yahtzee_env.game import presets
-from yahtzee_env.support.arrays import Array
+from yahtzee_env.game.targets import check_target
+from yahtzee_env.support.arrays import Array, Bools, Floats
 from yahtzee_env.support.documents import Document
 from yahtzee_env.support.errors import quoted
 
@@ -44,17 +49,22 @@ _DQN = "stable_baselines3.dqn.policies.DQNPolicy"
 class _Stock(NamedTuple):
     body: str  # where the actor's layers are among the tensors
     head: str | None
-    activation: str  # the default
+    activation: type[nn.Module]  # the default
     masks: bool
 
 
-_ACTOR = "mlp_extractor.policy_net", "action_net", "Tanh"
+_ACTOR = "mlp_extractor.policy_net", "action_net", nn.Tanh
 _STOCK = {
     "stable_baselines3.common.policies.ActorCriticPolicy": _Stock(*_ACTOR, False),
     "sb3_contrib.common.maskable.policies.MaskableActorCriticPolicy": _Stock(*_ACTOR, True),
-    _DQN: _Stock("q_net.q_net", None, "ReLU", False),
+    _DQN: _Stock("q_net.q_net", None, nn.ReLU, False),
 }
 _FLATTEN = "<class 'stable_baselines3.common.torch_layers.FlattenExtractor'>"
+# The activations that have no weights and need no arguments.
+_ACTIVATIONS: tuple[type[nn.Module], ...] = (
+    *(nn.Tanh, nn.ReLU, nn.ReLU6, nn.LeakyReLU, nn.ELU, nn.SELU, nn.CELU, nn.GELU, nn.SiLU),
+    *(nn.Mish, nn.Sigmoid, nn.Softplus, nn.Softsign, nn.Hardtanh, nn.Hardswish, nn.Identity),
+)
 
 
 class _Saved(NamedTuple):
@@ -62,16 +72,19 @@ class _Saved(NamedTuple):
 
     policy: str
     settings: dict[str, Any]
-    sizes: Sizes
-    evidence: Evidence
+    learned: Learned
+    last_seen: Array | None
+    has_learned: bool
 
 
-def _needs_code(path: Path, cause: str) -> InputError:
+def _needs_code(path: Path, cause: str, policy: str = "") -> InputError:
+    kind = "RecurrentPPO" if "Recurrent" in policy else "MaskablePPO" if "Mask" in policy else "PPO"
+    package = "stable_baselines3" if kind == "PPO" else "sb3_contrib"
     return InputError(
         f"{path} {cause}. Only a stock MlpPolicy of PPO, MaskablePPO, A2C or DQN, or a model of "
         "this project's, is read without running code. If you trust the file, give it as "
-        "module:factory. For mine:make, write in mine.py, with your algorithm in place of PPO: "
-        f"from stable_baselines3 import PPO; make = lambda rules: PPO.load({str(path)!r})"
+        f"module:factory, with --rules. For mine:make, if it is a {kind}, write in mine.py: "
+        f"from {package} import {kind}; make = lambda rules: {kind}.load({str(path)!r})"
     )
 
 
@@ -89,13 +102,6 @@ def _read(path: Path, member: str, limit: int) -> bytes:
     if content is None:
         raise InputError(f"{member} in {path} is larger than the limit of {limit >> 20:,} MiB.")
     return content
-
-
-def _printed_array(text: Any) -> Array | None:
-    try:
-        return np.array(re.sub(r"[][]", " ", text).split(), float)
-    except (TypeError, ValueError):  # NumPy shortens a long array with dots
-        return None
 
 
 def _pickled_array(entry: Any) -> Array | None:
@@ -121,25 +127,23 @@ def _describe(path: Path) -> _Saved:
         settings = dict(data["policy_kwargs"])
         shape = seen.get("_shape") or []
         is_plain = len(shape) in (1, 2) and "Discrete'" in actions[":type:"] and "n" in actions
-        sizes = Sizes(math.prod(map(int, shape)), int(actions["n"])) if is_plain else None
+        rules = marked_rules(settings.get("rules") if policy == _OURS else seen.get("rules"))
+        target = None if seen.get("target") is None else check_target(seen["target"])
+        sizes = (math.prod(map(int, shape)), int(actions["n"])) if is_plain else None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError, OverflowError):
-        raise _needs_code(path, "does not describe its policy as SB3 does") from None
-    if policy != _OURS and policy not in _STOCK:
-        raise _needs_code(path, f"holds the policy {quoted(policy)}")
-    if sizes is None:
-        raise _needs_code(path, "has other spaces than the game's")
+        raise _needs_code(path, "does not describe its policy and its game as SB3 does") from None
+    if sizes is None and "Dict'" not in str(seen.get(":type:")):
+        raise InputError(action_words(str(path), "has other spaces than the game's"))
+    if sizes is None or (policy != _OURS and policy not in _STOCK):
+        raise _needs_code(path, f"holds the policy {quoted(policy)}", policy)
     if settings.get("features_extractor_class", _FLATTEN) != _FLATTEN:
-        raise _needs_code(path, "has a features extractor of its own")
-    low, high = (_printed_array(seen.get(bound)) for bound in ("low", "high"))
-    # DQN keeps its original observations with or without VecNormalize.
-    had_vec_normalize = policy != _DQN and data.get("_last_original_obs") is not None
-    evidence = Evidence(low, high, _pickled_array(data.get("_last_obs")), had_vec_normalize)
-    return _Saved(policy, settings, sizes, evidence)
+        raise _needs_code(path, "has a features extractor of its own", policy)
+    last_seen, has_learned = _pickled_array(data.get("_last_obs")), data.get("num_timesteps") != 0
+    learned = Learned(rules, current_target(target, last_seen, rules), *sizes)
+    return _Saved(policy, settings, learned, last_seen, has_learned)
 
 
 def _tensors(path: Path) -> dict[str, Array]:
-    import torch
-
     content = io.BytesIO(_read(path, "policy.pth", MAX_TENSOR_BYTES))
     try:
         loaded = torch.load(content, map_location="cpu", weights_only=True)
@@ -154,55 +158,86 @@ def _tensors(path: Path) -> dict[str, Array]:
     return arrays
 
 
-def _our_description(path: Path, saved: _Saved) -> Description:
-    # Older zips store no rules, and were all trained on the default card.
-    rules = saved.settings.get("rules", presets.DEFAULT)
-    content = {"rules": rules, "architecture": saved.settings.get("architecture")}
-    return validate(Description, Document(str(path), content))
-
-
-def zip_made_for(path: Path) -> Rules | Sizes:
-    saved = _describe(path)
-    states_rules = saved.policy == _OURS and "rules" in saved.settings
-    return _our_description(path, saved).rules if states_rules else saved.sizes
+def zip_rules(path: Path) -> Rules | None:
+    return _describe(path).learned.rules
 
 
 def _our_agent(path: Path, saved: _Saved, rules: Rules) -> Agent:
-    description = _our_description(path, saved)
-    check_card(str(path), description.rules, rules)
+    own = saved.learned.rules or rules
+    check_card(str(path), own, rules)
+    content = {"rules": own, "architecture": saved.settings.get("architecture")}
     weights = {name.removeprefix("mlp_extractor."): array for name, array in _tensors(path).items()}
-    if "rules" not in saved.settings:
-        description = description.model_copy(update={"rules": rules})
+    description = validate(Description, Document(str(path), content))
     return description.network(weights, path, _REMEDY).as_agent()
 
 
-def _stock_agent(path: Path, saved: _Saved, rules: Rules, preprocess: Preprocess | None) -> Agent:
-    from yahtzee_agents.players.sb3.rebuilt import RebuiltModel, activation_of, rebuild
+def _actor(path: Path, saved: _Saved) -> nn.Sequential:
+    """The layers of a stock `MlpPolicy`, from observations to actions."""
+    body, head, default, _ = _STOCK[saved.policy]
+    named = saved.settings.get("activation_fn", str(default))
+    activation = next((kind for kind in _ACTIVATIONS if str(kind) == named), None)
+    if activation is None:
+        raise _needs_code(path, f"has the activation {quoted(named)}", saved.policy)
+    tensors = _tensors(path)
+    unlike = _needs_code(path, "has other layers than an MlpPolicy of its sizes", saved.policy)
+    numbered = (f"{body}.{index}" for index in count(0, 2))  # the activations lie between
+    names = [*takewhile(lambda name: f"{name}.weight" in tensors, numbered), *filter(None, [head])]
+    needed = {f"{name}.{part}" for name in names for part in ("weight", "bias")}
+    held = {name for name in tensors if name.startswith((f"{body}.", f"{head}."))}
+    if not names or held != needed or any("features_extractor" in name for name in tensors):
+        raise unlike
+    layers: list[nn.Module] = []
+    width = saved.learned.inputs
+    for name in names:
+        weight, bias = tensors[f"{name}.weight"], tensors[f"{name}.bias"]
+        if weight.shape != (bias.size, width) or bias.ndim != 1:
+            raise unlike
+        layer = nn.Linear(width, bias.size, device="meta")  # which draws no random numbers
+        layer.weight, layer.bias = (nn.Parameter(torch.from_numpy(one)) for one in (weight, bias))
+        layers += [layer, activation()]
+        width = bias.size
+    if width != saved.learned.actions:
+        raise unlike
+    return nn.Sequential(*layers[:-1])
 
-    stock = _STOCK[saved.policy]
-    default = f"<class 'torch.nn.modules.activation.{stock.activation}'>"
-    named = saved.settings.get("activation_fn", default)
-    if (activation := activation_of(str(named))) is None:
-        raise _needs_code(path, f"has the activation {quoted(named)}")
-    actor = rebuild(_tensors(path), stock.body, stock.head, activation, saved.sizes)
-    if actor is None:
-        raise _needs_code(path, "has other layers than an MlpPolicy of its sizes")
-    is_policy = saved.policy != _DQN
-    return RebuiltModel(str(path), actor, saved.sizes, rules, stock.masks, preprocess, is_policy)
+
+class _StockAgent(ModelAgent):
+    """Makes the move that the model's `predict(deterministic=True)` would."""
+
+    def __init__(
+        self, path: Path, saved: _Saved, rules: Rules, preprocess: Preprocess | None
+    ) -> None:
+        self._actor, self._is_policy = _actor(path, saved), saved.policy != _DQN
+        super().__init__(str(path), saved.learned, rules, preprocess)
+        self.ignores_masks = not _STOCK[saved.policy].masks
+
+    def act(self, observations: Floats, masks: Bools) -> Array:
+        return best_legal(self._outputs(observations), np.logical_or(masks, self.ignores_masks))
+
+    def opinion(self, observations: Floats, masks: Bools) -> dict[str, Array]:
+        """Its values are left out, since they may be discounted or normalised."""
+        logits, offered = self._outputs(observations), masks | self.ignores_masks
+        return {"probabilities": softmax(logits, offered)} if self._is_policy else {}
+
+    def _outputs(self, observations: Floats) -> Array:
+        seen = self._inputs(np.asarray(observations))
+        with playing():
+            return self._actor(torch.tensor(seen)).numpy()  # type: ignore[no-any-return]
 
 
 def load_zip(path: Path, rules: Rules, preprocess: Preprocess | None) -> Agent:
     saved = _describe(path)
+    agent: Agent
     if saved.policy != _OURS:
-        agent = _stock_agent(path, saved, rules, preprocess)
-    elif preprocess is None:
+        agent = _StockAgent(path, saved, rules, preprocess)
+    elif preprocess in (None, UNCHANGED):
         agent = _our_agent(path, saved, rules)
     else:
         raise InputError(
             f"{path} holds a network of this project's, which takes preprocess only as a model. "
             "If you trust the file, give load_agent the result of MaskablePPO.load."
         )
-    if preprocess is None and saved.sizes.seats(rules) is not None:
-        sign = sign_of_preprocessing(saved.evidence, rules, saved.sizes.inputs)
-        warn_of_preprocessing(str(path), sign)
+    if preprocess is None:
+        name, width = str(path), saved.learned.inputs
+        check_unchanged(name, saved.last_seen, saved.has_learned, rules, width, repr(name))
     return agent
