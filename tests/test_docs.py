@@ -105,8 +105,9 @@ def test_each_training_command_shown_gives_a_valid_recipe(arguments):
 @pytest.mark.parametrize("arguments", commands("sweep"), ids=" ".join)
 def test_each_sweep_command_shown_plans_its_runs(arguments):
     Path("FILE").write_text(blocks("training.md", "yaml")[0])
+    shutil.copytree(ROOT / "examples", "examples")
     file = options_of(*arguments)["file"]
-    assert len(plan_runs(find_config(file, "sweep"))) >= (3 if "benchmark-" in file else 12)
+    assert len(plan_runs(find_config(file, "sweep"))) >= (12 if file.isalpha() else 3)
 
 
 def test_the_sweep_file_shown_is_sound(tmp_path):

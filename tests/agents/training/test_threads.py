@@ -27,18 +27,26 @@ def machine(monkeypatch):
     monkeypatch.setattr(threads, "_cores_and_others_seconds", lambda: (4, state.others))
     monkeypatch.setattr(threads, "usable_cores", lambda: 4)
 
-    def after_a_second(idle_cores, busy):
-        state.now, state.others = state.now + 1, state.others + busy
+    def after_a_rollout(idle_cores, busy, seconds=1):
+        state.now, state.others = state.now + seconds, state.others + busy * seconds
         return idle_cores.threads()
 
     with torch_threads(4):
-        yield after_a_second
+        yield after_a_rollout
 
 
-def test_threads_follow_the_idle_cores_and_come_back_ever_more_slowly(machine):
-    idle_cores = threads.IdleCores(lambda count: "the same")
-    loads = [0.1, 1, 3, 0, 0, 4, 0, 0, 0]
-    assert [machine(idle_cores, busy) for busy in loads] == [4, 2, 1, 1, 4, 1, 1, 1, 4]
+def test_threads_follow_the_idle_cores(machine):
+    idle_cores, chosen = threads.IdleCores(lambda count: "the same"), [1]
+    for busy in (0.1, 1, 3, 0, 0):
+        chosen.append(machine(idle_cores, busy, 2 / chosen[-1]))
+    assert chosen == [1, 4, 2, 1, 4, 4]
+
+
+def test_threads_that_prove_slower_are_tried_again_only_now_and_then(machine):
+    idle_cores, chosen = threads.IdleCores(lambda count: "the same"), [1]
+    for _ in range(10):
+        chosen.append(machine(idle_cores, 2, chosen[-1]))
+    assert chosen == [1, 2, 1, 1, 1, 1, 1, 1, 2, 1, 1]
 
 
 def test_a_number_of_threads_that_rounds_differently_is_never_used(machine):
@@ -53,7 +61,7 @@ def test_the_weights_do_not_depend_on_the_load(machine, monkeypatch):
     monkeypatch.setattr(loop, "_trial", lambda *given: tried.append(given[-1]) or trial(*given))
     monkeypatch.setattr(threads, "_SECONDS_BETWEEN_LOOKS", -1)
     monkeypatch.setattr(threads, "usable_cores", lambda: 2)
-    monkeypatch.setattr(threads, "time", SimpleNamespace(monotonic=iter(range(99)).__next__))
+    monkeypatch.setattr(threads, "time", SimpleNamespace(monotonic=iter(range(999)).__next__))
     assert weights(train("quick", "shared", settings)) == weights(alone)
     assert (sorted(tried), torch.get_num_threads()) == ([1, 2], 4)
 
