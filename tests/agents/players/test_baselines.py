@@ -164,7 +164,8 @@ def test_the_shipped_weights_are_small_and_come_from_the_shipped_recipes():
     }
     assert set(recipes) == {path.parent.name for path in sizes}
     for name, recipe in recipes.items():
-        assert load_recipe(folder / name / "recipe.yaml") == recipe
+        trained_on = {"threads": 1}  # which changes no weights
+        assert load_recipe(folder / name / "recipe.yaml") == recipe.model_copy(update=trained_on)
 
 
 def test_under_other_rules_ppo_says_whose_weights_it_uses():
