@@ -16,11 +16,10 @@ from yahtzee_agents.analysis.ranking import rank_moves
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env import Position, Rules, resolve_rules
 from yahtzee_env.env.games import Games
-from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.names import dice_words
-from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.game.rulebook import kept_dice, rulebook_of
 from yahtzee_env.game.rules import preset
-from yahtzee_env.solver.solve import solve
+from yahtzee_env.solver.points import solve
 
 PEERS_VARIANTS = {"official": "american+forced-joker", "yatzy": "yatzy-scandinavian"}
 FIRST_SOLVE = """

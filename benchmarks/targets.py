@@ -16,16 +16,14 @@ from yahtzee_env import Rules
 from yahtzee_env.game.engine import MDP_CARD
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import preset
-from yahtzee_env.observation.mdp_states import between_turns
+from yahtzee_env.observation.encoding import between_turns
 from yahtzee_env.planning.lattice import Lattice, Turns, new_turns, packed_lattice
 from yahtzee_env.planning.scoring_moves import afterstate_index
 from yahtzee_env.solver import Solver
-from yahtzee_env.solver.chances import Chances, copy_chances, lay_out, solve_chances
-from yahtzee_env.solver.solve import layers, plan_cards, solve
-from yahtzee_env.solver.values import exact_value_table
+from yahtzee_env.solver.points import exact_value_table, layers, plan_cards, solve
+from yahtzee_env.solver.targets import Chances, copy_chances, lay_out, solve_chances
 from yahtzee_env.support.arrays import Floats, Ints
-from yahtzee_env.support.jit import jit
-from yahtzee_env.support.records import Packed
+from yahtzee_env.support.jit import Packed, jit
 from yahtzee_env.support.vectors import LANES
 
 FREE_JOKER = Rules("free", None)

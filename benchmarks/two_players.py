@@ -26,13 +26,18 @@ from yahtzee_env.env.games import Games
 from yahtzee_env.game.engine import TURN
 from yahtzee_env.game.rng import Purpose
 from yahtzee_env.game.rulebook import rulebook_of
-from yahtzee_env.observation.mdp_states import between_turns
-from yahtzee_env.observation.reading import SEAT_CARD
-from yahtzee_env.solver import TableSolver
-from yahtzee_env.solver.two_players import endings, whole_games
-from yahtzee_env.solver.two_players.positions import Positions, from_observations, from_states
-from yahtzee_env.solver.two_players.shares import move_shares, plan_shares
-from yahtzee_env.solver.two_players.sizes import size_of
+from yahtzee_env.observation.decoding import SEAT_CARD
+from yahtzee_env.observation.encoding import between_turns
+from yahtzee_env.solver import TableSolver, endings
+from yahtzee_env.solver import endings as whole_games
+from yahtzee_env.solver.endings import size_of
+from yahtzee_env.solver.table_solver import (
+    Positions,
+    from_observations,
+    from_states,
+    move_shares,
+    plan_shares,
+)
 from yahtzee_env.support.arrays import Array, Floats
 from yahtzee_env.support.errors import one_of
 

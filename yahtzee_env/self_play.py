@@ -8,24 +8,22 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from yahtzee_env.env.games import Games
 from yahtzee_env.env.infos import Info, copy_fields, with_presence
-from yahtzee_env.game import batch, engine
+from yahtzee_env.game import engine
 from yahtzee_env.game.rulebook import Book
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
-from yahtzee_env.observation.encoding import encode_table, encode_tables
-from yahtzee_env.observation.view import View, packed_view
+from yahtzee_env.observation.encoding import View, encode_table, encode_tables, packed_view
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, one_of, whole_number
-from yahtzee_env.support.jit import jit, part
-from yahtzee_env.support.records import Packed
+from yahtzee_env.support.jit import Packed, jit, part
 from yahtzee_env.vector import REFUSED, OnePassVectorEnv
 
 
 @part
 def _first_refused(book: Book, states: Ints, seats: Ints, actions: Ints, strict: bool) -> int:
     for i in range(len(states)):
-        if batch.is_refused(book, states[i, seats[i]], actions[i], strict):
+        if engine.is_refused(book, states[i, seats[i]], actions[i], strict):
             return i
-    return batch.NONE_REFUSED
+    return engine.NONE_REFUSED
 
 
 @part
@@ -34,10 +32,10 @@ def _move_one(
 ) -> tuple[float, bool, int]:
     """Returns the mover's reward, whether the action was illegal, and the seat to move next."""
     had_dice = game[seat, engine.ROLL] != engine.NO_DICE
-    points, illegal = batch.move_or_fall_back(book, game, seat, action)
+    points, illegal = engine.move_or_fall_back(book, game, seat, action)
     ends_turn = had_dice and game[seat, engine.ROLL] == engine.NO_DICE
     if ends_turn:
-        batch.pay_table(book, game, seat, points, wins, rewards)
+        engine.pay_table(book, game, seat, points, wins, rewards)
     return rewards[seat], illegal, (seat + 1) % len(game) if ends_turn else seat
 
 
@@ -70,7 +68,7 @@ def _move(
 ) -> int:
     """Move in every game, unless an action is refused. Returns `_first_refused`."""
     refused = _first_refused(books[0], states, seats, actions, strict)
-    for i in range(len(states) if refused == batch.NONE_REFUSED else 0):
+    for i in range(len(states) if refused == engine.NONE_REFUSED else 0):
         moved = _move_one(books[0], states[i], seats[i], actions[i], wins, rewards[i])
         earned[i], illegal[i], seats[i] = moved
     return refused
@@ -95,15 +93,15 @@ def _step(
 ) -> int:
     """A whole step of table games in next-step mode. Returns how many restart, or REFUSED."""
     view, book, restarts = views[0], views[0].book, 0
-    if _first_refused(book, states, seats, actions, strict) != batch.NONE_REFUSED:
+    if _first_refused(book, states, seats, actions, strict) != engine.NONE_REFUSED:
         return REFUSED
     for i in range(len(states)):
-        game, was_finished = states[i], batch.is_over(book, states[i])
+        game, was_finished = states[i], engine.is_over(book, states[i])
         earned[i], flags[0, i], seat = _move_one(book, game, seats[i], actions[i], wins, rewards[i])
         if was_finished:
             engine.begin_game(book, game, engine.BY_OPENING_ROLL)
             seat, restarts = _starter(game), restarts + 1
-        seats[i], flags[1, i] = seat, batch.is_over(book, game)
+        seats[i], flags[1, i] = seat, engine.is_over(book, game)
         encode_table(view, game, seat, observations[i], masks[i])
         copy_fields(game[seat], shown, i, dice, numbers)
     return restarts
@@ -137,7 +135,7 @@ class _SelfPlayGames(Games):
         earned, illegal = np.empty(self.count, np.float32), np.empty(self.count, bool)
         inputs = self.states, self.seats, actions, strict, self.rewards_wins
         refused = _move(self.book.packed, *inputs, self.rewards, earned, illegal)
-        if refused != batch.NONE_REFUSED:
+        if refused != engine.NONE_REFUSED:
             raise self._refusal(refused, self.seats[refused], int(actions[refused]))
         return earned, illegal
 

@@ -18,8 +18,8 @@ from yahtzee_env.env.single import GameEnv
 from yahtzee_env.game import presets
 from yahtzee_env.game.rules import RulesLike
 from yahtzee_env.observation.decoding import decode_observation
+from yahtzee_env.solver.points import check_solvable
 from yahtzee_env.solver.solver import state_values
-from yahtzee_env.solver.values import check_solvable
 from yahtzee_env.support.errors import check_type, one_of
 from yahtzee_env.text.prompts import MAX_PART, Prompter
 from yahtzee_env.text.replies import LEGAL, MAX_REPLY, read_reply

@@ -18,14 +18,12 @@ from yahtzee_env.env.infos import (
     new_fields,
     with_presence,
 )
-from yahtzee_env.game import batch, engine, presets
+from yahtzee_env.game import engine, presets
 from yahtzee_env.game.rules import RulesLike
-from yahtzee_env.observation.encoding import encode_own
-from yahtzee_env.observation.view import View, packed_view
+from yahtzee_env.observation.encoding import View, encode_own, packed_view
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, check_type, one_of, whole_number
-from yahtzee_env.support.jit import jit
-from yahtzee_env.support.records import Packed
+from yahtzee_env.support.jit import Packed, jit
 
 REFUSED = -1
 _MODES = {mode.name.lower().replace("_", ""): mode for mode in AutoresetMode}
@@ -246,12 +244,12 @@ def _step(
 ) -> int:
     """A whole step of solitaire games in next-step mode. Returns how many restart, or REFUSED."""
     view, book, restarts = views[0], views[0].book, 0
-    if batch.first_refused(book, states, 0, actions, strict) != batch.NONE_REFUSED:
+    if engine.first_refused(book, states, 0, actions, strict) != engine.NONE_REFUSED:
         return REFUSED
     for i in range(len(states)):
         game, state = states[i], states[i, 0]
         was_finished = state[engine.TURN] == book.n_boxes
-        earned[i], flags[0, i] = batch.move_or_fall_back(book, game, 0, actions[i])
+        earned[i], flags[0, i] = engine.move_or_fall_back(book, game, 0, actions[i])
         if was_finished:
             engine.begin_game(book, game, 0)
             restarts += 1

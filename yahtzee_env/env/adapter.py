@@ -1,22 +1,59 @@
-"""What every environment does the same way: illegal moves, clones and rendering."""
+"""What every environment does the same way: illegal moves, clones, history and rendering."""
 
 import copy
 import secrets
 import warnings
+from collections import deque
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
 from yahtzee_env.env.games import Games
-from yahtzee_env.env.history import MoveHistory, Moves
 from yahtzee_env.game import presets
+from yahtzee_env.game.engine import first_allowed_box
 from yahtzee_env.game.rng import MAX_SEED
+from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
-from yahtzee_env.support.arrays import Array, Bools, Floats
-from yahtzee_env.support.errors import one_of, whole_number
-from yahtzee_env.text.rendering.ascii import draw_table
+from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
+from yahtzee_env.support.errors import InputError, one_of, whole_number
+from yahtzee_env.text.rendering import draw_table
+
+_MOVES_KEPT = 4096  # over all games. A wrapper may make several moves in one step.
+
+
+class Moves(NamedTuple):
+    """One move in each game. A state with no dice made none."""
+
+    states: Ints
+    actions: Ints
+
+
+class MoveHistory:
+    def __init__(self, book: Rulebook, games: int) -> None:
+        self._book = book
+        self._count = 0
+        self._read: dict[str, int] = {}
+        self._latest: deque[Moves] = deque(maxlen=max(_MOVES_KEPT // games, 1))
+
+    def add(self, states: Ints, actions: Any, illegal: Bools) -> None:
+        played = np.asarray(actions).astype(np.int64).reshape(len(states))
+        for game in np.flatnonzero(illegal).tolist():
+            played[game] = first_allowed_box(self._book.book, states[game])
+        self._latest.append(Moves(states, played))
+        self._count += 1
+
+    def unread(self, reader: str) -> list[Moves]:
+        """The moves made since `reader` last asked: none, the first time."""
+        new, self._read[reader] = self._count - self._read.get(reader, self._count), self._count
+        if new > len(self._latest):
+            raise InputError(
+                "The games made too many moves in one step for all to be graded. "
+                "Apply the regret wrapper before the one that repeats actions."
+            )
+        return [self._latest[back] for back in range(-new, 0)]
+
 
 _RENDER_MODES = ["human", "ansi", "rgb_array"]
 RENDER_METADATA = {"render_modes": _RENDER_MODES, "render_fps": 2}
@@ -103,7 +140,7 @@ class Adapter:
         positions = self._games.positions(game)
         names = names or ["You", *(f"Seat {seat}" for seat in range(1, len(positions)))]
         if self.render_mode == "rgb_array":
-            from yahtzee_env.text.rendering.picture import paint_table  # Pillow is slow to import
+            from yahtzee_env.text.rendering import paint_table  # Pillow is slow to import
 
             return paint_table(positions, names)
         text = draw_table(positions, names)

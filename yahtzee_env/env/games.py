@@ -1,26 +1,82 @@
-"""A batch of games on the engine. Every environment is a thin layer over one of these."""
+"""A batch of games on the engine, and where they start. Every environment is a thin layer on it."""
 
 import copy
 from collections.abc import Mapping, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete, Space
 
-from yahtzee_env.env.starts import Starts, read_starts, starts_at
-from yahtzee_env.game import batch, engine
-from yahtzee_env.game.position import Position, check_position, position_of
+from yahtzee_env.game import engine
+from yahtzee_env.game.position import Position, check_position, place, position_of
 from yahtzee_env.game.rng import Purpose, root_key
-from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.game.targets import points_needed
-from yahtzee_env.observation.encoding import encode_all
+from yahtzee_env.observation.encoding import encode_all, packed_view
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.observation.view import packed_view
-from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
-from yahtzee_env.support.errors import InputError, check_type, whole_number
-from yahtzee_env.support.recycling import Recycler
+from yahtzee_env.support.arrays import Array, Bools, Floats, Ints, Recycler
+from yahtzee_env.support.errors import InputError, check_type, quoted, whole_number
 from yahtzee_env.text.notation import describe_move, describe_position
+
+_SET_BY_A_POSITION = slice(0, engine.KEY)
+
+
+class Starts(NamedTuple):
+    """A starting position for each slot of a batch, or one for all."""
+
+    states: Ints
+    given: Bools  # the other slots begin as usual
+    repeat: bool
+
+    def over(self, earlier: "Starts | None", which: Bools) -> "Starts":
+        """These starts in the chosen slots, and the earlier ones in the others."""
+        if earlier is None:
+            return self._replace(given=self.given & which)
+        states = np.where(which[:, None], self.states, earlier.states)
+        return Starts(states, np.where(which, self.given, earlier.given), self.repeat)
+
+    def without(self, which: Bools) -> "Starts | None":
+        given = self.given & ~which
+        return self._replace(given=given) if given.any() else None
+
+    def apply(self, book: Rulebook, states: Ints, which: Bools) -> None:
+        chosen = which & self.given
+        own = self.states if len(self.states) == 1 else self.states[chosen]
+        states[chosen, 0, _SET_BY_A_POSITION] = own[:, _SET_BY_A_POSITION]
+        if (own[:, engine.ROLL] == engine.NO_DICE).any():
+            engine.roll_missing_dice(book.packed, states, chosen)
+
+
+def starts_at(book: Rulebook, positions: Sequence[Position | None], repeat: bool) -> Starts:
+    states = engine.new_states(book, len(positions), 1)[:, 0]
+    for state, position in zip(states, positions, strict=True):
+        if position is not None:
+            place(position, book, state)
+    return Starts(states, np.array([position is not None for position in positions]), repeat)
+
+
+def read_starts(options: Mapping[str, Any], book: Rulebook, slots: int) -> Starts:
+    """From `reset` options: one position's keys or a list of `positions`, and perhaps `repeat`."""
+    own = {key: value for key, value in options.items() if key not in ("positions", "repeat")}
+    repeat, listed = options.get("repeat", False), options.get("positions")
+    check_type("repeat", repeat, bool | np.bool_, "True or False")
+    if listed is None:
+        return starts_at(book, [check_position(own, book.rules) if own else None], bool(repeat))
+    if own:
+        raise InputError(f"Give positions or {quoted(next(iter(own)))}, not both.")
+    check_type("positions", listed, list | tuple | np.ndarray, "a list")
+    if len(listed) != slots:
+        raise InputError(f"Expected {slots} positions, one for each game, not {len(listed)}.")
+    positions = []
+    for slot, one in enumerate(listed):
+        try:
+            check_type("It", one, Mapping | Position | None, "a dict, a Position or None")
+            positions.append(check_position(one, book.rules) if one else None)
+        except InputError as error:
+            raise InputError(f"Position {slot}: {error}") from None
+    return starts_at(book, positions, bool(repeat))
+
 
 MAX_GAMES = 1_000_000
 _MARK = "rules", "target", "seats"
@@ -52,7 +108,7 @@ class Games:
         self.rules, self.book, self.layout = rules, rulebook_of(rules), layout_of(rules)
         self.first_seat, self.target = first_seat, target
         self.targets = np.full(self.count, target or 0)  # each slot's, which a trainer may lower
-        self.states = batch.new_states(self.book, self.count, self.players)
+        self.states = engine.new_states(self.book, self.count, self.players)
         self.seats = np.zeros(self.count, np.int64)  # the seat that each game's info describes
         self.recycler = Recycler()
         self._starts: Starts | None = None
@@ -110,7 +166,7 @@ class Games:
     def restart(self, which: Bools | None = None) -> None:
         """Begin the next game in the chosen slots, or in all."""
         which = np.ones(self.count, bool) if which is None else which
-        batch.begin_games(self.book.packed, self.states, which, self.first_seat)
+        engine.begin_games(self.book.packed, self.states, which, self.first_seat)
         if self._starts is not None:
             self._starts.apply(self.book, self.states, which)
 
@@ -127,7 +183,7 @@ class Games:
         cloned = copy.copy(self)
         cloned.states, cloned.recycler = self.states.copy(), Recycler()
         cloned.seed(seed, Purpose.CLONES)
-        batch.next_dice(cloned.states)
+        engine.next_dice(cloned.states)
         return cloned
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -149,10 +205,10 @@ class Games:
         actions = self.check_actions(actions)
         earned, illegal = np.empty(self.count, np.float32), np.empty(self.count, bool)
         playing = self.target is not None and ~self.finished()
-        refused = batch.move_all(
+        refused = engine.move_all(
             self.book.packed, self.states, seat, actions, strict, earned, illegal
         )
-        if refused != batch.NONE_REFUSED:
+        if refused != engine.NONE_REFUSED:
             raise self._refusal(refused, seat, int(actions[refused]))
         if self.target is not None:
             reached = self.states[:, 0, engine.SCORE] >= self.targets
@@ -200,7 +256,7 @@ class Games:
         if self.players == 1:
             return self.states[:, 0, engine.TURN] == self.book.n_boxes  # type: ignore[no-any-return]
         finished = np.empty(self.count, bool)
-        batch.find_finished(self.book.packed, self.states, finished)
+        engine.find_finished(self.book.packed, self.states, finished)
         return finished
 
     def mdp_states(self, which: Array, seat: int = 0) -> Ints:
@@ -214,7 +270,7 @@ class Games:
     def win_shares(self) -> Array:
         """[game, seat]: the winners of a finished game split 1."""
         shares = np.zeros(self.states.shape[:2])
-        batch.share_wins(self.book.packed, self.states, shares)
+        engine.share_wins(self.book.packed, self.states, shares)
         return shares
 
     def positions(self, game: int = 0) -> list[Position]:
@@ -224,7 +280,7 @@ class Games:
         try:
             array = np.asarray(actions)
         except (TypeError, ValueError, RuntimeError):
-            raise batch.action_error(self.book, actions) from None
+            raise engine.action_error(self.book, actions) from None
         if array.shape != (self.count,):
             # Some libraries send a column, and one game's action may come with or without an axis.
             if array.size != self.count or array.shape[1:] not in ((), (1,)):
@@ -233,12 +289,12 @@ class Games:
                 )
             array = array.reshape(self.count)
         if array.dtype.kind not in "iu":
-            raise batch.action_error(self.book, array.tolist()[0])
+            raise engine.action_error(self.book, array.tolist()[0])
         return np.ascontiguousarray(array, np.int64)
 
     def _refusal(self, game: int, seat: int, action: int) -> InputError:
         if not 0 <= action < self.book.n_actions:
-            return batch.action_error(self.book, action)
+            return engine.action_error(self.book, action)
         position = position_of(self.states[game, seat], self.book)
         is_keep = action < self.book.n_keep_actions
         why = "no rolls are left" if is_keep else "that box is not allowed now"

@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 
 from yahtzee_env.env.games import Games
-from yahtzee_env.game.dice import Hands
 from yahtzee_env.game.engine import BONUSES_EARNED, CARD, ROLL, ROLLS_LEFT, SCORE, TURN, UPPER
-from yahtzee_env.game.rulebook import Book, Rulebook
+from yahtzee_env.game.rulebook import Book, Hands, Rulebook
 from yahtzee_env.game.scoring import upper_bonus
 from yahtzee_env.support.arrays import Array, Bools, Ints
-from yahtzee_env.support.jit import jit, part
-from yahtzee_env.support.records import Packed
+from yahtzee_env.support.jit import Packed, jit, part
 
 Info = dict[str, Any]
 

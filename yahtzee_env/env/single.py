@@ -12,12 +12,10 @@ from yahtzee_env.env.infos import Info, game_info
 from yahtzee_env.game import engine, presets
 from yahtzee_env.game.rng import MAX_SEED
 from yahtzee_env.game.rules import RulesLike
-from yahtzee_env.observation.encoding import encode_own
-from yahtzee_env.observation.view import View, packed_view
+from yahtzee_env.observation.encoding import View, encode_own, packed_view
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import whole_number
-from yahtzee_env.support.jit import jit
-from yahtzee_env.support.records import Packed
+from yahtzee_env.support.jit import Packed, jit
 
 _NOT_LEGAL = -1
 

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from yahtzee_env.game.dice import EMPTY_HAND, Hands
 from yahtzee_env.game.engine import OPEN
-from yahtzee_env.game.rulebook import FORCED_JOKER, YAHTZEE_BONUS, Rulebook
+from yahtzee_env.game.rulebook import EMPTY_HAND, FORCED_JOKER, YAHTZEE_BONUS, Hands, Rulebook
 from yahtzee_env.game.scoring import box_points, is_joker
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.errors import InputError

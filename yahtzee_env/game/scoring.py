@@ -4,8 +4,7 @@ import numpy as np
 
 from yahtzee_env.game.rulebook import FORCED_JOKER, NO_JOKER, YAHTZEE_BONUS, Book, Rulebook
 from yahtzee_env.support.arrays import Ints
-from yahtzee_env.support.jit import jit, part
-from yahtzee_env.support.records import Packed
+from yahtzee_env.support.jit import Packed, jit, part
 
 
 @part

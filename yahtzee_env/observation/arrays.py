@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from yahtzee_env.game.arrays import AnyArray, ArrayRules, ArrayState
-from yahtzee_env.game.dice import EMPTY_HAND
 from yahtzee_env.game.engine import MAX_PLAYERS, OPEN
+from yahtzee_env.game.rulebook import EMPTY_HAND
 from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.game.targets import check_target, warn_if_hopeless
+from yahtzee_env.observation.encoding import HALF, NEEDS_END, packed_view
 from yahtzee_env.observation.layout import BONUSES_SCALE, layout_of
-from yahtzee_env.observation.view import HALF, NEEDS_END, packed_view
 from yahtzee_env.support.errors import TOO_COARSE, InputError, quoted, whole_number
 
 

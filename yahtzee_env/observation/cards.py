@@ -13,13 +13,8 @@ from yahtzee_env.game.position import Position
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules, title
 from yahtzee_env.observation.decoding import mdp_states_of, rows_of
+from yahtzee_env.observation.encoding import between_turns, mdp_state_of, observations_of, states_in
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.observation.mdp_states import (
-    between_turns,
-    mdp_state_of,
-    observations_of,
-    states_in,
-)
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, as_array
 

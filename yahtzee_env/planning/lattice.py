@@ -13,13 +13,11 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from yahtzee_env.game.dice import EMPTY_HAND, MOST_HANDS, MOST_ROLLS
-from yahtzee_env.game.rulebook import Book, Rulebook
+from yahtzee_env.game.rulebook import EMPTY_HAND, MOST_HANDS, MOST_ROLLS, Book, Rulebook
 from yahtzee_env.game.scoring import has_box
 from yahtzee_env.game.settings import MAX_BOXES, MAX_DICE, MAX_FACES
 from yahtzee_env.support.arrays import Array, Floats, Ints
-from yahtzee_env.support.jit import part
-from yahtzee_env.support.records import Packed, pack
+from yahtzee_env.support.jit import Packed, pack, part
 from yahtzee_env.support.vectors import LANES, Vector, larger, load_lanes, store_lanes
 
 MASKED = np.float32(-np.inf)  # the value of an illegal move

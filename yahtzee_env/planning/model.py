@@ -18,12 +18,12 @@ from yahtzee_env.observation.decoding import (
     mdp_states_of,
     rows_of,
     states_of,
+    tables_of,
 )
+from yahtzee_env.observation.encoding import mdp_state_of, observations_of, states_in
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.observation.mdp_states import mdp_state_of, observations_of, states_in
-from yahtzee_env.observation.tables import tables_of
 from yahtzee_env.planning import transitions
-from yahtzee_env.planning.mdp import MDP, build_mdp, count_transitions
+from yahtzee_env.planning.transitions import MDP, build_mdp, count_transitions
 from yahtzee_env.planning.value_functions import (
     ValueFunction,
     estimate_move_values,

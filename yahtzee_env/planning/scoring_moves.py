@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yahtzee_env.game.dice import EMPTY_HAND
 from yahtzee_env.game.engine import MDP_FILLED, MDP_ROLL, NO_DICE, card_in
-from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.game.rulebook import EMPTY_HAND, Rulebook
 from yahtzee_env.game.scoring import allowed_boxes, has_box
 from yahtzee_env.observation.cards import Cards, unchecked_cards
 from yahtzee_env.planning.lattice import (
@@ -20,8 +19,7 @@ from yahtzee_env.planning.lattice import (
 )
 from yahtzee_env.planning.value_tables import find_afterstate, value_keeps, value_table_shape
 from yahtzee_env.support.arrays import Array, Floats, Ints
-from yahtzee_env.support.jit import jit, part
-from yahtzee_env.support.records import Packed
+from yahtzee_env.support.jit import Packed, jit, part
 from yahtzee_env.support.vectors import LANES
 
 NOT_ALLOWED = -1

@@ -25,8 +25,7 @@ from yahtzee_env.planning.scoring_moves import (
 from yahtzee_env.planning.value_tables import move_values, value_table_shape
 from yahtzee_env.support.arrays import Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, as_array
-from yahtzee_env.support.jit import jit
-from yahtzee_env.support.records import Packed
+from yahtzee_env.support.jit import Packed, jit
 
 LARGEST_TABLE = 2**23
 BLOCK = 1024  # MDP states for each call of a value function. It bounds the working memory.

@@ -20,8 +20,7 @@ from yahtzee_env.planning.lattice import (
     plan_turns,
 )
 from yahtzee_env.support.arrays import Floats, Ints
-from yahtzee_env.support.jit import jit, part
-from yahtzee_env.support.records import Packed
+from yahtzee_env.support.jit import Packed, jit, part
 from yahtzee_env.support.vectors import LANES
 
 Card = tuple[int, int, int]  # the filled boxes, the upper total and the Yahtzee bonuses left

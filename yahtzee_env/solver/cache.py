@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from yahtzee_env.game.rules import Rules, digest, title
-from yahtzee_env.solver.solve import OnShare
 from yahtzee_env.support.arrays import Floats
 from yahtzee_env.support.cache import cache_folder, fingerprint, read_cached, write_cached
 from yahtzee_env.support.documents import read_number
@@ -17,6 +16,7 @@ from yahtzee_env.support.errors import InputError, whole_number
 
 MEMORY_VARIABLE = "YAHTZEE_SOLVER_MB"
 DEFAULT_MEGABYTES = 400
+OnShare = Callable[[float], None]  # called with the share of the work that is done
 Build = Callable[[Rules, OnShare], Floats]
 _QUIET_SECONDS = 3.0
 _SECONDS_BETWEEN_LINES = 15.0  # in a log. A terminal's one line is rewritten at each step.

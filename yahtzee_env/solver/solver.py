@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from yahtzee_env.game import engine
-from yahtzee_env.game.batch import action_error
+from yahtzee_env.game.engine import action_error
 from yahtzee_env.game.position import Position, PositionLike, check_position
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
@@ -15,8 +15,8 @@ from yahtzee_env.observation.cards import Cards, as_cards, before_first_roll
 from yahtzee_env.observation.decoding import as_batch, mdp_states_of, needed_of, rows_of
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.scoring_moves import indices_of
+from yahtzee_env.solver.points import best_values, exact_value_table, exact_values, regrets
 from yahtzee_env.solver.targets import chances_for, target_values
-from yahtzee_env.solver.values import best_values, exact_value_table, exact_values, regrets
 from yahtzee_env.support.arrays import Floats, Ints
 from yahtzee_env.support.errors import InputError, as_array
 

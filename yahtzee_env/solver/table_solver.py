@@ -1,22 +1,196 @@
-"""The public `TableSolver`, for two players."""
+"""`TableSolver`: exact shares of the win for two-player positions."""
 
+import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from yahtzee_env.game.position import Position, PositionLike
-from yahtzee_env.game.rulebook import rulebook_of
-from yahtzee_env.game.rules import RulesLike, resolve_rules
+from yahtzee_env.game import engine
+from yahtzee_env.game.engine import new_states
+from yahtzee_env.game.numbering import IMPOSSIBLE, numbering_of
+from yahtzee_env.game.position import Position, PositionLike, check_position, place
+from yahtzee_env.game.rulebook import YAHTZEE_BONUS, Rulebook, rulebook_of
+from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules, title
 from yahtzee_env.observation.cards import Cards
-from yahtzee_env.observation.decoding import rows_of
+from yahtzee_env.observation.decoding import (
+    SEAT_CARD,
+    SEAT_SCORE,
+    SEAT_UPPER,
+    as_batch,
+    mdp_states_of,
+    rows_of,
+    seats_of,
+)
+from yahtzee_env.observation.encoding import between_turns
+from yahtzee_env.observation.layout import Layout, layout_of
+from yahtzee_env.planning.lattice import MASKED, new_turns, packed_lattice
+from yahtzee_env.planning.plies import TIE, is_in_turn, turns_left
+from yahtzee_env.planning.scoring_moves import plan_moves
+from yahtzee_env.solver.endings import (
+    START,
+    check_fits,
+    estimate_entries,
+    fits,
+    leads_of,
+    solve_endings,
+    whole_game,
+)
+from yahtzee_env.solver.points import best_values
 from yahtzee_env.solver.solver import checked_regrets
-from yahtzee_env.solver.two_players.positions import Positions, from_observations, from_pair
-from yahtzee_env.solver.two_players.shares import move_shares, plan_shares
-from yahtzee_env.solver.two_players.whole_games import check_fits
-from yahtzee_env.solver.values import best_values
-from yahtzee_env.support.arrays import Bools, Floats
+from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
+from yahtzee_env.support.errors import InputError
+from yahtzee_env.support.strings import counted
+
+_SEAT = [engine.FILLED, engine.UPPER, engine.BONUSES_LEFT, engine.SCORE]
+
+
+class Positions(NamedTuple):
+    seats: Ints  # [position, seat]: SEAT_FILLED to SEAT_SCORE, for the mover and then the rival
+    mdp_states: Ints  # the mover's
+
+    def take(self, which: Array) -> "Positions":
+        return Positions(self.seats[which], self.mdp_states[which])
+
+
+def _check_players(count: int) -> None:
+    if count < 2:
+        raise InputError(
+            "TableSolver needs both players' cards: an observation of a table of two, or a pair "
+            "of positions. For one player, use Solver."
+        )
+    if count > 2:
+        raise InputError(
+            f"TableSolver solves games of two players, not {count}. With more, a table would need "
+            "every player's card and lead, and a best move would depend on whom each rival favours."
+        )
+
+
+def from_states(states: Ints) -> Positions:
+    """The positions of games of two, `states[game, seat]`. The mover is whoever holds the dice."""
+    _check_players(states.shape[1])
+    swapped = states[:, 1, engine.ROLL] != engine.NO_DICE
+    states = np.where(swapped[:, None, None], states[:, ::-1], states)
+    return Positions(states.take(_SEAT, axis=2), states[:, 0].take(engine.MDP_STATE, axis=1))
+
+
+def from_pair(pair: Sequence[PositionLike], rules: Rules) -> Positions:
+    """The mover's position and the rival's, as a batch of one."""
+    _check_players(len(pair))
+    book = rulebook_of(rules)
+    mover, rival = (check_position(one, rules, may_be_full=True) for one in pair)
+    if rival.dice:
+        raise InputError("Only the first position, which is the mover's, may have dice.")
+    if mover.dice:
+        check_position(mover, rules)  # a full card has no move
+    states = new_states(book, 1, 2)
+    place(mover, book, states[:, 0])
+    place(rival, book, states[:, 1])
+    positions = from_states(states)
+    if not is_in_turn(book, positions.seats).all():
+        raise InputError(
+            f"The mover has filled {counted(len(mover.card), 'box', 'boxes')}, so the rival must "
+            f"have filled as many or one more, not {len(rival.card)}."
+        )
+    return positions
+
+
+def _are_possible(blocks: Floats, seats: Ints, layout: Layout) -> Bools:
+    """Whether each table's cards are ones that the game has, and add up to their scores."""
+    book, rules = layout.rulebook, layout.rulebook.rules
+    numbers = numbering_of(book).card_numbers(*np.moveaxis(seats[..., SEAT_CARD], -1, 0))
+    points = np.rint(blocks[..., layout.seat_slices["points"]] * layout.points_scale).sum(axis=-1)
+    bonuses = seats[..., SEAT_SCORE] - points
+    bonuses -= rules.upper_bonus * (seats[..., SEAT_UPPER] >= rules.upper_target)
+    adds_up = np.isin(bonuses, YAHTZEE_BONUS * np.arange(book.bonus_limit + 1))
+    return ((numbers != IMPOSSIBLE) & adds_up & np.isfinite(blocks).all(axis=-1)).all(axis=1)  # type: ignore[no-any-return]
+
+
+def from_observations(observations: ArrayLike, rules: Rules) -> tuple[Positions, Bools]:
+    """The positions, and whether each observer waits. One who waits sees no dice."""
+    layout = layout_of(rules)
+    batch = as_batch(observations, layout)
+    _check_players(layout.count_seats(batch.shape[1]))
+    mdp_states = mdp_states_of(batch, layout, strict=True)
+    blocks = batch[:, layout.size :].reshape(len(batch), 2, layout.seat_size)
+    seats, waits = seats_of(blocks, layout), mdp_states[:, engine.MDP_ROLL] == engine.NO_DICE
+    valid = (seats[:, 0, SEAT_CARD] == mdp_states[:, engine.MDP_CARD]).all(axis=1)
+    valid &= _are_possible(blocks, seats, layout)
+    seats[waits] = seats[waits, ::-1]
+    mdp_states[waits] = between_turns(seats[waits, 0, SEAT_CARD])
+    if not (valid := valid & is_in_turn(layout.rulebook, seats)).all():
+        raise InputError(
+            f"Observation {valid.argmin()} does not end in two cards that a game of {title(rules)} "
+            "can have. It may have been scaled or rounded: use the environment's own."
+        )
+    return Positions(seats, mdp_states), waits
+
+
+QUICK_ENTRIES = 10**6
+SLOW_ENTRIES = 10**7  # up to a second or two
+_SMALL_GAME = 10**7  # estimated entries
+_LAST_PLIES = 6
+_BLOCK = 2**14  # positions. It bounds the working memory.
+
+
+def is_solved(rules: Rules) -> bool:
+    """Whether the whole game fits in memory, so that every position is within reach."""
+    return fits(rulebook_of(rules))
+
+
+def within_reach(rules: Rules, positions: Positions, entries: float = QUICK_ENTRIES) -> Bools:
+    """Whether each position is of a solved game, or its ending has about `entries` or fewer."""
+    if is_solved(rules):
+        return np.ones(len(positions.seats), bool)
+    return estimate_entries(rulebook_of(rules), positions.seats) <= entries
+
+
+def scoring_shares(book: Rulebook, seats: Ints) -> Floats:
+    """[position, scoring move]: the mover's share after it, or MASKED."""
+    shares = np.full((len(seats), packed_lattice(book)[0].n_scoring_moves), MASKED, np.float32)
+    plies = turns_left(book, seats).sum(axis=1)
+    unknown = plies > 0
+    for count in np.unique(plies[unknown]).tolist():
+        # The last turns of a large game are solved far sooner than its table is.
+        if (count > _LAST_PLIES or _is_small(book)) and fits(book):
+            some = np.flatnonzero(plies == count)
+            held, found = whole_game(book).look_up(2 * book.n_boxes - count, seats[some])
+            shares[some[held]], unknown[some[held]] = found, False
+    if unknown.any():
+        shares[unknown] = solve_endings(book, seats[unknown])
+    return shares
+
+
+@functools.lru_cache(maxsize=32)
+def _is_small(book: Rulebook) -> bool:
+    return bool(estimate_entries(book, START)[0] <= _SMALL_GAME)
+
+
+def plan_shares(rules: Rules, positions: Positions) -> tuple[Floats, Floats]:
+    """The mover's share after each action, or -inf, and the share before the turn's first roll.
+
+    Raises TooLargeError if a position's ending would need too much memory.
+    """
+    book, (seats, mdp_states) = rulebook_of(rules), positions
+    moves = np.empty((len(seats), book.n_actions), np.float32)
+    whole_turns, turns = np.empty(len(seats), np.float32), new_turns(book)
+    for start in range(0, len(seats), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        shares = scoring_shares(book, seats[rows])
+        moves[rows], whole_turns[rows] = plan_moves(book, mdp_states[rows], shares, turns)
+    is_over = mdp_states[:, engine.MDP_FILLED] == book.book.all_boxes
+    whole_turns[is_over] = TIE * (1 + np.sign(leads_of(seats[is_over])))
+    return moves, whole_turns
+
+
+def move_shares(rules: Rules, positions: Positions) -> Floats:
+    """[position, action]: the mover's share, or -inf. A position without dice is not solved."""
+    has_dice = positions.mdp_states[:, engine.MDP_ROLL] != engine.NO_DICE
+    moves = np.full((len(has_dice), rulebook_of(rules).n_actions), MASKED, np.float32)
+    moves[has_dice] = plan_shares(rules, positions.take(has_dice))[0]
+    return moves
+
 
 TableLike = ArrayLike | Sequence[PositionLike]
 

@@ -10,8 +10,8 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 from yahtzee_env.env.adapter import ask_each, has_attribute
 from yahtzee_env.env.infos import Info, with_presence
 from yahtzee_env.game import engine
+from yahtzee_env.solver.points import regrets
 from yahtzee_env.solver.solver import Solver, state_values
-from yahtzee_env.solver.values import regrets
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import InputError, check_type
 

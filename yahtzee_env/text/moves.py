@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from yahtzee_env.game import dice as hands
+from yahtzee_env.game import rulebook
 from yahtzee_env.game.names import find_box
 from yahtzee_env.game.position import check_dice
 from yahtzee_env.game.rulebook import rulebook_of
@@ -39,7 +39,7 @@ def keep_action(dice: Iterable[int], kept: Iterable[int]) -> int:
         raise InputError(f"{list(kept)} cannot be kept from the dice {list(dice)}.")
     if kept == dice:
         raise InputError("No action keeps every die. To stop rolling, score a box.")
-    return hands.keep_action(dice, kept)
+    return rulebook.keep_action(dice, kept)
 
 
 def box_action(box: str, rules: RulesLike = "classic") -> int:
@@ -79,5 +79,5 @@ def decode_action(
     action = whole_number("action", action, 0, book.n_actions - 1)
     dice = check_dice(dice, book.rules)
     if action < book.n_keep_actions:
-        return hands.kept_dice(dice, action)
+        return rulebook.kept_dice(dice, action)
     return book.names[action - book.n_keep_actions]

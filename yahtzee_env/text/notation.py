@@ -1,8 +1,10 @@
 """Dice, cards and moves, read as people type them and written as people say them."""
 
+import contextlib
 import re
+from functools import partial
+from typing import NamedTuple
 
-from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.names import (
     all_dice_words,
     box_words,
@@ -13,12 +15,181 @@ from yahtzee_env.game.names import (
     spelt_box,
 )
 from yahtzee_env.game.position import Position
-from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.game.rulebook import keep_action, kept_dice, rulebook_of
 from yahtzee_env.game.rules import Rules
+from yahtzee_env.game.settings import Dice
 from yahtzee_env.support.errors import InputError, check_type, quoted, whole_number
 from yahtzee_env.support.strings import bare, printable
-from yahtzee_env.text.meanings import meanings
-from yahtzee_env.text.typed import CROSS, tidy
+from yahtzee_env.text.moves import box_action
+from yahtzee_env.text.phrases import (
+    CROSS,
+    NUMBERS,
+    BoxPhrase,
+    UnreadableError,
+    VagueError,
+    box_phrase,
+    has_verb,
+    keeps,
+    may_be_count,
+    number_of,
+    read_all,
+    says_rest,
+    tidy,
+)
+
+_DIGITS = r"(?:keep )?[0-9][0-9 ,]*"  # as `describe_move` writes a keep, or without the verb
+
+
+class Meanings(NamedTuple):
+    actions: list[int]
+    literal: int | None  # the one that `parse_move` takes, or None if it must refuse
+    needs_asking: bool = False  # whether a person must confirm, even if there is only one action
+    remark: str = ""  # why they are asked
+
+
+def _keep_actions(ways: list[Dice], position: Position) -> list[int]:
+    if not position.rolls_left:
+        raise InputError("You have no rolls left, so pick a box.")
+    if ways == [position.dice]:
+        raise InputError(f"To keep {all_dice_words(position.rules)}, pick a box to score them in.")
+    return [keep_action(position.dice, kept) for kept in ways if kept != position.dice]
+
+
+def _as_keep(text: str, position: Position, held: Dice) -> Meanings:
+    if has_verb(text):
+        _keep_actions([], position)  # having no rolls left is reported before any other error
+    ways = keeps(text, position, held)
+    if ways is None:
+        actions = _keep_actions(list(dict.fromkeys([held, ()])), position)
+        return Meanings(actions, None if says_rest(text) else actions[-1], needs_asking=True)
+    is_literal = len(ways) == 1
+    if re.fullmatch("[1-8]", text) and (count := position.dice.count(int(text))) > 1:
+        ways.append((int(text),) * count)  # a lone 6 may be all the sixes
+    actions = _keep_actions(ways, position)
+    if has_verb(text) and may_be_count(text, position.rules):
+        return Meanings(actions, None, needs_asking=True)
+    # With no verb, "a pair of sixes" may as well be meant for a box.
+    is_doubtful = not has_verb(text) and any(map(str.isalpha, text))
+    return Meanings(actions, actions[0] if is_literal or len(actions) == 1 else None, is_doubtful)
+
+
+def open_boxes(boxes: list[str], position: Position) -> list[str]:
+    if still_open := [box for box in boxes if box not in position.card]:
+        return still_open
+    if len(boxes) > 1:
+        raise InputError("Those boxes are already filled. Pick an open one.")
+    raise InputError(f"The {box_words(boxes[0])} box is already filled. Pick an open one.")
+
+
+def _allowed_offers(boxes: list[str], position: Position) -> dict[str, int]:
+    offers = position.offers()
+    if allowed := {box: offers[box] for box in open_boxes(boxes, position) if box in offers}:
+        return allowed
+    names = " or ".join(map(box_words, offers))
+    if position.rules.in_order:
+        raise InputError(f"The boxes are filled in order, and {names} is next.")
+    raise InputError(f"These dice are a joker, and the rules say it goes in {names}.")
+
+
+def _boxes_of_number(number: int, position: Position) -> list[str]:
+    """`6` may be the box for sixes, or any that pays 6."""
+    offers, boxes = position.offers(), position.rules.boxes
+    of_face = [box for box in offers if boxes[box].get("face") == number]
+    return list(dict.fromkeys(of_face + [box for box in offers if offers[box] == number]))
+
+
+def _agrees(phrase: BoxPhrase, box: str, position: Position) -> bool:
+    """Whether the numbers are the box's points, the count of its face, or the dice in hand."""
+    points, face = position.offers()[box], position.rules.boxes[box].get("face")
+    numbers, count = phrase.numbers, position.dice.count(face)
+    if face and numbers in ([count], [count, points]):
+        return True
+    is_count = face and phrase.count_word in NUMBERS  # "four twos" is not 4 points
+    if not numbers or (numbers == [points] and not is_count):
+        return True
+    lists = [numbers, numbers[:-1]] if numbers[-1] == points else [numbers]
+    return any(tuple(sorted(map(int, "".join(map(str, one))))) == position.dice for one in lists)
+
+
+def as_box(phrase: BoxPhrase, position: Position) -> Meanings:
+    def meanings(boxes: list[str], remark: str = "", is_doubtful: bool = False) -> Meanings:
+        actions = [box_action(box, position.rules) for box in boxes]
+        is_doubtful = is_doubtful or phrase.is_typo or bool(remark)
+        is_sure = len(actions) == 1 and not is_doubtful
+        return Meanings(actions, actions[0] if is_sure else None, is_doubtful, remark)
+
+    if not phrase.boxes:
+        if len(phrase.numbers) != 1 or phrase.numbers == [0]:
+            raise VagueError("Say which box, by its name.")
+        boxes = _boxes_of_number(phrase.numbers[0], position)
+        if phrase.is_cross:  # "cross out 1"
+            boxes = [box for box in boxes if not position.offers()[box]]
+        if not boxes:
+            raise InputError(f"No open box fits {phrase.numbers[0]}. Say which, by its name.")
+        return meanings(boxes)
+    offers = _allowed_offers(phrase.boxes, position)
+    first = next(iter(offers))
+    pays = f"These dice score {offers[first]} in {box_words(first)}"
+    boxes = [box for box in offers if _agrees(phrase, box, position)]
+    if not boxes:
+        raise InputError(f"{pays}, not {' '.join(map(str, phrase.numbers))}.")
+    fitting = [box for box in boxes if (offers[box] == 0) == phrase.is_cross]
+    if phrase.is_cross and not fitting:
+        return meanings(boxes, f"{pays}, so it cannot be crossed out.")
+    # Where a name fits several boxes, as `straight` does, prefer one that the dice score in.
+    return meanings(fitting or boxes, is_doubtful=len(phrase.boxes) > 1 and not fitting)
+
+
+def _as_number(number: int, position: Position) -> Meanings:
+    offers = position.offers()
+    boxes = _boxes_of_number(number, position)
+    boxes = [box for box in boxes if offers[box] or (number and not position.rolls_left)]
+    return Meanings([box_action(box, position.rules) for box in boxes], None, needs_asking=True)
+
+
+def meanings(text: str, position: Position, held: Dice = (), after_roll: bool = False) -> Meanings:
+    """The moves that the text may stand for. Raises an error that says why if there is none.
+
+    `held` are the dice that were kept before the last roll, which a bare `roll` may keep again.
+    `after_roll` says that an earlier entry spoke of rolling, so bare dice may be those to roll,
+    as they may in `the ones again`.
+    """
+    text, rules = tidy(text).rstrip(".!"), position.rules
+    if not text:
+        raise UnreadableError(text)
+    phrase, is_name = box_phrase(text, rules), bool(spelt_box(text, rules))
+    is_bare = bool(re.fullmatch(_DIGITS, text)) or (has_verb(text) and " " not in text)
+    number = number_of(text)
+    dice_text = phrase.as_dice if phrase and phrase.as_dice and not has_verb(text) else text
+    keep = partial(_as_keep, dice_text, position, held)
+    if phrase is None:
+        readers = [keep]
+    else:
+        box = partial(as_box, phrase, position)
+        if has_verb(text) and not is_name:  # a custom box's name may begin with "roll" or "keep"
+            readers = [keep] if phrase.is_typo or is_bare or not phrase.boxes else [keep, box]
+        elif is_bare:
+            readers = [keep, box]
+        elif has_verb(text) or phrase.as_dice:
+            readers = [box, keep]  # a box called "keep sixes"; "two sixes"; "just the sixes"
+        else:
+            readers = [box]
+    readings, errors = read_all(readers)
+    if number is not None:
+        readings += [one for one in [_as_number(number, position)] if one.actions]
+        if number > rules.faces and not readings and not position.rolls_left:
+            raise InputError(f"No open box pays {number}. Say which, by its name.")
+    if (after_roll or re.search(r"\b(?:again|away|out)\b", text)) and not has_verb(text):
+        with contextlib.suppress(InputError):
+            rolling = _as_keep(f"roll {dice_text}", position, held)
+            readings.append(rolling._replace(literal=None, needs_asking=True))
+    if not readings:
+        raise errors[0]
+    actions = dict.fromkeys(action for one in readings for action in one.actions)
+    # Bare dice and a bare verb have a fixed meaning for programs. Other words must fit one move.
+    literal = readings[0].literal if is_bare or len(actions) == 1 else None
+    return readings[0]._replace(actions=list(actions), literal=literal)
+
 
 _SEPARATORS = r"[\s,;\-/+&.\[\]()]|\band\b"
 _SUMS = r"(?:upper|lower|grand)?(?:bonus|(?:sub)?total|sum)"  # rows of a paper card

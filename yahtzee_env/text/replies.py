@@ -1,18 +1,216 @@
-"""A language model's reply as a move, or as the reason why it is none."""
+"""A language model's reply as a move, or as the reason why it is none.
+
+Every pattern takes linear time.
+"""
 
 import functools
+import json
 import re
-from typing import NamedTuple
+import unicodedata
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from yahtzee_env.game.names import box_words, singular_box, spelt_box
 from yahtzee_env.game.position import Position
 from yahtzee_env.support.errors import InputError, check_type
-from yahtzee_env.text import answers
-from yahtzee_env.text.box_phrases import BoxPhrase, box_phrase
-from yahtzee_env.text.dice_phrases import has_verb, is_bare_verb
-from yahtzee_env.text.meanings import as_box, meanings
 from yahtzee_env.text.moves import box_action
-from yahtzee_env.text.typed import UnreadableError, VagueError, tidy
+from yahtzee_env.text.notation import as_box, meanings
+from yahtzee_env.text.phrases import (
+    BoxPhrase,
+    UnreadableError,
+    VagueError,
+    box_phrase,
+    has_verb,
+    is_bare_verb,
+    tidy,
+)
+
+MAX_ANSWER = 250  # characters read after a label
+MOST_TRIES = 50  # passages of each kind, from the reply's end, so that reading stays quick
+_PUNCTUATION = str.maketrans("\u2010\u2212\u2019\u3002", "--'.", "\u200b\u2060\ufeff")
+# Thinking is in tags that are named for it, or in a chat's channel that is.
+_THINKING = re.compile(
+    r"([<\[◁][|/]?[\w:]{0,12}(?:think|thinking|thought|reasoning)\|?[>\]▷]"
+    r"|<\|channel\|?>(?:thought|analysis|final)|<channel\|>)",
+    re.IGNORECASE,
+)
+_CLOSES = re.compile(r"/|end|final|<\w+\|", re.IGNORECASE)
+_SPECIAL_TOKEN = re.compile(r"<(?:\|[^<>\s]{1,40}|\w{1,40}\||/s|eos|pad|end_\w{1,40})>")
+_OBJECT = re.compile(r"\{(?:[^{}]++|\{[^{}]*+\})*+\}")
+_BEST = r"(?:(?:my|our|the|final|best|correct|optimal|chosen)[ _]?){0,3}"
+_MOVE = "move|action|choice|decision"
+_STYLE = r"""[*_`"'} \t]{0,8}"""
+_IS = rf"{_STYLE}(?:[:=]|(?:is|(?:will|would|should|can) be)\b:?|[-–—] )"
+# The first group announces an answer, whatever follows. The others do so only if a move follows.
+_LABEL = re.compile(
+    rf"""(?P<explicit><\w{{0,9}}answer>|\\(?![hm]box)\w{{0,9}}box\w{{0,9}} ?\{{"""
+    rf'|"{_BEST}answer" ?:'
+    rf"|(?-i:Answer|ANSWER){_STYLE}:|^[#>*_`\- \t]{{0,8}}{_BEST}answer{_STYLE}(?:[:=]|\r?$))"
+    rf"|(?P<answer>\b{_BEST}answer(?: to (?:this|that|the|your) \w{{1,12}})?{_IS})"
+    rf"|\b{_BEST}(?:{_MOVE}){_IS}|(?:^|(?<=[.!] ))(?:i|we|you)(?:'ll| will)? choo?se\b",
+    re.IGNORECASE | re.MULTILINE,
+)
+# These three are matched against the words of a label's sentence that come before it.
+_OPENS_CLAUSE = re.compile(rf"(?:^|[,:;—]|\b(?:so|thus|therefore)\b)[\W_]*{_BEST}$", re.IGNORECASE)
+_CONDITION = re.compile(r"\b(?:if|unless|otherwise)\b", re.IGNORECASE)
+_RUNNER_UP = re.compile(r"\b(?:next|second|another|other|possible)[ -]$", re.IGNORECASE)
+# Between a label and its answer: Markdown, and the number of a list's item, which is not a die.
+_GAP = re.compile(r"(?:(?<=```)(?:text|plaintext|json)\n|(?<=\n)\d[.)] |[\s*_`>:$\[]|\\\[){0,100}")
+_MARKUP = re.compile(
+    r"\\[a-z]+ ?\{|\\(?:q?quad|[^a-z_])|</?(?:[bip]|br|em|strong|code) ?/?>"
+    r"""|[\\_`#$~{}<>"“”]|(?<!\d)\*|\*(?!\d)|(?<!\w)'|'(?!\w)|^[ \-•]+"""
+    r"|[\u2705\u2714\u2b50\ufe0f\U0001f300-\U0001faff]"  # emoji
+    r"|\b(?i:open (?=box\b)|(?<=box )(?:marked|named|called)\b)"
+)
+_LEAD = re.compile(
+    r"^(?:(?:therefore|thus|i|we|you|will|would|should|choose|decide|chose),? )+(?=to |keep|re|ro)",
+    re.IGNORECASE,
+)
+_REASON = re.compile(
+    r"[.!;:] |[(—→]| [-–] |, (?:and )?(?:i|we|you|it|to|where|with)\b|"
+    r"\b(?:because|since|as (?:it|this|they)|which|so|hoping|aiming|is the (?:answer|best move)|"
+    r"(?:and|to) (?:try|go|aim|hope|get|make|chase|improve|maximi[sz]e)|for (?:a|an|the))\b"
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?]) |\n")
+_SPEAKER = re.compile(r"\b(?:I|[Ww]e)\b")
+_LIST_ITEM = re.compile(r"^\s*(?:[-*•]|\d+[.)])(?: |$)")
+WITHDRAWAL = re.compile(
+    r"second thought|changed? my mind|scratch that|correction:|that(?:'s| is| was) (?:wrong|a mis)",
+    re.IGNORECASE,
+)
+_DOUBT = re.compile(
+    r"(?:^|[.!?;(—])[\W_]{0,8}"
+    r"(?:actually|wait|no,|but|however|or|alternatively|hm+|oh|oops|sorry|let me)(?!\w)"
+    rf"|\b(?:instead|(?:is|be) better)\b(?! of| than)|{WITHDRAWAL.pattern}",
+    re.IGNORECASE | re.MULTILINE,
+)
+_DICE = (
+    r"(?:[ ,*\[-]{1,4}(?:(?:the|both|my|a|of|and|just|only|but|except) ){0,3}"
+    r"(?:\d+'?s?|(?:ace|one|two|three|four|five|six|seven|eight)(?:e?s)?|all|everything|pairs?)\b)"
+    r"{1,12}(?! (?:open|box|dic?e|more|other|remaining))"
+)
+
+
+class Answer(NamedTuple):
+    text: str
+    rest: str  # the reply from where the answer's words end
+    is_explicit: bool = False  # whether it is the answer even if it names no move
+    is_final: bool = False  # whether it replaces the answers before it
+    is_stated: bool = False  # whether it is set apart from the moves that were only weighed
+
+
+def _as_labelled(found: re.Match[str]) -> str:
+    """A JSON object that has a move as `Answer: move`, and any other text as it is."""
+    fields: list[tuple[str, Any]] = []
+    try:
+        json.loads(found[0], object_pairs_hook=fields.extend, strict=False)
+    except (ValueError, RecursionError):
+        return found[0]
+    moves, details = [], []
+    for key, value in fields:
+        words = (" ".join(map(str, value)) or "none") if isinstance(value, list) else str(value)
+        # A key's other words stay, so that `indices` are not read as faces.
+        name = re.sub("dice|box|category|values|(?<=dice)to|[_ ]to|[_ ]", "", key.lower())
+        if re.fullmatch(f"{_BEST}(?:answer|{_MOVE})", name):
+            moves.append(words.lower().replace("_", " "))
+        elif value is not None and (isinstance(value, list) or not name or is_bare_verb(name)):
+            details.append(f"{name} {words}")
+    # Beside a whole move, the other fields only describe the position.
+    if all(move == "score" or is_bare_verb(move) for move in moves):
+        if not any(moves or has_verb(detail) for detail in details):
+            return found[0]
+        moves += details
+    return f"\nAnswer: {' '.join(dict.fromkeys(moves))}\n"
+
+
+def spoken(reply: str) -> str:
+    """The reply in plain characters, without its thinking and special tokens."""
+    # Normalising the whole text at once takes quadratic time on a run of accents.
+    reply = re.sub(r"[^\0-~]", lambda one: unicodedata.normalize("NFKC", one[0]), reply)
+    first, *rest = _THINKING.split(reply.translate(_PUNCTUATION))
+    parts, is_open = [first], False
+    for tag, text in zip(rest[::2], rest[1::2], strict=True):
+        closes = _CLOSES.search(tag)
+        if closes and not is_open:  # a chat template may open the block in the prompt
+            parts.clear()
+        is_open = not closes
+        if closes:
+            parts.append(text)
+    return _OBJECT.sub(_as_labelled, _SPECIAL_TOKEN.sub("\n", "\n".join(parts))).strip()
+
+
+def _reason(answer: str) -> str:
+    reason = _REASON.search(answer, 1)
+    return answer[reason.start() :] if reason else ""
+
+
+def _after(label: re.Match[str]) -> tuple[str, str]:
+    """The rest of the label's line, tag or braces, or else the next line; and what follows."""
+    start = _GAP.match(label.string, label.end()).end()  # type: ignore[union-attr]
+    text = label.string[start : start + MAX_ANSWER].partition("\n")[0]
+    text = re.split(r'(?i)</\w*answer>|", ?"\w+":', text)[0]
+    depth = 0
+    for brace in re.finditer("[{}]", text) if label[0].endswith("{") else ():
+        if (depth := depth + (1 if brace[0] == "{" else -1)) < 0:
+            text = text[: brace.start()]
+            break
+    return text, _reason(text) + label.string[start + len(text) :]
+
+
+def labelled_answers(reply: str) -> Iterator[Answer]:
+    """What follows each label, in order."""
+    for label in list(_LABEL.finditer(reply))[-MOST_TRIES:]:
+        before = reply[max(label.start() - MAX_ANSWER, 0) : label.start()]
+        lead = _SENTENCE_END.split(before)[-1]
+        text, rest = _after(label)
+        # A reply that was cut off may end in a bare label.
+        if text and not _RUNNER_UP.search(lead):
+            opens = bool(_OPENS_CLAUSE.search(lead)) and not _CONDITION.search(lead)
+            is_explicit = bool(label["explicit"])
+            is_final = opens and (is_explicit or bool(label["answer"]))
+            yield Answer(text, rest, is_explicit, is_final, is_stated=opens or is_explicit)
+
+
+def endings(reply: str) -> Iterator[Answer]:
+    """The last sentence and the last line, which may be the answer of a reply with no label."""
+    earlier, _, last = reply.rstrip("`\n ").rpartition("\n")
+    # It may have been cut off in a list of the moves that it was weighing.
+    if earlier and (_LIST_ITEM.match(last) or earlier.rstrip("*\n\r ").endswith(":")):
+        return
+    if re.search(r"[.!*]$", last):  # or its last sentence may have been cut off
+        sentence = _SENTENCE_END.split(last)[-1][:MAX_ANSWER]
+        yield Answer(sentence, _reason(sentence), is_stated=bool(_SPEAKER.search(sentence)))
+    yield Answer(last[:MAX_ANSWER], _reason(last))
+
+
+def sentences(text: str) -> list[str]:
+    """Each without the mark of a list's item."""
+    return [_LIST_ITEM.sub("", part[:MAX_ANSWER]) for part in _SENTENCE_END.split(text)]
+
+
+def keeps_named(text: str) -> list[str]:
+    """Phrases such as `keep 6 6`, wherever they stand in a sentence."""
+    return re.findall(rf"(?i)\b(?:keep|hold|re-?roll){_DICE}", text)
+
+
+def second_thoughts(text: str, boxes: list[str]) -> list[str]:
+    """The moves that are named from the first sentence with a word such as `actually` or `but`."""
+    if not (doubt := _DOUBT.search(text)):
+        return []
+    start = max(text.rfind(end, 0, doubt.start() + 1) for end in ".!?\n") + 1
+    names = "|".join(map(re.escape, boxes))
+    moves = rf"(?i)\b(keep|hold|re-?roll|roll)(?:ing)?({_DICE})|\b({names})\b(?! (?:of|to|at)\b)"
+    return ["".join(parts) for parts in re.findall(moves, text[start:])]
+
+
+def wordings(answer: str) -> list[str]:
+    """The answer without markup, and then also without a reason that follows it."""
+    plain = _LEAD.sub("", " ".join(_MARKUP.sub(" ", answer).split()))
+    reasons = [reason.start() for reason in _REASON.finditer(plain) if reason.start()]
+    shorter = [plain[:start].rstrip(", ") for start in reasons[:1]]
+    # What follows a bare verb is its dice, as in `reroll: 5 5`.
+    return [plain, *(text for text in shorter if " " in text or not has_verb(text.lower()))]
+
 
 MAX_REPLY = 200_000
 LEGAL, ILLEGAL = "legal", "illegal"
@@ -52,7 +250,7 @@ def _answer(answer: str, position: Position) -> int | str:
     is_name = spelt_box(re.sub(r"^score \d+ in ", "", answer), position.rules)
     if is_name and isinstance(move := _move(answer, position), int):
         return move
-    texts = answers.wordings(answer)
+    texts = wordings(answer)
     moves = [move for text in texts if (move := _move(text, position)) != UNREADABLE]
     if moves:
         return next((move for move in moves if isinstance(move, int)), moves[0])
@@ -66,29 +264,29 @@ def _meant(reply: str, position: Position) -> int | str:
     read = functools.cache(lambda text: _answer(text, position))
 
     def moves_in(texts: list[str]) -> set[int | str]:
-        return set(map(read, texts[-answers.MOST_TRIES :])) - {UNREADABLE}
+        return set(map(read, texts[-MOST_TRIES:])) - {UNREADABLE}
 
-    labelled = answers.labelled_answers(reply)
+    labelled = labelled_answers(reply)
     given = [one for one in labelled if one.is_explicit or read(one.text) != UNREADABLE]
-    given = given or [one for one in answers.endings(reply) if read(one.text) != UNREADABLE][:1]
+    given = given or [one for one in endings(reply) if read(one.text) != UNREADABLE][:1]
     if not given:
         return UNREADABLE
     last = given[-1]
     if not isinstance(move := read(last.text), int):
         return move
     # A bare `reroll` rolls every die, unless the dice that it means come later.
-    if is_bare_verb(answers.wordings(last.text)[-1].lower()) and re.search(r"\d", last.rest):
+    if is_bare_verb(wordings(last.text)[-1].lower()) and re.search(r"\d", last.rest):
         return AMBIGUOUS
     final = max((i for i, one in enumerate(given) if one.is_final), default=0)
     boxes = [box_words(box) for box in position.offers()]
-    rivals = moves_in(answers.second_thoughts(last.rest, boxes))
-    if not rivals and answers.WITHDRAWAL.search(last.rest):
+    rivals = moves_in(second_thoughts(last.rest, boxes))
+    if not rivals and WITHDRAWAL.search(last.rest):
         return AMBIGUOUS
     rivals |= moves_in([one.text for one in given[final:]])
     is_stated = any(one.is_stated for one in given[final:])
-    others = answers.sentences(last.rest)[1:] if is_stated else answers.sentences(reply)
+    others = sentences(last.rest)[1:] if is_stated else sentences(reply)
     # Words that are not marked as an answer are a rival only if they are a legal move.
-    mentioned = moves_in(others) | moves_in(answers.keeps_named(last.rest))
+    mentioned = moves_in(others) | moves_in(keeps_named(last.rest))
     return move if rivals | (mentioned - {ILLEGAL, AMBIGUOUS}) == {move} else AMBIGUOUS
 
 
@@ -101,7 +299,7 @@ def read_reply(reply: str | None, position: Position) -> Reading:
     elif not (reply and reply.strip()):
         move = EMPTY
     else:
-        move = _meant(answers.spoken(reply), position)
+        move = _meant(spoken(reply), position)
     if isinstance(move, int):
         return Reading(move, LEGAL)
     return Reading(box_action(next(iter(position.offers())), position.rules), move)

@@ -24,9 +24,8 @@ from yahtzee_agents.players.networks.architecture import ActorCritic, Weights
 from yahtzee_env import resolve_rules
 from yahtzee_env.game.engine import N_FIELDS
 from yahtzee_env.observation.decoding import legal_moves, states_of
-from yahtzee_env.observation.encoding import encode_all
+from yahtzee_env.observation.encoding import encode_all, packed_view
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.observation.view import packed_view
 from yahtzee_env.support.arrays import Array
 
 # A solitaire observation needs only the last fields of a state, not the points in each box.

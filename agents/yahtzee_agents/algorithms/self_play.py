@@ -11,7 +11,7 @@ from yahtzee_agents.players.protocol import Player, play_turns
 from yahtzee_env import Rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
-from yahtzee_env.game.batch import roll_missing_dice
+from yahtzee_env.game.engine import roll_missing_dice
 from yahtzee_env.game.rng import Purpose
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 

@@ -14,10 +14,9 @@ import numpy as np
 from yahtzee_agents.analysis.ranking import ROUNDING, QFunction, best_moves, value_moves
 from yahtzee_env import Position
 from yahtzee_env.game import scoring
-from yahtzee_env.game.dice import Hands
 from yahtzee_env.game.names import box_words
-from yahtzee_env.game.rulebook import Rulebook, rulebook_of
-from yahtzee_env.observation.mdp_states import mdp_state_of
+from yahtzee_env.game.rulebook import Hands, Rulebook, rulebook_of
+from yahtzee_env.observation.encoding import mdp_state_of
 from yahtzee_env.planning.transitions import throws_of
 from yahtzee_env.support.arrays import Array
 

@@ -10,7 +10,7 @@ from yahtzee_agents.evaluation.habits import upper_pars
 from yahtzee_env import Position
 from yahtzee_env.game import engine, scoring
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
-from yahtzee_env.observation.mdp_states import mdp_state_of
+from yahtzee_env.observation.encoding import mdp_state_of
 from yahtzee_env.planning.lattice import MASKED, new_turns, packed_lattice
 from yahtzee_env.planning.scoring_moves import plan_moves
 from yahtzee_env.support.arrays import Array, Floats

@@ -15,12 +15,11 @@ from yahtzee_agents.evaluation.habits import habits_of, is_bonus_open, upper_par
 from yahtzee_agents.players.heuristics.expert import ExpertAgent
 from yahtzee_env import Position, Rules
 from yahtzee_env.env.games import Games
-from yahtzee_env.game.dice import keep_action, kept_dice
 from yahtzee_env.game.names import dice_words
-from yahtzee_env.game.rulebook import rulebook_of
-from yahtzee_env.observation.mdp_states import mdp_state_of
+from yahtzee_env.game.rulebook import keep_action, kept_dice, rulebook_of
+from yahtzee_env.observation.encoding import mdp_state_of
+from yahtzee_env.solver.points import BEST_WITHIN, is_solvable
 from yahtzee_env.solver.targets import BEST_CHANCE_WITHIN
-from yahtzee_env.solver.values import BEST_WITHIN, is_solvable
 from yahtzee_env.support.strings import counted
 
 Option = dict[str, Any]  # as `rank_moves` lists them, but with a target `regret` is in chance

@@ -21,7 +21,7 @@ from yahtzee_agents.players.protocol import Player
 from yahtzee_env import Position
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.solver.cache import TooLargeError
-from yahtzee_env.solver.values import is_solvable
+from yahtzee_env.solver.points import is_solvable
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.strings import counted
 

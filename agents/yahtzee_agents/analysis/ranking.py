@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from yahtzee_env import Position, Rules, describe_move
-from yahtzee_env.game.batch import new_states
+from yahtzee_env.game.engine import new_states
 from yahtzee_env.game.position import place
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
+from yahtzee_env.observation.encoding import mdp_state_of, observations_of, states_in
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.observation.mdp_states import mdp_state_of, observations_of, states_in
-from yahtzee_env.solver.values import exact_values
+from yahtzee_env.solver.points import exact_values
 from yahtzee_env.support.arrays import Array, Floats, Ints
 
 # Maps observations of the player's card to values [observation, action], which are -inf if illegal.

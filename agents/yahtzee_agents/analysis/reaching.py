@@ -9,8 +9,8 @@ from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.scoring import score_box, with_box
 from yahtzee_env.game.targets import points_within_reach
 from yahtzee_env.observation.decoding import legal_moves, mdp_states_of
+from yahtzee_env.observation.encoding import mdp_state_of
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.observation.mdp_states import mdp_state_of
 from yahtzee_env.solver.targets import target_values
 from yahtzee_env.support.arrays import Floats
 

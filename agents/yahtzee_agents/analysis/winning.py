@@ -9,17 +9,14 @@ from yahtzee_agents.players.tactician.distributions import load_distributions
 from yahtzee_agents.players.tactician.tactics import SEAT_FIELDS, scoring_move_wins
 from yahtzee_env import Position
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
-from yahtzee_env.observation.decoding import mdp_states_of
+from yahtzee_env.observation.decoding import SEAT_CARD, SEAT_FILLED, SEAT_SCORE, mdp_states_of
+from yahtzee_env.observation.encoding import between_turns
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.observation.mdp_states import between_turns
-from yahtzee_env.observation.reading import SEAT_CARD, SEAT_FILLED, SEAT_SCORE
 from yahtzee_env.planning.lattice import new_turns
+from yahtzee_env.planning.plies import is_in_turn
 from yahtzee_env.planning.scoring_moves import plan_moves
-from yahtzee_env.planning.stages import is_in_turn
-from yahtzee_env.solver.two_players.endings import solve_endings
-from yahtzee_env.solver.two_players.shares import SLOW_ENTRIES, scoring_shares
-from yahtzee_env.solver.two_players.sizes import estimate_entries
-from yahtzee_env.solver.two_players.whole_games import is_stored
+from yahtzee_env.solver.endings import estimate_entries, is_stored, solve_endings
+from yahtzee_env.solver.table_solver import SLOW_ENTRIES, scoring_shares
 from yahtzee_env.support.arrays import Array, Floats, Ints
 
 

@@ -12,7 +12,7 @@ from yahtzee_agents.cli import options, output
 from yahtzee_env import InputError, Rules, resolve_rules
 from yahtzee_env.game import presets
 from yahtzee_env.game.rules import as_file, preset, title
-from yahtzee_env.text.describing import describe_boxes, describe_game
+from yahtzee_env.text.prompts import describe_boxes, describe_game
 
 _WIDTH, _COLUMN = 80, 30
 

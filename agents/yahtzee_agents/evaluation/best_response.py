@@ -10,12 +10,7 @@ from yahtzee_env import InputError, Rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.solver.cache import TooLargeError
-from yahtzee_env.solver.two_players.responses import (
-    MOST_ASKED,
-    best_responses,
-    check_game,
-    check_response,
-)
+from yahtzee_env.solver.responses import MOST_ASKED, best_responses, check_game, check_response
 from yahtzee_env.support.arrays import Array, Ints
 from yahtzee_env.support.errors import quoted
 

@@ -14,13 +14,11 @@ from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.players.tactician.tactics import SEAT_FIELDS
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
-from yahtzee_env.game.dice import EMPTY_HAND
-from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.game.rulebook import EMPTY_HAND, Rulebook
 from yahtzee_env.planning.lattice import Lattice, Turns, new_turns, packed_lattice
 from yahtzee_env.planning.scoring_moves import plan_lanes
 from yahtzee_env.support.arrays import Array, Floats, Ints
-from yahtzee_env.support.jit import jit
-from yahtzee_env.support.records import Packed
+from yahtzee_env.support.jit import Packed, jit
 from yahtzee_env.support.vectors import LANES
 
 _BLOCK = 512  # games at a time, so that the estimator's arrays stay in the processor's cache

@@ -10,8 +10,8 @@ from yahtzee_env import Position
 from yahtzee_env.game import engine
 from yahtzee_env.game.position import position_of
 from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.solver.points import BEST_WITHIN, regrets
 from yahtzee_env.solver.targets import BEST_CHANCE_WITHIN
-from yahtzee_env.solver.values import BEST_WITHIN, regrets
 from yahtzee_env.support.arrays import Array, Floats, Ints
 
 COSTLIEST_KEPT = 3

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from yahtzee_env.game import engine, scoring
-from yahtzee_env.game.boxes import Box, Dice
 from yahtzee_env.game.names import box_words
 from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.game.settings import Box, Dice
 from yahtzee_env.support.arrays import Array, Bools, Ints
 
 _SHORTEST_DRAW = 3  # fewer dice of a long straight are as likely kept for something else

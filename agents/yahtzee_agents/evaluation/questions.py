@@ -19,7 +19,7 @@ from yahtzee_env.game.rules import digest
 from yahtzee_env.observation.decoding import states_of
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.solver import Solver
-from yahtzee_env.solver.values import BEST_WITHIN
+from yahtzee_env.solver.points import BEST_WITHIN
 from yahtzee_env.support.arrays import Floats
 
 # Changing any of these makes another exam, whose scores cannot be compared with today's.

@@ -10,7 +10,7 @@ from yahtzee_agents.players.protocol import Player, best_legal
 from yahtzee_env import Rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game.rng import Purpose, root_key
-from yahtzee_env.solver.values import exact_values, is_solvable
+from yahtzee_env.solver.points import exact_values, is_solvable
 from yahtzee_env.support.arrays import Array, Bools
 
 BATCH_SIZE = 512  # games in memory at once

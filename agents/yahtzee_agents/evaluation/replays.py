@@ -12,8 +12,8 @@ from yahtzee_env import Position, Rules, describe_move
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.rng import Purpose
+from yahtzee_env.solver.points import regrets
 from yahtzee_env.solver.solver import state_values
-from yahtzee_env.solver.values import regrets
 from yahtzee_env.support.arrays import Array
 
 _WAITED = NO_ACTION - 1

@@ -12,8 +12,8 @@ from yahtzee_env.game.position import check_position
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.solver import Solver
 from yahtzee_env.solver.cache import TooLargeError
+from yahtzee_env.solver.points import best_values
 from yahtzee_env.solver.solver import state_values
-from yahtzee_env.solver.values import best_values
 from yahtzee_env.support.errors import check_type
 from yahtzee_env.text.notation import parse_card, parse_dice
 

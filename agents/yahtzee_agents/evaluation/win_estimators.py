@@ -18,8 +18,8 @@ from yahtzee_env import Cards, Rules
 from yahtzee_env.game.engine import NO_DICE
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.observation.cards import unchecked_cards
-from yahtzee_env.observation.mdp_states import between_turns
-from yahtzee_env.observation.reading import SEAT_CARD, SEAT_SCORE
+from yahtzee_env.observation.decoding import SEAT_CARD, SEAT_SCORE
+from yahtzee_env.observation.encoding import between_turns
 from yahtzee_env.planning.lattice import MASKED, new_turns, packed_lattice
 from yahtzee_env.planning.scoring_moves import NOT_ALLOWED, cards_at, list_scoring_moves, plan_moves
 from yahtzee_env.planning.value_tables import value_table_shape

@@ -8,11 +8,9 @@ from yahtzee_env.game import engine
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.settings import MAX_BOXES
 from yahtzee_env.solver.cache import TooLargeError
-from yahtzee_env.solver.two_players.positions import from_states
-from yahtzee_env.solver.two_players.shares import is_solved, move_shares
-from yahtzee_env.solver.two_players.sizes import estimate_entries
-from yahtzee_env.solver.two_players.whole_games import START, check_fits
-from yahtzee_env.solver.values import regrets
+from yahtzee_env.solver.endings import START, check_fits, estimate_entries
+from yahtzee_env.solver.points import regrets
+from yahtzee_env.solver.table_solver import from_states, is_solved, move_shares
 from yahtzee_env.support.arrays import Array, Ints
 from yahtzee_env.support.errors import whole_number
 

@@ -19,7 +19,7 @@ from yahtzee_env import InputError, Rules, RulesLike, resolve_rules
 from yahtzee_env.game.rng import MAX_SEED
 from yahtzee_env.game.rules import title
 from yahtzee_env.solver.cache import TooLargeError
-from yahtzee_env.solver.values import check_solvable
+from yahtzee_env.solver.points import check_solvable
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import check_callable, quoted, whole_number
 from yahtzee_env.text.prompts import Prompter

@@ -21,7 +21,7 @@ from yahtzee_agents.evaluation.questions import exam_id, exam_questions
 from yahtzee_agents.evaluation.statistics import mean_of
 from yahtzee_agents.exports.questions import as_row, grade_reply
 from yahtzee_env import resolve_rules
-from yahtzee_env.solver.values import BEST_WITHIN
+from yahtzee_env.solver.points import BEST_WITHIN
 from yahtzee_env.text.prompts import Prompter
 from yahtzee_env.text.replies import ILLEGAL, UNREAD
 

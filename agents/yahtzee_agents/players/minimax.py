@@ -8,10 +8,9 @@ from yahtzee_env import Rules
 from yahtzee_env.game import engine
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.observation.decoding import as_batch, mdp_states_of, seat_blocks, seats_of
-from yahtzee_env.planning.stages import is_in_turn, turns_left
+from yahtzee_env.planning.plies import is_in_turn, turns_left
 from yahtzee_env.planning.value_tables import move_values
-from yahtzee_env.solver.two_players.positions import Positions
-from yahtzee_env.solver.two_players.shares import SLOW_ENTRIES, move_shares, within_reach
+from yahtzee_env.solver.table_solver import SLOW_ENTRIES, Positions, move_shares, within_reach
 from yahtzee_env.support.arrays import Array, Bools, Floats
 
 _LAST_TURNS = 3  # are solved even where that is slow, which is rare

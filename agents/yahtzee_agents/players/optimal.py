@@ -8,8 +8,8 @@ from yahtzee_env.observation.decoding import as_batch, has_target, mdp_states_of
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.value_tables import move_values
 from yahtzee_env.solver.cache import TooLargeError
+from yahtzee_env.solver.points import exact_value_table
 from yahtzee_env.solver.targets import target_values
-from yahtzee_env.solver.values import exact_value_table
 from yahtzee_env.support.arrays import Array, Bools, Floats
 
 

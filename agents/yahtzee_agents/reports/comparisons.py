@@ -46,7 +46,7 @@ from yahtzee_env import InputError, Position, Rules, RulesLike, resolve_rules
 from yahtzee_env.game.rng import MAX_SEED
 from yahtzee_env.game.targets import check_target, warn_if_hopeless
 from yahtzee_env.solver.cache import TooLargeError
-from yahtzee_env.solver.two_players.responses import STEPS_PER_BOX
+from yahtzee_env.solver.responses import STEPS_PER_BOX
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import check_callable, check_type, quoted, whole_number
 

@@ -26,7 +26,7 @@ from yahtzee_agents.support.outputs import Outputs
 from yahtzee_env import InputError, Rules, RulesLike, describe_move, resolve_rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.observation.decoding import decode_observation, states_of
-from yahtzee_env.solver.values import BEST_WITHIN
+from yahtzee_env.solver.points import BEST_WITHIN
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.errors import whole_number
 from yahtzee_env.support.strings import counted

@@ -10,11 +10,10 @@ from yahtzee_agents.terminal.saved import SavedGame, Step
 from yahtzee_env import InputError, Position
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
-from yahtzee_env.game.boxes import Dice
-from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.names import dice_words
 from yahtzee_env.game.position import check_dice
-from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.game.rulebook import kept_dice, rulebook_of
+from yahtzee_env.game.settings import Dice
 
 
 def rolls_by_points(position: Position, box: str, held: Dice) -> dict[int, Dice]:

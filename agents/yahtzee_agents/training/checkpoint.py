@@ -23,7 +23,7 @@ from yahtzee_agents.players.networks.weights import (
 from yahtzee_agents.support.run_folder import RUN_FORMAT_VERSION
 from yahtzee_agents.support.schema import Schema, check_format, validate
 from yahtzee_env import InputError, Rules
-from yahtzee_env.game.batch import are_valid_states
+from yahtzee_env.game.engine import are_valid_states
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.support.documents import Document
 from yahtzee_env.support.storage import write_atomically

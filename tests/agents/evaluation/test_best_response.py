@@ -13,10 +13,9 @@ from helpers import random_moves, refusal, yahtzee
 from yahtzee_agents import exploitability, load_agent, make_vec_env
 from yahtzee_agents.evaluation import best_response
 from yahtzee_env import InputError, resolve_rules
-from yahtzee_env.game.dice import kept_dice
+from yahtzee_env.game.rulebook import kept_dice
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.solver import TableSolver
-from yahtzee_env.solver.two_players import responses
+from yahtzee_env.solver import TableSolver, responses
 
 SMALL = resolve_rules(
     {

@@ -10,7 +10,7 @@ from yahtzee_agents import advise, evaluate
 from yahtzee_agents.evaluation.martingale import MartingaleTest
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
-from yahtzee_env.solver.values import BEST_WITHIN
+from yahtzee_env.solver.points import BEST_WITHIN
 
 CARD = {"ones": 3, "yahtzee": 15}
 

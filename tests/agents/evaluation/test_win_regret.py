@@ -11,7 +11,7 @@ from yahtzee_agents.evaluation.win_regret import default_turns
 from yahtzee_env import resolve_rules
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.solver import TableSolver
-from yahtzee_env.solver.two_players import shares
+from yahtzee_env.solver import table_solver as shares
 
 
 class Graded:

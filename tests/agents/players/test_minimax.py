@@ -7,9 +7,8 @@ from yahtzee_agents.players.minimax import plays_exactly
 from yahtzee_env import Position, describe_move, resolve_rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game.position import place
-from yahtzee_env.solver import Solver, TableSolver
-from yahtzee_env.solver.two_players import endings
-from yahtzee_env.solver.two_players.positions import from_observations, from_pair
+from yahtzee_env.solver import Solver, TableSolver, endings
+from yahtzee_env.solver.table_solver import from_observations, from_pair
 
 
 def random_play(rules, count, players=2):

@@ -10,8 +10,8 @@ from yahtzee_agents.players.tactician.distributions import BAND_CHANCES, load_di
 from yahtzee_env import Rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
-from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.position import Position, place
+from yahtzee_env.game.rulebook import kept_dice
 from yahtzee_env.text.notation import describe_move
 
 RULES = Rules()

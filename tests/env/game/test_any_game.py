@@ -10,12 +10,12 @@ import any_game
 from helpers import random_moves
 from yahtzee_env import decode_observation, observation_slices
 from yahtzee_env.env.games import Games
-from yahtzee_env.game.dice import kept_dice
+from yahtzee_env.game.rulebook import kept_dice
 from yahtzee_env.game.rules import preset, resolve_rules
 from yahtzee_env.game.targets import top_score
 from yahtzee_env.planning.value_functions import estimate_move_values
 from yahtzee_env.solver import Solver
-from yahtzee_env.solver.values import exact_values
+from yahtzee_env.solver.points import exact_values
 
 # dice, faces, rolls, upper boxes, lower boxes, and whether the upper ones stand last
 EDGES = [(6, 2, 3, 1, 2), (6, 3, 2, 1, 2), (3, 4, 1, 2, 2), (3, 3, 3, 0, 4), (2, 8, 4, 2, 1, True)]

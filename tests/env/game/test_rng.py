@@ -7,8 +7,8 @@ import pytest
 from yahtzee_env import Rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
-from yahtzee_env.game.dice import hands_of
 from yahtzee_env.game.rng import Purpose
+from yahtzee_env.game.rulebook import hands_of
 
 HANDS = hands_of(5, 6)
 DICE, roll_number = HANDS.shown, HANDS.roll_number

@@ -9,14 +9,15 @@ import pytest
 from any_game import HUGE, Search, made_up_game, offers, score, total
 from yahtzee_env import InputError, Position, resolve_rules, seat_slices
 from yahtzee_env.env.games import Games
-from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.engine import BY_OPENING_ROLL, TURN
-from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.game.rulebook import kept_dice, rulebook_of
 from yahtzee_env.planning import plies
-from yahtzee_env.planning.stages import list_stages
-from yahtzee_env.solver import Solver, TableSolver
-from yahtzee_env.solver.two_players import endings, shares, sizes, whole_games
-from yahtzee_env.solver.two_players.positions import from_states
+from yahtzee_env.planning.plies import list_stages
+from yahtzee_env.solver import Solver, TableSolver, endings
+from yahtzee_env.solver import endings as sizes
+from yahtzee_env.solver import endings as whole_games
+from yahtzee_env.solver import table_solver as shares
+from yahtzee_env.solver.table_solver import from_states
 
 TINY = resolve_rules("tiny")
 ALL_BUT_YAHTZEE = {"ones": 3, "twos": 6, "threes": 9, "straight": 10}

@@ -12,7 +12,7 @@ from yahtzee_env import Model
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import preset
 from yahtzee_env.solver import RecordRegret, RecordRegretVector, Solver, cache, targets
-from yahtzee_env.solver.chances import chances_memory, solve_chances
+from yahtzee_env.solver.targets import chances_memory, solve_chances
 
 ID = "YahtzeeTarget-v0"
 ALMOST_DONE = {"ones": 3, "twos": 6, "threes": 9, "straight": 10}  # 38, with the bonus

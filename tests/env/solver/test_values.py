@@ -8,10 +8,9 @@ import reference
 from helpers import EVERY_RULES, box, card_without, random_moves, start
 from yahtzee_agents import load_agent
 from yahtzee_env import Rules, decode_observation
-from yahtzee_env.game.dice import kept_dice
-from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.game.rulebook import kept_dice, rulebook_of
 from yahtzee_env.solver import Solver
-from yahtzee_env.solver.solve import solve
+from yahtzee_env.solver.points import solve
 
 
 @pytest.mark.parametrize(

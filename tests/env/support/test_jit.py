@@ -11,7 +11,7 @@ import gymnasium as gym, yahtzee_env
 env = gym.make("Yahtzee-v0", rules="official"); env.reset(seed=0)
 print([(env.step(6)[0].tolist(), env.step(action)[1]) for action in range(31, 44)])
 from yahtzee_env.game import rulebook
-from yahtzee_env.solver.chances import solve_chances
+from yahtzee_env.solver.targets import solve_chances
 rules = yahtzee_env.game.rules.resolve_rules({"dice": 2, "boxes": {"a": {}, "b": {"face": 2}}})
 print(solve_chances(rulebook.rulebook_of(rules), 12).entries.round(4))"""
 KERNEL = """

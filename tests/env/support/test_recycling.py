@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from yahtzee_env.support.recycling import Recycler
+from yahtzee_env.support.arrays import Recycler
 
 SHAPE = (1024, 512)
 

@@ -10,8 +10,8 @@ from yahtzee_env import Position, describe_move, parse_move
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.support.errors import InputError
-from yahtzee_env.text.meanings import meanings
-from yahtzee_env.text.typed import UnreadableError
+from yahtzee_env.text.notation import meanings
+from yahtzee_env.text.phrases import UnreadableError
 
 HAND = Position((2, 3, 6, 6, 6), 1)
 AWKWARD = ["6", "roll", "keep 6", "x", "cross out", "in a row", "a row", "it", "put it", "22", "⭐"]

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from helpers import box
 from yahtzee_env import BOXES, Rules
-from yahtzee_env.game.dice import kept_dice
 from yahtzee_env.game.position import Position, check_position
+from yahtzee_env.game.rulebook import kept_dice
 from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.support.errors import InputError
 from yahtzee_env.text.notation import describe_move, parse_card, parse_dice, parse_move

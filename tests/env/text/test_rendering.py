@@ -5,7 +5,7 @@ import pytest
 from rich.cells import cell_len
 
 from yahtzee_env.game.position import Position
-from yahtzee_env.text.rendering.ascii import draw_dice, draw_table
+from yahtzee_env.text.rendering import draw_dice, draw_table
 
 POSITION = {"dice": [4, 4, 4, 5, 6], "rolls_left": 1, "card": {"ones": 3}}
 

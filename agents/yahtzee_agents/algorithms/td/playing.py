@@ -4,12 +4,11 @@ import numpy as np
 
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
-from yahtzee_env.game.dice import EMPTY_HAND
+from yahtzee_env.game.rulebook import EMPTY_HAND
 from yahtzee_env.planning.lattice import MASKED, Lattice, Turns, packed_lattice
 from yahtzee_env.planning.scoring_moves import NOT_ALLOWED, ScoringMoves, plan_lanes, read_moves
 from yahtzee_env.support.arrays import Floats, Ints
-from yahtzee_env.support.jit import jit, part
-from yahtzee_env.support.records import Packed
+from yahtzee_env.support.jit import Packed, jit, part
 from yahtzee_env.support.vectors import LANES
 
 AS_PLANNED = NOT_ALLOWED

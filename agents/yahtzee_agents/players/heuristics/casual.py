@@ -6,11 +6,11 @@ import numpy as np
 
 from yahtzee_agents.players.protocol import CannotPlayError
 from yahtzee_env import Rules, keep_action
-from yahtzee_env.game.boxes import Dice
 from yahtzee_env.game.engine import NO_DICE
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import has_default_card, title
 from yahtzee_env.game.scoring import box_offers, has_box
+from yahtzee_env.game.settings import Dice
 from yahtzee_env.observation.decoding import mdp_states_of
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.support.arrays import Array, Bools, Floats

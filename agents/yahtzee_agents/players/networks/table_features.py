@@ -9,9 +9,8 @@ import numpy as np
 from yahtzee_agents.players.networks.layers import NEVER
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
-from yahtzee_env.observation.decoding import legal_moves, rolls_of, seat_blocks, seats_of
+from yahtzee_env.observation.decoding import SEAT_CARD, legal_moves, rolls_of, seat_blocks, seats_of
 from yahtzee_env.observation.layout import BONUSES_SCALE, Layout
-from yahtzee_env.observation.reading import SEAT_CARD
 from yahtzee_env.support.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:

@@ -15,12 +15,17 @@ from yahtzee_env.game.engine import as_card
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.planning.lattice import Lattice, Turns, new_turns, packed_lattice
 from yahtzee_env.planning.value_tables import Card, find_afterstate, value_table_shape
-from yahtzee_env.solver.cache import cached_table, check_memory
-from yahtzee_env.solver.solve import OnShare, layers, plan_cards, totals_at_stake, working_memory
-from yahtzee_env.solver.values import check_solvable, exact_value_table
+from yahtzee_env.solver.cache import OnShare, cached_table, check_memory
+from yahtzee_env.solver.points import (
+    check_solvable,
+    exact_value_table,
+    layers,
+    plan_cards,
+    totals_at_stake,
+    working_memory,
+)
 from yahtzee_env.support.arrays import Array, Floats, Ints
-from yahtzee_env.support.jit import jit, part
-from yahtzee_env.support.records import Packed
+from yahtzee_env.support.jit import Packed, jit, part
 from yahtzee_env.support.vectors import LANES
 
 N_BANDS = 24

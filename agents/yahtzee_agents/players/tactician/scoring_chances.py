@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yahtzee_env.game.dice import EMPTY_HAND
-from yahtzee_env.game.rulebook import Book, Rulebook
+from yahtzee_env.game.rulebook import EMPTY_HAND, Book, Rulebook
 from yahtzee_env.planning.lattice import Lattice, Turns, new_lanes
 from yahtzee_env.support.arrays import Floats
 from yahtzee_env.support.jit import part

@@ -23,9 +23,15 @@ from yahtzee_env import Rules
 from yahtzee_env.game import engine
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.scoring import count_open
-from yahtzee_env.observation.decoding import as_batch, mdp_states_of, seat_blocks, seats_of
+from yahtzee_env.observation.decoding import (
+    SEAT_FILLED,
+    SEAT_SCORE,
+    as_batch,
+    mdp_states_of,
+    seat_blocks,
+    seats_of,
+)
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.observation.reading import SEAT_FILLED, SEAT_SCORE
 from yahtzee_env.planning.lattice import (
     MASKED,
     Lattice,
@@ -37,10 +43,9 @@ from yahtzee_env.planning.lattice import (
 )
 from yahtzee_env.planning.scoring_moves import plan_moves
 from yahtzee_env.planning.value_tables import move_values, value_scoring_moves
-from yahtzee_env.solver.solve import plan_cards
+from yahtzee_env.solver.points import plan_cards
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
-from yahtzee_env.support.jit import jit, part
-from yahtzee_env.support.records import Packed
+from yahtzee_env.support.jit import Packed, jit, part
 from yahtzee_env.support.vectors import LANES
 
 # Among moves that win equally often, as in a game already decided, take the points.

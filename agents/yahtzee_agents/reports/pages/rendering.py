@@ -14,7 +14,7 @@ from yahtzee_agents.analysis.words import amount, percent, rounded_sum
 from yahtzee_env import decode_action
 from yahtzee_env.game.names import box_words
 from yahtzee_env.support.strings import counted, printable
-from yahtzee_env.text.rendering.sheet import PIPS, Row, rolls_words, sheet_rows
+from yahtzee_env.text.rendering import PIPS, Row, rolls_words, sheet_rows
 
 # How `base.html` starts. A change to those lines must still match the pages that users have.
 _OUR_START = re.compile(

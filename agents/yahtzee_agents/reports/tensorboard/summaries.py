@@ -24,7 +24,7 @@ from yahtzee_env.game.names import dice_words
 from yahtzee_env.game.rng import Purpose
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.strings import printable
-from yahtzee_env.text.rendering.picture import paint_table
+from yahtzee_env.text.rendering import paint_table
 
 
 def _summary(tag: str, **content: Any) -> Any:

@@ -14,7 +14,7 @@ from yahtzee_agents.terminal.advice.typed_position import CardLike, own_position
 from yahtzee_env import InputError, Position, Rules, RulesLike, resolve_rules
 from yahtzee_env.game.targets import check_target
 from yahtzee_env.solver.cache import TooLargeError
-from yahtzee_env.solver.values import check_solvable
+from yahtzee_env.solver.points import check_solvable
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import quoted
 from yahtzee_env.text.notation import parse_dice

@@ -11,9 +11,9 @@ from yahtzee_agents.analysis.words import aim_words, estimate_words, percent
 from yahtzee_agents.players.heuristics.expert import ExpertAgent
 from yahtzee_env import Position
 from yahtzee_env.solver.cache import TooLargeError
-from yahtzee_env.solver.values import is_solvable
+from yahtzee_env.solver.points import is_solvable
 from yahtzee_env.support.strings import printable
-from yahtzee_env.text.rendering.ascii import WIDTH
+from yahtzee_env.text.rendering import WIDTH
 
 MOST_LINES = 4
 

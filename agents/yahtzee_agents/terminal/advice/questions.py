@@ -11,8 +11,8 @@ from yahtzee_agents.analysis.words import estimate_words, percent
 from yahtzee_env import Position, describe_move
 from yahtzee_env.game.names import box_words, dice_words
 from yahtzee_env.solver.cache import TooLargeError
-from yahtzee_env.solver.values import is_solvable
-from yahtzee_env.text.rendering.sheet import rolls_words
+from yahtzee_env.solver.points import is_solvable
+from yahtzee_env.text.rendering import rolls_words
 
 MOVES_EXPLAINED = 3
 _LONGEST_BOX = 26  # columns

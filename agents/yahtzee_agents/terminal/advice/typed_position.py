@@ -11,7 +11,7 @@ from yahtzee_env.game.position import check_position
 from yahtzee_env.support.errors import check_type, whole_number
 from yahtzee_env.support.strings import bare, counted, plain
 from yahtzee_env.text.notation import parse_card
-from yahtzee_env.text.typed import tidy
+from yahtzee_env.text.phrases import tidy
 
 CardLike = str | Mapping[str, int]
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 from rich.cells import cell_len, set_cell_size
 
 from yahtzee_env import Position
-from yahtzee_env.text.rendering.ascii import WIDTH, draw_dice
-from yahtzee_env.text.rendering.sheet import Row, rolls_words, sheet_rows
+from yahtzee_env.text.rendering import WIDTH, Row, draw_dice, rolls_words, sheet_rows
 
 _GAP = "  | "
 _SHORT_CARD = 10  # rows; a longer one is folded in two

@@ -4,7 +4,7 @@ import re
 
 from yahtzee_env import Rules
 from yahtzee_env.game.names import spelt_box
-from yahtzee_env.text.typed import tidy
+from yahtzee_env.text.phrases import tidy
 
 _SHOW = "(?:(?:show|see|list)(?: me)? (?:the |my )?)?"
 _WHAT_IF = "what[ -]?if"

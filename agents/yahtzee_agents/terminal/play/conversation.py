@@ -24,10 +24,9 @@ from yahtzee_env.game.names import box_words, dice_words, spelt_box
 from yahtzee_env.support.errors import quoted
 from yahtzee_env.support.storage import real_path
 from yahtzee_env.support.strings import bare, printable
-from yahtzee_env.text.dice_phrases import says_roll
-from yahtzee_env.text.meanings import meanings
-from yahtzee_env.text.rendering.sheet import rolls_words
-from yahtzee_env.text.typed import UnreadableError, tidy
+from yahtzee_env.text.notation import meanings
+from yahtzee_env.text.phrases import UnreadableError, says_roll, tidy
+from yahtzee_env.text.rendering import rolls_words
 
 NAME_WIDTH = 20
 MOST_CHOICES = 5

@@ -10,14 +10,22 @@ from typing import NamedTuple
 
 from yahtzee_agents.terminal.match import rolls_by_points
 from yahtzee_env import InputError, Position, Rules, box_action
-from yahtzee_env.game.boxes import Box, Dice
 from yahtzee_env.game.names import all_dice_words, box_words, dice_words
 from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.game.settings import Box, Dice
 from yahtzee_env.support.errors import quoted
-from yahtzee_env.text.box_phrases import BoxPhrase, box_phrase
-from yahtzee_env.text.dice_phrases import handfuls, has_verb
-from yahtzee_env.text.meanings import as_box, open_boxes
-from yahtzee_env.text.typed import NUMBERS, REPORTING_VERBS, number_of, read_all, tidy
+from yahtzee_env.text.notation import as_box, open_boxes
+from yahtzee_env.text.phrases import (
+    NUMBERS,
+    REPORTING_VERBS,
+    BoxPhrase,
+    box_phrase,
+    handfuls,
+    has_verb,
+    number_of,
+    read_all,
+    tidy,
+)
 
 _REPORTS = "|".join(sorted(REPORTING_VERBS))
 _OPENING = rf"^(?:i )?(?:{_REPORTS}) "

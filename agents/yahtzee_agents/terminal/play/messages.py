@@ -13,13 +13,13 @@ from yahtzee_agents.terminal.play.entries import example_roll
 from yahtzee_agents.terminal.play.player_names import COMPUTER_WORDS, likely_mistakes
 from yahtzee_agents.terminal.play.screen import HEIGHT, joined, wrapped
 from yahtzee_env import YAHTZEE_BONUS, Position, Rules, decode_action, describe_move
-from yahtzee_env.game.boxes import Dice
 from yahtzee_env.game.names import box_words, dice_words
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import title
+from yahtzee_env.game.settings import Dice
 from yahtzee_env.support.strings import counted, number_word, printable
-from yahtzee_env.text.describing import describe_boxes, describe_game
-from yahtzee_env.text.rendering.ascii import WIDTH
+from yahtzee_env.text.prompts import describe_boxes, describe_game
+from yahtzee_env.text.rendering import WIDTH
 
 _LONGEST_LABEL = 24
 _ROWS_BELOW_BOXES = 2  # the dice and the prompt

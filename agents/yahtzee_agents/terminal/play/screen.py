@@ -14,7 +14,7 @@ from rich.text import Text
 from yahtzee_agents.terminal.play import board
 from yahtzee_agents.terminal.play.board import View
 from yahtzee_env.support.strings import printable
-from yahtzee_env.text.rendering.ascii import WIDTH
+from yahtzee_env.text.rendering import WIDTH
 
 HEIGHT = 24
 _ROOM = HEIGHT - 1  # above the prompt

@@ -13,11 +13,10 @@ from yahtzee_env import Rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game.position import Position, place
 from yahtzee_env.game.rulebook import rulebook_of
-from yahtzee_env.planning.plies import solve_plies
-from yahtzee_env.planning.stages import list_stages
+from yahtzee_env.planning.plies import list_stages, solve_plies
 from yahtzee_env.solver import TableSolver
-from yahtzee_env.solver.two_players.endings import solve_endings
-from yahtzee_env.solver.two_players.positions import from_observations
+from yahtzee_env.solver.endings import solve_endings
+from yahtzee_env.solver.table_solver import from_observations
 
 SMALL = {
     "rules": "tiny",

@@ -10,7 +10,7 @@ from yahtzee_agents.analysis import winning
 from yahtzee_env.env.games import Games
 from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.solver import TableSolver
-from yahtzee_env.solver.two_players import whole_games
+from yahtzee_env.solver import endings as whole_games
 from yahtzee_env.support.errors import InputError
 
 BONUSES = "base=tiny, max_yahtzee_bonuses=2"

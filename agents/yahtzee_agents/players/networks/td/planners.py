@@ -8,12 +8,18 @@ from yahtzee_agents.players.networks.td.win_chances import WinChances
 from yahtzee_agents.players.protocol import best_legal
 from yahtzee_env import Model, Rules
 from yahtzee_env.game.engine import MDP_ROLL, NO_DICE
-from yahtzee_env.observation.decoding import as_batch, mdp_states_of, seat_blocks, seats_of
+from yahtzee_env.observation.decoding import (
+    SEAT_CARD,
+    SEAT_SCORE,
+    as_batch,
+    mdp_states_of,
+    seat_blocks,
+    seats_of,
+)
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.observation.reading import SEAT_CARD, SEAT_SCORE
 from yahtzee_env.planning.lattice import new_turns
+from yahtzee_env.planning.plies import is_in_turn, turns_left
 from yahtzee_env.planning.scoring_moves import plan_moves
-from yahtzee_env.planning.stages import is_in_turn, turns_left
 from yahtzee_env.planning.value_functions import ValueFunction, estimate_scoring_moves
 from yahtzee_env.support.arrays import Array, Bools, Floats
 

@@ -10,9 +10,8 @@ import numpy as np
 
 from yahtzee_agents.players.networks.td.win_chances import WinChances
 from yahtzee_env.game.rulebook import Rulebook
-from yahtzee_env.observation.reading import SEAT_SCORE
-from yahtzee_env.planning.plies import Pairs, look_up, solve_plies
-from yahtzee_env.planning.stages import list_stages, turns_left
+from yahtzee_env.observation.decoding import SEAT_SCORE
+from yahtzee_env.planning.plies import Pairs, list_stages, look_up, solve_plies, turns_left
 from yahtzee_env.support.arrays import Floats
 
 _PLIES = 3  # this turn, the rival's reply and the next turn

@@ -18,7 +18,7 @@ from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.observation.cards import unchecked_cards
 from yahtzee_env.observation.layout import Layout, layout_of
 from yahtzee_env.planning.lattice import MASKED, new_turns
-from yahtzee_env.planning.plies import Pairs, Rows
+from yahtzee_env.planning.plies import Pairs, Rows, Stage
 from yahtzee_env.planning.scoring_moves import (
     NOT_ALLOWED,
     ScoringMoves,
@@ -26,7 +26,6 @@ from yahtzee_env.planning.scoring_moves import (
     list_scoring_moves,
     plan_moves,
 )
-from yahtzee_env.planning.stages import Stage
 from yahtzee_env.planning.value_functions import ValueFunction
 from yahtzee_env.support.arrays import Array, Floats, Ints
 

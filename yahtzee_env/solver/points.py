@@ -1,15 +1,16 @@
-"""Solve the game: work backwards from the full card, one turn at a time."""
+"""Solving for points, backwards from the full card, and the exact values that this gives."""
 
+import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
-from yahtzee_env.game.dice import EMPTY_HAND
 from yahtzee_env.game.engine import as_card
-from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.game.rulebook import EMPTY_HAND, Rulebook, rulebook_of
+from yahtzee_env.game.rules import Rules
 from yahtzee_env.planning.lattice import (
     Lattice,
     Turns,
@@ -19,16 +20,15 @@ from yahtzee_env.planning.lattice import (
     packed_lattice,
     plan_turns,
 )
-from yahtzee_env.planning.value_tables import value_scoring_moves, value_table_shape
+from yahtzee_env.planning.value_tables import move_values, value_scoring_moves, value_table_shape
+from yahtzee_env.solver.cache import OnShare, TooLargeError, cached_table, check_memory
 from yahtzee_env.support.arrays import Array, Floats, Ints
-from yahtzee_env.support.jit import jit, part
+from yahtzee_env.support.jit import Packed, jit, part
 from yahtzee_env.support.machine import usable_cores
-from yahtzee_env.support.records import Packed
 from yahtzee_env.support.vectors import LANES
 
 MAX_THREADS = 8
 _LAYER_SIZE = 2**18  # table entries. It bounds the working memory, and the wait for Ctrl-C.
-OnShare = Callable[[float], None]  # called with the share of the work that is done
 
 
 class Layer(NamedTuple):
@@ -150,3 +150,44 @@ def solve(book: Rulebook, threads: int | None = None, on_share: OnShare | None =
             if on_share:
                 on_share(layer.share_done)
     return table
+
+
+BEST_WITHIN = 0.001  # a move this close to the best counts as best
+
+
+def check_solvable(rules: Rules) -> None:
+    """Raise TooLargeError, at once, if the solver's table would take too much memory."""
+    check_memory("to solve", rules, solver_memory(rulebook_of(rules)))
+
+
+def is_solvable(rules: Rules) -> bool:
+    try:
+        check_solvable(rules)
+    except TooLargeError:
+        return False
+    return True
+
+
+def _build(rules: Rules, on_share: OnShare) -> Floats:
+    return solve(rulebook_of(rules), on_share=on_share)
+
+
+@functools.lru_cache(maxsize=8)
+def exact_value_table(rules: Rules) -> Floats:
+    check_solvable(rules)
+    return cached_table("solver", rules, _build).reshape(value_table_shape(rulebook_of(rules)))
+
+
+def exact_values(rules: Rules, mdp_states: Ints) -> Floats:
+    return move_values(rulebook_of(rules), exact_value_table(rules), mdp_states)
+
+
+def best_values(values: Floats) -> Floats:
+    """The value of each position, from those of its moves: 0 where there is no move."""
+    return np.maximum(values.max(axis=-1), 0)  # type: ignore[no-any-return]
+
+
+def regrets(values: Floats, actions: Array) -> Floats:
+    best = values.max(axis=-1)
+    chosen = np.take_along_axis(values, actions[..., None], axis=-1)[..., 0]
+    return np.subtract(best, chosen, out=np.zeros_like(best), where=np.isfinite(best))  # type: ignore[no-any-return]

@@ -1,1 +1,0 @@
-"""Dice and score cards, as text and as pictures."""
