@@ -12,8 +12,8 @@ import numpy as np
 from timing import best_seconds
 
 from yahtzee_agents import TextAgent, duel, evaluate, exam, review, train, write_dataset
-from yahtzee_agents.training.recipe_files import load_recipe
-from yahtzee_agents.training.sweeps.plan import plan_runs
+from yahtzee_agents.experiments.plan import plan_runs
+from yahtzee_agents.training.recipes import load_recipe
 
 
 def step_a_batch(env_id: str, games: int) -> None:

@@ -12,8 +12,8 @@ import yatzy_solver
 from timing import best_seconds, report
 
 from yahtzee_agents import load_agent
-from yahtzee_agents.analysis.ranking import rank_moves
 from yahtzee_agents.players.protocol import Player
+from yahtzee_agents.reviews.ranking import rank_moves
 from yahtzee_env import Position, Rules, resolve_rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game.names import dice_words

@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 from timing import best_seconds
 
-from yahtzee_agents.players.tactician.scoring_chances import Flows, new_flows, scoring_move_chances
+from yahtzee_agents.players.tactician import Flows, new_flows, scoring_move_chances
 from yahtzee_env import Rules
 from yahtzee_env.game.engine import MDP_CARD
 from yahtzee_env.game.rulebook import rulebook_of

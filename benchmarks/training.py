@@ -11,11 +11,11 @@ from timing import best_seconds, report
 
 from yahtzee_agents import evaluate, train
 from yahtzee_agents import make_vec_env as make_native_batch
-from yahtzee_agents.algorithms.policy import YahtzeePolicy
+from yahtzee_agents.algorithms.games import GameVecEnv
+from yahtzee_agents.algorithms.learner import YahtzeePolicy
 from yahtzee_agents.algorithms.ppo_learner import PPOLearner, build_model
 from yahtzee_agents.algorithms.recipe import PPORecipe
-from yahtzee_agents.algorithms.vec_env import GameVecEnv
-from yahtzee_agents.training.recipe_files import load_recipe
+from yahtzee_agents.training.recipes import load_recipe
 from yahtzee_env.env.games import Games
 
 PUBLISHED_BEST = 241.78

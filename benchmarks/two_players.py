@@ -19,8 +19,8 @@ import numpy as np
 from yahtzee_agents import duel, load_agent
 from yahtzee_agents.evaluation.batches import deal_batches
 from yahtzee_agents.evaluation.statistics import Estimate, mean_of
-from yahtzee_agents.players.minimax import plays_exactly
 from yahtzee_agents.players.protocol import Player
+from yahtzee_agents.players.tactician import plays_exactly
 from yahtzee_env import resolve_rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game.engine import TURN

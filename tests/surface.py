@@ -25,11 +25,10 @@ from gymnasium.envs.registration import load_env_creator
 
 from helpers import ROOT, yahtzee
 from yahtzee_agents import Charts, ChartsCallback, export_policy, make_vec_env, sweep, train
-from yahtzee_agents.algorithms.recipe import PPORecipe
-from yahtzee_agents.algorithms.registry import ALGORITHMS
+from yahtzee_agents.algorithms.recipe import ALGORITHMS, PPORecipe
 from yahtzee_agents.cli import app
+from yahtzee_agents.experiments.plan import SweepFile
 from yahtzee_agents.players.loading import BUILT_IN
-from yahtzee_agents.training.sweeps.plan import SweepFile
 from yahtzee_env import (
     BOXES,
     OBSERVATION_SLICES,

@@ -11,10 +11,10 @@ from PIL import Image
 
 from helpers import ROOT, table_keys, yahtzee
 from yahtzee_agents import describe_rules, evaluate, load_model
-from yahtzee_agents.algorithms.registry import ALGORITHMS
+from yahtzee_agents.algorithms.recipe import ALGORITHMS
 from yahtzee_agents.cli import app
-from yahtzee_agents.training.recipe_files import find_config, load_recipe, parse_settings
-from yahtzee_agents.training.sweeps.plan import plan_runs
+from yahtzee_agents.experiments.plan import plan_runs
+from yahtzee_agents.training.recipes import find_config, load_recipe, parse_settings
 from yahtzee_env import OBSERVATION_SLICES
 from yahtzee_env.game import presets
 

@@ -32,9 +32,8 @@ from yahtzee_agents import (
     sweep,
     train,
 )
-from yahtzee_agents.terminal.match import Match
-from yahtzee_agents.terminal.saved import read_game
-from yahtzee_agents.training.recipe_files import load_recipe, parse_settings
+from yahtzee_agents.play.match import Match, read_game
+from yahtzee_agents.training.recipes import load_recipe, parse_settings
 from yahtzee_env.game.presets import ENV_IDS
 from yahtzee_env.game.rules import Rules, resolve_rules
 from yahtzee_env.solver import RecordRegretVector, Solver, cache
@@ -199,7 +198,7 @@ def test_a_sweep_can_vary_the_game_and_a_game_too_large_is_measured_by_score(mon
         for folder in folders:
             on_end(resume(folder), None)
 
-    monkeypatch.setattr("yahtzee_agents.training.sweeps.sweep.run_locally", in_this_process)
+    monkeypatch.setattr("yahtzee_agents.experiments.sweeps.run_locally", in_this_process)
     write("s/huge.yaml", HUGE)
     file = write("s/s.yaml", {"set": TINY, "grid": {"rules": ["tiny", "huge.yaml"]}})
     result = sweep(file)

@@ -12,11 +12,10 @@ from safetensors.numpy import load_file
 from helpers import scalars, yahtzee
 from surface import COMMANDS, JSON_COMMANDS, RELEASED, promised, public_surface
 from yahtzee_agents import Charts, benchmark, duel, evaluate, load_model, resume, sweep
-from yahtzee_agents.reports.curves.files import read_curves
-from yahtzee_agents.terminal.match import Match
-from yahtzee_agents.terminal.saved import read_game
-from yahtzee_agents.training.recipe_files import load_recipe
-from yahtzee_agents.training.sweeps.plan import plan_runs
+from yahtzee_agents.experiments.plan import plan_runs
+from yahtzee_agents.play.match import Match, read_game
+from yahtzee_agents.training.curves import read_curves
+from yahtzee_agents.training.recipes import load_recipe
 from yahtzee_env.solver import Solver
 
 LEARNERS = RELEASED / "learners"

@@ -6,9 +6,8 @@ from torch import Tensor
 from yahtzee_agents.algorithms.games import TrainingGames
 from yahtzee_agents.algorithms.learner import Learner
 from yahtzee_agents.algorithms.muon import build_optimizer
-from yahtzee_agents.players.networks.actor_critic import build_network
-from yahtzee_agents.players.networks.architecture import ActorCritic, Weights
-from yahtzee_agents.players.networks.layers import NEVER
+from yahtzee_agents.players.architecture import NEVER, ActorCritic, Weights
+from yahtzee_agents.players.networks import build_network
 from yahtzee_env.support.arrays import Array
 
 from . import SarsaRecipe

@@ -13,14 +13,11 @@ from stable_baselines3.common.utils import ConstantSchedule
 from stable_baselines3.dqn.policies import DQNPolicy
 from torch import Tensor
 
-from yahtzee_agents.algorithms.games import TrainingGames
-from yahtzee_agents.algorithms.policy import BuildsOurNetwork, policy_kwargs
+from yahtzee_agents.algorithms.games import GameVecEnv, TrainingGames
+from yahtzee_agents.algorithms.learner import BuildsOurNetwork, SB3Learner, policy_kwargs
 from yahtzee_agents.algorithms.recipe import DQNRecipe
-from yahtzee_agents.algorithms.sb3_learner import SB3Learner
-from yahtzee_agents.algorithms.vec_env import GameVecEnv
-from yahtzee_agents.players.networks.acting import ADVANTAGE_SCALE
-from yahtzee_agents.players.networks.actor_critic import Network
-from yahtzee_agents.players.networks.architecture import ActorCritic, Weights
+from yahtzee_agents.players.architecture import ActorCritic, Weights
+from yahtzee_agents.players.networks import ADVANTAGE_SCALE, Network
 from yahtzee_env import resolve_rules
 from yahtzee_env.game.engine import N_FIELDS
 from yahtzee_env.observation.decoding import legal_moves, states_of

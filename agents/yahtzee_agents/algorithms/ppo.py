@@ -15,13 +15,12 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor, nn
 
-from yahtzee_agents.algorithms.policy import YahtzeePolicy
+from yahtzee_agents.algorithms.games import DeviceGames, EnvGames
+from yahtzee_agents.algorithms.learner import YahtzeePolicy
 from yahtzee_agents.algorithms.recipe import PPORecipe
-from yahtzee_agents.algorithms.tensor_games import DeviceGames, EnvGames
-from yahtzee_agents.players.networks.actor_critic import Inputs, VersusNetwork
-from yahtzee_agents.players.networks.architecture import ActorCritic
-from yahtzee_agents.players.networks.layers import NEVER, Trunk
-from yahtzee_agents.players.sb3.live import env_rules, env_target
+from yahtzee_agents.players.architecture import NEVER, ActorCritic
+from yahtzee_agents.players.networks import Inputs, Trunk, VersusNetwork
+from yahtzee_agents.players.sb3 import env_rules, env_target
 from yahtzee_agents.support.users_code import blaming
 from yahtzee_env import InputError, Rules, resolve_rules
 from yahtzee_env.game import presets

@@ -1,23 +1,20 @@
 """PPO and A2C as the trainer runs them: the model from a recipe, its games and its schedules."""
 
+import gc
 import numbers
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from stable_baselines3.common.type_aliases import GymEnv
 
-from yahtzee_agents.algorithms.cuda_graph import CudaGraph
-from yahtzee_agents.algorithms.games import TrainingGames
+from yahtzee_agents.algorithms.games import DeviceGames, GameVecEnv, SelfPlayGames, TrainingGames
+from yahtzee_agents.algorithms.learner import SB3Learner, YahtzeePolicy, policy_kwargs
 from yahtzee_agents.algorithms.muon import Muon
-from yahtzee_agents.algorithms.policy import YahtzeePolicy, policy_kwargs
 from yahtzee_agents.algorithms.ppo import PPO
 from yahtzee_agents.algorithms.recipe import A2CRecipe, PPORecipe
-from yahtzee_agents.algorithms.sb3_learner import SB3Learner
-from yahtzee_agents.algorithms.self_play import SelfPlayGames
-from yahtzee_agents.algorithms.tensor_games import DeviceGames
-from yahtzee_agents.algorithms.vec_env import GameVecEnv
-from yahtzee_agents.players.networks.actor_critic import VersusNetwork
-from yahtzee_agents.players.networks.architecture import ActorCritic, Weights
+from yahtzee_agents.players.architecture import ActorCritic, Weights
+from yahtzee_agents.players.networks import VersusNetwork
 from yahtzee_agents.support.users_code import users_class
 from yahtzee_env.support.arrays import Array
 
@@ -135,3 +132,35 @@ class PPOLearner(SB3Learner[PPORecipe | A2CRecipe]):
         super().restore(steps)
         if self._device_games:
             self._device_games.load()
+
+
+_WARM_UPS = 3  # calls that compile, make the optimiser's state and set up CUDA's libraries
+
+
+class CudaGraph:
+    """Does some work once at each call: in Python at first, and then by replaying its kernels.
+
+    So the work must be the same each time, keep what lasts in tensors that stay in place, and read
+    no value on the host. It is not stored, since its owner would then be in a cycle with the graph.
+    """
+
+    def __init__(self, device: torch.device) -> None:
+        self._device, self._calls = device, 0
+        self._stream = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+        self._graph = torch.cuda.CUDAGraph()
+
+    def run(self, work: Callable[[], None]) -> None:
+        with torch.cuda.device(self._device):
+            if self._calls < _WARM_UPS:
+                self._stream.wait_stream(torch.cuda.current_stream())
+                with torch.cuda.stream(self._stream):
+                    work()
+                torch.cuda.synchronize()
+            else:
+                if self._calls == _WARM_UPS:
+                    gc.collect()  # destroying an old graph during a capture would break it
+                    # Other threads, such as a tracker's, must not end the capture.
+                    with torch.cuda.graph(self._graph, None, self._stream, "thread_local"):
+                        work()  # recorded, and not run
+                self._graph.replay()
+        self._calls += 1

@@ -15,21 +15,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from yahtzee_agents.cli import (
-    advise,
-    benchmark,
-    dataset,
-    duel,
-    evaluate,
-    exam,
-    exploitability,
-    export,
-    play,
-    review,
-    rules,
-    sweep,
-    train,
-)
+from yahtzee_agents.cli import exporting, grading, playing, training
 from yahtzee_agents.support import interrupts
 from yahtzee_env import InputError
 from yahtzee_env.support.strings import printable
@@ -49,10 +35,17 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS = train.train, evaluate.evaluate, review.review, advise.advise, play.play, sweep.sweep
-_MORE = duel.duel, exploitability.exploitability, rules.rules, dataset.dataset, export.export
-for _command in (*_COMMANDS, *_MORE, benchmark.benchmark, exam.exam):
-    app.command(cls=play.Command if _command is play.play else None)(_command)
+_COMMANDS = (
+    training.train,
+    grading.evaluate,
+    playing.review,
+    playing.advise,
+    playing.play,
+    training.sweep,
+)
+_MORE = grading.duel, grading.exploitability, playing.rules, exporting.dataset, exporting.export
+for _command in (*_COMMANDS, *_MORE, training.benchmark, grading.exam):
+    app.command(cls=playing.Command if _command is playing.play else None)(_command)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,12 +1,18 @@
 """Agents playing each other. Dice belong to seats, and each deal is played in every rotation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches, feats_of
-from yahtzee_agents.evaluation.control_variate import adjusted_wins, play_and_measure_luck
+from yahtzee_agents.evaluation.control_variate import (
+    adjusted_wins,
+    estimator_for,
+    play_and_measure_luck,
+)
 from yahtzee_agents.evaluation.statistics import (
     adjusted_rate_of,
     as_keys,
@@ -14,18 +20,67 @@ from yahtzee_agents.evaluation.statistics import (
     rate_of,
     ratio_of,
 )
-from yahtzee_agents.evaluation.win_estimators import estimator_for
-from yahtzee_agents.evaluation.win_regret import WinRegrets
+from yahtzee_agents.players.language import reused_replies
 from yahtzee_agents.players.protocol import Player
-from yahtzee_agents.players.text.agent import reused_replies
-from yahtzee_agents.support.csv_writing import AddRows, as_cell, box_columns
-from yahtzee_env import Rules
+from yahtzee_agents.support.outputs import AddRows, as_cell, box_columns
+from yahtzee_env import InputError, Rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.engine import MAX_PLAYERS
 from yahtzee_env.game.rng import Purpose
-from yahtzee_env.support.arrays import Array
+from yahtzee_env.game.rulebook import rulebook_of
+from yahtzee_env.game.settings import MAX_BOXES
+from yahtzee_env.solver.cache import TooLargeError
+from yahtzee_env.solver.endings import START, check_fits, estimate_entries
+from yahtzee_env.solver.points import regrets
+from yahtzee_env.solver.table_solver import from_states, is_solved, move_shares
+from yahtzee_env.support.arrays import Array, Ints
 from yahtzee_env.support.errors import whole_number
+
+LAST_TURNS = 2  # in Yahtzee, one more takes ten times as long
+_QUICK_WORK = 4 * 10**8  # entries × the hands planned for each: a second or so
+
+
+def default_turns(rules: Rules) -> int:
+    """The turns that are quick to grade. It ignores what is cached, so results are reproducible."""
+    book = rulebook_of(rules)
+    hands = rules.rolls * (len(book.hands.keeps) + len(book.hands.rolls))
+    is_quick = estimate_entries(book, START)[0] * hands <= _QUICK_WORK and is_solved(rules)
+    return book.n_boxes if is_quick else min(LAST_TURNS, book.n_boxes)
+
+
+def graded_turns(asked: int | str | None, rules: Rules, players: int) -> int:
+    """How many of each player's last turns to grade, for the argument `regret_turns`."""
+    if asked is None:
+        return default_turns(rules) if players == 2 else 0
+    book = rulebook_of(rules)
+    is_all = isinstance(asked, str) and asked.strip().lower() == "all"
+    turns = whole_number("regret_turns, if not all,", MAX_BOXES if is_all else asked, 0, MAX_BOXES)
+    if turns and players != 2:
+        raise InputError(f"Win regret is known for two players, not {players}. Duel them in pairs.")
+    if turns >= book.n_boxes > LAST_TURNS:
+        try:
+            check_fits(book)
+        except TooLargeError as error:
+            raise TooLargeError(f"{error} Or grade only the last few turns.") from None
+    return min(turns, book.n_boxes)
+
+
+class WinRegrets:
+    """Adds up the regrets of the moves that a batch of games makes in its last `turns` turns."""
+
+    def __init__(self, games: Games, turns: int) -> None:
+        self._games, self._first_turn = games, games.book.n_boxes - turns
+        self.sums: Array = np.zeros((games.players, games.count))  # [seat, game]
+
+    def add(self, seat: int, actions: Ints) -> None:
+        """Grade the moves that `seat` is about to make."""
+        games = self._games
+        is_late = games.states[:, seat, engine.TURN] >= self._first_turn
+        if len(some := np.flatnonzero(is_late & games.holds_dice()[:, seat])):
+            shares = move_shares(games.rules, from_states(games.states[some]))
+            self.sums[seat, some] += regrets(shares, actions[some])
+
 
 # A duel reports how often a player wins who alone has one of these.
 FEATS = ("yahtzee", "upper_bonus")
@@ -169,3 +224,58 @@ def play_duel(
             if on_progress:
                 on_progress(batch.count)
     return duel
+
+
+# These describe an agent, and not a pair.
+_OF_THE_AGENT = "model_based", "illegal_move_rate", "unreadable_reply_rate", "reused_replies"
+
+
+def count_league_games(games: int, players: int) -> int:
+    total = players * (players - 1) * count_deals(games, 2)
+    if total > MAX_GAMES:
+        raise InputError(f"games × pairs must be at most {MAX_GAMES:,}, not {total:,}.")
+    return total
+
+
+def _add_from(first_game: int, add_rows: AddRows, rows: Iterable[Sequence[Any]]) -> None:
+    add_rows([first_game + game, *rest] for game, *rest in rows)
+
+
+def play_league(
+    players: Sequence[Player],
+    rules: Rules,
+    games: int,
+    seed: int,
+    on_progress: OnProgress,
+    add_rows: AddRows | None,
+    adjust: bool,
+    regret_turns: int,
+) -> dict[str, Any]:
+    """Play `games` games for each pair, and return the summary."""
+    deals, pairs = count_deals(games, 2), {}
+    # An agent's duels share their deals, so one sample is a deal's mean over all its rivals.
+    means = np.zeros((len(players), len(Samples._fields), deals), np.float32)
+    for number, pair in enumerate(combinations(range(len(players)), 2)):
+        duel = play_duel(
+            [players[agent] for agent in pair],
+            rules,
+            games,
+            seed,
+            on_progress=on_progress,
+            add_rows=add_rows and partial(_add_from, 2 * deals * number, add_rows),
+            adjust=adjust,
+            regret_turns=regret_turns,
+        )
+        summary = duel.summary()
+        sides = zip(pair, pair[::-1], duel.samples(), summary["agents"], strict=True)
+        for agent, rival, samples, figures in sides:
+            means[agent] += np.stack(samples) / (len(players) - 1)
+            names = {"name": players[agent].name, "rival": players[rival].name}
+            pairs[agent, rival] = names | {k: figures[k] for k in figures if k not in _OF_THE_AGENT}
+    return {key: summary[key] for key in ("rules", "games", "seed", "regret_turns")} | {
+        "agents": [
+            agent_figures(player, Samples(*own), adjust, regret_turns > 0)
+            for player, own in zip(players, means, strict=True)
+        ],
+        "pairs": [pairs[pair] for pair in sorted(pairs)],
+    }

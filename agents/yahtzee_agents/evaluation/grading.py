@@ -1,18 +1,175 @@
 """Where an agent's regret comes from: which turns, decisions, boxes, habits and moves."""
 
+import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from yahtzee_agents.evaluation.habits import habits_of
 from yahtzee_env import Position
-from yahtzee_env.game import engine
+from yahtzee_env.game import engine, scoring
+from yahtzee_env.game.names import box_words
 from yahtzee_env.game.position import position_of
 from yahtzee_env.game.rulebook import Rulebook
+from yahtzee_env.game.settings import Box, Dice
 from yahtzee_env.solver.points import BEST_WITHIN, regrets
 from yahtzee_env.solver.targets import BEST_CHANCE_WITHIN
-from yahtzee_env.support.arrays import Array, Floats, Ints
+from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
+
+_SHORTEST_DRAW = 3  # fewer dice of a long straight are as likely kept for something else
+
+
+def _straights(box: Box, faces: int) -> list[set[int]]:
+    """The sets of faces that fill the box, if it is a straight."""
+    if box.run > 1:
+        return [set(range(low, low + box.run)) for low in range(1, faces - box.run + 2)]
+    return [set(box.shows)] if len(set(box.shows)) == len(box.shows) > 1 else []
+
+
+def _draw_length(keep: Dice, straights: list[set[int]]) -> int:
+    """How many dice of a straight the keep holds, or 0 if it is not kept for one."""
+    if not straights or len(set(keep)) < len(keep):
+        return 0
+    held = max(len(straight.intersection(keep)) for straight in straights)
+    return held * (held >= max(min(_SHORTEST_DRAW, len(straights[0]) - 1), 2))
+
+
+def upper_pars(book: Rulebook) -> Array:
+    """[box]: its share of the total that earns the upper bonus, which is 0 for a lower box."""
+    most = np.where([box.face > 0 for box in book.boxes], book.most_points, 0)
+    return book.rules.upper_target * most / max(most.sum(), 1)  # type: ignore[no-any-return]
+
+
+def is_bonus_open(book: Rulebook, is_open: Bools, upper_total: Ints | int) -> Bools:
+    """Whether the upper bonus is neither won nor lost, given `is_open[..., box]`."""
+    needed = book.rules.upper_target - upper_total
+    to_come = is_open[..., book.upper] @ book.most_points[book.upper]
+    return (book.rules.upper_bonus > 0) & (needed > 0) & (needed <= to_come)  # type: ignore[no-any-return]
+
+
+class _Tables(NamedTuple):
+    box_face: Ints  # [box]
+    is_chance: Bools
+    is_straight: Bools
+    size: Ints  # [keep]
+    face: Ints  # its commonest face, the highest in a tie, or 0
+    alike: Ints  # how many dice show that face
+    sets: Ints  # how many faces it has more than once
+    draws: Ints  # [keep, box]: its `_draw_length`
+
+
+@functools.lru_cache(maxsize=8)
+def _tables(book: Rulebook) -> _Tables:
+    keeps, straights = book.hands.keeps, [_straights(b, book.rules.faces) for b in book.boxes]
+    faces = [max(reversed(keep), key=keep.count, default=0) for keep in keeps]
+    columns = (
+        [box.face for box in book.boxes],
+        [not (box.face or box.alike or box.run or box.shows) for box in book.boxes],
+        [bool(one) for one in straights],
+        [len(keep) for keep in keeps],
+        faces,
+        [keep.count(face) for keep, face in zip(keeps, faces, strict=True)],
+        [sum(keep.count(face) > 1 for face in set(keep)) for keep in keeps],
+        [[_draw_length(keep, one) for one in straights] for keep in keeps],
+    )
+    return _Tables(*map(np.array, columns))
+
+
+class _Moves:
+    """What kind of move each action is. A keep's box features are false, and the reverse."""
+
+    def __init__(self, book: Rulebook, states: Ints, actions: Array) -> None:
+        tables, rolls = _tables(book), states[:, engine.ROLL]
+        is_open = states[:, engine.CARD] == engine.OPEN
+        self.scores = actions >= book.n_keep_actions
+        self.keeps = ~self.scores
+
+        self.box = box = np.where(self.scores, actions - book.n_keep_actions, 0)
+        points = book.points[rolls, box]
+        self.yahtzee = (
+            self.scores & (book.book.all_alike[rolls] > 0) & (book.yahtzee_box is not None)
+        )
+        for i in np.flatnonzero(self.yahtzee):  # it may be a joker
+            points[i] = scoring.box_points(book.book, rolls[i], box[i], states[i, engine.FILLED])
+        self.zero = self.scores & (points == 0)
+        self.upper = self.scores & (tables.box_face[box] > 0)
+        self.chance = self.scores & tables.is_chance[box]
+        self.straight = self.scores & tables.is_straight[box] & ~self.zero
+        self.for_bonus = self.upper & is_bonus_open(book, is_open, states[:, engine.UPPER])
+        self.over_par = self.for_bonus * (points - upper_pars(book)[box])
+
+        keep = book.hands.keep[rolls, actions * self.keeps]  # the empty hand for a box
+        self.size, self.face = tables.size[keep], tables.face[keep]
+        self.alike, self.sets = tables.alike[keep], tables.sets[keep]
+        self.draw, self.has_upper_box = np.zeros_like(keep), np.zeros_like(self.keeps)
+        for straight in np.flatnonzero(tables.is_straight):
+            self.draw = np.maximum(self.draw, tables.draws[keep, straight] * is_open[:, straight])
+        for upper in book.upper:
+            self.has_upper_box |= is_open[:, upper] & (self.face == tables.box_face[upper])
+
+
+def _conditions(made: _Moves, best: _Moves) -> dict[str, Bools]:
+    """Each habit's condition, by a name with places for the moves' boxes. The first fit counts."""
+    boxes, keeps = made.scores & best.scores, made.keeps & best.keeps
+    other_face = keeps & (made.face != best.face)
+    return {
+        "Breaking up a Yahtzee": made.keeps & best.yahtzee,
+        "Spending {made} too early": made.chance,
+        "Breaking a straight": made.keeps & (best.straight | (best.draw > made.draw)),
+        "Stopping to cross out a box, with a roll left": made.zero & best.keeps,
+        "Settling for {made}, with a roll left": made.scores & best.keeps,
+        "Rolling on instead of taking {best}": made.keeps & best.scores,
+        # The wrong box.
+        "Giving up the upper bonus by filling a box short": (
+            made.over_par < np.minimum(best.over_par, 0)
+        ),
+        "Filling the wrong upper box": made.upper & best.upper,
+        "Crossing out {made} instead of {best}": made.zero & best.zero,
+        "Crossing out {made} too soon": made.zero,
+        "Scoring {made} with dice that the upper bonus needs": (
+            best.for_bonus & (best.over_par >= 0)
+        ),
+        "Saving {best} for too long": best.chance,
+        "Using up {made} instead of giving up a cheaper box": best.zero | (best.over_par < 0),
+        "Scoring {made} instead of {best}": boxes,
+        # The wrong dice.
+        "Keeping the wrong dice for a straight": (made.draw > 0) & (best.draw > 0),
+        "Chasing a straight": made.draw > 0,
+        "Holding two sets of dice instead of building on one": made.sets > best.sets.clip(min=1),
+        "Breaking up two sets of dice": best.sets > made.sets.clip(min=1),
+        "Keeping dice when it is better to roll them all": best.size == 0,
+        "Rolling away every die": made.size == 0,
+        "Collecting a number whose upper box is filled": (
+            other_face & best.has_upper_box & ~made.has_upper_box
+        ),
+        "Collecting a low number instead of a higher one": other_face & (made.face < best.face),
+        "Collecting a high number instead of a lower one": other_face,
+        "Breaking up a set of dice": made.alike < best.alike,
+        "Holding on to a spare die": made.size > best.size,
+        "Rolling away a useful spare die": made.size < best.size,
+        "Keeping the wrong spare die": keeps,
+    }
+
+
+def habits_of(book: Rulebook, states: Ints, actions: Array, best: Array) -> tuple[list[str], Ints]:
+    """The names of the habits in these mistakes, and for each mistake the index of its name."""
+    made_moves, best_moves = _Moves(book, states, actions), _Moves(book, states, best)
+    conditions, shape = _conditions(made_moves, best_moves), (book.n_boxes,) * 2
+    kinds = np.argmax(list(conditions.values()), axis=0)
+    codes = np.ravel_multi_index((kinds, made_moves.box, best_moves.box), (len(conditions), *shape))
+    found, case_codes = np.unique(codes, return_inverse=True)
+
+    templates = list(conditions)
+    words = ["an upper box" if i in book.upper else box_words(b) for i, b in enumerate(book.names)]
+    names = [
+        templates[kind].format(made=words[made], best=words[better])
+        for kind, made, better in zip(
+            *np.unravel_index(found, (len(templates), *shape)), strict=True
+        )
+    ]
+    distinct = {name: index for index, name in enumerate(dict.fromkeys(names))}
+    return list(distinct), np.array([distinct[name] for name in names], np.int64)[case_codes]
+
 
 COSTLIEST_KEPT = 3
 _KEEP_DECISIONS = ("first_keep", "second_keep", "third_keep")

@@ -1,4 +1,4 @@
-"""Estimates with 95% intervals."""
+"""Estimates with 95% intervals, and a test for scores beyond what luck allows."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -133,3 +133,31 @@ def bin_width(top: float) -> int:
     """A round number of points that cuts the scores up to `top` into a few dozen bins."""
     widths: Iterator[int] = (width * 10**power for power in range(20) for width in (1, 2, 5))
     return next(width for width in widths if top <= 70 * width)
+
+
+FALSE_ALARMS = 1e-6  # the significance level, for each agent in each evaluation
+_BET_SIZES = 0.99 / 2.0 ** np.arange(16)
+_LUCK_ROUNDING = 1e-5  # the solver's values are float32
+
+
+class MartingaleTest:
+    """Tests that a game's reward plus its regret averages the optimum, as for any honest agent.
+
+    Betting a fixed fraction on that sum in each game gives a test martingale, and so does the mean
+    over several fractions. By Ville's inequality, it reaches n with a probability of at most 1/n.
+    Unlike a t-test, this holds for few games and for any score distribution, such as that of an
+    endgame that nearly always pays the same.
+    """
+
+    def __init__(self, optimum: float, rounding: float) -> None:
+        self._fair = optimum * (1 + _LUCK_ROUNDING) + rounding
+        self._log_martingales = np.zeros(len(_BET_SIZES))
+
+    def add(self, points_and_regrets: Array) -> None:
+        gains = np.asarray(points_and_regrets, np.float64) / self._fair - 1
+        self._log_martingales += np.log1p(np.outer(_BET_SIZES, gains)).sum(axis=1)
+
+    @property
+    def is_beyond_luck(self) -> bool:
+        log_mixture = np.logaddexp.reduce(self._log_martingales) - np.log(len(_BET_SIZES))
+        return bool(log_mixture > -np.log(FALSE_ALARMS))

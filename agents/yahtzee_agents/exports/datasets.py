@@ -3,18 +3,22 @@
 import numbers
 import os
 import re
+import shutil
 import warnings
-from collections.abc import Callable, Iterator
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from yahtzee_agents.evaluation.recording import Recording, record_games
-from yahtzee_agents.exports.npz import write_npz
+import numpy as np
+from numpy.lib import format as npy
+
+from yahtzee_agents.evaluation.batches import Recording, record_games
+from yahtzee_agents.evaluation.comparisons import files_of
 from yahtzee_agents.exports.questions import MAX_QUESTION_GAMES, write_questions
 from yahtzee_agents.players.loading import AgentLike, load_players, name_agents
-from yahtzee_agents.reports.comparisons import files_of
-from yahtzee_agents.support.extras import require
 from yahtzee_agents.support.outputs import Outputs
+from yahtzee_agents.support.users_code import require
 from yahtzee_env import InputError, Rules, RulesLike, resolve_rules
 from yahtzee_env.game.rng import MAX_SEED
 from yahtzee_env.game.rules import title
@@ -23,6 +27,33 @@ from yahtzee_env.solver.points import check_solvable
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import check_callable, quoted, whole_number
 from yahtzee_env.text.prompts import Prompter
+
+
+def write_npz(draft: Path, recordings: Iterable[Recording], about: dict[str, str]) -> None:
+    """An array's header needs its length, so each column goes to a temporary file first."""
+    headers: dict[str, dict[str, Any]] = {}
+    moves = 0
+    for columns, moved in recordings:
+        moves += int(moved.sum())
+        for name, column in columns.items():
+            rows = np.ascontiguousarray(column[moved])
+            headers[name] = npy.header_data_from_array_1_0(rows)
+            headers[name]["shape"] = (moves, *rows.shape[1:])
+            with draft.with_name(name).open("ab") as file:
+                file.write(rows.data)
+    with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, header in headers.items():
+            with (
+                archive.open(f"{name}.npy", "w", force_zip64=True) as member,
+                draft.with_name(name).open("rb") as waiting,
+            ):
+                npy.write_array_header_1_0(member, header)
+                shutil.copyfileobj(waiting, member)
+            draft.with_name(name).unlink()
+        for name, text in about.items():
+            with archive.open(f"{name}.npy", "w") as member:
+                npy.write_array(member, np.array(text))
+
 
 MAX_GAMES = 10_000_000
 

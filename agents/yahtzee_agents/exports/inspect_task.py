@@ -17,7 +17,7 @@ from inspect_ai.scorer import (
 )
 from inspect_ai.solver import TaskState, generate
 
-from yahtzee_agents.evaluation.questions import exam_id, exam_questions
+from yahtzee_agents.evaluation.exams import exam_id, exam_questions
 from yahtzee_agents.evaluation.statistics import mean_of
 from yahtzee_agents.exports.questions import as_row, grade_reply
 from yahtzee_env import resolve_rules

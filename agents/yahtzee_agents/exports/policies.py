@@ -9,11 +9,9 @@ import torch
 from torch import Tensor
 
 from yahtzee_agents.players.loading import load_players, name_agents
-from yahtzee_agents.players.networks.acting import NetworkAgent
-from yahtzee_agents.players.networks.actor_critic import Network
-from yahtzee_agents.support.extras import require
+from yahtzee_agents.players.networks import Network, NetworkAgent
 from yahtzee_agents.support.outputs import Outputs
-from yahtzee_agents.support.users_code import blaming
+from yahtzee_agents.support.users_code import blaming, require
 from yahtzee_env import InputError, RulesLike, resolve_rules
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import quoted

@@ -1,18 +1,18 @@
-"""Questions as rows of JSON, and grading a reply by its row alone."""
+"""Questions as rows of JSON, and grading a reply by its row alone, as TRL's reward does."""
 
 import functools
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from yahtzee_agents.evaluation.batches import Recording
+from yahtzee_agents.evaluation.exams import Question, exam_questions, questions_in
 from yahtzee_agents.evaluation.grading import decisions_of
-from yahtzee_agents.evaluation.questions import Question, exam_questions, questions_in
-from yahtzee_agents.evaluation.recording import Recording
 from yahtzee_env import InputError, Rules, decode_observation, describe_move, resolve_rules
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.text.prompts import Prompter, legal_moves_of, position_seen, position_to_move
-from yahtzee_env.text.replies import LEGAL, read_reply
+from yahtzee_env.text.replies import ILLEGAL, LEGAL, UNREAD, read_reply
 
 FORMAT_VERSION = 1
 MAX_QUESTION_GAMES = 100_000  # the positions written so far are held in memory
@@ -64,3 +64,55 @@ def grade_reply(reply: str | None, row: Mapping[str, Any]) -> tuple[float, str]:
     if status != LEGAL:
         return max(row["regrets"]), status
     return row["regrets"][row["moves"].index(describe_move(action, position))], status
+
+
+Chat = Sequence[Mapping[str, Any]]
+
+
+def _models_text(completion: str | Chat) -> str | None:
+    """In a chat, the model's last message that has text. The others are its tools' results."""
+    if isinstance(completion, str):
+        return completion
+    for message in reversed(completion):
+        if message.get("role", "assistant") == "assistant" and (content := message.get("content")):
+            is_parts = isinstance(content, list)
+            return "\n".join(part.get("text") or "" for part in content) if is_parts else content
+    return None
+
+
+def regret_reward(completions: Sequence[str | Chat], **columns: Any) -> list[float | None]:
+    """Pay each reply to a question minus its regret, as `YahtzeeText-v0` does.
+
+    The regrets are the solver's, so a model that trains on this learns by imitation.
+
+    Args:
+        completions: The replies, each as text or as a chat. In a chat the reply is the assistant's
+            last message that has text.
+        **columns: The columns of a file of questions, each a list with an entry for each reply.
+            If TRL gives `log_metric`, the shares of unreadable and illegal replies are logged.
+
+    Returns:
+        A reward for each reply. One that names no legal move gets that of the worst legal move.
+        A row of another task, which has no `regrets`, gets None.
+
+    Raises:
+        InputError: If a column is missing, or the questions are of a later format.
+    """
+    if missing := [name for name in GRADING_COLUMNS if name not in columns]:
+        raise InputError(
+            f"The questions lack {', '.join(missing)}. Keep the columns that yahtzee dataset wrote."
+        )
+    ours = [i for i, regrets in enumerate(columns["regrets"]) if regrets is not None]
+    if max(filter(None, columns.get("format_version", ())), default=0) > FORMAT_VERSION:
+        raise InputError("A later release wrote these questions. Upgrade yahtzee-env.")
+    rewards: list[float | None] = [None] * len(completions)
+    statuses = []
+    for i in ours:
+        row = {name: columns[name][i] for name in GRADING_COLUMNS}
+        regret, status = grade_reply(_models_text(completions[i]), row)
+        rewards[i] = 0.0 - regret
+        statuses.append(status)
+    if ours and (log := columns.get("log_metric")):
+        log("unreadable_reply_rate", sum(status in UNREAD for status in statuses) / len(ours))
+        log("illegal_move_rate", statuses.count(ILLEGAL) / len(ours))
+    return rewards

@@ -9,12 +9,23 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from yahtzee_agents.players.functions import FunctionAgent
 from yahtzee_agents.players.heuristics import BASELINES
-from yahtzee_agents.players.protocol import Agent, Player, check_illegal_action, check_rules
-from yahtzee_agents.players.sb3.fitting import ModelAgent, as_preprocess
-from yahtzee_agents.players.sb3.live import RecurrentModel, model_agent, model_in, model_learned
-from yahtzee_agents.players.text.agent import TextAgent
+from yahtzee_agents.players.language import TextAgent
+from yahtzee_agents.players.protocol import (
+    Agent,
+    FunctionAgent,
+    Player,
+    check_illegal_action,
+    check_rules,
+)
+from yahtzee_agents.players.sb3 import (
+    ModelAgent,
+    RecurrentModel,
+    as_preprocess,
+    model_agent,
+    model_in,
+    model_learned,
+)
 from yahtzee_agents.support.run_folder import is_run, trained_rules
 from yahtzee_agents.support.users_code import import_named, is_code, trusting
 from yahtzee_env import InputError, Rules, RulesLike, resolve_rules
@@ -80,7 +91,7 @@ def _as_agent(name: str, given: Any, rules: Rules) -> Agent:
 
 
 def _trained_agent(spec: str | Path, rules: Rules) -> Agent:
-    from yahtzee_agents.players.networks.shipped import load_trained
+    from yahtzee_agents.players.weights import load_trained
 
     network, description = load_trained(spec, rules)
     return description.agent(network)
@@ -94,11 +105,11 @@ def _built_in_agent(name: str, rules: Rules, seed: int | None) -> Agent:
 
         return OptimalAgent(rules)
     if name == "tactician":
-        from yahtzee_agents.players.tactician.tactics import Tactician
+        from yahtzee_agents.players.tactician import Tactician
 
         return Tactician(rules)
     if name == "minimax":
-        from yahtzee_agents.players.minimax import Minimax
+        from yahtzee_agents.players.tactician import Minimax
 
         return Minimax(rules)
     return _trained_agent(name, rules)
@@ -175,7 +186,7 @@ def load_agent(
         return model_agent(_own_name(model), model, rules, preprocess)
     path = user_path(spec)
     if not is_built_in(spec) and is_zip(path):
-        from yahtzee_agents.players.sb3.zips import load_zip
+        from yahtzee_agents.players.sb3_zips import load_zip
 
         with trusting(trust_code):
             return load_zip(path, rules if stated else shared_rules([spec]), preprocess)
@@ -252,7 +263,7 @@ def _made_for(given: AgentLike) -> Rules | None:
     if isinstance(given, str | Path):
         if not is_zip(user_path(given)):
             return trained_rules(user_path(given))
-        from yahtzee_agents.players.sb3.zips import zip_rules
+        from yahtzee_agents.players.sb3_zips import zip_rules
 
         rules = zip_rules(user_path(given))
     elif not _has_act(given) and (model := model_in(given)) is not None:

@@ -4,15 +4,14 @@ import contextlib
 import inspect
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
 import numpy as np
 
-from yahtzee_agents.players.functions import FunctionAgent
-from yahtzee_agents.players.text.agent import TextAgent
+from yahtzee_agents.players.language import TextAgent
 from yahtzee_env import InputError, Rules, describe_move
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
@@ -21,6 +20,36 @@ from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import one_of, quoted
 from yahtzee_env.text.notation import describe_position
 from yahtzee_env.text.replies import ILLEGAL, LEGAL, UNREAD
+
+
+def _takes_masks(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind("observations", "masks")
+    except TypeError:
+        return False
+    except ValueError:  # a compiled function may not tell
+        pass
+    return True
+
+
+class FunctionAgent:
+    """`function` is called as `act` is, or with the observations alone if it takes no more."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function, self._takes_masks = function, _takes_masks(function)
+        self.rules = getattr(function, "rules", None)
+        self.sees_table = getattr(function, "sees_table", False)
+        self.sees_target = getattr(function, "sees_target", True)
+        self.model_based = getattr(function, "model_based", False)
+        self.opinion = getattr(function, "opinion", None)
+        self.ignores_masks = getattr(function, "ignores_masks", False)
+        self.fixed_batch = getattr(getattr(function, "__self__", function), "fixed_batch", True)
+        self.probabilities = getattr(function, "probabilities", None)
+
+    def act(self, observations: Floats, masks: Bools, **starts: Bools) -> Array:
+        arguments = (observations, masks) if starts or self._takes_masks else (observations,)
+        return self.function(*arguments, **starts)  # type: ignore[no-any-return]
+
 
 _FOR_ONE_GAME = (
     " A function of one observation and its mask can be given as "

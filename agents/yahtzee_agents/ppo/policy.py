@@ -1,3 +1,3 @@
 """Where Stable-Baselines3's saved models find our policy."""
 
-from yahtzee_agents.algorithms.policy import YahtzeePolicy as YahtzeePolicy
+from yahtzee_agents.algorithms.learner import YahtzeePolicy as YahtzeePolicy

@@ -1,17 +1,21 @@
-"""The rule for every file that a command is asked to write."""
+"""The rule for every file that a command is asked to write, and writing CSV files."""
 
+import codecs
 import contextlib
+import csv
+import io
+import mmap
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from yahtzee_agents.support.interrupts import if_killed
-from yahtzee_agents.support.locks import TakenError
-from yahtzee_agents.support.run_folder import run_files
+from yahtzee_agents.support.run_folder import TakenError, run_files
 from yahtzee_env import InputError
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import check_type
@@ -23,6 +27,59 @@ from yahtzee_env.support.storage import (
     watch_reads,
     write_atomically,
 )
+from yahtzee_env.support.strings import plain, printable
+
+AddRows = Callable[[Iterable[Sequence[object]]], None]
+Write = Callable[..., None]  # takes a path and the pieces of its content
+_READ_AS_MORE_THAN_TEXT = re.compile(r"[=+\-@].*|\.?\d[\d .,:/%e+\-]*|true|false")
+
+
+def as_cell(name: str) -> str:
+    """Add an apostrophe to a name that a spreadsheet would read as a formula, number or date."""
+    text = printable(name)
+    return f"'{text}" if _READ_AS_MORE_THAN_TEXT.fullmatch(plain(text)) else text
+
+
+def box_columns(names: Iterable[str]) -> list[str]:
+    """The prefix is needed because a box may be called `score`, or start like a formula."""
+    return [f"box_{printable(name)}" for name in names]
+
+
+def csv_lines(rows: Iterable[Sequence[object]]) -> bytes:
+    lines = io.StringIO()
+    # Unquoted text would be split by a spreadsheet whose separator is the semicolon.
+    csv.writer(lines, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    return lines.getvalue().encode()
+
+
+@contextlib.contextmanager
+def csv_file(
+    path: Path | None, heads: Sequence[str], write: Write = write_atomically
+) -> Iterator[AddRows | None]:
+    """A function that adds rows, or None without a path. The file appears when the block ends."""
+    if path is None:
+        yield None
+        return
+    is_ascii, folder = True, real_path(path).parent
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=folder) as spool:
+
+        def add(rows: Iterable[Sequence[object]]) -> None:
+            nonlocal is_ascii
+            lines = csv_lines(rows)
+            is_ascii &= lines.isascii()
+            spool.write(lines)
+
+        add([heads])
+        yield add
+        spool.flush()
+        with (
+            mmap.mmap(spool.fileno(), 0, access=mmap.ACCESS_READ) as held,
+            memoryview(held) as all_,
+        ):
+            # Excel needs a byte-order mark to read UTF-8, but some other readers fail on one.
+            write(path, b"" if is_ascii else codecs.BOM_UTF8, all_)
+
 
 IsOurs = Callable[[bytes], object]  # whether a file that starts so is one that we can make again
 _START_BYTES = 2**24

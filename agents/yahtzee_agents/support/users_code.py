@@ -1,4 +1,4 @@
-"""Code that a user names as `module:name`: trusting it, importing it and reporting its errors."""
+"""Importing code on demand: an optional extra, or what a user names as `module:name`."""
 
 import ast
 import contextlib
@@ -17,6 +17,18 @@ from typing import Any
 from yahtzee_env import InputError
 from yahtzee_env.support.errors import quoted
 from yahtzee_env.support.storage import note_read
+
+
+def require(extra: str, purpose: str, *modules: str) -> None:
+    for module in modules:
+        try:
+            importlib.import_module(module)
+        except ImportError as error:
+            raise InputError(
+                f"{purpose} needs the {extra} extra ({error}). "
+                f'In the project\'s folder, run: pip install ".[{extra}]"'
+            ) from None
+
 
 CODE_NAME = r"[\w.-]+:[\w.]+"
 _OURS = ("yahtzee_agents", "yahtzee_env")

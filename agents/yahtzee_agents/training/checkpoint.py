@@ -12,14 +12,10 @@ import safetensors.numpy
 import torch
 
 from yahtzee_agents.algorithms.learner import Learner
-from yahtzee_agents.algorithms.registry import DEFAULT
-from yahtzee_agents.players.networks.architecture import part_of
-from yahtzee_agents.players.networks.layers import Module
-from yahtzee_agents.players.networks.weights import (
-    Description,
-    digest_of,
-    read_arrays,
-)
+from yahtzee_agents.algorithms.recipe import DEFAULT
+from yahtzee_agents.players.architecture import part_of
+from yahtzee_agents.players.networks import Module
+from yahtzee_agents.players.weights import Description, digest_of, read_arrays
 from yahtzee_agents.support.run_folder import RUN_FORMAT_VERSION
 from yahtzee_agents.support.schema import Schema, check_format, validate
 from yahtzee_env import InputError, Rules

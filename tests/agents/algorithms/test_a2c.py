@@ -6,7 +6,7 @@ from stable_baselines3 import A2C
 from helpers import scalars
 from yahtzee_agents import evaluate, export_policy, train
 from yahtzee_agents.algorithms.ppo_learner import PPOLearner
-from yahtzee_agents.training.recipe_files import load_recipe
+from yahtzee_agents.training.recipes import load_recipe
 
 SMALL = {
     "rules": "tiny",

@@ -9,7 +9,7 @@ from any_game import HOUSE, HUGE
 from helpers import random_moves, refusal, scalars, sets, stop_at
 from yahtzee_agents import evaluate, export_policy, make_vec_env, resume, train
 from yahtzee_agents.algorithms.dqn import DQNLearner, PositionBuffer
-from yahtzee_agents.training.recipe_files import load_recipe
+from yahtzee_agents.training.recipes import load_recipe
 from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.observation.decoding import legal_moves
 

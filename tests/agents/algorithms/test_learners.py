@@ -13,9 +13,9 @@ import pytest
 from any_game import HOUSE
 from helpers import ROOT, YAHTZEE, python, refusal, scalars, sets, stop_at, yahtzee
 from yahtzee_agents import evaluate, load_model, resume, train
-from yahtzee_agents.algorithms.registry import ALGORITHMS
-from yahtzee_agents.training.lifecycle import create_run
-from yahtzee_agents.training.recipe_files import load_recipe
+from yahtzee_agents.algorithms.recipe import ALGORITHMS
+from yahtzee_agents.training.recipes import load_recipe
+from yahtzee_agents.training.run import create_run
 
 SMALL = {
     "rules": "tiny",
@@ -165,7 +165,7 @@ def test_a_new_learner_takes_one_folder_and_one_line(monkeypatch):
 def test_recipes_and_heuristics_load_no_torch_and_td_loads_no_solver():
     code = """
 import sys, yahtzee_agents
-from yahtzee_agents.algorithms.registry import ALGORITHMS
+from yahtzee_agents.algorithms.recipe import ALGORITHMS
 [ALGORITHMS[name]() for name in ALGORITHMS]
 [yahtzee_agents.load_agent(name) for name in ("greedy", "expert")]
 print("torch" in sys.modules)
@@ -186,7 +186,7 @@ def test_every_learner_gets_the_same_weights_with_no_solver_and_no_grading():
 import sys
 from unittest.mock import Mock
 charts = Mock(**{{"record.return_value": {{}}, "events.sizes.return_value": {{}}}})
-sys.modules["yahtzee_agents.training.run_charts"] = Mock(RunCharts=Mock(return_value=charts))
+sys.modules["yahtzee_agents.training.charts"] = Mock(RunCharts=Mock(return_value=charts))
 sys.modules["yahtzee_env.solver"] = None  # so that importing it is an error
 from yahtzee_agents import train
 for number, (name, settings) in enumerate({runs!r}):

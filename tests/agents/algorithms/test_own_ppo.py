@@ -24,7 +24,7 @@ from yahtzee_agents import (
     sweep,
     train,
 )
-from yahtzee_agents.training.sweeps.plan import plan_runs
+from yahtzee_agents.experiments.plan import plan_runs
 
 SMALL = TINY | {"rules": "tiny", "n_steps": 4, "batch_size": 64, "total_timesteps": 2048}
 BACKENDS = ["numba", "torch"]

@@ -14,8 +14,8 @@ from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
 
 from helpers import card_without, random_moves, start
 from yahtzee_agents import PPO, evaluate, load_agent, load_model, make_vec_env
+from yahtzee_agents.algorithms.learner import YahtzeePolicy
 from yahtzee_agents.algorithms.muon import orthogonalise
-from yahtzee_agents.algorithms.policy import YahtzeePolicy
 
 SOLITAIRE = {"net_arch": [32, 32]}
 

@@ -19,11 +19,12 @@ from torch._subclasses.fake_tensor import DataDependentOutputException, FakeTens
 from any_game import HOUSE
 from helpers import ROOT, TINY, python, refusal, scalars, sets, stop_at, yahtzee
 from yahtzee_agents import evaluate, export_policy, load_model, resume, sweep, train
-from yahtzee_agents.algorithms import cuda_graph, ppo
+from yahtzee_agents.algorithms import ppo
+from yahtzee_agents.algorithms import ppo_learner as cuda_graph
 from yahtzee_agents.algorithms.ppo_learner import PPOLearner
 from yahtzee_agents.training import devices
-from yahtzee_agents.training.lifecycle import create_run, read_run
-from yahtzee_agents.training.recipe_files import load_recipe
+from yahtzee_agents.training.recipes import load_recipe
+from yahtzee_agents.training.run import create_run, read_run
 from yahtzee_env import observation_slices
 
 SMALL = TINY | {"backend": "torch", "rules": "tiny", "n_steps": 4, "batch_size": 64}

@@ -8,17 +8,20 @@ import pytest
 from any_game import HOUSE, HUGE, made_up_game
 from helpers import yahtzee
 from yahtzee_agents import duel, load_agent
-from yahtzee_agents.evaluation import batches, win_estimators
+from yahtzee_agents.evaluation import batches
+from yahtzee_agents.evaluation import control_variate as win_estimators
 from yahtzee_agents.evaluation.control_variate import (
+    TacticianEstimator,
+    WinEstimator,
     adjusted_wins,
     control_variate_weights,
+    estimator_for,
     turn_luck,
 )
 from yahtzee_agents.evaluation.duels import play_duel
 from yahtzee_agents.evaluation.statistics import adjusted_rate_of, mean_of
-from yahtzee_agents.evaluation.win_estimators import TacticianEstimator, WinEstimator, estimator_for
+from yahtzee_agents.evaluation.tables import duel_blocks
 from yahtzee_agents.players.protocol import Player, play_turns
-from yahtzee_agents.reports.tables import duel_blocks
 from yahtzee_env import Rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine

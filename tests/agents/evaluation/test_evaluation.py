@@ -41,7 +41,7 @@ def test_memory_grows_by_a_few_numbers_a_game(monkeypatch):
 
 
 def test_the_breakdowns_add_up_and_each_habit_shows_a_real_mistake():
-    from yahtzee_agents.analysis.choices import Choice
+    from yahtzee_agents.reviews.choices import Choice
 
     record = expert_record(500)
     summary, habits = record.summary(), record.grades.costliest_habits()

@@ -4,8 +4,8 @@ import pytest
 from any_game import HOUSE
 from helpers import card_without
 from yahtzee_agents import evaluate
-from yahtzee_agents.analysis.ranking import states_of
-from yahtzee_agents.evaluation.habits import habits_of
+from yahtzee_agents.evaluation.grading import habits_of
+from yahtzee_agents.reviews.ranking import states_of
 from yahtzee_env import Position, parse_move
 from yahtzee_env.game.rulebook import rulebook_of
 

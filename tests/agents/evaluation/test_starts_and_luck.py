@@ -7,7 +7,7 @@ import pytest
 
 from helpers import card_without, refusal, within, yahtzee
 from yahtzee_agents import advise, evaluate
-from yahtzee_agents.evaluation.martingale import MartingaleTest
+from yahtzee_agents.evaluation.statistics import MartingaleTest
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.solver.points import BEST_WITHIN

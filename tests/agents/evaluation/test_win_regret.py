@@ -7,7 +7,7 @@ from any_game import HUGE
 from helpers import refusal, within, yahtzee
 from yahtzee_agents import duel, load_agent
 from yahtzee_agents.evaluation import batches
-from yahtzee_agents.evaluation.win_regret import default_turns
+from yahtzee_agents.evaluation.duels import default_turns
 from yahtzee_env import resolve_rules
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.solver import TableSolver

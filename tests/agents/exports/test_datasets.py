@@ -12,7 +12,7 @@ import pytest
 
 from helpers import files_limited_to, python, refusal, yahtzee
 from yahtzee_agents import evaluate, load_agent, write_dataset
-from yahtzee_agents.evaluation import recording
+from yahtzee_agents.evaluation import batches as recording
 from yahtzee_agents.evaluation.batches import deal_batches
 from yahtzee_env import Rules, decode_observation
 from yahtzee_env.game.rng import Purpose
@@ -26,7 +26,7 @@ HOUSE = "dice: 2\nfaces: 3\nrolls: 1\nin_order: true\nboxes: {z/é: {}, a: {alik
 @pytest.fixture(autouse=True)
 def _minaris_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
-    monkeypatch.setattr(recording, "BATCH_SIZE", 16)
+    monkeypatch.setattr(recording, "RECORDING_BATCH", 16)
 
 
 def arrays(agent="greedy", name="games.npz", **settings):

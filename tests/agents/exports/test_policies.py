@@ -8,9 +8,9 @@ import pytest
 
 from helpers import refusal, yahtzee
 from yahtzee_agents import export_policy, load_agent, write_dataset
-from yahtzee_agents.players.networks.actor_critic import build_network
-from yahtzee_agents.players.networks.architecture import ActorCritic
-from yahtzee_agents.players.networks.weights import Description, save_weights
+from yahtzee_agents.players.architecture import ActorCritic
+from yahtzee_agents.players.networks import build_network
+from yahtzee_agents.players.weights import Description, save_weights
 from yahtzee_env.game.rules import resolve_rules
 
 

@@ -5,7 +5,7 @@ from helpers import EVERY_RULES, ROOT, box, card_without, python, start, within
 from yahtzee_agents import evaluate, load_agent
 from yahtzee_agents.players.loading import BUILT_IN
 from yahtzee_agents.players.protocol import Player
-from yahtzee_agents.training.recipe_files import load_recipe
+from yahtzee_agents.training.recipes import load_recipe
 from yahtzee_env import Rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game.position import Position, place

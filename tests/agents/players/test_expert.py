@@ -7,8 +7,8 @@ import pytest
 import yahtzee_env
 from helpers import start
 from yahtzee_agents import evaluate, load_agent
-from yahtzee_agents.players.heuristics import expert
-from yahtzee_agents.terminal.advice.hints import hint
+from yahtzee_agents.play.hints import hint
+from yahtzee_agents.players import heuristics as expert
 from yahtzee_env import Position, box_action
 
 

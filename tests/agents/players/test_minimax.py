@@ -3,7 +3,7 @@ import pytest
 
 from helpers import card_without, random_moves, yahtzee
 from yahtzee_agents import duel, evaluate, load_agent
-from yahtzee_agents.players.minimax import plays_exactly
+from yahtzee_agents.players.tactician import plays_exactly
 from yahtzee_env import Position, describe_move, resolve_rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game.position import place

@@ -6,7 +6,7 @@ import pytest
 
 from helpers import ROOT, python
 from yahtzee_agents import load_agent
-from yahtzee_agents.players.networks.weights import read_arrays
+from yahtzee_agents.players.weights import read_arrays
 
 
 def zero_the_second_half(folder):

@@ -6,7 +6,7 @@ import pytest
 import reference
 from helpers import card_without
 from yahtzee_agents import duel, load_agent
-from yahtzee_agents.players.tactician.distributions import BAND_CHANCES, load_distributions
+from yahtzee_agents.players.tactician import BAND_CHANCES, load_distributions
 from yahtzee_env import Rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine

@@ -14,8 +14,8 @@ import pytest
 
 from helpers import ROOT, scalars, yahtzee
 from yahtzee_agents import Charts, TextAgent, duel, evaluate, exam
-from yahtzee_agents.players.text import agent as agent_module
-from yahtzee_agents.players.text.transcript import Transcript
+from yahtzee_agents.players import language as agent_module
+from yahtzee_agents.players.language import Transcript
 from yahtzee_env import InputError
 
 
@@ -157,7 +157,7 @@ def test_a_duel_says_how_many_replies_were_reused(pairs):
 WRITER = """
 import sys
 from pathlib import Path
-from yahtzee_agents.players.text.transcript import Transcript
+from yahtzee_agents.players.language import Transcript
 print(flush=True)
 input()
 for batch in range(50):

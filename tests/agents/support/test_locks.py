@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from yahtzee_agents import Charts
+from yahtzee_agents.play.game import new_file
 from yahtzee_agents.support.run_folder import locked
-from yahtzee_agents.terminal.play.locking import new_file
 from yahtzee_env import InputError
 
 fcntl = pytest.importorskip("fcntl")

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from helpers import ROOT, refusal, yahtzee
 from yahtzee_agents import TextAgent, benchmark, evaluate, exam, write_dataset
-from yahtzee_agents.reports.curves.pictures import is_picture
+from yahtzee_agents.experiments.pictures import is_picture
 from yahtzee_env import InputError
 
 RELEASED = ROOT / "tests/released"

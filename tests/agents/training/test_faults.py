@@ -13,10 +13,9 @@ import torch
 import yahtzee_agents
 from helpers import TINY, files_limited_to, python, refusal, sets, stop_at, yahtzee
 from yahtzee_agents import resume, train
-from yahtzee_agents.players.networks.actor_critic import build_network
-from yahtzee_agents.training.lifecycle import create_run
-from yahtzee_agents.training.loop import first_network
-from yahtzee_agents.training.recipe_files import load_recipe
+from yahtzee_agents.players.networks import build_network
+from yahtzee_agents.training.recipes import load_recipe
+from yahtzee_agents.training.run import create_run, first_network
 
 
 def weights(folder):
@@ -152,7 +151,7 @@ def test_running_out_of_memory_in_training_is_explained():
     large = TINY | {"net_arch": [2048], "n_envs": 2**16, "n_steps": 1, "total_timesteps": 2**17}
     code = f"""
 import resource, psutil
-import yahtzee_agents.training.lifecycle
+import yahtzee_agents.training.run
 from yahtzee_agents.cli import main
 limit = psutil.Process().memory_info().data + 600 * 2**20
 resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))

@@ -13,8 +13,8 @@ import safetensors.torch
 from helpers import TINY, YAHTZEE, refusal, scalars, sets, stop_at, yahtzee
 from yahtzee_agents import evaluate, load_agent, resume, train
 from yahtzee_agents.support.run_folder import locked
-from yahtzee_agents.training.lifecycle import create_run
-from yahtzee_agents.training.recipe_files import load_recipe
+from yahtzee_agents.training.recipes import load_recipe
+from yahtzee_agents.training.run import create_run
 from yahtzee_env import Rules
 
 LONGER = TINY | {"total_timesteps": 150 * 512, "validations": 5, "checkpoint_seconds": 0.2}

@@ -10,9 +10,11 @@ import torch
 from helpers import TINY, python, refusal
 from yahtzee_agents import train
 from yahtzee_agents.support.isolation import torch_threads
-from yahtzee_agents.training import devices, loop, threads
-from yahtzee_agents.training.lifecycle import read_run
-from yahtzee_agents.training.recipe_files import load_recipe
+from yahtzee_agents.training import devices
+from yahtzee_agents.training import devices as threads
+from yahtzee_agents.training import run as loop
+from yahtzee_agents.training.recipes import load_recipe
+from yahtzee_agents.training.run import read_run
 
 
 def weights(folder):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from helpers import ROOT, python, refusal, yahtzee
 from yahtzee_agents.algorithms.recipe import PPORecipe
-from yahtzee_agents.training.recipe_files import load_recipe, parse_settings
+from yahtzee_agents.training.recipes import load_recipe, parse_settings
 from yahtzee_env import Rules
 from yahtzee_env.support.documents import parse_yaml, read_json, read_text
 from yahtzee_env.support.errors import InputError

@@ -1,1 +1,0 @@
-"""Ranking and explaining moves, for advice, hints, reviews and reports."""

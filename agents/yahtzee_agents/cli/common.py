@@ -1,0 +1,146 @@
+"""What the commands share: options, tables and progress bars.
+
+Names that users gave are escaped, and never read as markup.
+"""
+
+import contextlib
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.cells import cell_len
+from rich.console import Console
+from rich.progress import BarColumn, Progress, ProgressColumn, TextColumn, TimeRemainingColumn
+
+from yahtzee_agents.evaluation.tables import Blocks
+from yahtzee_agents.evaluation.tables import rules_title as rules_title
+from yahtzee_agents.evaluation.tables import with_margin as with_margin
+from yahtzee_env.game import presets
+from yahtzee_env.support.strings import printable
+
+RULES_HELP = (
+    f"{', '.join(presets.NAMES)}, a rules file, or changes such as "
+    "'joker=free, max_yahtzee_bonuses=none'."
+)
+
+Games = Annotated[int, typer.Option(metavar="N", help="How many games to play.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="Chooses the dice.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
+GameRules = Annotated[
+    str | None, typer.Option(metavar="NAME", help=f"{RULES_HELP} Default: classic.")
+]
+AgentsRules = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help=f"{RULES_HELP} Default: the agents' own, or classic."),
+]
+AGENT_HELP = (
+    "random, greedy, casual, expert, optimal, ppo, td, tactician, minimax, ppo-versus, td-versus, "
+    "a run folder, an SB3 model's zip, or module:factory."
+)
+IllegalAction = Annotated[
+    str | None,
+    typer.Option(
+        metavar="HOW",
+        help="raise, or fallback to score the first box allowed and play on. "
+        "Default: fallback for SB3's unmasked models, and raise for others.",
+    ),
+]
+TrustCode = Annotated[
+    bool, typer.Option("--trust-code", help="Import the subclass of PPO that a run folder names.")
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Let an output replace a file, unless it is an input.")
+]
+Csv = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write a row for each game and agent.")
+]
+Target = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Grade by the chance of a final score of at least N."),
+]
+StartCard = Annotated[
+    list[str] | None,
+    typer.Option(metavar="TEXT", help='Start with these boxes filled: "ones=3, yahtzee=50".'),
+]
+StartDice = Annotated[
+    str | None,
+    typer.Option(metavar="TEXT", help="Start with these dice: 44456. Default: rolled afresh."),
+]
+StartRollsLeft = Annotated[
+    int | None, typer.Option(metavar="N", help="At the start. Default: as after a first roll.")
+]
+StartBonuses = Annotated[
+    int | None, typer.Option(metavar="N", help="Those already earned at the start.")
+]
+
+
+def start_of(
+    card: list[str] | None, dice: str | None, rolls_left: int | None, yahtzee_bonuses: int | None
+) -> dict[str, Any] | None:
+    """The starting position that these options give, if any."""
+    start = {
+        "card": ",".join(card) if card else None,
+        "dice": dice,
+        "rolls_left": rolls_left,
+        "yahtzee_bonuses": yahtzee_bonuses,
+    }
+    return start if any(value is not None for value in start.values()) else None
+
+
+def say(text: str = "") -> None:
+    print(printable(text), flush=True)
+
+
+def print_json(document: dict[str, Any]) -> None:
+    print(json.dumps(document, indent=2))
+
+
+def print_table(heads: Sequence[str], rows: Sequence[Sequence[str]], words: int = 1) -> None:
+    """Print a table whose first `words` columns are aligned left, and the rest right.
+
+    A rich table would wrap or cut cells to fit the terminal.
+    """
+    lines = [[printable(cell) for cell in row] for row in (heads, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    print()
+    for line in lines:
+        pads = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        cells = (cell + pads[i] if i < words else pads[i] + cell for i, cell in enumerate(line))
+        print("  ".join(cells).rstrip())
+    print()
+
+
+def print_blocks(blocks: Blocks) -> None:
+    for block in blocks:
+        if isinstance(block, str):
+            say(block)
+        else:
+            print_table(*block)
+
+
+def progress_bar(*columns: ProgressColumn) -> Progress:
+    console = Console(stderr=True)
+    return Progress(
+        BarColumn(bar_width=None),
+        *columns,
+        TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        expand=True,
+        refresh_per_second=2,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    )
+
+
+@contextlib.contextmanager
+def games_progress(unit: str = "games") -> Iterator[Callable[[int, int], None]]:
+    """A bar on standard error. What a user's agent prints goes there too, to keep JSON clean."""
+    counts = TextColumn("{task.completed:,.0f} of {task.total:,.0f} " + unit)
+    with progress_bar(counts) as bar, contextlib.redirect_stdout(sys.stderr):
+        task = bar.add_task("", total=1, visible=False)
+        yield lambda done, total: bar.update(task, completed=done, total=total, visible=True)

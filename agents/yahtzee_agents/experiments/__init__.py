@@ -1,0 +1,1 @@
+"""Many runs at once: sweeps, on one machine or a cluster, and the benchmark."""

@@ -1,0 +1,273 @@
+"""A sweep file, the runs that it stands for, and their folders."""
+
+import contextlib
+import functools
+import hashlib
+import json
+import math
+import re
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BeforeValidator, Field
+
+from yahtzee_agents.algorithms.recipe import (
+    DEFAULT,
+    PLACEMENT_KEYS,
+    Recipe,
+    check_recipe,
+    family_of,
+)
+from yahtzee_agents.players.loading import is_built_in
+from yahtzee_agents.support.run_folder import (
+    CHECKPOINT_FILE,
+    RECIPE_FILE,
+    RESULT_FILE,
+    RUN_FORMAT_VERSION,
+    START_FOLDER,
+    is_run,
+)
+from yahtzee_agents.support.schema import Schema, Whole, check_format, validate
+from yahtzee_agents.training.recipes import (
+    base_for,
+    changed,
+    find_config,
+    read_recipe,
+    rules_beside,
+    shipped_folder,
+)
+from yahtzee_env import InputError
+from yahtzee_env.game.rules import title
+from yahtzee_env.support.documents import Document, Keys, read_json, read_yaml, user_path
+from yahtzee_env.support.errors import check_type, quoted
+from yahtzee_env.support.storage import write_atomically
+
+MAX_RUNS = 1000
+_FIRST_QUICK = {"total_timesteps": 2_000_000, "share_keep_weights": False}
+# The sweep's own files, and the names that Windows keeps for devices.
+_RESERVED = r"hparams|results\.json|curves\.(png|csv)|con|prn|aux|nul|com\d|lpt\d"
+Settings = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
+Parts = list[tuple[Keys, dict[str, Any]]]  # settings, each with its place in the sweep file
+AsList = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+
+
+class SweepFile(Schema):
+    recipe: str = "quick"
+    seeds: Annotated[list[Whole], Field(min_length=1)] = [0]  # noqa: RUF012
+    set: Settings = {}  # noqa: RUF012
+    variants: dict[str, Settings] = {}  # noqa: RUF012
+    grid: dict[str, Annotated[list[Any], AsList, Field(min_length=1)]] = {}  # noqa: RUF012
+
+
+class Run(NamedTuple):
+    setting: str  # the name that its seeds share
+    recipe: Recipe
+    folder: Path  # within the sweep's
+    start: str | None  # the recipe's start_from, with a run folder made absolute
+
+    @property
+    def name(self) -> str:
+        return f"{self.setting}, seed {self.recipe.seed}"
+
+
+def folder_name(setting: str) -> str:
+    """A name for the setting's folder that is unique, and safe on every file system."""
+    safe = re.sub(r"[^a-z0-9_=.]+", "-", setting.lower()).strip("-.")[:60]
+    if safe == setting and not re.fullmatch(_RESERVED, safe):
+        return safe
+    return f"{safe}-{hashlib.sha256(ascii(setting).encode()).hexdigest()[:6]}".lstrip("-")
+
+
+def _is_in(place: Keys, part: Keys) -> bool:
+    """Whether `place` lies inside the value of one of the part's settings."""
+    return place[: len(part)] == part and len(place) > len(part) + 1
+
+
+def _read_base(
+    name: str, where: str, beside: Path, is_from_version_1: bool
+) -> tuple[Path, Document]:
+    try:
+        path = find_config(name, beside=beside)
+        base = read_recipe(path)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    if is_from_version_1 and path == shipped_folder() / "quick.yaml":
+        base.content |= _FIRST_QUICK
+    check_recipe(base)
+    return path, base
+
+
+def _base_name(sweep: SweepFile, document: Document, parts: Parts) -> tuple[str, str]:
+    """The base recipe's name, and where it is set. The last part that names one wins."""
+    for keys, settings in reversed(parts):
+        if "recipe" in settings:
+            name, where = settings["recipe"], document.where((*keys, "recipe"))
+            check_type(f"{where}: recipe", name, str, "a name or a path")
+            return name, where
+    learners = [settings["algorithm"] for _, settings in parts if "algorithm" in settings]
+    is_other = learners and family_of(learners[-1]) != DEFAULT
+    if is_other and "recipe" not in sweep.model_fields_set:  # `quick` has keys that it may lack
+        return str(shipped_folder() / "default.yaml"), document.source
+    return sweep.recipe, document.where(("recipe",))
+
+
+def _recipe(base: Document, sweep: Document, parts: Parts) -> Recipe:
+    """The base recipe with each part's settings applied. An error names the key's line."""
+    base = base_for(base, {key: value for _, given in parts for key, value in given.items()})
+    content, origins = dict(base.content), dict(base.origins)
+    for keys, given in parts:
+        settings = {key: value for key, value in given.items() if key not in ("recipe", "seeds")}
+        content = changed(content, rules_beside(settings, Path(sweep.source)))
+        origins = {at: line for at, line in origins.items() if at[0] not in settings}
+        origins |= {(key,): sweep.where((*keys, key)) for key in settings}
+        origins |= {at[len(keys) :]: line for at, line in sweep.origins.items() if _is_in(at, keys)}
+    return check_recipe(Document(sweep.source, content, origins))
+
+
+def _locate(start_from: str | None, file: Path) -> str | None:
+    """A run folder is looked for beside the file that names it, and then in the current folder."""
+    if start_from is None or is_built_in(start_from):
+        return start_from
+    for place in (file.parent, Path()):
+        with contextlib.suppress(OSError):  # such as a name that is too long
+            if is_run(folder := place / user_path(start_from)):
+                return str(folder.absolute())
+    return start_from  # only a new run needs it, and creating that run reports the error
+
+
+def _seeds(sweep: SweepFile, document: Document, variant: str) -> tuple[Keys, list[int]]:
+    """A variant's own seeds or else the sweep's, with their place in the file."""
+    if "seeds" not in (own := sweep.variants.get(variant, {})):
+        return ("seeds",), sweep.seeds
+    keys = "variants", variant, "seeds"
+    alone = Document(document.source, {"seeds": own["seeds"]}, {("seeds",): document.where(keys)})
+    return keys, validate(SweepFile, alone).seeds
+
+
+def plan_runs(path: Path, is_from_version_1: bool = False) -> list[Run]:
+    """Every variant × every combination of the grid × every seed.
+
+    A sweep that version 1 began goes on with that version's `quick`, so that its runs compare.
+    """
+    document = read_yaml(path)
+    sweep = validate(SweepFile, document)
+    variants = sweep.variants or {"": {}}
+    seeds = {variant: _seeds(sweep, document, variant) for variant in variants}
+    grid_size = math.prod(map(len, sweep.grid.values()))
+    if grid_size * sum(len(listed) for _, listed in seeds.values()) > MAX_RUNS:
+        raise InputError(f"{path} makes more runs than the limit of {MAX_RUNS:,}.")
+    parts = {("set",): sweep.set} | {("variants", name): v for name, v in variants.items()}
+    for keys, settings in (parts | {("grid",): sweep.grid}).items():
+        for key in ("seed",) if keys[0] == "variants" else ("seed", "seeds"):
+            if key in settings:
+                raise InputError(f"{document.where((*keys, key))}: list seeds under seeds.")
+        if keys != ("grid",) and (both := settings.keys() & sweep.grid.keys()):
+            key = min(both)
+            raise InputError(f"{document.where((*keys, key))}: {quoted(key)} is in the grid too.")
+
+    read_base = functools.cache(
+        functools.partial(_read_base, beside=path.parent, is_from_version_1=is_from_version_1)
+    )
+    runs: dict[Path, Run] = {}
+    for variant, values, seed in (
+        (variant, values, seed)
+        for variant, (_, listed) in seeds.items()
+        for values in product(*sweep.grid.values())
+        for seed in listed
+    ):
+        own, (place, listed) = variants[variant], seeds[variant]
+        point = dict(zip(sweep.grid, values, strict=True))
+        layers: Parts = [(("set",), sweep.set), (("variants", variant), own), (("grid",), point)]
+        base_name, where = _base_name(sweep, document, layers)
+        base_path, base = read_base(base_name, where)
+        recipe = _recipe(base, document, [*layers, (place, {"seed": seed})])
+        resolved = recipe.model_dump(mode="json") | {"rules": title(recipe.rules)}
+        resolved["recipe"] = base_name
+        words = [variant, *(f"{key}={resolved[key]}" for key in point)]
+        setting = ", ".join(filter(None, words)) or Path(base_name).stem.lower()
+        named_in = path if any("start_from" in part for _, part in layers) else base_path
+        start = _locate(recipe.start_from, named_in)
+        run = Run(setting, recipe, Path(folder_name(setting), f"seed-{seed}"), start)
+        if runs.setdefault(run.folder, run) is not run:
+            twice = place if listed.count(seed) > 1 else ("grid",)
+            raise InputError(f"{document.where(twice)}: the run {quoted(run.name)} comes twice.")
+    if len({run.recipe.game for run in runs.values()}) > 1:
+        raise InputError(f"{path} mixes solitaire and versus runs, which share no measure.")
+    if len({run.recipe.target for run in runs.values()}) > 1:
+        raise InputError(f"{path} has runs that differ in target, and so share no measure.")
+    return list(runs.values())
+
+
+SUMMARY_FILE = "results.json"
+_PLANNED_FILE = "planned.json"
+
+
+class _Planned(Schema):
+    """`start_from` as written in the sweep file, which identifies the run even if folders move."""
+
+    format_version: int = RUN_FORMAT_VERSION
+    start_from: str
+
+
+def _is_same_run(run: Run, folder: Path) -> bool:
+    from yahtzee_agents.training.run import read_run
+
+    recipe = read_run(folder)
+    starts = [recipe.start_from]
+    if (folder / _PLANNED_FILE).exists():
+        document = read_json(folder / _PLANNED_FILE)
+        check_format(document, "run's plan", RUN_FORMAT_VERSION)
+        starts.append(validate(_Planned, document).start_from)
+    same_start = run.recipe.start_from in starts or run.start in starts
+    stored, planned = (
+        one.model_dump_json(exclude={"start_from", *PLACEMENT_KEYS}) for one in (recipe, run.recipe)
+    )
+    return same_start and stored == planned
+
+
+def is_from_version_1(root: Path) -> bool:
+    """Whether the sweep in `root` has a PPO run from before `quick` changed."""
+    recipes = (read_yaml(path).as_dict() for path in root.glob(f"*/seed-*/{RECIPE_FILE}"))
+    return any("ent_coef" in recipe and "precision" not in recipe for recipe in recipes)
+
+
+def prepare(run: Run, folder: Path, is_remote: bool) -> None:
+    from yahtzee_agents.training.run import create_run, save_start
+
+    if not (folder / RECIPE_FILE).exists():
+        create_run(
+            run.recipe.model_copy(update={"start_from": run.start}), folder, here=not is_remote
+        )
+        if run.recipe.start_from is not None:
+            planned = _Planned(start_from=run.recipe.start_from).model_dump()
+            write_atomically(folder / _PLANNED_FILE, json.dumps(planned, indent=2) + "\n")
+    elif not _is_same_run(run, folder):
+        raise InputError(
+            f"{folder} holds a run with other settings. Rename the setting, or change --out."
+        )
+    has_start = any((folder / name).exists() for name in (START_FOLDER, CHECKPOINT_FILE))
+    if is_remote and run.recipe.start_from and not has_start:
+        save_start(folder)  # a worker cannot see the folder that start_from names
+
+
+class Result(Schema):
+    format_version: int
+    steps: int
+    seconds: float
+    validations: Annotated[list[dict[str, float]], Field(min_length=1)]
+
+
+def read_result(folder: Path) -> Result:
+    document = read_json(folder / RESULT_FILE)
+    check_format(document, "run's result", RUN_FORMAT_VERSION)
+    return validate(Result, document)
+
+
+def setting_of(run: Path) -> str | None:
+    """The name of the sweep's setting that this run belongs to, or None outside a sweep."""
+    above = run.absolute().parent
+    with contextlib.suppress(OSError, InputError, KeyError, TypeError, AttributeError):
+        names = [row["name"] for row in read_json(above.parent / SUMMARY_FILE).content["settings"]]
+        return {folder_name(name): name for name in names}[above.name]  # type: ignore[no-any-return]
+    return above.name if run.name.startswith("seed-") else None

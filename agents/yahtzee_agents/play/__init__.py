@@ -1,0 +1,1 @@
+"""Games for people: the match, saved games, advice and the terminal."""

@@ -1,1 +1,0 @@
-"""Results for people: tables, the HTML report, learning curves and TensorBoard."""

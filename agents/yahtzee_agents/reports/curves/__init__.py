@@ -1,1 +1,0 @@
-"""Learning curves from any training loop: as data, in CSV files and in pictures."""

@@ -1,0 +1,1 @@
+"""The analysis of positions and games, and the pages that show it."""

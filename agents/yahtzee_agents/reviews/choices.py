@@ -1,0 +1,351 @@
+"""The choice in one position: its moves ranked, and the sentences that explain them.
+
+A keep's value is the mean value of the scoring moves that can end the turn. Its aims are the moves
+above that mean, which need not be the likeliest: 2 3 4 5 is kept for the large straight, not the
+small.
+"""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from yahtzee_agents.evaluation.grading import habits_of, is_bonus_open, upper_pars
+from yahtzee_agents.players.heuristics import ExpertAgent
+from yahtzee_agents.reviews.ranking import (
+    ROUNDING,
+    QFunction,
+    best_moves,
+    chance_to_reach,
+    rank_moves,
+    states_of,
+    turns_left,
+    value_moves,
+)
+from yahtzee_env import Position, Rules
+from yahtzee_env.env.games import Games
+from yahtzee_env.game import scoring
+from yahtzee_env.game.names import box_words, dice_words
+from yahtzee_env.game.rulebook import Hands, Rulebook, keep_action, kept_dice, rulebook_of
+from yahtzee_env.observation.encoding import mdp_state_of
+from yahtzee_env.planning.transitions import throws_of
+from yahtzee_env.solver.points import BEST_WITHIN, is_solvable
+from yahtzee_env.solver.targets import BEST_CHANCE_WITHIN
+from yahtzee_env.support.arrays import Array
+from yahtzee_env.support.strings import counted
+
+
+def percent(chance: float, decimals: int = 0, exact: bool = True) -> str:
+    """A chance as a percentage, which reads 0% or 100% only if it is exactly that."""
+    step = 0.1**decimals / 100
+    if exact and chance in (0, 1):
+        return f"{chance:.0%}"
+    if chance < step:
+        return f"under {step:.{decimals}%}"
+    if chance > 1 - step:
+        return f"over {1 - step:.{decimals}%}"
+    return f"{chance:.{decimals}%}"
+
+
+def estimate_words(chance: float) -> str:
+    words = percent(chance, 1, exact=False)
+    return f"about {words}" if words[0].isdigit() else words
+
+
+def aim_words(aims: Sequence[dict[str, Any]]) -> str:
+    return "aims for " + ", or ".join(f"{one['aim']}: {percent(one['chance'])}" for one in aims)
+
+
+def amount(size: float, in_chances: bool = False) -> str:
+    """Points, or a chance in percentage points. One that is small keeps its first digit."""
+    size *= 100 if in_chances else 1
+    exponent = int(f"{size:.0e}".partition("e")[2])  # once rounded, so that 0.096 reads 0.1
+    decimals = min(max(-exponent, 1), 4)
+    return f"{size:.{decimals}f}"
+
+
+def loss_words(regret: float, in_chances: bool = False) -> str:
+    return f"{amount(regret, in_chances)} {'percentage points' if in_chances else 'points'}"
+
+
+def rounded_sum(
+    before: float, regret: float | None, after: float, in_chances: bool = False
+) -> tuple[float, float, float, float]:
+    """The terms of before + luck - regret = after, rounded so that they still add up."""
+    scale = 100 if in_chances else 1
+    before, regret, after = (round(scale * term, 1) for term in (before, regret or 0, after))
+    return before, round(after - before + regret, 1) + 0, regret, after
+
+
+MOST_AIMS = 3
+# An aim after the first is listed only with this share of the first one's gain, and this chance.
+_LEAST_SHARE = 0.1
+_LEAST_CHANCE = 0.02
+
+
+class ScoringMove(NamedTuple):
+    probability: float
+    box: int
+    points: int
+    earns_yahtzee_bonus: bool
+    value: float
+    chance: float
+
+
+def _roll_onto(kept: Array, hands: Hands) -> Array:
+    """From the probability of each keep to that of each roll."""
+    throws = throws_of(hands)
+    return np.bincount(throws.rolls, kept.repeat(throws.counts) * throws.chances, len(hands.rolls))
+
+
+def scoring_moves_after(
+    position: Position, keep: int, value: QFunction | None = None, chance: QFunction | None = None
+) -> Iterator[ScoringMove]:
+    """The scoring moves that can end the turn after the action `keep`, under best play."""
+    book = rulebook_of(position.rules)
+    record = book.book
+    first_roll, _, filled, upper, bonuses_left = mdp_state_of(position, book.rules)[0].tolist()
+    kept = np.zeros(len(book.hands.keeps))
+    kept[book.hands.keep[first_roll, keep]] = 1
+    for left in reversed(range(position.rolls_left)):
+        rolled, kept = _roll_onto(kept, book.hands), np.zeros_like(kept)
+        if not (rolls := np.flatnonzero(rolled).tolist()):
+            return
+        states = np.array([[roll, left, filled, upper, bonuses_left] for roll in rolls])
+        values, chances = value_moves(states, book.rules, value, chance)
+        for row, action in enumerate(best_moves(book, values, chances).tolist()):
+            roll, box = rolls[row], action - book.n_keep_actions
+            if box < 0:
+                kept[book.hands.keep[roll, action]] += rolled[roll]
+                continue
+            yield ScoringMove(
+                float(rolled[roll]),
+                box,
+                scoring.box_offers(book, roll, filled)[book.names[box]],
+                scoring.earns_yahtzee_bonus(record, roll, bonuses_left),
+                float(values[row, action]),
+                float(chances[row, action]),
+            )
+
+
+def _advantages(moves: list[ScoringMove]) -> Array:
+    """Each move's advantage over the keep's value, weighted by its probability.
+
+    A tiny amount is added, so that the likeliest move comes first if all have the same value.
+    """
+    probabilities, values, chances = np.array(
+        [(one.probability, one.value, one.chance) for one in moves]
+    ).T
+    goal_values = chances if np.ptp(chances) > ROUNDING * chances.max() else values
+    tie_break = ROUNDING * np.abs(goal_values).max()
+    return probabilities * (goal_values - probabilities @ goal_values + tie_break)  # type: ignore[no-any-return]
+
+
+def _box_aim(book: Rulebook, box: int, least: int) -> str:
+    name, pays = box_words(book.names[box]), book.points[:, box]
+    if len(np.unique(pays[pays > 0])) == 1:
+        return name
+    return f"{least}{' or more' * bool(least < pays.max())} in {name}"
+
+
+def aims(
+    position: Position, action: int, value: QFunction | None = None, chance: QFunction | None = None
+) -> list[dict[str, Any]]:
+    """The main aims of a keep, with their chances. A scoring move has none."""
+    book = rulebook_of(position.rules)
+    if action >= book.n_keep_actions:
+        return []
+    return aims_among(book, list(scoring_moves_after(position, action, value, chance)))
+
+
+def aims_among(book: Rulebook, moves: list[ScoringMove]) -> list[dict[str, Any]]:
+    """The main aims of the keep that leads to these scoring moves."""
+    gains: dict[int | None, float] = defaultdict(float)  # by box, or None for a Yahtzee bonus
+    least: dict[int | None, int] = {}
+    for move, gain in zip(moves, _advantages(moves).tolist(), strict=True):
+        if gain > 0 and (move.points or move.earns_yahtzee_bonus):
+            box = None if move.earns_yahtzee_bonus else move.box
+            gains[box] += gain
+            least[box] = min(move.points, least.get(box, move.points))
+    found: list[dict[str, Any]] = []
+    for box in sorted(gains, key=lambda box: -gains[box]):
+        if gains[box] < _LEAST_SHARE * max(gains.values()):
+            break
+        if box is None:
+            words, hits = "a Yahtzee bonus", [one for one in moves if one.earns_yahtzee_bonus]
+        else:
+            words = _box_aim(book, box, least[box])
+            hits = [one for one in moves if one.box == box and one.points >= least[box]]
+        # Rounded, so that a certainty is 1.
+        probability = round(sum(one.probability for one in hits), 12)
+        if not found or probability >= _LEAST_CHANCE:
+            found.append({"aim": words, "chance": probability})
+    return found[:MOST_AIMS]
+
+
+Option = dict[str, Any]  # as `rank_moves` lists them, but with a target `regret` is in chance
+_LOSES_BONUS = "loses the upper bonus"
+_WIN_SHOWN = 0.0005  # a smaller difference between two chances to win would not show
+
+
+@functools.lru_cache(maxsize=2)
+def _experts_values(rules: Rules) -> QFunction:
+    return ExpertAgent(rules).move_values
+
+
+def _card_after(position: Position, action: int) -> Position:
+    games = Games(1, position.rules)
+    games.states[0] = states_of([position])
+    games.move([action])
+    return games.positions()[0]
+
+
+def _bonus_words(before: Position, action: int) -> str:
+    """What the move does to the upper bonus, if it fills an upper box while that is open."""
+    book, after = rulebook_of(before.rules), _card_after(before, action)
+    box = action - book.n_keep_actions
+    was_open, is_open = (
+        np.array([name not in one.card for name in book.names]) for one in (before, after)
+    )
+    if box not in book.upper or not is_bonus_open(book, was_open, before.upper_total):
+        return ""
+    if not is_bonus_open(book, is_open, after.upper_total):
+        return "wins the upper bonus" if after.upper_bonus else _LOSES_BONUS
+    lead = round(after.upper_total - upper_pars(book)[~is_open].sum())
+    pace = f"{abs(lead)} {'ahead of' if lead > 0 else 'behind'} the pace" if lead else "on pace"
+    return f"puts the upper boxes {pace} for the bonus"
+
+
+class Choice:
+    """The moves in `position`, best first: for points, or for the chance of a `target`.
+
+    If the game is too large to solve, they are in `expert`'s order, and their figures are None.
+    With `win`, each has its `win_chance` too.
+    """
+
+    def __init__(
+        self, position: Position, target: int | None = None, win: QFunction | None = None
+    ) -> None:
+        rules = position.rules
+        self.position, self.target, self.is_graded = position, target, is_solvable(rules)
+        self._book, self._win = rulebook_of(rules), win
+        self._value = None if self.is_graded else _experts_values(rules)
+        self._chance = None if target is None else chance_to_reach(position, target)
+        self.options = rank_moves(position, value=self._value, chance=self._chance)
+        self.best = self.options[0]
+        if not self.is_graded:
+            for option in self.options:
+                option |= {"value": None, "regret": None}
+        elif target is not None:
+            top = max(option["chance"] for option in self.options)
+            for option in self.options:
+                option["regret"] = top - option["chance"]
+        if win:
+            _, (chances,) = value_moves(mdp_state_of(position, rules), rules, None, win)
+            for option in self.options:
+                option["win_chance"] = min(float(chances[option["action"]]), 1.0)
+
+    def option(self, action: int) -> Option:
+        """The option for a legal action, which may be a second way to keep the same dice."""
+        dice = self.position.dice
+        if action < self._book.n_keep_actions:
+            action = keep_action(dice, kept_dice(dice, action))
+        return next(option for option in self.options if option["action"] == action)
+
+    def expected(self, option: Option) -> float:
+        """The expected final score after the move, or the chance of the target."""
+        return float(
+            self.position.score + option["value"] if self.target is None else option["chance"]
+        )
+
+    def is_mistake(self, option: Option) -> bool:
+        within = BEST_WITHIN if self.target is None else BEST_CHANCE_WITHIN
+        return self.is_graded and option["regret"] > within
+
+    def wins_more(self, option: Option) -> bool:
+        """Whether it is better for the win than the best move for points."""
+        return bool(option.get("win_chance", 0) > self.best.get("win_chance", 0) + _WIN_SHOWN)
+
+    @property
+    def best_for_win(self) -> Option:
+        best = max(self.options, key=lambda option: option.get("win_chance", 0))
+        return best if self.wins_more(best) else self.best
+
+    def shortlist(self, count: int, made: Option | None = None) -> Sequence[Option]:
+        """The first `count` options, and always the move made and the best for the win."""
+        return [
+            option
+            for rank, option in enumerate(self.options)
+            if rank < count or option is made or option is self.best_for_win
+        ]
+
+    def habit(self, option: Option) -> str:
+        """The kind of mistake that the move is."""
+        made, best = (np.array([one["action"]]) for one in (option, self.best))
+        return habits_of(self._book, states_of([self.position]), made, best)[0][0]
+
+    def purpose(self, option: Option) -> str:
+        """What the move is for, in words that follow "It" or "which"."""
+        position, action, book = self.position, option["action"], self._book
+        if action < book.n_keep_actions:
+            return self._keep_purpose(option)
+        after = _card_after(position, action)
+        earned = after.score - position.score
+        gain = "earns a Yahtzee bonus, so " * (after.yahtzee_bonuses > position.yahtzee_bonuses)
+        if not turns_left(after):
+            return f"{gain}ends the game on {counted(after.score, 'point')}"
+        gain += f"gets {counted(earned, 'point')} now"
+        if self.target is not None and self.target > after.score:
+            gain += f", with {self.target - after.score} more needed"
+        elif self.is_graded:
+            gain += f" and about {option['value'] - earned:.1f} later"
+        bonus = _bonus_words(position, action)
+        return f"{gain}, and {bonus}" if bonus else gain
+
+    def _keep_purpose(self, option: Option) -> str:
+        position, book = self.position, self._book
+        chance = self._win if self.wins_more(option) else self._chance
+        moves = list(scoring_moves_after(position, option["action"], self._value, chance))
+        found = aims_among(book, moves)
+        words = aim_words(found) if found else "has nothing left to aim for"
+        # A small score that wins the bonus is often the reason for a keep, though it is no aim.
+        needed = (book.rules.upper_target - position.upper_total) * bool(book.rules.upper_bonus)
+        bonus = sum(m.probability for m in moves if m.box in book.upper and m.points >= needed > 0)
+        if bonus:
+            return f"{words}, and wins the upper bonus this turn: {percent(round(bonus, 12))}"
+        return words
+
+    def cost_words(self, option: Option) -> str:
+        return loss_words(option["regret"], in_chances=self.target is not None)
+
+    def win_words(self, option: Option) -> str:
+        """A sentence if the move gives up points for a better chance to win, or else nothing."""
+        if not self.wins_more(option):
+            return ""
+        ours, usual = estimate_words(option["win_chance"]), self.best["win_chance"]
+        return f" But it is better for the win: {ours}, against {percent(usual, 1, exact=False)}."
+
+    def mistake_words(self, option: Option, gap: str = " ") -> str:
+        """A mistake with its place in the game and, after the `gap`, the move that was better."""
+        position, best, cost = self.position, self.best, self.cost_words(option)
+        if _bonus_words(position, option["action"]) == _LOSES_BONUS:
+            cost += ", and lost the upper bonus"
+        return (
+            f"Turn {len(position.card) + 1}, with {dice_words(position.dice)}: "
+            f'"{option["move"]}" cost {cost}.{self.win_words(option)}{gap}'
+            f'Best was "{best["move"]}", which {self.purpose(best)}.'
+        )
+
+    def move_words(self, option: Option) -> str:
+        return f'"{option["move"]}" {self.purpose(option)}.'
+
+    def price_words(self, option: Option) -> str:
+        """A move, with what it is for and what it costs."""
+        said = self.move_words(option)
+        if not self.is_graded:
+            return said
+        if not self.is_mistake(option):
+            return f"{said} No move is better for points."
+        return f"{said} It costs {self.cost_words(option)}.{self.win_words(option)}"

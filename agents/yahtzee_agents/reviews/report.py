@@ -1,0 +1,162 @@
+"""A comparison as an HTML page, with a review of each game that it links to."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from yahtzee_agents.evaluation.grading import Habit
+from yahtzee_agents.evaluation.replays import Series
+from yahtzee_agents.evaluation.solitaire import Comparison, Record, play_solitaire
+from yahtzee_agents.evaluation.statistics import mean_of
+from yahtzee_agents.evaluation.tables import agent_notes, start_words, with_margin
+from yahtzee_agents.players.heuristics import BASELINES
+from yahtzee_agents.players.loading import is_built_in
+from yahtzee_agents.players.optimal import OptimalAgent
+from yahtzee_agents.players.protocol import Player
+from yahtzee_agents.reviews.choices import Choice
+from yahtzee_agents.reviews.games import Analysis
+from yahtzee_agents.reviews.pages import colour, histograms, is_page, render, review_page
+from yahtzee_agents.support.outputs import Outputs, is_ours
+from yahtzee_env import YAHTZEE_BONUS, Rules
+from yahtzee_env.game.rules import title
+from yahtzee_env.text.prompts import bonus_headings, describe_boxes, describe_game
+
+REPORT_FILE = "index.html"
+REVIEWS_FOLDER = "reviews"
+HABITS_SHOWN = 8
+GAPS_SHOWN = 4
+
+
+def _is_baseline(record: Record) -> bool:
+    return record.name.strip().lower() in (*BASELINES, "optimal")
+
+
+def _place(record: Record) -> tuple[bool, bool, bool, float]:
+    """The user's agents first, then our learners, the heuristics from the best, and `optimal`."""
+    is_baseline, is_optimal = _is_baseline(record), record.name.strip().lower() == "optimal"
+    return is_built_in(record.name), is_baseline, is_optimal, -record.mean.value * is_baseline
+
+
+def _how_often(times_a_game: float) -> str:
+    if times_a_game >= 1:
+        return f"{times_a_game:.1f} times a game"
+    if times_a_game >= 0.05:
+        return f"{100 * times_a_game:.0f} times in 100 games"
+    return f"once in {1 / times_a_game:,.0f} games"
+
+
+def _habit(habit: Habit, comparison: Comparison) -> dict[str, Any]:
+    choice = Choice(habit.position, comparison.target)
+    return {
+        "name": habit.name,
+        "cost": habit.regret / comparison.games,
+        "how_often": _how_often(habit.times / comparison.games),
+        "choice": choice,
+        "made": choice.option(habit.action),
+    }
+
+
+def _add_reviews(
+    record: Record, player: Player, comparison: Comparison, pages: dict[str, str], number: int
+) -> list[dict[str, Any]]:
+    """Add the games of the agent's costliest moves to `pages`, and return a link to each move."""
+    series, links = (
+        Series(comparison.rules, comparison.seed, 1, comparison.start, comparison.target),
+        [],
+    )
+    for rank, costly in enumerate(record.grades.costliest_moves if record.grades else [], start=1):
+        analysis = Analysis(series.replay(costly.game, costly.actions), [record.name], {0: player})
+        move, file = analysis.moves[costly.step], f"{REVIEWS_FOLDER}/{number}-{rank}.html"
+        about, back = f"Game {costly.game} of seed {comparison.seed}.", f"../{REPORT_FILE}"
+        pages[file] = review_page(analysis, analysis.summary(), about, back)
+        words = move.mistake_words()
+        links.append({"game": costly.game, "words": words, "to": f"{file}#move-{move.number}"})
+    return links
+
+
+def _against(lead: Record, other: Record) -> dict[str, Any]:
+    """The paired differences, and the habits in which the two differ most."""
+    ours, theirs = lead.regret_by_habit, other.regret_by_habit
+    costs = [(name, ours.get(name, 0), theirs.get(name, 0)) for name in ours | theirs]
+    gaps = sorted(costs, key=lambda cost: -abs(cost[1] - cost[2]))[:GAPS_SHOWN]
+    return {
+        "regret": mean_of(lead.regrets - other.regrets),
+        "score": mean_of(lead.scores - other.scores),
+        "habits": gaps,
+        "top": max((cost for _, *both in gaps for cost in both), default=0),
+    }
+
+
+def _mean_cards(rules: Rules, records: list[Record]) -> list[tuple[str, str, list[float]]]:
+    """The rows of the mean score sheet: each one's kind, label, and points for each record."""
+    bonuses = {
+        "upper_bonus": [rules.upper_bonus * one.rates["upper_bonus_rate"] for one in records],
+        "yahtzee_bonus": [YAHTZEE_BONUS * one.yahtzee_bonuses for one in records],
+    }
+    boxes = enumerate(rules.boxes)
+    return [
+        *(("box", name, [one.box_means[box] for one in records]) for box, name in boxes),
+        *(("bonus", head, bonuses[f]) for f, head in bonus_headings(rules).items() if f in bonuses),
+        ("total", "Mean score", [one.mean.value for one in records]),
+    ]
+
+
+def _reviews_in(folder: Path) -> list[Path]:
+    """The files that have the names of a report's reviews."""
+    files = folder.glob(f"{REVIEWS_FOLDER}/*.html")
+    return [file for file in files if re.fullmatch(r"\d+-\d+", file.stem)]
+
+
+def claim_report(folder: Path, outputs: Outputs) -> None:
+    first = folder / REVIEWS_FOLDER / "1-1.html"
+    for file in dict.fromkeys([folder / REPORT_FILE, first, *_reviews_in(folder)]):
+        outputs.claim(file, is_page)
+
+
+def write_report(
+    comparison: Comparison, players: list[Player], folder: Path, outputs: Outputs
+) -> None:
+    """Write the pages, and delete the reviews that only an earlier report linked to."""
+    pages: dict[str, str] = {}
+    rules, games, start = comparison.rules, comparison.games, comparison.start
+    summary = comparison.summary()
+    entries = zip(comparison.records, players, summary["agents"], strict=True)
+    agents: list[dict[str, Any]] = []
+    for index, (record, player, figures) in enumerate(sorted(entries, key=lambda e: _place(e[0]))):
+        is_studied = not index or not _is_baseline(record)
+        habits = record.grades.costliest_habits()[:HABITS_SHOWN] if record.grades else []
+        links = _add_reviews(record, player, comparison, pages, index + 1) if is_studied else []
+        details = {
+            "record": record,
+            "colour": colour(index),
+            "is_studied": is_studied,
+            "habits": [_habit(habit, comparison) for habit in habits],
+            "costliest": links,
+            "too_soon": record.grades and record.grades.too_soon / games,
+            "against": _against(agents[0]["record"], record) if index else None,
+        }
+        agents.append(figures | details)
+    records = [agent["record"] for agent in agents]
+    if summary["optimum"] is not None:  # the page expects perfect play's record last
+        optimal, dice = Player("optimal", OptimalAgent(rules)), (rules, games, comparison.seed)
+        records.append(play_solitaire(optimal, *dice, start=start, target=comparison.target))
+    pages[REPORT_FILE] = render(
+        "report.html",
+        **summary | {"agents": agents, "start": start},
+        start_words=start and start_words(summary["start"]),
+        filled=start.card if start else {},
+        notes=list(agent_notes(summary["agents"])),
+        rules_title=title(rules),
+        rolls=rules.rolls,
+        game=describe_game(rules),
+        card=describe_boxes(rules),
+        feats=bonus_headings(rules),
+        mean_cards=_mean_cards(rules, records),
+        histograms=histograms([record.scores for record in records]),
+        with_margin=with_margin,
+    )
+    for name, page in pages.items():
+        outputs.write(folder / name, page)
+    for file in _reviews_in(folder):
+        if f"{REVIEWS_FOLDER}/{file.name}" not in pages and is_ours(file, is_page):
+            file.unlink()

@@ -1,1 +1,0 @@
-"""The game for people at a terminal, and advice on their positions."""

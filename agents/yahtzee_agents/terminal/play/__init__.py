@@ -1,1 +1,0 @@
-"""The game for people, in the terminal."""

@@ -1,1 +1,0 @@
-"""Users' learning curves beside those of the reference learners."""

@@ -1,1 +1,0 @@
-"""Sweeps: many training runs from one file."""

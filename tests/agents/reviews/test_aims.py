@@ -1,0 +1,71 @@
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from any_game import HOUSE, Search, offers
+from helpers import card_without
+from yahtzee_agents import advise
+from yahtzee_agents.reviews.choices import aims, scoring_moves_after
+from yahtzee_agents.reviews.ranking import rank_moves
+from yahtzee_env import Position, decode_action
+
+ONE_OF_TWO = 1 - (5 / 6) ** 2  # a given face, with one die and two rolls
+
+
+def aimed(*position, **more):
+    return {one["aim"]: one["chance"] for one in advise(*position, **more)["aims"]}
+
+
+@pytest.mark.parametrize(
+    ("dice", "rolls_left", "card", "expected"),
+    [
+        ("12346", 2, {}, {"large straight": ONE_OF_TWO}),
+        ("23455", 1, {}, {"large straight": 1 / 3}),  # though the small one is likelier
+        ("33336", 2, {"yahtzee": 50}, {"a Yahtzee bonus": ONE_OF_TWO}),
+        ("16666", 2, card_without("sixes"), {"30 in sixes": ONE_OF_TWO}),
+        ("12666", 1, card_without("sixes"), {"24 or more in sixes": ONE_OF_TWO}),
+        ("16666", 1, card_without("chance"), {"28 or more in chance": 1 / 2}),
+        ("12345", 2, {}, {}),
+    ],
+)
+def test_a_keep_aims_for_the_boxes_that_raise_its_value(dice, rolls_left, card, expected):
+    assert aimed(dice, rolls_left, card) == pytest.approx(expected)
+
+
+def test_a_box_comes_before_a_keep_that_can_do_no_better():
+    best, second, *_ = advise("12346", 2, card_without("small_straight"))["options"]
+    assert (best["move"], second["regret"]) == ("score 30 in small straight", 0)
+
+
+def test_a_keep_with_nothing_to_gain_aims_for_nothing():
+    rules = {"dice": 2, "faces": 2, "rolls": 2, "boxes": {"nothing": {"pays": 0}}}
+    assert aims(Position([1, 2], rules=rules), 0) == []
+
+
+def followed(position, action, chance, out):
+    """Make the first move of the ranking after every throw."""
+    rules, move = position.rules, decode_action(action, position.dice, position.rules)
+    if isinstance(move, str):
+        out[move, offers(position.dice, position.card, rules)[move]] += chance
+        return out
+    for dice, share in Search(rules).throws(rules.dice - len(move)):
+        after = replace(position, dice=move + dice, rolls_left=position.rolls_left - 1)
+        followed(after, rank_moves(after)[0]["action"], chance * share, out)
+    return out
+
+
+@pytest.mark.parametrize(
+    "position",
+    [
+        Position([1, 1, 2], rules="base=tiny, rolls=3"),
+        Position([2, 2, 3], card={"ones": 2}, rules="base=tiny, rolls=3, in_order=true"),
+        Position([3, 3, 3, 5], 3, {"roll of honour": 40, "threes": 9}, rules=HOUSE),
+    ],
+)
+def test_the_chances_are_those_of_following_the_advice(position):
+    keep, names, found = rank_moves(position)[0]["action"], list(position.rules.boxes), Counter()
+    for move in scoring_moves_after(position, keep):
+        found[names[move.box], move.points] += move.probability
+    assert len(found) > 1
+    assert found == pytest.approx(followed(position, keep, 1, Counter()))
