@@ -17,7 +17,7 @@ from unittest import mock
 import numpy as np
 
 from yahtzee_agents import duel, load_agent
-from yahtzee_agents.evaluation.batches import deal_batches
+from yahtzee_agents.evaluation.evaluate import deal_batches
 from yahtzee_agents.evaluation.statistics import Estimate, mean_of
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.players.tactician import plays_exactly

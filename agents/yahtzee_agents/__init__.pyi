@@ -1,9 +1,9 @@
 from .algorithms.ppo import PPO as PPO
 from .algorithms.ppo import Batch as Batch
-from .evaluation.comparisons import duel as duel
-from .evaluation.comparisons import evaluate as evaluate
-from .evaluation.comparisons import exploitability as exploitability
+from .evaluation.duels import duel as duel
+from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.exams import exam as exam
+from .evaluation.exploitability import exploitability as exploitability
 from .experiments.benchmarks import benchmark as benchmark
 from .experiments.sweeps import sweep as sweep
 from .exports.datasets import write_dataset as write_dataset

@@ -3,15 +3,27 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import combinations
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches, feats_of
 from yahtzee_agents.evaluation.control_variate import (
     adjusted_wins,
     estimator_for,
     play_and_measure_luck,
+)
+from yahtzee_agents.evaluation.evaluate import (
+    MAX_AGENTS,
+    MAX_GAMES,
+    USUAL_GAMES,
+    OnProgress,
+    OnTotals,
+    counter,
+    deal_batches,
+    feats_of,
+    files_of,
+    listed_agents,
 )
 from yahtzee_agents.evaluation.statistics import (
     adjusted_rate_of,
@@ -20,14 +32,26 @@ from yahtzee_agents.evaluation.statistics import (
     rate_of,
     ratio_of,
 )
+from yahtzee_agents.evaluation.tables import (
+    ResultDict,
+    duel_blocks,
+)
 from yahtzee_agents.players.language import reused_replies
+from yahtzee_agents.players.loading import (
+    Agents,
+    load_players,
+    shared_rules,
+)
 from yahtzee_agents.players.protocol import Player
-from yahtzee_agents.support.outputs import AddRows, as_cell, box_columns
-from yahtzee_env import InputError, Rules
+from yahtzee_agents.support.outputs import AddRows, Outputs, as_cell, box_columns, csv_file
+from yahtzee_agents.support.run_folder import (
+    KEPT_FOLDER,
+)
+from yahtzee_env import InputError, Rules, RulesLike, resolve_rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.engine import MAX_PLAYERS
-from yahtzee_env.game.rng import Purpose
+from yahtzee_env.game.rng import MAX_SEED, Purpose
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.settings import MAX_BOXES
 from yahtzee_env.solver.cache import TooLargeError
@@ -35,7 +59,7 @@ from yahtzee_env.solver.endings import START, check_fits, estimate_entries
 from yahtzee_env.solver.points import regrets
 from yahtzee_env.solver.table_solver import from_states, is_solved, move_shares
 from yahtzee_env.support.arrays import Array, Ints
-from yahtzee_env.support.errors import whole_number
+from yahtzee_env.support.errors import check_type, whole_number
 
 LAST_TURNS = 2  # in Yahtzee, one more takes ten times as long
 _QUICK_WORK = 4 * 10**8  # entries × the hands planned for each: a second or so
@@ -279,3 +303,91 @@ def play_league(
         ],
         "pairs": [pairs[pair] for pair in sorted(pairs)],
     }
+
+
+def duel(
+    agents: Agents,
+    games: int = USUAL_GAMES,
+    seed: int = 0,
+    rules: RulesLike | None = None,
+    on_progress: OnTotals | None = None,
+    illegal_action: str | None = None,
+    csv: str | Path | None = None,
+    adjust: bool = True,
+    regret_turns: int | str | None = None,
+    pairs: bool = False,
+    trust_code: bool = False,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Play agents against each other. Each deal of dice is played in every rotation of the seats.
+
+    Args:
+        agents: Two to eight agents, as a list or a dict from name to agent, of the kinds that
+            `evaluate` takes. A league may have 64.
+        games: The number of games, which is rounded up to a multiple of the number of agents.
+        seed: Chooses the dice, and the moves of `random`.
+        rules: A preset's name, a rules file, changes to a preset, or a `Rules`. By default, those
+            that the agents were made for, or `classic`.
+        on_progress: Called after each batch, with the games played and the total.
+        illegal_action: `"raise"` or `"fallback"`, as in `evaluate`.
+        csv: A file in which to write a row for each game and seat.
+        adjust: Whether to also estimate the win rates with a control variate for the luck of the
+            dice. That narrows their intervals, but slows games between fast agents.
+        regret_turns: With two players, how many of each one's last turns to grade for win regret:
+            a number, 0 for none, or `"all"`. By default, all in a game that is solved in a moment,
+            such as `tiny`, and otherwise two. Without `adjust`, the default is none.
+        pairs: Play a league, in which every pair of the agents has a duel of `games` games.
+        trust_code: As in `load_agent`.
+        overwrite: As in `evaluate`.
+
+    Returns:
+        What `yahtzee duel --json` prints: `rules`, `games`, `seed`, `regret_turns`, `agents`,
+        `seats` and `feats`. Among each agent's keys are its `name`, `win_rate`,
+        `adjusted_win_rate`, `mean` score and `win_regret`, each figure with a 95% interval. Tied
+        winners share a win. Win regret is the share of the win that the moves of the last
+        `regret_turns` turns lost against the best moves, or None if that number is 0. `seats` has
+        the win rate of each place in the order of play, and `feats` that of a player who alone has
+        a Yahtzee or the upper bonus. A notebook shows the dict as tables.
+
+        In a league, an agent's figures are means over its rivals. `pairs`, in place of `seats` and
+        `feats`, has those of each `name` against each `rival`.
+
+    Raises:
+        InputError: If an argument is invalid, `csv` is taken or cannot be written, or the turns to
+            grade are too large to solve. Also if an agent cannot be loaded, cannot play the game,
+            fails, or makes an illegal move without fallback.
+    """
+    outputs = Outputs(overwrite)
+    check_type("adjust", adjust, bool | np.bool_, "True or False")
+    check_type("pairs", pairs, bool | np.bool_, "True or False")
+    seed, named = whole_number("seed", seed, 0, MAX_SEED), listed_agents(agents)
+    if pairs and not 2 <= len(named) <= MAX_AGENTS:
+        raise InputError(
+            f"A league needs from 2 to {MAX_AGENTS} agents, not {len(named)}. For one of a run's "
+            f"checkpoints, train with --set keep_checkpoints=N, and name RUN/{KEPT_FOLDER}."
+        )
+    size = len(named)
+    total = count_league_games(games, size) if pairs else count_deals(games, size) * size
+    count = counter(total, on_progress)
+    stated = None if rules is None else resolve_rules(rules)
+    rules = stated or shared_rules(one for _, one in named)
+    if regret_turns is None and not adjust:  # the caller wants speed
+        regret_turns = 0
+    turns = graded_turns(regret_turns, rules, 2 if pairs else size)
+    players, _ = load_players(named, stated, seed, illegal_action, trust_code)
+    outputs.protect(files_of(named))
+    with csv_file(outputs.file("csv", csv), duel_columns(rules), outputs.write) as add:
+        if pairs:
+            result = play_league(players, rules, games, seed, count, add, bool(adjust), turns)
+        else:
+            result = play_duel(
+                players,
+                rules,
+                games,
+                seed,
+                on_progress=count,
+                add_rows=add,
+                adjust=bool(adjust),
+                regret_turns=turns,
+            ).summary()
+    return ResultDict(result, duel_blocks)

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from yahtzee_agents.evaluation.batches import Recording, record_games
-from yahtzee_agents.evaluation.comparisons import MAX_AGENTS, files_of
+from yahtzee_agents.evaluation.evaluate import MAX_AGENTS, files_of
 from yahtzee_agents.evaluation.grading import decisions_of
+from yahtzee_agents.evaluation.recordings import Recording, record_games
 from yahtzee_agents.evaluation.statistics import as_keys, mean_of, share_of
 from yahtzee_agents.evaluation.tables import (
     Blocks,

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yahtzee_agents.evaluation.batches import OnProgress, deal_batches
 from yahtzee_agents.evaluation.duels import count_deals
+from yahtzee_agents.evaluation.evaluate import OnProgress, deal_batches
 from yahtzee_agents.players.protocol import NO_ACTION, Player, fallbacks
 from yahtzee_env import Position, Rules, describe_move
 from yahtzee_env.env.games import Games

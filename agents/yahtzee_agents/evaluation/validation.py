@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from yahtzee_agents.evaluation.best_response import check_reach, exploit
 from yahtzee_agents.evaluation.duels import play_duel
-from yahtzee_agents.evaluation.solitaire import known_optimum, play_solitaire
+from yahtzee_agents.evaluation.evaluate import known_optimum, play_solitaire
+from yahtzee_agents.evaluation.exploitability import check_reach, exploit
 from yahtzee_agents.players.heuristics import baselines_for
 from yahtzee_agents.players.loading import as_player
 from yahtzee_agents.players.protocol import Player

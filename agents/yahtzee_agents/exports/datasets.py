@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
-from yahtzee_agents.evaluation.batches import Recording, record_games
-from yahtzee_agents.evaluation.comparisons import files_of
+from yahtzee_agents.evaluation.evaluate import files_of
+from yahtzee_agents.evaluation.recordings import Recording, record_games
 from yahtzee_agents.exports.questions import MAX_QUESTION_GAMES, write_questions
 from yahtzee_agents.players.loading import AgentLike, load_players, name_agents
 from yahtzee_agents.support.outputs import Outputs

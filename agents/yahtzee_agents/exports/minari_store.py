@@ -14,7 +14,7 @@ from minari.dataset.minari_storage import MinariStorage
 from minari.namespace import create_namespace, list_local_namespaces
 from minari.storage.datasets_root_dir import get_dataset_path
 
-from yahtzee_agents.evaluation.batches import Recording
+from yahtzee_agents.evaluation.recordings import Recording
 from yahtzee_agents.evaluation.validation import FINAL_SEED, Track, grade_finally
 from yahtzee_agents.players.heuristics import BASELINES
 from yahtzee_agents.players.protocol import Player

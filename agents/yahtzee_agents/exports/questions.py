@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from yahtzee_agents.evaluation.batches import Recording
 from yahtzee_agents.evaluation.exams import Question, exam_questions, questions_in
 from yahtzee_agents.evaluation.grading import decisions_of
+from yahtzee_agents.evaluation.recordings import Recording
 from yahtzee_env import InputError, Rules, decode_observation, describe_move, resolve_rules
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.text.prompts import Prompter, legal_moves_of, position_seen, position_to_move

@@ -8,11 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from yahtzee_agents.evaluation.batches import MAX_GAMES, USUAL_GAMES
-from yahtzee_agents.evaluation.comparisons import OnTotals, counter, files_of
 from yahtzee_agents.evaluation.duels import count_deals
+from yahtzee_agents.evaluation.evaluate import (
+    MAX_GAMES,
+    USUAL_GAMES,
+    OnTotals,
+    Start,
+    check_start,
+    counter,
+    files_of,
+    known_optimum,
+)
 from yahtzee_agents.evaluation.replays import Played, Series
-from yahtzee_agents.evaluation.solitaire import Start, check_start, known_optimum
 from yahtzee_agents.evaluation.tables import ResultDict
 from yahtzee_agents.play.match import newest_game, read_game, replayed
 from yahtzee_agents.players.loading import (

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from yahtzee_agents.evaluation.evaluate import optimal_value
 from yahtzee_agents.evaluation.replays import Move, Played
-from yahtzee_agents.evaluation.solitaire import optimal_value
 from yahtzee_agents.players.protocol import Player, are_probabilities
 from yahtzee_agents.reviews.choices import Choice, Option
 from yahtzee_agents.reviews.ranking import (

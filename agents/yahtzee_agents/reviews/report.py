@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import Any
 
+from yahtzee_agents.evaluation.evaluate import Comparison, Record, play_solitaire
 from yahtzee_agents.evaluation.grading import Habit
 from yahtzee_agents.evaluation.replays import Series
-from yahtzee_agents.evaluation.solitaire import Comparison, Record, play_solitaire
 from yahtzee_agents.evaluation.statistics import mean_of
 from yahtzee_agents.evaluation.tables import agent_notes, start_words, with_margin
 from yahtzee_agents.players.heuristics import BASELINES

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from yahtzee_agents.algorithms.recipe import Recipe
-from yahtzee_agents.evaluation.batches import MAX_GAMES
-from yahtzee_agents.evaluation.best_response import check_reach, exploit
 from yahtzee_agents.evaluation.duels import graded_turns
+from yahtzee_agents.evaluation.evaluate import MAX_GAMES
+from yahtzee_agents.evaluation.exploitability import check_reach, exploit
 from yahtzee_agents.evaluation.validation import (
     FINAL_SEED,
     VALIDATION_SEED,

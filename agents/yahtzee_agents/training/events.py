@@ -26,7 +26,7 @@ from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard.summary.writer import event_file_writer
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from yahtzee_agents.evaluation.batches import deal_batches
+from yahtzee_agents.evaluation.evaluate import deal_batches
 from yahtzee_agents.evaluation.statistics import bin_width
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.support.run_folder import (

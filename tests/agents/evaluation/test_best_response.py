@@ -11,7 +11,6 @@ from sb3_contrib import MaskablePPO
 from any_game import HUGE, Search, made_up_game, offers, score, total, upper_total
 from helpers import random_moves, refusal, yahtzee
 from yahtzee_agents import exploitability, load_agent, make_vec_env
-from yahtzee_agents.evaluation import best_response
 from yahtzee_env import InputError, resolve_rules
 from yahtzee_env.game.rulebook import kept_dice
 from yahtzee_env.observation.layout import layout_of
@@ -187,7 +186,8 @@ def test_an_agent_that_moves_at_random_without_its_probabilities_is_refused(is_r
         strays = is_late & (generator.random(len(masks)) < 0.02) if is_rare else True
         return np.where(strays, random_moves(masks, generator), optimal.act(observations, masks))
 
-    monkeypatch.setattr(best_response, "_FIRST_REPEATED", 0)  # as late in a long search
+    # As late in a long search.
+    monkeypatch.setattr("yahtzee_agents.evaluation.exploitability._FIRST_REPEATED", 0)
     monkeypatch.setattr(responses, "MOST_ASKED", 20)
     with pytest.raises(InputError, match=r"'explores' made different moves.*probabilities"):
         exploitability(explores, "tiny")

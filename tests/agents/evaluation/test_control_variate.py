@@ -8,7 +8,6 @@ import pytest
 from any_game import HOUSE, HUGE, made_up_game
 from helpers import yahtzee
 from yahtzee_agents import duel, load_agent
-from yahtzee_agents.evaluation import batches
 from yahtzee_agents.evaluation import control_variate as win_estimators
 from yahtzee_agents.evaluation.control_variate import (
     TacticianEstimator,
@@ -125,7 +124,7 @@ def test_one_deal_has_no_interval():
 
 def test_the_size_of_a_batch_changes_nothing(monkeypatch):
     whole = duel(["expert", "greedy"], 300, rules="tiny")["agents"][0]
-    monkeypatch.setattr(batches, "BATCH_SIZE", 70)
+    monkeypatch.setattr("yahtzee_agents.evaluation.evaluate.BATCH_SIZE", 70)
     parts = duel(["expert", "greedy"], 300, rules="tiny")["agents"][0]
     assert parts["adjusted_ci95"] == pytest.approx(whole["adjusted_ci95"])
 

@@ -9,8 +9,7 @@ import pytest
 
 from helpers import refusal, yahtzee
 from yahtzee_agents import Charts, duel, evaluate, load_agent
-from yahtzee_agents.evaluation import batches
-from yahtzee_agents.evaluation.solitaire import play_solitaire
+from yahtzee_agents.evaluation.evaluate import play_solitaire
 from yahtzee_agents.evaluation.statistics import mean_of, ratio_of, student_t
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env import Rules
@@ -23,13 +22,13 @@ def expert_record(games):
 
 def test_a_games_dice_depend_on_its_number_alone(monkeypatch):
     whole = expert_record(50)
-    monkeypatch.setattr(batches, "BATCH_SIZE", 7)
+    monkeypatch.setattr("yahtzee_agents.evaluation.evaluate.BATCH_SIZE", 7)
     part = expert_record(30)
     np.testing.assert_equal([part.scores, part.regrets], [whole.scores[:30], whole.regrets[:30]])
 
 
 def test_memory_grows_by_a_few_numbers_a_game(monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_SIZE", 500)
+    monkeypatch.setattr("yahtzee_agents.evaluation.evaluate.BATCH_SIZE", 500)
     expert_record(1)
     peaks = []
     for games in (1000, 10_000):

@@ -9,8 +9,8 @@ import pytest
 
 from helpers import ROOT, refusal, yahtzee
 from yahtzee_agents import TextAgent, exam, regret_reward, write_dataset
-from yahtzee_agents.evaluation.batches import record_games
 from yahtzee_agents.evaluation.exams import exam_id, exam_questions, questions_in
+from yahtzee_agents.evaluation.recordings import record_games
 from yahtzee_agents.exports.questions import as_row
 from yahtzee_agents.players.loading import as_player
 from yahtzee_env import InputError, resolve_rules

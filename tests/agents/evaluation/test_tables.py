@@ -10,7 +10,6 @@ import yaml
 
 from helpers import ROOT, refusal, yahtzee
 from yahtzee_agents import duel, evaluate, sweep
-from yahtzee_agents.evaluation import batches
 from yahtzee_env.support.errors import InputError
 
 
@@ -24,7 +23,7 @@ def column(rows, head, name):
 
 
 def test_an_evaluations_csv_has_a_row_for_each_game_and_agent(monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_SIZE", 7)
+    monkeypatch.setattr("yahtzee_agents.evaluation.evaluate.BATCH_SIZE", 7)
     flags = ["--rules", "tiny", "--games", 20, "--json", "--csv", "new/games.csv"]
     result = json.loads(yahtzee("evaluate", "random", "greedy", *flags).out)
     rows = read("new/games.csv")
@@ -37,7 +36,7 @@ def test_an_evaluations_csv_has_a_row_for_each_game_and_agent(monkeypatch):
 
 
 def test_a_duels_csv_has_a_row_for_each_game_and_seat(monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_SIZE", 4)
+    monkeypatch.setattr("yahtzee_agents.evaluation.evaluate.BATCH_SIZE", 4)
     flags = ["--rules", "tiny", "--games", 30, "--json", "--csv", "games.csv"]
     result = json.loads(yahtzee("duel", "random", "greedy", "optimal", *flags).out)
     rows = read("games.csv")

@@ -6,7 +6,6 @@ import pytest
 from any_game import HUGE
 from helpers import refusal, within, yahtzee
 from yahtzee_agents import duel, load_agent
-from yahtzee_agents.evaluation import batches
 from yahtzee_agents.evaluation.duels import default_turns
 from yahtzee_env import resolve_rules
 from yahtzee_env.observation.layout import layout_of
@@ -39,7 +38,7 @@ class Graded:
 def test_win_regret_adds_up_each_sides_own_moves_in_the_turns_stated(
     rules, asked, turns, monkeypatch
 ):
-    monkeypatch.setattr(batches, "BATCH_SIZE", 16)
+    monkeypatch.setattr("yahtzee_agents.evaluation.evaluate.BATCH_SIZE", 16)
     agents = [Graded(name, rules, turns) for name in ("greedy", "expert")]
     result = duel(agents, 60, rules=rules, regret_turns=asked)
     assert result["regret_turns"] == turns

@@ -12,8 +12,8 @@ import pytest
 
 from helpers import files_limited_to, python, refusal, yahtzee
 from yahtzee_agents import evaluate, load_agent, write_dataset
-from yahtzee_agents.evaluation import batches as recording
-from yahtzee_agents.evaluation.batches import deal_batches
+from yahtzee_agents.evaluation import recordings as recording
+from yahtzee_agents.evaluation.evaluate import deal_batches
 from yahtzee_env import Rules, decode_observation
 from yahtzee_env.game.rng import Purpose
 from yahtzee_env.game.rules import resolve_rules

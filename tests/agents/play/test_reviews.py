@@ -79,7 +79,7 @@ def test_luck_is_what_the_roll_gave_beyond_the_mean_of_all_rolls():
 
 @pytest.mark.parametrize("agents", [["random"], ["random", "greedy", "random"]])
 def test_an_agent_that_moves_at_random_is_replayed_among_the_same_games(agents, monkeypatch):
-    monkeypatch.setattr("yahtzee_agents.evaluation.batches.BATCH_SIZE", 4)
+    monkeypatch.setattr("yahtzee_agents.evaluation.evaluate.BATCH_SIZE", 4)
     rows = listed(duel if agents[1:] else evaluate, agents, 20, seed=3, rules="tiny")
     for game in (0, 10, 17):
         players = review(agents, game, 3, games=20, rules="tiny")["players"]
@@ -96,7 +96,7 @@ def test_without_games_a_random_agent_plays_as_in_an_evaluation_of_the_default_s
 
 
 def test_the_worst_game_has_the_highest_regret(monkeypatch):
-    monkeypatch.setattr("yahtzee_agents.evaluation.batches.BATCH_SIZE", 16)
+    monkeypatch.setattr("yahtzee_agents.evaluation.evaluate.BATCH_SIZE", 16)
     rows = listed(evaluate, "greedy", 50, rules="tiny")
     worst = max(rows, key=lambda row: float(row["regret"]))
     assert review("greedy", worst=True, games=50, rules="tiny")["game"] == int(worst["game"])

@@ -20,7 +20,6 @@ from yahtzee_agents import (
     make_vec_env,
     review,
 )
-from yahtzee_agents.evaluation import batches
 from yahtzee_env import InputError, observation_slices
 
 pytestmark = pytest.mark.filterwarnings("ignore:An illegal action")
@@ -95,9 +94,9 @@ def test_an_agent_that_remembers_by_row_plays_perfectly():
 
 @pytest.mark.parametrize(("run", "seats"), [(evaluate, 1), (duel, 2), (duel, 3)])
 def test_an_agent_with_starts_plays_as_it_does_one_game_at_a_time(run, seats, monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_SIZE", 7)
+    monkeypatch.setattr("yahtzee_agents.evaluation.evaluate.BATCH_SIZE", 7)
     together = played(run, [Counts(), Counts().act, "greedy"][:seats])
-    monkeypatch.setattr(batches, "BATCH_SIZE", 1)
+    monkeypatch.setattr("yahtzee_agents.evaluation.evaluate.BATCH_SIZE", 1)
     assert together == played(run, [Counts(), Counts(), "greedy"][:seats])
 
 
@@ -124,7 +123,7 @@ def test_recurrent_ppo_plays_as_in_its_own_loop(run, seats, game, monkeypatch):
     forgets.sees_table, forgets.ignores_masks = bool(game), True
     together = played(run, [model] * seats)
     assert together == played(run, [load_agent(model)] * seats) != played(run, [forgets] * seats)
-    monkeypatch.setattr(batches, "BATCH_SIZE", 1)
+    monkeypatch.setattr("yahtzee_agents.evaluation.evaluate.BATCH_SIZE", 1)
     assert together == played(run, [OwnLoop(model) for _ in range(seats)])
 
 

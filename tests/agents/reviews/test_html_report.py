@@ -62,7 +62,7 @@ def test_the_users_agent_leads_and_the_json_keeps_the_order_given():
 
 @pytest.mark.parametrize("options", [{}, {"target": 40}, {"start": {"card": {"ones": 2}}}])
 def test_the_costliest_moves_link_to_the_games_that_were_played(options, monkeypatch):
-    monkeypatch.setattr("yahtzee_agents.evaluation.batches.BATCH_SIZE", 16)
+    monkeypatch.setattr("yahtzee_agents.evaluation.evaluate.BATCH_SIZE", 16)
     rng = np.random.default_rng(0)  # the agent never plays a game the same way twice
     agents = {"mine": lambda _, masks: random_moves(masks, rng)}
     _, html = report(agents, 40, rules="tiny", csv="games.csv", **options)
@@ -76,7 +76,7 @@ def test_the_costliest_moves_link_to_the_games_that_were_played(options, monkeyp
 
 
 def test_no_move_of_the_evaluation_costs_more_than_those_listed(monkeypatch):
-    monkeypatch.setattr("yahtzee_agents.evaluation.batches.BATCH_SIZE", 8)
+    monkeypatch.setattr("yahtzee_agents.evaluation.evaluate.BATCH_SIZE", 8)
     _, html = report("greedy", 20, rules="tiny")
     games = [review("greedy", game, rules="tiny")["players"][0]["moves"] for game in range(20)]
     worst = sorted((max(move["regret"] for move in moves) for moves in games), reverse=True)

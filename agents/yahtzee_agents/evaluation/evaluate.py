@@ -1,13 +1,15 @@
 """Agents playing alone, on the same dice, with every move graded if the game is solved."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations, count
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from yahtzee_agents.evaluation.batches import MAX_GAMES, OnProgress, deal_batches, feats_of
 from yahtzee_agents.evaluation.grading import Grades
 from yahtzee_agents.evaluation.statistics import (
     Estimate,
@@ -17,24 +19,240 @@ from yahtzee_agents.evaluation.statistics import (
     mean_of,
     share_of,
 )
-from yahtzee_agents.players.language import reused_replies
+from yahtzee_agents.evaluation.tables import (
+    ResultDict,
+    evaluation_blocks,
+)
+from yahtzee_agents.players.heuristics import baselines_for
+from yahtzee_agents.players.language import TextAgent, reused_replies
+from yahtzee_agents.players.loading import (
+    Agents,
+    NamedAgents,
+    is_built_in,
+    load_players,
+    name_agents,
+    shared_target,
+)
 from yahtzee_agents.players.protocol import Player
-from yahtzee_agents.support.outputs import AddRows, as_cell, box_columns
-from yahtzee_env import Position, Rules
+from yahtzee_agents.support.outputs import AddRows, Outputs, as_cell, box_columns, csv_file
+from yahtzee_agents.support.run_folder import (
+    LEVELS_FOLDER,
+    has_only_charts,
+    kept_checkpoints,
+    newest_run,
+    trained_rules,
+)
+from yahtzee_env import InputError, Position, Rules, RulesLike, resolve_rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
 from yahtzee_env.game.position import check_position
-from yahtzee_env.game.rng import Purpose
+from yahtzee_env.game.rng import MAX_SEED, Purpose, root_key
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
+from yahtzee_env.game.targets import check_target, warn_if_hopeless
 from yahtzee_env.solver import Solver
 from yahtzee_env.solver.cache import TooLargeError
 from yahtzee_env.solver.points import best_values
 from yahtzee_env.solver.solver import state_values
-from yahtzee_env.support.arrays import Ints
-from yahtzee_env.support.errors import check_type, whole_number
+from yahtzee_env.support.arrays import Bools, Ints
+from yahtzee_env.support.documents import user_path
+from yahtzee_env.support.errors import check_callable, check_type, quoted, whole_number
 from yahtzee_env.text.notation import parse_card, parse_dice
 
+BATCH_SIZE = 4096
+USUAL_GAMES = 10_000
+MAX_GAMES = 100_000_000
+
+OnProgress = Callable[[int], None]  # called with the number of games just finished
+
+
 Start = Mapping[str, Any] | Position
+
+MAX_AGENTS = 64
+OnTotals = Callable[[int, int], None]  # called with the games done, and the games in all
+
+
+def _default_agents(rules: Rules | None) -> tuple[list[str | Path], Rules]:
+    """The baselines that can play the game, and the newest run that can."""
+    run = newest_run(rules)
+    rules = rules or (run and trained_rules(run)) or Rules()
+    return [*baselines_for(rules, 0), *filter(None, [run])], rules
+
+
+def listed_agents(agents: Agents) -> NamedAgents:
+    """Leave out the folders of charts that `runs/*` also matches, unless nothing else is given."""
+    named = _with_checkpoints(name_agents("agents", agents))
+    charts = {
+        name: user_path(agent)
+        for name, agent in named
+        if isinstance(agent, str | Path)
+        and not is_built_in(agent)
+        and has_only_charts(user_path(agent))
+    }
+    kept = [(name, agent) for name, agent in named if name not in charts]
+    for folder in charts.values():
+        if kept and LEVELS_FOLDER not in folder.parts:
+            warnings.warn(f"{folder} has charts but no weights, so it is left out.", stacklevel=3)
+    return kept or named
+
+
+def _with_checkpoints(named: NamedAgents) -> NamedAgents:
+    """Put a run's kept checkpoints in the place of their folder."""
+    listed: NamedAgents = []
+    for name, agent in named:
+        kept = kept_checkpoints(user_path(agent)) if isinstance(agent, str | Path) else []
+        listed += [(str(Path(name, path.name)), path) for path in kept] or [(name, agent)]
+    return listed
+
+
+def files_of(named: NamedAgents) -> list[object]:
+    """The agents' specs, and the templates that language models read before the command began."""
+    agents = (agent for _, agent in named)
+    return [one._prompter.given_template if isinstance(one, TextAgent) else one for one in agents]
+
+
+def counter(total: int, on_progress: OnTotals | None) -> OnProgress:
+    check_callable("on_progress", on_progress)
+    done = 0
+
+    def count(games: int) -> None:
+        nonlocal done
+        done += games
+        if on_progress:
+            on_progress(done, total)
+
+    return count
+
+
+def evaluate(
+    agents: Agents = (),
+    games: int = USUAL_GAMES,
+    seed: int = 0,
+    rules: RulesLike | None = None,
+    report: str | Path | None = None,
+    on_progress: OnTotals | None = None,
+    illegal_action: str | None = None,
+    csv: str | Path | None = None,
+    start: Start | None = None,
+    target: int | None = None,
+    trust_code: bool = False,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Play each agent alone on the same dice, and grade its moves against perfect play.
+
+    Args:
+        agents: One agent, a list of them, or a dict from name to agent. Each is a spec that
+            `load_agent` takes, an `Agent`, a function like `Agent.act`, or a Stable-Baselines3
+            (SB3) model. By default, the heuristics and the newest run under `runs/`.
+        games: The number of games for each agent.
+        seed: Chooses the dice, and the moves of `random`.
+        rules: A preset's name, a rules file, changes to a preset, or a `Rules`. By default, those
+            of `start` if it is a `Position`, or those that the agents were made for, or `classic`.
+        report: A folder in which to write an HTML report, as `index.html`, with the reviews that it
+            links to.
+        on_progress: Called after each batch, with the games played and the total for all agents.
+        illegal_action: `"raise"`, or `"fallback"` to score the first box allowed and play on. By
+            default, only agents that ignore masks fall back, such as SB3's unmasked models.
+        csv: A file in which to write a row for each game and agent.
+        start: The position that every game starts from: a `Position`, or a dict with any of `card`,
+            `dice`, `rolls_left` and `yahtzee_bonuses`.
+        target: Play `YahtzeeTarget-v0` for this final score. Regret is then a loss of probability,
+            not of points. By default, that of any run or model that trained for one.
+        trust_code: As in `load_agent`.
+        overwrite: Whether an output may replace a file that is there. An input is never replaced.
+            A report, review or picture of ours always may be.
+
+    Returns:
+        What `yahtzee evaluate --json` prints: `rules`, `games`, `seed`, `start`, `target`,
+        `optimum`, `agents` and `differences`. Among each agent's keys are its `name`, its `mean`
+        score and its `regret`, with 95% intervals in `ci95` and `regret_ci95`. `differences`
+        compares each pair's scores and regrets game by game. If the game is too large to solve,
+        `optimum` and the regrets are None. A notebook shows the dict as tables.
+
+    Raises:
+        InputError: If an argument is invalid, or an output is taken or cannot be written. Also if
+            an agent cannot be loaded, cannot play the game, fails, or makes an illegal move without
+            fallback.
+    """
+    outputs = Outputs(overwrite)
+    games = whole_number("games", games, 1, MAX_GAMES)
+    seed = whole_number("seed", seed, 0, MAX_SEED)
+    target = None if target is None else check_target(target)
+    if rules is not None:
+        rules = resolve_rules(rules)
+    elif isinstance(start, Position):
+        rules = start.rules
+    if agents is None or (isinstance(agents, Sized) and not len(agents)):
+        agents, rules = _default_agents(rules)
+    named = listed_agents(agents)
+    whole_number("The number of agents", len(named), 1, MAX_AGENTS)
+    players, rules = load_players(named, rules, seed, illegal_action, trust_code)
+    target = shared_target(players) if target is None else target
+    position = check_start(start, rules)
+    if games * len(players) > 10 * MAX_GAMES:
+        raise InputError(f"games × agents must be at most {10 * MAX_GAMES:,}.")
+    outputs.protect(files_of(named))
+    csv = outputs.file("csv", csv)
+    if report is not None:
+        from yahtzee_agents.reviews import report as pages  # matplotlib is slow to load
+
+        pages.claim_report(user_path(report, "report"), outputs)
+    if target is not None:
+        warn_if_hopeless(rules, target, stacklevel=2)
+    count = counter(games * len(players), on_progress)
+    with csv_file(csv, solitaire_columns(rules), outputs.write) as add:
+        try:
+            optimal_value(rules, position, target)  # this solves the game
+        except TooLargeError as error:
+            warnings.warn(f"There is no regret here. {error}", stacklevel=2)
+        play = partial(play_solitaire, on_progress=count, start=position, target=target)
+        records = [play(one, rules, games, seed, add_rows=add) for one in players]
+    comparison = Comparison(rules, games, seed, records, position, target)
+    if report is not None:
+        pages.write_report(comparison, players, user_path(report), outputs)
+    result = comparison.summary()
+    for agent in result["agents"]:
+        if agent["beyond_luck"]:
+            key, words = ("mean", "mean") if target is None else ("target_rate", "target rate")
+            digits = 2 if target is None else 4
+            warnings.warn(
+                f"{quoted(agent['name'])} scores more than luck allows: its {words} plus its "
+                f"regret is {agent[key] + agent['regret']:.{digits}f}, where any honest agent's "
+                f"averages {result['optimum']:.{digits}f}. Can it see the dice to come, in a copy "
+                "of the game?",
+                stacklevel=2,
+            )
+    return ResultDict(result, evaluation_blocks)
+
+
+def deal_batches(
+    count: int,
+    rules: Rules,
+    seed: int,
+    purpose: Purpose,
+    players: int = 1,
+    start: Position | None = None,
+    target: int | None = None,
+    batch_size: int | None = None,
+    skip: int = 0,
+) -> Iterator[tuple[slice, Games]]:
+    """Each batch, ready for its first move, with its games' numbers, which begin at `skip`."""
+    root, size = root_key(seed, purpose), batch_size or BATCH_SIZE
+    for first in range(skip, count, size):
+        numbers = np.arange(first, min(first + size, count))
+        games = Games(len(numbers), rules, players, target=target)
+        games.deal(slice(None), root, numbers[:, None])
+        games.begin_at(start)
+        yield slice(first, first + len(numbers)), games
+
+
+def feats_of(states: Ints, book: Rulebook) -> dict[str, Bools]:
+    """Which finished cards earned each bonus, or a Yahtzee. All false if the game lacks it."""
+    rules = book.rules
+    return {
+        "upper_bonus": (states[..., engine.UPPER] == rules.upper_target) & (rules.upper_bonus > 0),
+        "yahtzee": (states[..., book.yahtzee_box or 0] > 0) & (book.yahtzee_box is not None),
+        "yahtzee_bonus": states[..., engine.BONUSES_EARNED] > 0,
+    }
 
 
 def check_start(start: Start | None, rules: Rules) -> Position | None:
