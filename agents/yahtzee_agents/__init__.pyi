@@ -14,10 +14,10 @@ from .exports.sb3 import make_vec_env as make_vec_env
 from .play.advice import advise as advise
 from .play.game import play_game as play_game
 from .play.reviewing import review as review
-from .play.rules import describe_rules as describe_rules
 from .players.language import TextAgent as TextAgent
 from .players.loading import load_agent as load_agent
 from .players.protocol import Agent as Agent
+from .rules import describe_rules as describe_rules
 from .training.callback import ChartsCallback as ChartsCallback
 from .training.charts import Charts as Charts
 from .training.run import resume as resume

@@ -12,7 +12,6 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from yahtzee_agents.play.conversation import Conversation
 from yahtzee_agents.play.match import (
     MAX_GAME_SEED,
     USUAL_STEM,
@@ -25,6 +24,7 @@ from yahtzee_agents.play.match import (
     save_game,
 )
 from yahtzee_agents.play.seats import load_seated_agents, named_players, new_seats, seats_again
+from yahtzee_agents.play.terminal import Conversation
 from yahtzee_agents.players.loading import shared_rules
 from yahtzee_agents.support.outputs import Outputs
 from yahtzee_agents.support.run_folder import TakenError, file_lock, shell_word
