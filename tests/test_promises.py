@@ -1,6 +1,7 @@
-"""What a release offered keeps working, and what it stored keeps opening."""
+"""What a release stored keeps opening. test_manual_names.py checks what its manual offered."""
 
 import json
+import pkgutil
 import shutil
 from pathlib import Path
 
@@ -9,8 +10,7 @@ import pytest
 from gymnasium.envs.registration import EnvSpec
 from safetensors.numpy import load_file
 
-from helpers import scalars, yahtzee
-from surface import COMMANDS, JSON_COMMANDS, RELEASED, promised, public_surface
+from helpers import ROOT, scalars, yahtzee
 from yahtzee_agents import Charts, benchmark, duel, evaluate, load_model, resume, sweep
 from yahtzee_agents.experiments.plan import plan_runs
 from yahtzee_agents.play.match import Match, read_game
@@ -18,24 +18,32 @@ from yahtzee_agents.training.curves import read_curves
 from yahtzee_agents.training.recipes import load_recipe
 from yahtzee_env.solver import Solver
 
+RELEASED = ROOT / "tests/released"
 LEARNERS = RELEASED / "learners"
 SCORES = json.loads((LEARNERS / "scores.json").read_text())
 TRACKS = RELEASED / "tracks"
 TRACK_SCORES = json.loads((TRACKS / "scores.json").read_text())
 
 
-def test_nothing_public_has_gone():
-    changed_defaults = ["a2c recipe key threads=1", "recipe key threads=1"]  # see CHANGELOG.md
-    assert sorted(promised() - set(public_surface())) == changed_defaults
-
-
-def test_the_surface_has_the_keys_of_every_command_that_prints_json():
-    printing = {
-        name
-        for name, command in COMMANDS.items()
-        if any("--json" in option.opts for option in command.params)
-    }
-    assert {line.split()[0] for line in JSON_COMMANDS.values()} == printing
+@pytest.mark.parametrize(
+    "path",
+    [
+        "yahtzee_env.env:YahtzeeEnv",
+        "yahtzee_env.vector:YahtzeeVectorEnv",
+        "yahtzee_env.target:TargetEnv",
+        "yahtzee_env.target:TargetVectorEnv",
+        "yahtzee_env.self_play:SelfPlayVectorEnv",
+        "yahtzee_env.text_env:TextEnv",
+        "yahtzee_env.solver.wrappers:RecordRegret",
+        "yahtzee_env.wrappers:FixedInfo",
+        "yahtzee_env.wrappers:MaskInObservation",
+        "yahtzee_agents.versus:VersusEnv",
+        "yahtzee_agents.versus:VersusVectorEnv",
+        "yahtzee_agents.ppo.policy:YahtzeePolicy",
+    ],
+)
+def test_a_class_that_stored_specs_and_zips_name_still_imports(path):
+    assert isinstance(pkgutil.resolve_name(path), type)
 
 
 def test_a_released_recipe_means_what_it_did():
