@@ -31,7 +31,6 @@ ENV = {"rules": "classic", "illegal_action": "raise", "render_mode": "ansi"}
 COMPARE = {"agents": ["random", "greedy"], "games": 2, "seed": 1, "rules": "classic"}
 COMPARE |= {"on_progress": None, "illegal_action": None, "csv": None, "overwrite": np.False_}
 CHARTS = {"folder": "c", "rules": "tiny", "games": 2, "total_steps": 9, "rival": None}
-CHARTS |= {"resume": np.True_}
 
 
 def reset(make, **arguments):
@@ -120,10 +119,10 @@ CALLS = {
     "make_vec_env": (make_vec_env, ENV | {"num_envs": 2, "opponents": "random", "reward": "win"}),
     "make_vec_env with regret": (make_vec_env, {"regret": np.True_}),
     "make_vec_env with a target": (make_vec_env, {"target": 40}),
-    "Charts": (Charts, CHARTS | {"illegal_action": None, "exploitability": np.False_}),
+    "Charts": (Charts, CHARTS | {"illegal_action": None}),
     "Charts with a rival": (partial(Charts, "c", "tiny", rival="random"), {"regret_turns": 1}),
     "Charts.record": (record, {"agent": "greedy", "step": 250}),
-    "Charts.log": (log, {"values": {"loss": 1}, "step": 250}),
+    "Charts.log": (partial(log, {"loss": 1}), {"step": 250}),
 }
 
 

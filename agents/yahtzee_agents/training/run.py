@@ -20,8 +20,10 @@ import numpy as np
 
 from yahtzee_agents.algorithms.learner import Learner
 from yahtzee_agents.algorithms.recipe import PLACEMENT_KEYS, Recipe
+from yahtzee_agents.evaluation.duels import graded_turns
+from yahtzee_agents.evaluation.validation import VALIDATION_SEED, Validation, measure
 from yahtzee_agents.players.architecture import Weights
-from yahtzee_agents.players.protocol import Agent
+from yahtzee_agents.players.protocol import Agent, Player
 from yahtzee_agents.players.weights import Description, digest_of, load_network, save_weights
 from yahtzee_agents.support.isolation import (
     building,
@@ -48,7 +50,7 @@ from yahtzee_agents.support.run_folder import (
 from yahtzee_agents.support.schema import check_format
 from yahtzee_agents.support.users_code import digests_of, trusting
 from yahtzee_agents.training import events
-from yahtzee_agents.training.charts import RunCharts
+from yahtzee_agents.training.charts import Board
 from yahtzee_agents.training.checkpoint import Checkpoint, Notes, save_checkpoint
 from yahtzee_agents.training.devices import (
     IdleCores,
@@ -120,6 +122,10 @@ def _is_due(done: int, total: int, times: int) -> bool:
     return done * times // total > (done - 1) * times // total
 
 
+def _board(folder: Path, recipe: Recipe) -> Board:
+    return Board(folder, recipe.rules, "" if recipe.game == "versus" else None, recipe.target)
+
+
 class Trainer:
     """Trains the run in `folder` from its checkpoint, or from the start if it has none."""
 
@@ -136,8 +142,9 @@ class Trainer:
             weights, self._description = first_network(recipe)
             first = self._description.network(weights, folder, "")
         _check_unchanged(recipe, {"algorithm": self._description.algorithm}, folder)
-        self.charts = RunCharts(folder, recipe, first.base_agent())
-        self.events = self.charts.events
+        self.board, base = _board(folder, recipe), first.base_agent()
+        self.events, self._rival = self.board.events, base and Player("base", base)
+        self._scalars: dict[str, float] = {}
         self.learner = _new_learner(recipe, self._description, first.weights())
         self._idle_cores = None
         if recipe.threads == "auto" and _gains_from_threads(recipe):
@@ -158,11 +165,8 @@ class Trainer:
             self.learner.recent_games.extend({"r": r, "l": n} for r, n in notes.recent_games)
         self.learner.restore(self.steps)
         if baselines:
-            # TensorBoard deals out seven colours, oldest row first. With the level lines ahead,
-            # no two of the first seven runs share one.
-            self.charts.draw_baselines()
+            self.board.draw_baselines(recipe.steps)
         self._restore_charts(checkpoint.notes if checkpoint else None)
-        self.charts.take_scalars()  # those of earlier steps
 
     @property
     def steps(self) -> int:
@@ -175,10 +179,9 @@ class Trainer:
         saved, saved_at = self.rollouts, time.monotonic()
         while True:
             latest = self.validations[-1] if self.validations else {}
+            scalars, self._scalars = self._scalars, {}
             try:
-                on_progress(
-                    Progress(self.steps, recipe.steps, dict(latest), self.charts.take_scalars())
-                )
+                on_progress(Progress(self.steps, recipe.steps, dict(latest), scalars))
             except Exception:
                 self._save()
                 raise
@@ -246,7 +249,7 @@ class Trainer:
         if not notes.tags_name_rules:  # today's charts get the run's first part too
             for figures in map(dict, notes.validations):
                 del figures["seconds"]
-                self.charts.draw_figures(int(figures.pop("steps")), figures)
+                self.board.draw_validation(int(figures.pop("steps")), Validation(figures, {}, None))
 
     def _log_training(self) -> None:
         self._wait()
@@ -255,15 +258,25 @@ class Trainer:
             values["rollout/ep_rew_mean"] = float(np.mean([game["r"] for game in games]))
             values["rollout/ep_len_mean"] = np.mean([game["l"] for game in games])
             games.clear()
-        self.charts.log(values, self.steps)
+        self.board.draw_scalars(self.steps, values)
+        self._scalars |= {tag: float(value) for tag, value in values.items()}
 
     def _agent(self) -> Agent:
         """A copy on the CPU, made as `evaluate` will make it from the saved weights."""
         self._wait()
         return self._description.network(self.learner.network.weights(), self.folder, "").as_agent()
 
+    def _measure(self, games: int, seed: int, in_full: bool) -> dict[str, float]:
+        recipe, player = self.recipe, Player("validation", self._agent())
+        turns = graded_turns(None, recipe.rules, 2) if self._rival else 0
+        settings = recipe.validation_games, recipe.target, turns
+        validation = measure(player, self._rival, recipe.rules, games, seed, *settings)
+        shown = player if in_full else None
+        self._scalars |= self.board.draw_validation(self.steps, validation, shown)
+        return validation.figures
+
     def _validate(self) -> None:
-        figures = self.charts.record(self._agent(), self.steps)
+        figures = self._measure(self.recipe.validation_games, VALIDATION_SEED, in_full=True)
         spent = {"steps": self.steps, "seconds": self.seconds, "cpu_seconds": self.cpu_seconds}
         self.validations.append(spent | figures)
 
@@ -273,7 +286,8 @@ class Trainer:
         affordable = self.recipe.steps // (self.recipe.chart_points * _STEPS_PER_QUICK_GAME)
         affordable //= _GPU_SPEEDUP if self.learner.queue > 1 else 1
         games = min(max(affordable, _FEWEST_QUICK_GAMES), self.recipe.validation_games)
-        self.charts.evaluate_quickly(self._agent(), self.steps, games)
+        # Each sample has new dice, so that smoothing evens out their luck.
+        self._measure(games, VALIDATION_SEED + 1 + self.steps, in_full=False)
 
     def _keep_weights(self) -> None:
         """In a folder named for the step, with zeros in front so that the names sort."""
@@ -496,7 +510,7 @@ def share_baselines(root: Path, folders: Iterable[Path]) -> None:
     """Draw one set of baselines in `root` for the runs in `folders`, wherever they are trained."""
     for folder in folders:
         recipe = read_run(folder)
-        RunCharts(root, recipe).draw_baselines()
+        _board(root, recipe).draw_baselines(recipe.steps)
         write_atomically(folder / SHARING_FILE, "The sweep draws this run's baselines.\n")
 
 

@@ -185,8 +185,11 @@ def test_every_learner_gets_the_same_weights_with_no_solver_and_no_grading():
     code = f"""
 import sys
 from unittest.mock import Mock
-charts = Mock(**{{"record.return_value": {{}}, "events.sizes.return_value": {{}}}})
-sys.modules["yahtzee_agents.training.charts"] = Mock(RunCharts=Mock(return_value=charts))
+board = Mock(**{{"draw_validation.return_value": {{}}, "events.sizes.return_value": {{}}}})
+sys.modules["yahtzee_agents.training.charts"] = Mock(Board=Mock(return_value=board))
+sys.modules["yahtzee_agents.evaluation.duels"] = Mock()
+validation = Mock(VALIDATION_SEED=0, **{{"measure.return_value.figures": {{}}}})
+sys.modules["yahtzee_agents.evaluation.validation"] = validation
 sys.modules["yahtzee_env.solver"] = None  # so that importing it is an error
 from yahtzee_agents import train
 for number, (name, settings) in enumerate({runs!r}):

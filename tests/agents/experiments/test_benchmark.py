@@ -13,6 +13,7 @@ from yahtzee_agents import Charts, benchmark, evaluate, exploitability, train
 from yahtzee_agents.evaluation import validation as tracks
 from yahtzee_agents.experiments.sources import run_curves
 from yahtzee_agents.experiments.sweeps import figure_words
+from yahtzee_agents.training.charts import Board
 from yahtzee_agents.training.curves import MOST_POINTS, across_seeds, read_curves
 from yahtzee_agents.training.recipes import load_recipe
 from yahtzee_agents.training.run import create_run
@@ -233,7 +234,7 @@ def test_a_perfect_learner_with_no_times_is_plotted_for_print(name, start, recwa
 
 def test_a_game_too_large_to_solve_is_measured_by_score(monkeypatch, figures):
     monkeypatch.setattr(tracks, "FINAL_GAMES", 2)
-    monkeypatch.setattr(Charts, "_draw_baselines", lambda *_: None)
+    monkeypatch.setattr(Board, "draw_baselines", lambda *_: None)
     score = Charts("mine", HUGE, games=2).record("random", 1)["score"]
     result = benchmark("mine", "b.png")
     (game,) = result["games"]

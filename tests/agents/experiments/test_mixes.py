@@ -11,7 +11,7 @@ from helpers import refusal, yahtzee
 from yahtzee_agents.algorithms.recipe import ALGORITHMS, PPORecipe, Recipe
 from yahtzee_agents.experiments.plan import plan_runs
 from yahtzee_agents.training import events as summaries
-from yahtzee_agents.training.charts import RunCharts
+from yahtzee_agents.training.charts import Board
 from yahtzee_agents.training.recipes import load_recipe
 
 MIX = """
@@ -81,7 +81,7 @@ def test_a_mix_is_trained_longest_first_and_each_game_is_reported_apart(monkeypa
             on_end(folder, None)
 
     monkeypatch.setattr("yahtzee_agents.experiments.sweeps.run_locally", pretend_to_train)
-    monkeypatch.setattr(RunCharts, "draw_baselines", lambda charts: None)
+    monkeypatch.setattr(Board, "draw_baselines", lambda *_: None)
     monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
     monkeypatch.setattr(summaries, "hparams", lambda shown, finals: hparams.append(shown) or [])
     status, out, _ = yahtzee("sweep", write(MIX))

@@ -9,10 +9,10 @@ import pytest
 from helpers import ROOT, TINY, scalars, sets, stop_at, tensorboard, yahtzee
 from yahtzee_agents import resume, train
 from yahtzee_agents.support.run_folder import rules_label
-from yahtzee_agents.training.charts import RunCharts
+from yahtzee_agents.training.charts import Board
 from yahtzee_agents.training.recipes import load_recipe
 from yahtzee_agents.training.run import create_run, save_start, share_baselines
-from yahtzee_env import BOXES
+from yahtzee_env import BOXES, Rules
 from yahtzee_env.game.rules import resolve_rules
 
 LEVELS = ("random", "greedy", "casual", "expert", "optimum")
@@ -102,10 +102,12 @@ def test_chart_points_fill_in_between_validations_and_change_no_weight(tiny_run,
 
 def test_runs_that_start_at_once_draw_each_level_once():
     ends = [3000, 1000, 8000, 8000, 5000, 2000] * 2
-    rollout = {"n_envs": 100, "n_steps": 10, "batch_size": 100, "validations": 1}
-    recipes = {end: load_recipe("versus", rollout | {"total_timesteps": end}) for end in ends}
     with ThreadPoolExecutor(len(ends)) as pool:
-        list(pool.map(lambda end: RunCharts(Path("runs/x"), recipes[end]).draw_baselines(), ends))
+        list(
+            pool.map(
+                lambda end: Board(Path("runs/x"), Rules(), versus="").draw_baselines(end), ends
+            )
+        )
     line = steps("runs/~baselines/classic-versus/even", "agents/classic-versus/win_rate")
     assert (line[-1], line) == (8000, sorted(set(line)))
 
