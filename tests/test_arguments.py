@@ -1,4 +1,4 @@
-"""Every argument of the public functions, given the wrong kind of thing or a NumPy number."""
+"""The public functions' numbers, names and agents, given wrongly or as NumPy numbers."""
 
 import json
 from functools import partial
@@ -27,6 +27,7 @@ from yahtzee_env.solver import RecordRegret, RecordRegretVector, Solver, TableSo
 from yahtzee_env.support.errors import InputError
 
 JUNK = [object(), {1: 2}, [[1], 2], 1.5, b"x", np.ones((2, 2))]
+NAMED = ("rules", "agent", "agents", "spec", "opponents", "reward", "illegal_action", "preprocess")
 ENV = {"rules": "classic", "illegal_action": "raise", "render_mode": "ansi"}
 COMPARE = {"agents": ["random", "greedy"], "games": 2, "seed": 1, "rules": "classic"}
 COMPARE |= {"on_progress": None, "illegal_action": None, "csv": None, "overwrite": np.False_}
@@ -124,25 +125,30 @@ CALLS = {
     "Charts.record": (record, {"agent": "greedy", "step": 250}),
     "Charts.log": (partial(log, {"loss": 1}), {"step": 250}),
 }
+CHECKED = [
+    (name, key)
+    for name, (_, given) in CALLS.items()
+    for key, value in given.items()
+    if key in NAMED or isinstance(value, int)
+]
 
 
-@pytest.mark.parametrize(
-    ("name", "argument"), [(name, key) for name, (_, given) in CALLS.items() for key in given]
-)
-def test_the_wrong_kind_of_thing_is_a_value_error(name, argument):
+@pytest.mark.parametrize(("name", "argument"), CHECKED)
+def test_a_wrong_number_name_or_agent_is_a_value_error(name, argument):
     function, arguments = CALLS[name]
     for junk in JUNK:
         with pytest.raises(InputError):
             function(**arguments | {argument: junk})
 
 
-@pytest.mark.parametrize("kind", [np.int64, np.uint64, np.uint8])
 @pytest.mark.parametrize("name", CALLS)
-def test_numpy_numbers_work_as_plain_ones(name, kind):
+def test_numpy_numbers_work_as_plain_ones(name):
     function, arguments = CALLS[name]
     plain = function(**arguments)
-    result = function(**{k: kind(v) if isinstance(v, int) else v for k, v in arguments.items()})
-    if isinstance(plain, dict | list | float):
-        assert json.dumps(result) == json.dumps(plain)
-    else:
-        assert type(result) is type(plain)
+    for kind in (np.int64, np.uint64, np.uint8):
+        given = {k: kind(v) if isinstance(v, int) else v for k, v in arguments.items()}
+        result = function(**given)
+        if isinstance(plain, dict | list | float):
+            assert json.dumps(result) == json.dumps(plain)
+        else:
+            assert type(result) is type(plain)

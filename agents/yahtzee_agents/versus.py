@@ -122,6 +122,13 @@ class VersusEnv(GameEnv, Env[Floats, np.int64]):  # skrl looks at the direct bas
     ) -> None:
         super().__init__(versus_games(1, opponents, rules, reward), illegal_action, render_mode)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """The copy shares the spec, which may hold a trained model that torch cannot copy."""
+        memo[id(self.spec)] = self.spec
+        twin = memo[id(self)] = copy.copy(self)
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
 
 class VersusVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):
     """A batch of `VersusEnv` games, which takes the same arguments and these.

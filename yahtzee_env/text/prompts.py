@@ -198,7 +198,6 @@ class Prompter:
 
     def __init__(self, legal_moves: bool = False, template: str | Path | None = None) -> None:
         check_type("legal_moves", legal_moves, bool | np.bool_, "True or False")
-        self.given_template = template
         if template is None:
             self.template = _TEMPLATE % ("Legal moves: {moves}\n" if legal_moves else "")
         else:

@@ -6,16 +6,15 @@ Names that users gave are escaped, and never read as markup.
 import contextlib
 import json
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, Progress, ProgressColumn, TextColumn, TimeRemainingColumn
 
-from yahtzee_agents.evaluation.tables import Blocks
+from yahtzee_agents.evaluation.tables import Table, as_text
 from yahtzee_agents.evaluation.tables import rules_title as rules_title
 from yahtzee_agents.evaluation.tables import with_margin as with_margin
 from yahtzee_env.game import presets
@@ -98,28 +97,9 @@ def print_json(document: dict[str, Any]) -> None:
     print(json.dumps(document, indent=2))
 
 
-def print_table(heads: Sequence[str], rows: Sequence[Sequence[str]], words: int = 1) -> None:
-    """Print a table whose first `words` columns are aligned left, and the rest right.
-
-    A rich table would wrap or cut cells to fit the terminal.
-    """
-    lines = [[printable(cell) for cell in row] for row in (heads, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    print()
-    for line in lines:
-        pads = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
-        cells = (cell + pads[i] if i < words else pads[i] + cell for i, cell in enumerate(line))
-        print("  ".join(cells).rstrip())
-    print()
-
-
-def print_blocks(blocks: Blocks) -> None:
+def print_blocks(blocks: Iterable[str | Table]) -> None:
     for block in blocks:
-        if isinstance(block, str):
-            say(block)
-        else:
-            print_table(*block)
+        print(as_text(block), flush=True)
 
 
 def progress_bar(*columns: ProgressColumn) -> Progress:

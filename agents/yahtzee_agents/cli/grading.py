@@ -1,5 +1,6 @@
 """The commands `evaluate`, `duel`, `exploitability` and `exam`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,7 +8,7 @@ import typer
 
 import yahtzee_agents
 from yahtzee_agents.cli import common
-from yahtzee_agents.evaluation.tables import duel_blocks, evaluation_blocks, exploitability_blocks
+from yahtzee_agents.evaluation import tables
 from yahtzee_env.support.documents import read_number
 
 
@@ -48,13 +49,10 @@ def evaluate(
             start,
             target,
             trust_code,
-            overwrite=overwrite,
+            overwrite,
         )
-    if json:
-        common.print_json(result)
-        return
-    common.print_blocks(evaluation_blocks(result))
-    if report:
+    _show(result, json, tables.evaluation_blocks)
+    if report and not json:
         common.say(f"The report is {report / 'index.html'}")
 
 
@@ -102,12 +100,9 @@ def duel(
             turns,
             pairs,
             trust_code,
-            overwrite=overwrite,
+            overwrite,
         )
-    if json:
-        common.print_json(result)
-    else:
-        common.print_blocks(duel_blocks(result))
+    _show(result, json, tables.duel_blocks)
 
 
 def exploitability(
@@ -122,10 +117,7 @@ def exploitability(
         result = yahtzee_agents.exploitability(
             agents, rules, on_progress, illegal_action, trust_code
         )
-    if json:
-        common.print_json(result)
-    else:
-        common.print_blocks(exploitability_blocks(result))
+    _show(result, json, tables.exploitability_blocks)
 
 
 def exam(
@@ -143,11 +135,13 @@ def exam(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Grade agents and language models on a fixed set of positions."""
-    from yahtzee_agents.evaluation import exams
-
     with common.games_progress():  # which keeps what an agent prints out of the JSON
-        result = exams.exam(agents or (), rules, questions, csv, trust_code, overwrite=overwrite)
-    if json:
+        result = yahtzee_agents.exam(agents or (), rules, questions, csv, trust_code, overwrite)
+    _show(result, json, tables.exam_blocks)
+
+
+def _show(result: dict[str, Any], as_json: bool, blocks: Callable[..., tables.Blocks]) -> None:
+    if as_json:
         common.print_json(result)
     else:
-        common.print_blocks(exams.exam_blocks(result))
+        common.print_blocks(blocks(result))

@@ -12,7 +12,7 @@ from typer.core import TyperCommand
 
 import yahtzee_agents
 from yahtzee_agents.cli import common
-from yahtzee_agents.evaluation.tables import review_blocks
+from yahtzee_agents.evaluation.tables import Table, review_blocks
 from yahtzee_env import InputError, Rules, resolve_rules
 from yahtzee_env.game import presets
 from yahtzee_env.game.rules import as_file, preset, title
@@ -227,7 +227,7 @@ def _list_presets() -> None:
         game = preset(name)
         sizes = game.dice, game.faces, game.rolls, len(game.boxes)
         rows.append([name, presets.summary(name), *map(str, sizes)])
-    common.print_table(["Preset", "Game", "Dice", "Faces", "Rolls", "Boxes"], rows, words=2)
+    common.print_blocks([Table(["Preset", "Game", "Dice", "Faces", "Rolls", "Boxes"], rows, 2)])
     common.say("For a game's card, sizes and optimum:  yahtzee rules NAME")
     common.say("To start a game of your own:           yahtzee rules NAME --yaml > house.yaml")
 
@@ -239,7 +239,7 @@ def _show(game: Rules) -> None:
     rows: list[tuple[str, ...]] = []
     for name, *words in describe_boxes(game):
         rows += zip_longest([name], *(textwrap.wrap(one, _COLUMN) for one in words), fillvalue="")
-    common.print_table(["Box", "Needs", "Pays"], rows, words=3)
+    common.print_blocks([Table(["Box", "Needs", "Pays"], rows, 3)])
     facts = yahtzee_agents.describe_rules(game)
     common.say(
         f"Actions: {facts['actions']}. Numbers in an observation: {facts['observation_size']}."

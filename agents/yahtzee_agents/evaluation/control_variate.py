@@ -1,10 +1,10 @@
 """A control variate for win rates: the luck of the dice, from estimates of the chance to win.
 
-They take `seats[seat, game]`: the filled boxes, the upper total, the bonuses left and the score.
-
 A roll's luck is the estimated chance to win after it, minus the exact mean of that estimate over
 all possible rolls. Its expectation is zero for any estimator and any policy. So wins minus luck is
 an unbiased estimate of the win rate, and a better estimator lowers its variance.
+
+Estimators take `seats[seat, game]`: the filled boxes, upper total, bonuses left and score.
 """
 
 import contextlib
@@ -50,6 +50,10 @@ _ENTRIES_A_TURN = 20
 _SLOPE = 1.5  # 1.7 would fit a normal curve, but the lead is itself an estimate
 _GROWTH = 0.35  # with more turns left, bonuses and second tries add to the variance
 _LEAST_VARIANCE = 1e-3  # avoids 0/0 between full cards, where a tie counts as a half
+_BLOCK = 512  # games at a time, so that the estimator's arrays stay in the processor's cache
+_FOLDS = 16
+_NO_LUCK = 1e-9  # a sum of squares that is only rounding, as between identical agents
+OnMoves = Callable[[int, Ints], None]  # called with a seat and its actions, before they are made
 
 
 def _box_variances(book: Rulebook) -> Array:
@@ -144,12 +148,6 @@ def estimator_for(rules: Rules, players: Sequence[Player], games: int) -> WinEst
         with contextlib.suppress(TooLargeError):
             return TacticianEstimator(rules)
     return _curve_for(rules)
-
-
-_BLOCK = 512  # games at a time, so that the estimator's arrays stay in the processor's cache
-_FOLDS = 16
-_NO_LUCK = 1e-9  # a sum of squares that is only rounding, as between identical agents
-OnMoves = Callable[[int, Ints], None]  # called with a seat and its actions, before they are made
 
 
 @jit

@@ -1,7 +1,11 @@
-"""Agents playing alone, on the same dice, with every move graded if the game is solved."""
+"""`evaluate`: agents play alone on the same dice, and the solver grades every move.
+
+A game's dice depend only on the seed and the game's number. Games are played in batches.
+"""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations, count
@@ -19,29 +23,18 @@ from yahtzee_agents.evaluation.statistics import (
     mean_of,
     share_of,
 )
-from yahtzee_agents.evaluation.tables import (
-    ResultDict,
-    evaluation_blocks,
-)
+from yahtzee_agents.evaluation.tables import ResultDict, evaluation_blocks
 from yahtzee_agents.players.heuristics import baselines_for
-from yahtzee_agents.players.language import TextAgent, reused_replies
 from yahtzee_agents.players.loading import (
     Agents,
     NamedAgents,
-    is_built_in,
+    list_agents,
     load_players,
-    name_agents,
     shared_target,
 )
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.support.outputs import AddRows, Outputs, as_cell, box_columns, csv_file
-from yahtzee_agents.support.run_folder import (
-    LEVELS_FOLDER,
-    has_only_charts,
-    kept_checkpoints,
-    newest_run,
-    trained_rules,
-)
+from yahtzee_agents.support.run_folder import newest_run, trained_rules
 from yahtzee_env import InputError, Position, Rules, RulesLike, resolve_rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
@@ -55,72 +48,16 @@ from yahtzee_env.solver.points import best_values
 from yahtzee_env.solver.solver import state_values
 from yahtzee_env.support.arrays import Bools, Ints
 from yahtzee_env.support.documents import user_path
-from yahtzee_env.support.errors import check_callable, check_type, quoted, whole_number
+from yahtzee_env.support.errors import quoted, whole_number
 from yahtzee_env.text.notation import parse_card, parse_dice
 
 BATCH_SIZE = 4096
 USUAL_GAMES = 10_000
 MAX_GAMES = 100_000_000
-
-OnProgress = Callable[[int], None]  # called with the number of games just finished
-
-
-Start = Mapping[str, Any] | Position
-
 MAX_AGENTS = 64
-OnTotals = Callable[[int, int], None]  # called with the games done, and the games in all
 
-
-def _default_agents(rules: Rules | None) -> tuple[list[str | Path], Rules]:
-    """The baselines that can play the game, and the newest run that can."""
-    run = newest_run(rules)
-    rules = rules or (run and trained_rules(run)) or Rules()
-    return [*baselines_for(rules, 0), *filter(None, [run])], rules
-
-
-def listed_agents(agents: Agents) -> NamedAgents:
-    """Leave out the folders of charts that `runs/*` also matches, unless nothing else is given."""
-    named = _with_checkpoints(name_agents("agents", agents))
-    charts = {
-        name: user_path(agent)
-        for name, agent in named
-        if isinstance(agent, str | Path)
-        and not is_built_in(agent)
-        and has_only_charts(user_path(agent))
-    }
-    kept = [(name, agent) for name, agent in named if name not in charts]
-    for folder in charts.values():
-        if kept and LEVELS_FOLDER not in folder.parts:
-            warnings.warn(f"{folder} has charts but no weights, so it is left out.", stacklevel=3)
-    return kept or named
-
-
-def _with_checkpoints(named: NamedAgents) -> NamedAgents:
-    """Put a run's kept checkpoints in the place of their folder."""
-    listed: NamedAgents = []
-    for name, agent in named:
-        kept = kept_checkpoints(user_path(agent)) if isinstance(agent, str | Path) else []
-        listed += [(str(Path(name, path.name)), path) for path in kept] or [(name, agent)]
-    return listed
-
-
-def files_of(named: NamedAgents) -> list[object]:
-    """The agents' specs, and the templates that language models read before the command began."""
-    agents = (agent for _, agent in named)
-    return [one._prompter.given_template if isinstance(one, TextAgent) else one for one in agents]
-
-
-def counter(total: int, on_progress: OnTotals | None) -> OnProgress:
-    check_callable("on_progress", on_progress)
-    done = 0
-
-    def count(games: int) -> None:
-        nonlocal done
-        done += games
-        if on_progress:
-            on_progress(done, total)
-
-    return count
+OnProgress = Callable[[int, int], None]  # called with the work done, and the total
+Start = Mapping[str, Any] | Position
 
 
 def evaluate(
@@ -129,7 +66,7 @@ def evaluate(
     seed: int = 0,
     rules: RulesLike | None = None,
     report: str | Path | None = None,
-    on_progress: OnTotals | None = None,
+    on_progress: OnProgress | None = None,
     illegal_action: str | None = None,
     csv: str | Path | None = None,
     start: Start | None = None,
@@ -173,55 +110,84 @@ def evaluate(
             an agent cannot be loaded, cannot play the game, fails, or makes an illegal move without
             fallback.
     """
-    outputs = Outputs(overwrite)
+    outputs = None if csv is None and report is None else Outputs(overwrite)
     games = whole_number("games", games, 1, MAX_GAMES)
     seed = whole_number("seed", seed, 0, MAX_SEED)
-    target = None if target is None else check_target(target)
-    if rules is not None:
-        rules = resolve_rules(rules)
-    elif isinstance(start, Position):
+    if rules is None and isinstance(start, Position):
         rules = start.rules
-    if agents is None or (isinstance(agents, Sized) and not len(agents)):
-        agents, rules = _default_agents(rules)
-    named = listed_agents(agents)
+    named = list_agents(agents)
+    if not named:
+        named, rules = _default_agents(rules)
     whole_number("The number of agents", len(named), 1, MAX_AGENTS)
-    players, rules = load_players(named, rules, seed, illegal_action, trust_code)
-    target = shared_target(players) if target is None else target
-    position = check_start(start, rules)
-    if games * len(players) > 10 * MAX_GAMES:
+    if games * len(named) > 10 * MAX_GAMES:
         raise InputError(f"games × agents must be at most {10 * MAX_GAMES:,}.")
-    outputs.protect(files_of(named))
-    csv = outputs.file("csv", csv)
-    if report is not None:
+    players, rules = load_players(named, rules, seed, illegal_action, trust_code)
+    position = check_start(start, rules)
+    target = shared_target(players) if target is None else check_target(target)
+    if target is not None:
+        warn_if_hopeless(rules, target, stacklevel=2)
+
+    if outputs and report is not None:
         from yahtzee_agents.reviews import report as pages  # matplotlib is slow to load
 
         pages.claim_report(user_path(report, "report"), outputs)
-    if target is not None:
-        warn_if_hopeless(rules, target, stacklevel=2)
-    count = counter(games * len(players), on_progress)
-    with csv_file(csv, solitaire_columns(rules), outputs.write) as add:
+    with ExitStack() as stack:
+        add_rows = None
+        if outputs and csv is not None:
+            columns = ["game", "agent", "score", "regret", *box_columns(rules.boxes)]
+            file = outputs.file("csv", csv)
+            add_rows = stack.enter_context(csv_file(file, columns, outputs.write))
         try:
             optimal_value(rules, position, target)  # this solves the game
         except TooLargeError as error:
             warnings.warn(f"There is no regret here. {error}", stacklevel=2)
-        play = partial(play_solitaire, on_progress=count, start=position, target=target)
-        records = [play(one, rules, games, seed, add_rows=add) for one in players]
+        play = partial(play_solitaire, start=position, target=target, add_rows=add_rows)
+        records = [
+            play(player, rules, games, seed, on_progress=for_part(on_progress, i, len(players)))
+            for i, player in enumerate(players)
+        ]
+
     comparison = Comparison(rules, games, seed, records, position, target)
-    if report is not None:
+    if outputs and report is not None:
         pages.write_report(comparison, players, user_path(report), outputs)
     result = comparison.summary()
-    for agent in result["agents"]:
-        if agent["beyond_luck"]:
-            key, words = ("mean", "mean") if target is None else ("target_rate", "target rate")
-            digits = 2 if target is None else 4
-            warnings.warn(
-                f"{quoted(agent['name'])} scores more than luck allows: its {words} plus its "
-                f"regret is {agent[key] + agent['regret']:.{digits}f}, where any honest agent's "
-                f"averages {result['optimum']:.{digits}f}. Can it see the dice to come, in a copy "
-                "of the game?",
-                stacklevel=2,
-            )
+    _warn_of_luck(result)
     return ResultDict(result, evaluation_blocks)
+
+
+def play_solitaire(
+    player: Player,
+    rules: Rules,
+    games: int,
+    seed: int,
+    purpose: Purpose = Purpose.EVALUATION,
+    on_progress: OnProgress | None = None,
+    start: Position | None = None,
+    add_rows: AddRows | None = None,
+    target: int | None = None,
+) -> "Record":
+    """Play the games, and grade every move unless the game is too large to solve."""
+    record = Record(player, games, rulebook_of(rules), start, target)
+    for numbers, batch in deal_batches(games, rules, seed, purpose, start=start, target=target):
+        states, moves, regrets = batch.states[:, 0], [], []
+        while len(playing := np.flatnonzero(~batch.finished())):
+            actions = player.choose(batch)
+            if record.grades:
+                now, regret = states[playing], np.zeros(batch.count, np.float32)
+                values = state_values(rules, now, target)
+                regret[playing] = record.grades.add(now, values, actions[playing])
+                record.regrets[numbers] += regret
+                moves.append(player.asked.astype(np.int8))
+                regrets.append(regret)
+            batch.move(actions)
+        if record.grades:
+            record.grades.add_games(numbers.start, np.array(moves), np.array(regrets))
+        record.add_cards(numbers, states)
+        if add_rows:
+            add_rows(record.rows(numbers, states))
+        if on_progress:
+            on_progress(numbers.stop, games)
+    return record
 
 
 def deal_batches(
@@ -245,58 +211,6 @@ def deal_batches(
         yield slice(first, first + len(numbers)), games
 
 
-def feats_of(states: Ints, book: Rulebook) -> dict[str, Bools]:
-    """Which finished cards earned each bonus, or a Yahtzee. All false if the game lacks it."""
-    rules = book.rules
-    return {
-        "upper_bonus": (states[..., engine.UPPER] == rules.upper_target) & (rules.upper_bonus > 0),
-        "yahtzee": (states[..., book.yahtzee_box or 0] > 0) & (book.yahtzee_box is not None),
-        "yahtzee_bonus": states[..., engine.BONUSES_EARNED] > 0,
-    }
-
-
-def check_start(start: Start | None, rules: Rules) -> Position | None:
-    """The position that `start` describes. Its dice and card may be text, as in `advise`."""
-    check_type("start", start, Mapping | Position | None, "a dict of a card, dice and rolls_left")
-    options: Any = start
-    if isinstance(start, Mapping):
-        options = {key: value for key, value in start.items() if value is not None}
-        for key, parse in (("dice", parse_dice), ("card", parse_card)):
-            if isinstance(options.get(key), str):
-                options[key] = parse(options[key], rules)
-    return check_position(options, rules) if options else None
-
-
-def as_options(start: Position) -> dict[str, Any]:
-    return {
-        "dice": list(start.dice) or None,
-        "rolls_left": start.rolls_left,
-        "card": dict(start.card),
-        "yahtzee_bonuses": start.yahtzee_bonuses,
-    }
-
-
-def known_optimum(rules: Rules, start: Position | None, target: int | None) -> float | None:
-    """`optimal_value`, or None if the game is too large to solve."""
-    try:
-        return optimal_value(rules, start, target)
-    except TooLargeError:
-        return None
-
-
-def optimal_value(rules: Rules, start: Position | None, target: int | None = None) -> float:
-    """The points that perfect play adds to the card on average, or its chance of the target."""
-    if start is None:
-        return Solver(rules, target).optimum
-    hands = rulebook_of(start.rules).hands
-    rolls = [hands.roll_number(start.dice)] if start.dice else np.arange(len(hands.rolls))
-    games = Games(len(rolls), rules)
-    games.begin_at(start)
-    games.states[:, 0, engine.ROLL] = rolls
-    values = best_values(state_values(rules, games.states[:, 0], target))
-    return float(np.average(values, weights=hands.chances[rolls]))
-
-
 class Record:
     """One agent's results: each game's score and regret, and running totals.
 
@@ -304,22 +218,19 @@ class Record:
     """
 
     def __init__(
-        self, name: str, games: int, book: Rulebook, start: Position | None, target: int | None
+        self, player: Player, games: int, book: Rulebook, start: Position | None, target: int | None
     ) -> None:
-        self._book, self._target = book, target
+        self._player, self._book, self._target = player, book, target
         self._first_score = start.score if start else 0
-        self.name = name
+        self.name = player.name
         self.games = games
         self.scores = np.zeros(games, np.int16)
         self.regrets = np.zeros(games, np.float32)
         optimum = known_optimum(book.rules, start, target)
         self.grades = None if optimum is None else Grades(book, in_chances=target is not None)
         self._luck_test = self.grades and MartingaleTest(optimum or 0, self.grades.best_within)
-        self.illegal_move_rate, self.is_model_based = 0.0, False
-        self.unreadable_reply_rate: float | None = None
-        self.reused_replies: int | None = None
         self.box_means = np.zeros(book.n_boxes)
-        self.yahtzee_bonuses = 0.0  # how many a game
+        self.yahtzee_bonuses = 0.0  # the mean number in a game
         self.rates = dict.fromkeys(("upper_bonus_rate", "yahtzee_rate", "yahtzee_bonus_rate"), 0.0)
 
     @property
@@ -364,15 +275,13 @@ class Record:
         names = self._book.names
         summary = {
             "name": self.name,
-            "model_based": self.is_model_based,
+            "model_based": self._player.is_model_based,
             **as_keys(self.mean, "mean"),
             **as_keys(self.target_rate, "target_rate", "target_ci95"),
             "median": float(np.median(self.scores)),
             "std": float(self.scores.std(ddof=1)) if self.games > 1 else None,
             **self.rates,
-            "illegal_move_rate": self.illegal_move_rate,
-            "unreadable_reply_rate": self.unreadable_reply_rate,
-            "reused_replies": self.reused_replies,
+            **self._player.move_metrics(),
             "box_means": dict(zip(names, self.box_means.tolist(), strict=True)),
         }
         grades = self.grades or Grades(self._book)
@@ -389,51 +298,10 @@ class Record:
         return summary | (graded if self.grades else dict.fromkeys(graded))
 
 
-def solitaire_columns(rules: Rules) -> list[str]:
-    return ["game", "agent", "score", "regret", *box_columns(rules.boxes)]
-
-
-def play_solitaire(
-    player: Player,
-    rules: Rules,
-    games: int,
-    seed: int,
-    purpose: Purpose = Purpose.EVALUATION,
-    on_progress: OnProgress | None = None,
-    start: Position | None = None,
-    add_rows: AddRows | None = None,
-    target: int | None = None,
-) -> Record:
-    games = whole_number("games", games, 1, MAX_GAMES)
-    record = Record(player.name, games, rulebook_of(rules), start, target)
-    for numbers, batch in deal_batches(games, rules, seed, purpose, start=start, target=target):
-        states, moves, regrets = batch.states[:, 0], [], []
-        while len(playing := np.flatnonzero(~batch.finished())):
-            actions = player.choose(batch)
-            if record.grades:
-                now, regret = states[playing], np.zeros(batch.count, np.float32)
-                values = state_values(rules, now, target)
-                regret[playing] = record.grades.add(now, values, actions[playing])
-                record.regrets[numbers] += regret
-                moves.append(player.asked.astype(np.int8))
-                regrets.append(regret)
-            batch.move(actions)
-        if record.grades:
-            record.grades.add_games(numbers.start, np.array(moves), np.array(regrets))
-        record.add_cards(numbers, states)
-        if add_rows:
-            add_rows(record.rows(numbers, states))
-        if on_progress:
-            on_progress(batch.count)
-    record.illegal_move_rate = player.illegal_move_rate
-    record.unreadable_reply_rate = player.unreadable_reply_rate
-    record.reused_replies = reused_replies(player.agent)
-    record.is_model_based = player.is_model_based
-    return record
-
-
 @dataclass(frozen=True)
 class Comparison:
+    """The records of several agents that played the same games."""
+
     rules: Rules
     games: int
     seed: int
@@ -467,9 +335,89 @@ class Comparison:
             "rules": str(self.rules),
             "games": self.games,
             "seed": self.seed,
-            "start": self.start and as_options(self.start),
+            "start": self.start and _as_options(self.start),
             "target": self.target,
             "optimum": self.optimum,
             "agents": [record.summary() for record in self.records],
             "differences": list(self.differences()),
         }
+
+
+def _warn_of_luck(result: dict[str, Any]) -> None:
+    for_points = result["target"] is None
+    key, words, digits = ("mean", "mean", 2) if for_points else ("target_rate", "target rate", 4)
+    for agent in result["agents"]:
+        if agent["beyond_luck"]:
+            warnings.warn(
+                f"{quoted(agent['name'])} scores more than luck allows: its {words} plus its "
+                f"regret is {agent[key] + agent['regret']:.{digits}f}, where any honest agent's "
+                f"averages {result['optimum']:.{digits}f}. Can it see the dice to come, in a copy "
+                "of the game?",
+                stacklevel=3,
+            )
+
+
+def _default_agents(rules: RulesLike | None) -> tuple[NamedAgents, Rules]:
+    """The baselines that can play the game, the newest run that can, and the game's rules."""
+    stated = None if rules is None else resolve_rules(rules)
+    run = newest_run(stated)
+    game = stated or (run and trained_rules(run)) or Rules()
+    return list_agents([*baselines_for(game, 0), *filter(None, [run])]), game
+
+
+def check_start(start: Start | None, rules: Rules) -> Position | None:
+    """The position that `start` describes. Its dice and card may be text, as in `advise`."""
+    options: Any = start
+    if isinstance(start, Mapping):
+        options = {key: value for key, value in start.items() if value is not None}
+        for key, parse in (("dice", parse_dice), ("card", parse_card)):
+            if isinstance(options.get(key), str):
+                options[key] = parse(options[key], rules)
+    return check_position(options, rules) if options else None
+
+
+def _as_options(start: Position) -> dict[str, Any]:
+    return {
+        "dice": list(start.dice) or None,
+        "rolls_left": start.rolls_left,
+        "card": dict(start.card),
+        "yahtzee_bonuses": start.yahtzee_bonuses,
+    }
+
+
+def known_optimum(rules: Rules, start: Position | None, target: int | None) -> float | None:
+    """`optimal_value`, or None if the game is too large to solve."""
+    try:
+        return optimal_value(rules, start, target)
+    except TooLargeError:
+        return None
+
+
+def optimal_value(rules: Rules, start: Position | None, target: int | None = None) -> float:
+    """The points that perfect play adds to the card on average, or its chance of the target."""
+    if start is None:
+        return Solver(rules, target).optimum
+    hands = rulebook_of(start.rules).hands
+    rolls = [hands.roll_number(start.dice)] if start.dice else np.arange(len(hands.rolls))
+    games = Games(len(rolls), rules)
+    games.begin_at(start)
+    games.states[:, 0, engine.ROLL] = rolls
+    values = best_values(state_values(rules, games.states[:, 0], target))
+    return float(np.average(values, weights=hands.chances[rolls]))
+
+
+def feats_of(states: Ints, book: Rulebook) -> dict[str, Bools]:
+    """Which finished cards earned each bonus, or a Yahtzee. All false if the game lacks it."""
+    rules = book.rules
+    return {
+        "upper_bonus": (states[..., engine.UPPER] == rules.upper_target) & (rules.upper_bonus > 0),
+        "yahtzee": (states[..., book.yahtzee_box or 0] > 0) & (book.yahtzee_box is not None),
+        "yahtzee_bonus": states[..., engine.BONUSES_EARNED] > 0,
+    }
+
+
+def for_part(on_progress: OnProgress | None, part: int, parts: int) -> OnProgress | None:
+    """The callback for one of several equal parts of the work, which are done in order."""
+    if on_progress is None:
+        return None
+    return lambda done, total: on_progress(part * total + done, parts * total)

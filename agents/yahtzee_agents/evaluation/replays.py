@@ -16,7 +16,7 @@ from yahtzee_env.solver.points import regrets
 from yahtzee_env.solver.solver import state_values
 from yahtzee_env.support.arrays import Array
 
-_WAITED = NO_ACTION - 1
+_WAITED = NO_ACTION - 1  # the action of a game that had no move to make at that step
 
 
 class Move(NamedTuple):
@@ -71,7 +71,7 @@ class Series(NamedTuple):
 
     def replay(self, game: int, actions: Sequence[int]) -> Played:
         """The game in which the agents ask for these actions, which may be illegal."""
-        _, games = next(self._batches(game // self.seats + 1, skip=game // self.seats))
+        games = self._deal(game)
         moves = []
         for action in actions:
             if action != _WAITED and not games.finished()[0]:
@@ -80,13 +80,13 @@ class Series(NamedTuple):
         return Played(moves, games.positions(), self.start, self.target)
 
     def play_alone(self, players: Sequence[Player], game: int) -> Played:
-        """Play only this game. Agents that move at random may play it otherwise than in a batch."""
-        _, games = next(self._batches(game // self.seats + 1, skip=game // self.seats))
+        """Play only this game. An agent that moves at random may play it differently in a batch."""
+        games = self._deal(game)
         actions, _ = _play_out(games, [players[agent] for agent in self.seating(game)])
         return self.replay(game, actions[:, 0].tolist())
 
     def play_among(
-        self, players: Sequence[Player], game: int, count: int, on_progress: OnProgress
+        self, players: Sequence[Player], game: int, count: int, on_progress: OnProgress | None
     ) -> Played:
         """Play a series of `count` games in its own order, as far as this game."""
         batches = self._play(players, count, on_progress)
@@ -94,7 +94,7 @@ class Series(NamedTuple):
         return self.replay(game, actions[:, numbers.index(game)].tolist())
 
     def play_worst(
-        self, players: Sequence[Player], count: int, on_progress: OnProgress, is_graded: bool
+        self, players: Sequence[Player], count: int, on_progress: OnProgress | None, is_graded: bool
     ) -> tuple[int, Played]:
         """The game with the first agent's highest regret or, ungraded, with its lowest score."""
         _, game, actions = min(
@@ -103,22 +103,31 @@ class Series(NamedTuple):
         )
         return game, self.replay(game, actions)
 
+    def _deal(self, game: int) -> Games:
+        deal = game // self.seats
+        return next(self._batches(deal + 1, skip=deal))[1]
+
     def _batches(self, deals: int, skip: int = 0) -> Iterator[tuple[slice, Games]]:
         dice = self.rules, self.seed, Purpose.EVALUATION, self.seats
         return deal_batches(deals, *dice, self.start, self.target, skip=skip)
 
     def _play(
-        self, players: Sequence[Player], count: int, on_progress: OnProgress, grade: bool = False
+        self,
+        players: Sequence[Player],
+        count: int,
+        on_progress: OnProgress | None,
+        grade: bool = False,
     ) -> Iterator[tuple[range, Array, Array]]:
         """For each batch: its games' numbers, actions[step, game], and the first agent's losses."""
-        seats = self.seats
+        seats, total = self.seats, count_deals(count, self.seats)
         for rotation in range(seats):
             seating = self.seating(rotation)
             own = seating.index(0)
-            for deals, games in self._batches(count if seats == 1 else count_deals(count, seats)):
-                seated = [players[agent] for agent in seating]
+            seated = [players[agent] for agent in seating]
+            for deals, games in self._batches(total):
                 actions, lost = _play_out(games, seated, own if grade else None)
-                on_progress(games.count)
+                if on_progress:
+                    on_progress(rotation * total + deals.stop, seats * total)
                 numbers = range(deals.start * seats + rotation, deals.stop * seats, seats)
                 yield numbers, actions, lost if grade else -games.states[:, own, engine.SCORE]
 

@@ -14,6 +14,9 @@ Interval = tuple[float, float] | None  # None for a single sample
 _Z = 1.959964
 _ROUNDING = 1e-6  # of shares in float32
 _SMALL_T = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262)
+_FALSE_ALARMS = 1e-6  # the significance level, for each agent in each evaluation
+_BET_SIZES = 0.99 / 2.0 ** np.arange(16)
+_LUCK_ROUNDING = 1e-5  # the solver's values are float32
 
 
 class Estimate(NamedTuple):
@@ -57,7 +60,7 @@ def mean_of(samples: ArrayLike) -> Estimate:
 
 
 def mean_at(key: str, points: Sequence[Mapping[str, float]]) -> Estimate | None:
-    """The mean of one figure over several points, or None unless they all have it."""
+    """The mean of one metric over several points, or None unless they all have it."""
     return mean_of([one[key] for one in points]) if all(key in one for one in points) else None
 
 
@@ -135,11 +138,6 @@ def bin_width(top: float) -> int:
     return next(width for width in widths if top <= 70 * width)
 
 
-FALSE_ALARMS = 1e-6  # the significance level, for each agent in each evaluation
-_BET_SIZES = 0.99 / 2.0 ** np.arange(16)
-_LUCK_ROUNDING = 1e-5  # the solver's values are float32
-
-
 class MartingaleTest:
     """Tests that a game's reward plus its regret averages the optimum, as for any honest agent.
 
@@ -160,4 +158,4 @@ class MartingaleTest:
     @property
     def is_beyond_luck(self) -> bool:
         log_mixture = np.logaddexp.reduce(self._log_martingales) - np.log(len(_BET_SIZES))
-        return bool(log_mixture > -np.log(FALSE_ALARMS))
+        return bool(log_mixture > -np.log(_FALSE_ALARMS))

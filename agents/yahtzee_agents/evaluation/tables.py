@@ -2,9 +2,11 @@
 
 import html
 from collections.abc import Callable, Iterator, Sequence
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import yaml
+from rich.cells import cell_len
 
 from yahtzee_agents.evaluation.statistics import Estimate
 from yahtzee_env import resolve_rules
@@ -18,15 +20,43 @@ _MEANINGS = {
     "yahtzee": "a Yahtzee",
     "yahtzee_bonus": "a Yahtzee bonus",
 }
+# The columns of an agent's row. Paired differences show the first and the last.
+_POINTS_COLUMNS: dict[str, Callable[[dict[str, Any]], str]] = {
+    "Mean ± 95%": lambda agent: with_margin(agent, "mean"),
+    "Median": lambda agent: f"{agent['median']:g}",
+    "SD": lambda agent: "-" if agent["std"] is None else f"{agent['std']:.1f}",
+    "Regret ± 95%": lambda agent: with_margin(agent, "regret", "regret_ci95"),
+}
+_TARGET_COLUMNS: dict[str, Callable[[dict[str, Any]], str]] = {
+    "Reached % ± 95%": lambda agent: with_margin(agent, "target_rate", "target_ci95", 100),
+    "Mean ± 95%": lambda agent: with_margin(agent, "mean"),
+    "Regret % ± 95%": lambda agent: with_margin(agent, "regret", "regret_ci95", 100),
+}
 
 
 class Table(NamedTuple):
     heads: Sequence[str]
     rows: Sequence[Sequence[str]]
-    text_columns: int = 1  # these come first, and the figures after them are aligned right
+    text_columns: int = 1  # these come first, and the numbers after them are aligned right
 
 
 Blocks = Iterator[str | Table]
+
+
+def as_text(block: str | Table) -> str:
+    """A block for the terminal. One of rich's tables would wrap or cut its cells to fit."""
+    if isinstance(block, str):
+        return printable(block)
+    rows = [[printable(cell) for cell in row] for row in (block.heads, *block.rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+
+    def padded(column: int, cell: str) -> str:
+        pad = " " * (widths[column] - cell_len(cell))
+        return cell + pad if column < block.text_columns else pad + cell
+
+    lines = ("  ".join(starmap(padded, enumerate(row))).rstrip() for row in rows)
+    return "\n".join(["", *lines, ""])
 
 
 def _as_html(block: str | Table) -> str:
@@ -44,8 +74,8 @@ def _as_html(block: str | Table) -> str:
 class ResultDict(dict[str, Any]):
     """A dict that a notebook shows as tables. Copying, pickling and YAML give a plain dict."""
 
-    def __init__(self, figures: Any = (), blocks: Callable[..., Blocks] | None = None) -> None:
-        super().__init__(figures)
+    def __init__(self, content: Any = (), blocks: Callable[..., Blocks] | None = None) -> None:
+        super().__init__(content)
         self._blocks = blocks
 
     def _repr_html_(self) -> str | None:
@@ -64,24 +94,14 @@ for _dumper in (yaml.SafeDumper, yaml.Dumper):
     yaml.add_representer(ResultDict, yaml.SafeDumper.represent_dict, _dumper)
 
 
-def with_margin(figures: dict[str, Any], key: str, interval: str = "ci95", scale: int = 1) -> str:
-    return (
-        "-" if figures[key] is None else Estimate(figures[key], figures[interval]).words(2, scale)
-    )
+def with_margin(metrics: dict[str, Any], key: str, interval: str = "ci95", scale: int = 1) -> str:
+    if metrics[key] is None:
+        return "-"
+    return Estimate(metrics[key], metrics[interval]).words(2, scale)
 
 
-# The columns of an agent's row. The main figure must be first, and regret last.
-_POINTS_COLUMNS: dict[str, Callable[[dict[str, Any]], str]] = {
-    "Mean ± 95%": lambda agent: with_margin(agent, "mean"),
-    "Median": lambda agent: f"{agent['median']:g}",
-    "SD": lambda agent: "-" if agent["std"] is None else f"{agent['std']:.1f}",
-    "Regret ± 95%": lambda agent: with_margin(agent, "regret", "regret_ci95"),
-}
-_TARGET_COLUMNS: dict[str, Callable[[dict[str, Any]], str]] = {
-    "Reached % ± 95%": lambda agent: with_margin(agent, "target_rate", "target_ci95", 100),
-    "Mean ± 95%": lambda agent: with_margin(agent, "mean"),
-    "Regret % ± 95%": lambda agent: with_margin(agent, "regret", "regret_ci95", 100),
-}
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
 
 
 def rules_title(result: dict[str, Any]) -> str:
@@ -99,7 +119,7 @@ def _labelled(agent: dict[str, Any]) -> str:
     return f"{agent['name']}{' (model-based)' * agent['model_based']}"
 
 
-def reuse_notes(agents: Sequence[dict[str, Any]]) -> Iterator[str]:
+def _reuse_notes(agents: Sequence[dict[str, Any]]) -> Iterator[str]:
     for agent in agents:
         if reused := agent.get("reused_replies"):
             replies = counted(reused, "reply", "replies")
@@ -107,7 +127,7 @@ def reuse_notes(agents: Sequence[dict[str, Any]]) -> Iterator[str]:
 
 
 def agent_notes(agents: Sequence[dict[str, Any]]) -> Iterator[str]:
-    yield from reuse_notes(agents)
+    yield from _reuse_notes(agents)
     for agent in agents:
         if (unreadable := agent.get("unreadable_reply_rate")) is not None:
             yield (
@@ -133,7 +153,6 @@ def _goal_words(result: dict[str, Any]) -> str:
 
 def evaluation_blocks(result: dict[str, Any], differences: bool = True) -> Blocks:
     rules, target = resolve_rules(result["rules"]), result["target"]
-    graded = result["optimum"] is not None
     yield (
         f"{result['games']:,} games each on the same dice; rules {title(rules)}; "
         f"seed {result['seed']}{_goal_words(result)}."
@@ -141,75 +160,66 @@ def evaluation_blocks(result: dict[str, Any], differences: bool = True) -> Block
     if result["start"]:
         yield start_words(result["start"])
     feats = bonus_headings(rules) if target is None else {}
-    rates = {"best_move": "Best"} if graded else {}
+    rates = {"best_move": "Best"}
     rates |= {feat: _SHORT_HEADS.get(feat, head) for feat, head in feats.items()}
-    columns = dict(_POINTS_COLUMNS if target is None else _TARGET_COLUMNS)
-    if not graded:
-        columns.popitem()
+    columns = _POINTS_COLUMNS if target is None else _TARGET_COLUMNS
     rows = [
         [
             _labelled(agent),
             *(cell(agent) for cell in columns.values()),
-            *(f"{agent[f'{rate}_rate']:.1%}" for rate in rates),
+            *(_percent(agent[f"{rate}_rate"]) for rate in rates),
         ]
         for agent in result["agents"]
     ]
     yield Table(["Agent", *columns, *rates.values()], rows)
-    if graded:
-        lost = "points a game" if target is None else "chance of the target"
-        yield f"Regret: {lost} lost against perfect play. Best: share of best moves."
+    lost = "points a game" if target is None else "chance of the target"
+    yield f"Regret: {lost} lost against perfect play. Best: share of best moves."
     if feats:
         meanings = ", ".join(_MEANINGS[feat] for feat in feats)
         yield f"{', '.join(rates[feat] for feat in feats)}: games with {meanings}."
     yield from agent_notes(result["agents"])
     if differences and result["differences"]:
         first, *_, last = columns
-        heads = [first, last] if graded else [first]
         rows = [
-            [f"{pair['name']} - {pair['minus']}", *(columns[head](pair) for head in heads)]
+            [f"{pair['name']} - {pair['minus']}", columns[first](pair), columns[last](pair)]
             for pair in result["differences"]
         ]
-        yield Table(["Paired difference", *heads], rows)
+        yield Table(["Paired difference", first, last], rows)
 
 
-def _standings(result: dict[str, Any]) -> Table:
-    """A row for each agent. In a league it starts with the agent's wins against each rival."""
-    agents, pairs = result["agents"], iter(result.get("pairs", ()))
-    columns = {
-        "Wins % ± 95%": ("win_rate", "ci95", 100),
-        "Adjusted % ± 95%": ("adjusted_win_rate", "adjusted_ci95", 100),
-        "Mean ± 95%": ("mean", "mean_ci95", 1),
-    }
-    if result["regret_turns"]:
-        columns["Win regret % ± 95%"] = "win_regret", "win_regret_ci95", 100
-    if "pairs" not in result:
-        rows = [
-            [_labelled(one), *(with_margin(one, *how) for how in columns.values())]
-            for one in agents
+def _duel_table(result: dict[str, Any]) -> Table:
+    rows = [
+        [
+            _labelled(agent),
+            with_margin(agent, "win_rate", "ci95", 100),
+            with_margin(agent, "adjusted_win_rate", "adjusted_ci95", 100),
+            with_margin(agent, "mean", "mean_ci95"),
+            with_margin(agent, "win_regret", "win_regret_ci95", 100),
         ]
-        return Table(["Agent", *columns], rows)
-    rate, *_ = _league_rate(result)
-    del columns["Mean ± 95%"], columns["Adjusted % ± 95%" if rate == "win_rate" else "Wins % ± 95%"]
+        for agent in result["agents"]
+    ]
+    heads = ["Agent", "Wins % ± 95%", "Adjusted % ± 95%", "Mean ± 95%", "Win regret % ± 95%"]
+    return Table(heads, rows)
+
+
+def _league_blocks(result: dict[str, Any]) -> Blocks:
+    """A row for each agent, which starts with its wins against each rival."""
+    agents, pairs = result["agents"], iter(result["pairs"])
+    head, rate, interval = "Adjusted % ± 95%", "adjusted_win_rate", "adjusted_ci95"
+    if agents[0][rate] is None:
+        head, rate, interval = "Wins % ± 95%", "win_rate", "ci95"
     numbers = [str(number + 1) for number in range(len(agents))]
     rows = [
         [
             number,
             _labelled(agent),
             *("-" if rival == number else f"{100 * next(pairs)[rate]:z.2f}" for rival in numbers),
-            *(with_margin(agent, *how) for how in columns.values()),
+            with_margin(agent, rate, interval, 100),
+            with_margin(agent, "win_regret", "win_regret_ci95", 100),
         ]
         for number, agent in zip(numbers, agents, strict=True)
     ]
-    return Table(["#", "Agent", *numbers, *columns], rows, text_columns=2)
-
-
-def _league_rate(result: dict[str, Any]) -> tuple[str, str]:
-    is_raw = result["agents"][0]["adjusted_win_rate"] is None
-    return ("win_rate", "ci95") if is_raw else ("adjusted_win_rate", "adjusted_ci95")
-
-
-def _league_notes(result: dict[str, Any]) -> Iterator[str]:
-    rate, interval = _league_rate(result)
+    yield Table(["#", "Agent", *numbers, head, "Win regret % ± 95%"], rows, text_columns=2)
     margins = [abs(end - pair[rate]) for pair in result["pairs"] for end in pair[interval] or ()]
     margin = f", ± {100 * max(margins):.2f} at most" if margins else ""
     yield f"Under each number: the row's wins against that agent, in per cent{margin}."
@@ -220,8 +230,7 @@ def duel_blocks(result: dict[str, Any]) -> Blocks:
     rules, is_league = resolve_rules(result["rules"]), "pairs" in result
     games = f"{result['games']:,} games{' for each pair' * is_league}"
     yield f"{games}; rules {title(rules)}; seed {result['seed']}."
-    yield _standings(result)
-    yield from _league_notes(result) if is_league else ()
+    yield from _league_blocks(result) if is_league else [_duel_table(result)]
     shown = result.get("pairs", result["agents"])
     rates = [rate for agent in shown if (rate := agent["adjusted_win_rate"]) is not None]
     if rates:
@@ -274,6 +283,26 @@ def exploitability_blocks(result: dict[str, Any]) -> Blocks:
         if agent["by_probabilities"]:
             yield f"{agent['name']}: graded by its probabilities."
     yield from agent_notes(result["agents"])
+
+
+def exam_blocks(result: dict[str, Any]) -> Blocks:
+    agents, count = result["agents"], counted(result["questions"], "question")
+    yield f"{count}; rules {rules_title(result)}; exam {result['exam_id']}."
+    rates = {"best_move": "Best", "unreadable_reply": "Unreadable", "illegal_move": "Illegal"}
+    kinds = [kind.replace("_", " ").capitalize() for kind in agents[0]["by_decision"]]
+    rows = [
+        [
+            agent["name"],
+            with_margin(agent, "regret", "regret_ci95"),
+            *(_percent(agent[f"{rate}_rate"]) for rate in rates),
+            *(with_margin(part, "regret", "regret_ci95") for part in agent["by_decision"].values()),
+        ]
+        for agent in agents
+    ]
+    yield Table(["Agent", "Regret ± 95%", *rates.values(), *kinds], rows)
+    yield "Regret: points lost a question against the best move. Best: share of best moves."
+    yield f"{', '.join(kinds)}: the regret after each roll of a turn."
+    yield from _reuse_notes(agents)
 
 
 def review_blocks(result: dict[str, Any]) -> Blocks:

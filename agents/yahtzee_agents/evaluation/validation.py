@@ -21,6 +21,8 @@ from yahtzee_env.solver.cache import table_path
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.cache import read_cached, write_cached
 
+VALIDATION_SEED = 0  # the same games for every run, so that runs can be compared
+BASELINE_GAMES = 2000  # fixed, since all runs share the baselines
 FINAL_GAMES = 5000
 FINAL_SEED = 314159  # not 0, 1 or 42, on which people tune their agents
 _AIM = re.compile(r"\s(?:to\s+([0-9]{1,18})|(in\s+self[- ]?play))\s*$", re.IGNORECASE)
@@ -72,10 +74,6 @@ def grade_finally(player: Player, track: Track) -> dict[str, float]:
     return regret | {"score": record.mean.value, "margin": ci95[1] - value}
 
 
-VALIDATION_SEED = 0  # the same games for every run, so that runs can be compared
-BASELINE_GAMES = 2000  # no run's own number, since runs share the baselines
-
-
 class Validation(NamedTuple):
     figures: dict[str, float]
     box_means: dict[str, float]
@@ -83,10 +81,12 @@ class Validation(NamedTuple):
 
 
 def _illegal_moves(player: Player) -> dict[str, float]:
-    illegal = {"illegal_move_rate": player.illegal_move_rate}
-    if (unreadable := player.unreadable_reply_rate) is not None:
-        return illegal | {"unreadable_reply_rate": unreadable}
-    return illegal if player.falls_back else {}
+    """The rates that can be above 0. An agent that may not fall back has none to chart."""
+    if not player.falls_back and player.reports is None:
+        return {}
+    metrics = player.move_metrics()
+    keys = "illegal_move_rate", "unreadable_reply_rate"
+    return {key: metrics[key] for key in keys if metrics[key] is not None}
 
 
 def measure(
@@ -127,7 +127,7 @@ def measure(
 
 @functools.cache
 def baseline_exploitability(rules: Rules) -> float:
-    """That of best play for points, which an agent must watch its rival to get far below."""
+    """The exploitability of `optimal`. To get far below it, an agent must watch its rival."""
     return float(exploit(as_player("optimal", rules), rules)["exploitability"])
 
 

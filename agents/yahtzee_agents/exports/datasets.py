@@ -13,13 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
-from yahtzee_agents.evaluation.evaluate import files_of
 from yahtzee_agents.evaluation.recordings import Recording, record_games
 from yahtzee_agents.exports.questions import MAX_QUESTION_GAMES, write_questions
 from yahtzee_agents.players.loading import AgentLike, load_players, name_agents
 from yahtzee_agents.support.outputs import Outputs
 from yahtzee_agents.support.users_code import require
-from yahtzee_env import InputError, Rules, RulesLike, resolve_rules
+from yahtzee_env import InputError, Rules, RulesLike
 from yahtzee_env.game.rng import MAX_SEED
 from yahtzee_env.game.rules import title
 from yahtzee_env.solver.cache import TooLargeError
@@ -124,10 +123,8 @@ def write_dataset(
         raise InputError("legal_moves and template are for questions. Give out a .jsonl file.")
     if not is_file:
         require("minari", "A Minari data set, unlike an .npz file,", "minari", "h5py")
-    rules = None if rules is None else resolve_rules(rules)
     named = name_agents("agents", [agent])
     (player,), rules = load_players(named, rules, seed, trust_code=trust_code)
-    outputs.protect(files_of(named))
     try:
         check_solvable(rules)
     except TooLargeError as error:

@@ -12,7 +12,7 @@ from yahtzee_agents.players.loading import load_players, name_agents
 from yahtzee_agents.players.networks import Network, NetworkAgent
 from yahtzee_agents.support.outputs import Outputs
 from yahtzee_agents.support.users_code import blaming, require
-from yahtzee_env import InputError, RulesLike, resolve_rules
+from yahtzee_env import InputError, RulesLike
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import quoted
 
@@ -88,7 +88,6 @@ def export_policy(
     outputs = Outputs(overwrite)
     target = user_path(out, "out")
     require("onnx", "Exporting a policy", "onnx", "onnxscript")
-    rules = None if rules is None else resolve_rules(rules)
     (player,), rules = load_players(name_agents("agents", [agent]), rules, trust_code=trust_code)
     if getattr(player.agent, "sees_table", False):
         raise InputError(

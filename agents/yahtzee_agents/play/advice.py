@@ -10,7 +10,6 @@ import numpy as np
 
 from yahtzee_agents.evaluation.tables import Blocks, Table, rules_title
 from yahtzee_agents.play.match import Match, read_game, replayed
-from yahtzee_agents.players.loading import UNSTATED, unstated
 from yahtzee_agents.reviews import ranking
 from yahtzee_agents.reviews.choices import aim_words, aims, estimate_words, percent
 from yahtzee_agents.reviews.ranking import QFunction, rank_moves
@@ -230,15 +229,12 @@ class SavedDice:
     """The default of `dice`, which stands for the dice on the saved game's table."""
 
 
-FIRST_ROLL = unstated(Rules().rolls - 1)  # stands for the rolls left after any game's first roll
-
-
 def advise(
     dice: str | Sequence[int] | type[SavedDice] | None = SavedDice,
-    rolls_left: int = FIRST_ROLL,
+    rolls_left: int | None = None,
     card: CardLike = "",
     yahtzee_bonuses: int = 0,
-    rules: RulesLike = UNSTATED,
+    rules: RulesLike | None = None,
     target: int | None = None,
     against: CardLike | Sequence[CardLike] | None = None,
     game: str | Path | None = None,
@@ -252,7 +248,8 @@ def advise(
         card: The filled boxes, as text such as `"ones=3, yahtzee=x"`, where `x` is a crossed-out
             box, or as a dict from box to points.
         yahtzee_bonuses: The number of Yahtzee bonuses already earned.
-        rules: A preset's name, a rules file, changes to a preset, or a `Rules`.
+        rules: A preset's name, a rules file, changes to a preset, or a `Rules`. By default,
+            `classic`.
         target: Rank the moves by the chance of a final score of at least this.
         against: Rank the moves by the chance to beat this card, or this list of cards in the order
             in which the rivals play after you. Against one rival, the chances are exact if the rest
@@ -273,14 +270,13 @@ def advise(
         OSError: If `game` cannot be read.
     """
     hand: Any = None if dice is SavedDice else dice
-    left = None if rolls_left is FIRST_ROLL else rolls_left
     names: Sequence[str | None]
     if game is None:
         if isinstance(hand, str) and hand.lower().endswith(".json"):
             raise InputError(f"{quoted(hand)} is not dice. For a saved game, put --game before it.")
-        rules = resolve_rules(rules)
+        rules = Rules() if rules is None else resolve_rules(rules)
         hand = parse_dice(hand, rules) if isinstance(hand, str) else hand
-        position = own_position(hand, left, card, yahtzee_bonuses, rules)
+        position = own_position(hand, rolls_left, card, yahtzee_bonuses, rules)
         if not position.dice:
             raise InputError("Advice needs the dice in your hand, or a saved game.")
         rivals = [] if against is None else rivals_of(position, against)
@@ -289,7 +285,7 @@ def advise(
         names = [None] * (1 + len(rivals))
     else:
         _refuse_what_a_game_has(card, yahtzee_bonuses, rules, against)
-        names, (position, *rivals) = saved_table(user_path(game, "game"), hand, left)
+        names, (position, *rivals) = saved_table(user_path(game, "game"), hand, rolls_left)
 
     target = None if target is None else check_target(target)
     check_solvable(position.rules)
@@ -319,7 +315,7 @@ def _refuse_what_a_game_has(card: Any, yahtzee_bonuses: Any, rules: Any, against
     given = {
         "--card": not isinstance(card, str) or card != "",
         "--yahtzee-bonuses": str(yahtzee_bonuses) != "0",
-        "--rules": rules is not UNSTATED,
+        "--rules": rules is not None,
         "--against": against is not None,
     }
     if flags := [flag for flag, is_given in given.items() if is_given]:

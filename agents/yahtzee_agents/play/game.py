@@ -185,7 +185,6 @@ def play_game(
             rules = None if rules is None else resolve_rules(rules)
             match = new_match(players, rules, given.own_dice, seed, home)
             agents = load_seated_agents(match.saved, home, trust_code)
-            outputs.protect(players)
             path = stack.enter_context(new_file(chosen, outputs))
             save_game(path, match.saved)
         elif given.own_dice or any(setting is not None for setting in (rules, seed, save)):

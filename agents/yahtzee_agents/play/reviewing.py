@@ -12,11 +12,9 @@ from yahtzee_agents.evaluation.duels import count_deals
 from yahtzee_agents.evaluation.evaluate import (
     MAX_GAMES,
     USUAL_GAMES,
-    OnTotals,
+    OnProgress,
     Start,
     check_start,
-    counter,
-    files_of,
     known_optimum,
 )
 from yahtzee_agents.evaluation.replays import Played, Series
@@ -36,7 +34,7 @@ from yahtzee_agents.reviews.games import Analysis
 from yahtzee_agents.reviews.pages import is_page, review_page
 from yahtzee_agents.support.outputs import Outputs
 from yahtzee_agents.support.run_folder import SHIPPED
-from yahtzee_env import InputError, Position, RulesLike, resolve_rules
+from yahtzee_env import InputError, Position, RulesLike
 from yahtzee_env.game.engine import MAX_PLAYERS
 from yahtzee_env.game.rng import MAX_SEED
 from yahtzee_env.game.targets import check_target
@@ -100,7 +98,7 @@ def _agents_game(
     game: int | None,
     worst: bool,
     games: int | None,
-    on_progress: OnTotals | None,
+    on_progress: OnProgress | None,
 ) -> _Found:
     at_random = [player.name for player in players if player.offers_probabilities]
     if games is None and at_random and not worst:
@@ -114,16 +112,15 @@ def _agents_game(
         played, which = series.play_alone(players, game), ""
     else:
         games = whole_number("games", USUAL_GAMES if games is None else games, 1, MAX_GAMES)
-        total = games if series.seats == 1 else series.seats * count_deals(games, series.seats)
-        count = counter(total, on_progress)
+        total = series.seats * count_deals(games, series.seats)
         if worst:
             is_graded = known_optimum(series.rules, series.start, series.target) is not None
-            game, played = series.play_worst(players, games, count, is_graded)
+            game, played = series.play_worst(players, games, on_progress, is_graded)
             which = f", the worst of {counted(total, 'game')}"
             which += f" for {players[0].name}" * (series.seats > 1)
         else:
             game = whole_number("game", game or 0, 0, total - 1)
-            played, which = series.play_among(players, game, games, count), ""
+            played, which = series.play_among(players, game, games, on_progress), ""
     seated = [players[agent] for agent in series.seating(game)]
     about = f"Game {game} of seed {series.seed}{which}."
     names = [player.name for player in seated]
@@ -141,7 +138,7 @@ def review(
     target: int | None = None,
     start: Start | None = None,
     illegal_action: str | None = None,
-    on_progress: OnTotals | None = None,
+    on_progress: OnProgress | None = None,
     trust_code: bool = False,
     overwrite: bool = False,
 ) -> dict[str, Any]:
@@ -199,14 +196,12 @@ def review(
             rules = start.rules
         named = name_agents("agents", [] if source is None else source)
         seats = whole_number("The number of agents", len(named), 1, MAX_PLAYERS)
-        rules = None if rules is None else resolve_rules(rules)
         players, rules = load_players(named, rules, seed, illegal_action, trust_code)
         if target is None and seats == 1:
             target = shared_target(players)
         series = Series(rules, seed, seats, check_start(start, rules), target)
         if seats > 1 and (series.start or target is not None):
             raise InputError("A duel has no target or starting position. Name one agent.")
-        outputs.protect(files_of(named))
         page = outputs.file("out", out, is_page)
         found = _agents_game(players, series, game, bool(worst), games, on_progress)
 

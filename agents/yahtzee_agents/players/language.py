@@ -13,97 +13,25 @@ from typing import Self
 
 import numpy as np
 
+from yahtzee_agents.players.protocol import MoveReport
 from yahtzee_agents.support.run_folder import file_lock
 from yahtzee_agents.support.schema import check_format
 from yahtzee_env import InputError, Rules, RulesLike, decode_observation, resolve_rules
 from yahtzee_env.support.arrays import Array, Bools, Floats
 from yahtzee_env.support.documents import Document, read_text, user_path
-from yahtzee_env.support.errors import check_type, quoted, whole_number
-from yahtzee_env.support.storage import append_whole, real_path, write_atomically
+from yahtzee_env.support.errors import quoted, whole_number
+from yahtzee_env.support.storage import append_whole, note_read, real_path, write_atomically
 from yahtzee_env.support.strings import printable
 from yahtzee_env.text.prompts import Prompter, position_seen
 from yahtzee_env.text.replies import LEGAL, MAX_REPLY, read_reply
 
-FORMAT_VERSION = 1
-MAX_BYTES = 2**30
+_MAX_BATCH = 1_000_000
+PROGRESS_SECONDS = 5.0
+_FORMAT_VERSION = 1  # of a transcript
+_MAX_BYTES = 2**30
 _LOCK_SECONDS = 600
 _KEYS = ("agent", "prompt", "reply")
 _START = '{"format_version": '
-
-
-def _entry(line: str, where: str, may_be_cut: bool) -> dict[str, str] | None:
-    """None for a last line that was cut off."""
-    try:
-        entry = json.loads(line)
-    except (ValueError, RecursionError):
-        if may_be_cut and _START.startswith(line[: len(_START)]):
-            return None
-        raise InputError(f"{where} is not JSON, as each line of a transcript is.") from None
-    check_format(Document(where, entry), "transcript", FORMAT_VERSION)
-    for key in _KEYS:
-        if not isinstance(entry.get(key), str):
-            raise InputError(f"{where} has no text for {key!r}, as each line of a transcript has.")
-    return entry  # type: ignore[no-any-return]
-
-
-def _as_lines(entries: Iterable[object]) -> bytes:
-    return "".join(json.dumps(entry) + "\n" for entry in entries).encode()
-
-
-class Transcript:
-    """Each stored reply is used once, so a prompt that recurs gets as many samples as without."""
-
-    def __init__(self, path: Path, agent: str) -> None:
-        self._path, self._agent = real_path(path), agent
-        self._replies: dict[str, deque[str]] = defaultdict(deque)
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        append_whole(path, b"")  # so that a bad path fails before any reply is paid for
-        with self._locked():
-            for entry in self._mended():
-                if entry["agent"] == agent:
-                    self._replies[entry["prompt"]].append(entry["reply"])
-
-    def _locked(self) -> AbstractContextManager[None]:
-        """Without it, one process takes another's unfinished line for a cut-off one."""
-        lock = self._path.with_name(f".{self._path.name}.lock")
-        return file_lock(lock, f"Another process does not let go of {self._path}.", _LOCK_SECONDS)
-
-    def _mended(self) -> list[dict[str, str]]:
-        """The entries, after rewriting a file that has a cut-off line or another encoding."""
-        text, entries = read_text(self._path, MAX_BYTES), []
-        lines = text.rstrip("\0\n ").split("\n")
-        # A last line that was written to its end is damaged, not cut off, and must not be dropped.
-        cut = 0 if text.endswith("}\n") else len(lines)
-        for number, line in enumerate(map(str.strip, lines), 1):
-            if entry := line and _entry(line, f"{self._path}, line {number}", number == cut):
-                entries.append(entry)
-        if self._path.read_bytes() != (clean := _as_lines(entries)):
-            write_atomically(self._path, clean)
-        return entries
-
-    def take(self, prompt: str) -> str | None:
-        """The next stored reply to the prompt, or None."""
-        return stored.popleft() if (stored := self._replies.get(prompt)) else None
-
-    def add(self, exchanges: Iterable[tuple[str, str | None]]) -> None:
-        """Store the replies. None is a failure to get one, so that prompt is asked again."""
-        head = {"format_version": FORMAT_VERSION, "agent": self._agent}
-        lines = _as_lines(
-            head | {"prompt": prompt, "reply": reply[: MAX_REPLY + 1]}
-            for prompt, reply in exchanges
-            if reply is not None
-        )
-        with self._locked():
-            with self._path.open("a+b") as file:
-                file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
-                last_byte = file.read()
-            if last_byte.strip(b"\n"):  # another process was killed while it wrote
-                self._mended()
-            append_whole(self._path, lines)
-
-
-MAX_BATCH = 1_000_000
-PROGRESS_SECONDS = 5.0
 
 
 class TextAgent:
@@ -144,14 +72,11 @@ class TextAgent:
         rules: RulesLike | None = None,
         progress: bool = True,
     ) -> None:
-        check_type("function", function, Callable, "a function")  # type: ignore[arg-type]
-        check_type("name", name, str | None, "text")
-        check_type("progress", progress, bool | np.bool_, "True or False")
         self.__name__: str = name or getattr(function, "__name__", type(function).__name__)
         self.rules = None if rules is None else resolve_rules(rules)
         self._function, self._progress = function, progress
-        self._batch_size = whole_number("batch_size", batch_size, 1, MAX_BATCH)
-        self._prompter = Prompter(legal_moves, template)
+        self._batch_size = whole_number("batch_size", batch_size, 1, _MAX_BATCH)
+        self._prompter, self._template = Prompter(legal_moves, template), template
         self._path = None if transcript is None else user_path(transcript, "transcript")
         if self._path and not name:
             raise InputError(
@@ -163,15 +88,16 @@ class TextAgent:
 
     def _begin(self) -> None:
         self._transcript = self._path and Transcript(self._path, self.__name__)
-        self._asked, self._reused, self._told = 0, 0, time.monotonic()
-        self._statuses: list[str] = []  # of the last call's replies, which `Player` counts
-        self._last_replies: dict[int, str | None] = {}  # by row
+        self._asked, self._last_printed = 0, time.monotonic()
+        self._move_reports: list[MoveReport] = []
 
-    def _playing(self, rules: Rules) -> Self:
+    def _copy_for(self, rules: Rules) -> Self:
         """A copy for one evaluation, which starts at the top of the transcript."""
         agent = copy.copy(self)
         agent.rules = rules
-        agent._begin()
+        agent._begin()  # this reads the transcript, so no output can replace it
+        if self._template is not None:
+            note_read(user_path(self._template))
         return agent
 
     def act(self, observations: Floats, masks: Bools) -> Array:
@@ -196,29 +122,35 @@ class TextAgent:
         is_exam = len(turns) in (0, len(rules.boxes))
         stage = "" if is_exam else f", in turn {min(turns)} of {len(rules.boxes)}"
         prompts = {row: self._prompter.write(seen, rules) for row, seen in moving.items()}
-        self._last_replies = replies = self._replies(prompts, stage)
+        replies = {row: self._stored(prompt) for row, prompt in prompts.items()}
+        missing = {row: prompts[row] for row, reply in replies.items() if reply is None}
+        replies |= self._ask_in_batches(missing, len(prompts), stage)
+
         actions = np.zeros(len(observations), np.int64)
-        self._statuses = [LEGAL] * len(actions)
+        self._move_reports = [MoveReport(LEGAL, None, False)] * len(actions)
         for row, seen in moving.items():
-            actions[row], self._statuses[row] = read_reply(replies[row], position_seen(seen, rules))
+            actions[row], status = read_reply(replies[row], position_seen(seen, rules))
+            self._move_reports[row] = MoveReport(status, replies[row], row not in missing)
         return actions
 
-    def _replies(self, prompts: dict[int, str], stage: str) -> dict[int, str | None]:
-        stored = self._transcript
-        replies = {row: stored.take(prompt) if stored else None for row, prompt in prompts.items()}
-        missing = [row for row, reply in replies.items() if reply is None]
-        self._reused += len(prompts) - len(missing)
-        for first in range(0, len(missing), self._batch_size):
-            rows = missing[first : first + self._batch_size]
+    def _stored(self, prompt: str) -> str | None:
+        return self._transcript.take(prompt) if self._transcript else None
+
+    def _ask_in_batches(
+        self, prompts: dict[int, str], positions: int, stage: str
+    ) -> dict[int, str | None]:
+        """A reply for each row. `positions` also counts those that the transcript answered."""
+        replies: dict[int, str | None] = {}
+        waiting = list(prompts)
+        for first in range(0, len(waiting), self._batch_size):
+            rows = waiting[first : first + self._batch_size]
             replies.update(zip(rows, self._ask([prompts[row] for row in rows]), strict=True))
             self._asked += len(rows)
-            if self._progress and time.monotonic() >= self._told + PROGRESS_SECONDS:
-                done = len(prompts) - len(missing) + first + len(rows)
-                line = (
-                    f"{done:,} of {len(prompts):,} positions{stage}; {self._asked:,} asked in all"
-                )
+            if self._progress and time.monotonic() >= self._last_printed + PROGRESS_SECONDS:
+                done = positions - len(prompts) + len(replies)
+                line = f"{done:,} of {positions:,} positions{stage}; {self._asked:,} asked in all"
                 print(f"{printable(self.__name__)}: {line}", file=sys.stderr, flush=True)
-                self._told = time.monotonic()
+                self._last_printed = time.monotonic()
         return replies
 
     def _ask(self, prompts: list[str]) -> list[str | None]:
@@ -232,12 +164,79 @@ class TextAgent:
             )
         replies = list(listed)
         for reply in replies:
-            check_type("A reply", reply, str | None, "text")
+            if not isinstance(reply, str | None):
+                raise InputError(f"A reply must be text, not {quoted(reply)}.")
         if self._transcript:
             self._transcript.add(zip(prompts, replies, strict=True))
         return replies
 
 
-def reused_replies(agent: object) -> int | None:
-    """How many replies a language model has taken from its transcript. None for other agents."""
-    return agent._reused if isinstance(agent, TextAgent) else None
+class Transcript:
+    """An agent's stored replies. Each is used once, so a repeated prompt gets a new sample."""
+
+    def __init__(self, path: Path, agent: str) -> None:
+        self._path, self._agent = real_path(path), agent
+        self._replies: dict[str, deque[str]] = defaultdict(deque)
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        append_whole(path, b"")  # so that a bad path fails before any reply is paid for
+        with self._locked():
+            for entry in self._mended():
+                if entry["agent"] == agent:
+                    self._replies[entry["prompt"]].append(entry["reply"])
+
+    def _locked(self) -> AbstractContextManager[None]:
+        """Without a lock, a line that another process is writing would look cut off."""
+        lock = self._path.with_name(f".{self._path.name}.lock")
+        return file_lock(lock, f"Another process does not let go of {self._path}.", _LOCK_SECONDS)
+
+    def _mended(self) -> list[dict[str, str]]:
+        """The entries, after rewriting a file that has a cut-off line or another encoding."""
+        text, entries = read_text(self._path, _MAX_BYTES), []
+        lines = text.rstrip("\0\n ").split("\n")
+        # A last line that was written to its end is damaged, not cut off, and must not be dropped.
+        cut = 0 if text.endswith("}\n") else len(lines)
+        for number, line in enumerate(map(str.strip, lines), 1):
+            if entry := line and _entry(line, f"{self._path}, line {number}", number == cut):
+                entries.append(entry)
+        if self._path.read_bytes() != (clean := _as_lines(entries)):
+            write_atomically(self._path, clean)
+        return entries
+
+    def take(self, prompt: str) -> str | None:
+        """The next stored reply to the prompt, or None."""
+        return stored.popleft() if (stored := self._replies.get(prompt)) else None
+
+    def add(self, exchanges: Iterable[tuple[str, str | None]]) -> None:
+        """Store the replies. None is a failure to get one, so that prompt is asked again."""
+        head = {"format_version": _FORMAT_VERSION, "agent": self._agent}
+        lines = _as_lines(
+            head | {"prompt": prompt, "reply": reply[: MAX_REPLY + 1]}
+            for prompt, reply in exchanges
+            if reply is not None
+        )
+        with self._locked():
+            with self._path.open("a+b") as file:
+                file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
+                last_byte = file.read()
+            if last_byte.strip(b"\n"):  # another process was killed while it wrote
+                self._mended()
+            append_whole(self._path, lines)
+
+
+def _entry(line: str, where: str, may_be_cut: bool) -> dict[str, str] | None:
+    """One line of a transcript, or None for a last line that was cut off."""
+    try:
+        entry = json.loads(line)
+    except (ValueError, RecursionError):
+        if may_be_cut and _START.startswith(line[: len(_START)]):
+            return None
+        raise InputError(f"{where} is not JSON, as each line of a transcript is.") from None
+    check_format(Document(where, entry), "transcript", _FORMAT_VERSION)
+    for key in _KEYS:
+        if not isinstance(entry.get(key), str):
+            raise InputError(f"{where} has no text for {key!r}, as each line of a transcript has.")
+    return entry  # type: ignore[no-any-return]
+
+
+def _as_lines(entries: Iterable[object]) -> bytes:
+    return "".join(json.dumps(entry) + "\n" for entry in entries).encode()

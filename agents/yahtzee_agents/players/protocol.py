@@ -6,12 +6,11 @@ import re
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 from weakref import WeakValueDictionary
 
 import numpy as np
 
-from yahtzee_agents.players.language import TextAgent
 from yahtzee_env import InputError, Rules, describe_move
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
@@ -20,36 +19,6 @@ from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.errors import one_of, quoted
 from yahtzee_env.text.notation import describe_position
 from yahtzee_env.text.replies import ILLEGAL, LEGAL, UNREAD
-
-
-def _takes_masks(function: Callable[..., Any]) -> bool:
-    try:
-        inspect.signature(function).bind("observations", "masks")
-    except TypeError:
-        return False
-    except ValueError:  # a compiled function may not tell
-        pass
-    return True
-
-
-class FunctionAgent:
-    """`function` is called as `act` is, or with the observations alone if it takes no more."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function, self._takes_masks = function, _takes_masks(function)
-        self.rules = getattr(function, "rules", None)
-        self.sees_table = getattr(function, "sees_table", False)
-        self.sees_target = getattr(function, "sees_target", True)
-        self.model_based = getattr(function, "model_based", False)
-        self.opinion = getattr(function, "opinion", None)
-        self.ignores_masks = getattr(function, "ignores_masks", False)
-        self.fixed_batch = getattr(getattr(function, "__self__", function), "fixed_batch", True)
-        self.probabilities = getattr(function, "probabilities", None)
-
-    def act(self, observations: Floats, masks: Bools, **starts: Bools) -> Array:
-        arguments = (observations, masks) if starts or self._takes_masks else (observations,)
-        return self.function(*arguments, **starts)  # type: ignore[no-any-return]
-
 
 _FOR_ONE_GAME = (
     " A function of one observation and its mask can be given as "
@@ -63,11 +32,11 @@ _OTHER_ACTIONS = (
 _PLAY_ON = (
     " To play on after such moves, give evaluate, duel or exploitability --illegal-action fallback."
 )
-NO_ACTION = -1  # what a language model asks for, with a reply that names no legal move
+NO_ACTION = -1  # stands for a move that the agent replaced itself, such as an unreadable reply
 _SUM_WITHIN = 0.01  # allows for the rounding of bfloat16
-_NEGLIGIBLE = 1e-6  # a chance for illegal moves, as a large negative logit leaves
-_NEW_GAME = np.iinfo(np.int64).max  # a stage beyond any game's, so that whatever follows is a start
-# By the id of each agent with memory, the player whose games it holds.
+_NEGLIGIBLE = 1e-6  # the probability that a large negative logit leaves to an illegal move
+_NEW_GAME = np.iinfo(np.int64).max  # later than any move, so the next one counts as a game's start
+# For the id of each agent with memory, the player that last used that memory.
 _LAST_PLAYERS: "WeakValueDictionary[int, Player]" = WeakValueDictionary()
 
 
@@ -117,17 +86,50 @@ class Agent(Protocol):
         ...
 
 
-def action_words(name: str, cause: str) -> str:
-    return f"{quoted(name)} {cause}. An observation is one vector.{_OTHER_ACTIONS}"
+class MoveReport(NamedTuple):
+    """How one move came about, for an agent that replaces its own bad moves.
+
+    Such an agent keeps one for each row of its last `act`, in `_move_reports`.
+    """
+
+    status: str  # LEGAL, ILLEGAL, or one of UNREAD
+    reply: str | None
+    is_reused: bool  # whether the reply came from a transcript
 
 
-def _width_words(games: Games, width: int) -> str:
-    size, seat = games.layout.size, games.layout.seat_size
-    return (
-        f" It was given {width} numbers a row. {title(games.rules)} has {size}, or {size + 1} with "
-        f"--target. For the {size + 2 * seat} of a table of two, set agent.sees_table = True and "
-        "play a duel. To leave out a target, set agent.sees_target = False. For another game, "
-        "give --rules."
+class FunctionAgent:
+    """`function` is called as `act` is, or with the observations alone if it takes no more."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function, self._takes_masks = function, _takes_masks(function)
+        self.fixed_batch = getattr(getattr(function, "__self__", function), "fixed_batch", True)
+        self.rules = getattr(function, "rules", None)
+        self.sees_table = getattr(function, "sees_table", False)
+        self.sees_target = getattr(function, "sees_target", True)
+        self.model_based = getattr(function, "model_based", False)
+        self.opinion = getattr(function, "opinion", None)
+        self.ignores_masks = getattr(function, "ignores_masks", False)
+        self.probabilities = getattr(function, "probabilities", None)
+
+    def act(self, observations: Floats, masks: Bools, **starts: Bools) -> Array:
+        arguments = (observations, masks) if starts or self._takes_masks else (observations,)
+        return self.function(*arguments, **starts)  # type: ignore[no-any-return]
+
+
+def _takes_masks(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind("observations", "masks")
+    except TypeError:
+        return False
+    except ValueError:  # a compiled function may have no signature
+        pass
+    return True
+
+
+def other_spaces_error(name: str) -> CannotPlayError:
+    return CannotPlayError(
+        f"{quoted(name)} has other spaces than the game's. "
+        f"An observation is one vector.{_OTHER_ACTIONS}"
     )
 
 
@@ -138,21 +140,24 @@ class Player:
     """
 
     def __init__(self, name: str, agent: Agent, illegal_action: str | None = None) -> None:
-        if not callable(getattr(agent, "act", None)):
-            raise InputError(
-                f"The agent {quoted(name)} is {quoted(agent)}, which has no method act."
-            )
-        self.name = name
-        self.agent = agent
+        self.name, self.agent = name, agent
+        rules = getattr(agent, "rules", None)
+        self.rules = rules if isinstance(rules, Rules) else None  # those that it was made for
+        self.sees_table = bool(getattr(agent, "sees_table", False))
+        self.is_model_based = getattr(agent, "model_based", False) is True
+        self.offers_probabilities = callable(getattr(agent, "probabilities", None))
         if illegal_action is None:
             illegal_action = "fallback" if getattr(agent, "ignores_masks", False) else "raise"
         self.falls_back = check_illegal_action(illegal_action) == "fallback"
-        self._moves, self._illegal_moves, self._unread_replies = 0, 0.0, 0
+
         self.asked = np.zeros(0, np.int64)  # the last `choose`'s actions, before any fallback
         self.replaced = np.zeros(0, bool)  # which of the last moves were not the agent's own
+        self._moves, self._illegal_moves = 0, 0.0
+        self._unreadable_replies, self._reused_replies = 0, 0
+
         self._act = agent.function if isinstance(agent, FunctionAgent) else agent.act
         self.has_memory = False
-        with contextlib.suppress(ValueError):  # a compiled function may not tell
+        with contextlib.suppress(ValueError):  # a compiled function may have no signature
             self.has_memory = "starts" in inspect.signature(self._act).parameters
         is_ours = type(agent).__module__.startswith("yahtzee_agents.")
         self._keeps_rows = self.has_memory or getattr(agent, "fixed_batch", not is_ours)
@@ -161,33 +166,21 @@ class Player:
         self._forgotten = np.zeros(0, bool)  # the rows whose memory another player has overwritten
 
     @property
+    def reports(self) -> Sequence[MoveReport] | None:
+        return getattr(self.agent, "_move_reports", None)
+
+    @property
     def illegal_move_rate(self) -> float:
-        """The share of its moves so far that were replaced."""
         return self._illegal_moves / max(self._moves, 1)
 
-    @property
-    def unreadable_reply_rate(self) -> float | None:
-        """For a language model, the share of its replies so far that named no one move."""
-        is_text = isinstance(self.agent, TextAgent)
-        return self._unread_replies / max(self._moves, 1) if is_text else None
-
-    @property
-    def is_model_based(self) -> bool:
-        return getattr(self.agent, "model_based", False) is True
-
-    @property
-    def rules(self) -> Rules | None:
-        """The rules that the agent was made for, if it says."""
-        rules = getattr(self.agent, "rules", None)
-        return rules if isinstance(rules, Rules) else None
-
-    @property
-    def sees_table(self) -> bool:
-        return bool(getattr(self.agent, "sees_table", False))
-
-    @property
-    def offers_probabilities(self) -> bool:
-        return callable(getattr(self.agent, "probabilities", None))
+    def move_metrics(self) -> dict[str, Any]:
+        """How its moves so far came about. The replies' keys are None if it gives no reports."""
+        replies = {
+            "unreadable_reply_rate": self._unreadable_replies / max(self._moves, 1),
+            "reused_replies": self._reused_replies,
+        }
+        known = dict.fromkeys(replies) if self.reports is None else replies
+        return {"illegal_move_rate": self.illegal_move_rate} | known
 
     def check_no_memory(self, tool: str) -> None:
         if self.has_memory:
@@ -196,40 +189,56 @@ class Player:
                 "positions. evaluate and duel grade it in whole games."
             )
 
-    def _fault(
-        self, games: Games, seat: int, what: str, row: int = 0, remedy: str = ""
-    ) -> InputError:
-        """`row` counts the games in which `seat` holds the dice."""
-        position = describe_position(games.positions(_moving(games, seat)[row])[seat])
-        return InputError(f"The agent {quoted(self.name)} {what}. Position: {position}.{remedy}")
+    def choose(self, games: Games, seat: int = 0) -> Array:
+        """A legal action for each game in which `seat` holds the dice, and 0 for the others."""
+        moving, actions = _moving(games, seat), np.zeros(games.count, np.int64)
+        self.asked = actions.copy()
+        if not len(moving):
+            return actions
+        chosen, masks = self._ask("act", games, seat, moving)
+        fault = partial(self._fault, games, seat)
+        if chosen.dtype.kind not in "iu":
+            raise fault(f"returned actions of type {chosen.dtype}, not whole numbers")
+        last = games.book.n_actions - 1
+        if (outside := (chosen < 0) | (chosen > last)).any():
+            row = int(outside.argmax())
+            raise fault(f"chose action {chosen[row]}, outside 0 to {last}", row)
+        self.asked[moving] = chosen = chosen.astype(np.int64)
+        illegal = masks[np.arange(len(moving)), chosen] == 0
+        if illegal.any():
+            self._check_falls_back(games, seat, illegal, chosen, "chose")
+            chosen[illegal] = fallbacks(games, masks[illegal])
+        self.replaced = illegal
+        if self.reports is not None:
+            statuses = np.array([report.status for report in self.reports])
+            self.replaced, illegal = statuses != LEGAL, statuses == ILLEGAL
+            self.asked[moving[self.replaced]] = NO_ACTION
+            self._unreadable_replies += int(np.isin(statuses, UNREAD).sum())
+            self._reused_replies += sum(report.is_reused for report in self.reports)
+        self._moves += len(moving)
+        self._illegal_moves += int(illegal.sum())
+        actions[moving] = chosen
+        return actions
 
-    def _in_rows(self, count: int, moving: Ints, seen: list[Array]) -> list[Array]:
-        """Put each game's observation and mask in its row, among as many rows as ever before."""
-        rows, width = self._shown[0].shape
-        if rows < count or width != seen[0].shape[1]:
-            self._shown = [np.resize(one, (max(rows, count), one.shape[1])) for one in seen]
-            self._stages = np.full(len(self._shown[0]), _NEW_GAME)
-            self._forgotten = np.zeros(len(self._stages), bool)
-        for shown, new in zip(self._shown, seen, strict=True):
-            shown[moving] = new
-        return [shown.copy() for shown in self._shown]  # the agent may keep or change them
-
-    def _starts(self, games: Games, seat: int, moving: Ints) -> Bools:
-        """Which rows begin a game: those that are no further on than at their last move."""
-        turns, rolls_left = games.states[moving, seat][:, [engine.TURN, engine.ROLLS_LEFT]].T
-        stages, starts = turns * games.rules.rolls - rolls_left, np.zeros(len(self._stages), bool)
-        starts[moving], self._stages[moving] = stages <= self._stages[moving], stages
-        owner = id(getattr(self._act, "__self__", self._act))
-        if (last := _LAST_PLAYERS.get(owner, self)) is not self:
-            last._forgotten[:] = True
-        _LAST_PLAYERS[owner] = self
-        self._forgotten[starts] = False
-        if self._forgotten[moving].any():
-            raise CannotPlayError(
-                "It has one memory, and is playing in two seats or environments at once. "
-                "Give each an agent of its own."
-            )
-        return starts
+    def probabilities(self, games: Games, seat: int = 0) -> Array:
+        """[game, action], for the games in which `seat` holds the dice, with none illegal."""
+        moving, fault = _moving(games, seat), partial(self._fault, games, seat)
+        given, masks = self._ask("probabilities", games, seat, moving)
+        if given.dtype.kind not in "biuf":
+            raise fault(f"returned probabilities of type {given.dtype}, not numbers")
+        given = given.astype(np.float64)
+        if not (is_valid := are_probabilities(given)).all():
+            what = "returned probabilities that are negative or do not add up to 1"
+            raise fault(what, int(is_valid.argmin()))
+        legal = given * masks
+        lost = (given - legal).sum(axis=1)
+        if (illegal := lost > _NEGLIGIBLE).any():
+            likeliest = (given - legal).argmax(axis=1)
+            self._check_falls_back(games, seat, illegal, likeliest, "gave a chance to")
+            legal[illegal, fallbacks(games, masks[illegal])] += lost[illegal]
+        self._moves += len(moving)
+        self._illegal_moves += float(lost[illegal].sum())
+        return legal / legal.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
     def _ask(self, method: str, games: Games, seat: int, moving: Ints) -> tuple[Array, Array]:
         """The agent's answer for these games, and their masks."""
@@ -260,6 +269,34 @@ class Player:
             raise self._fault(games, seat, what, remedy=remedy)
         return answer[moving] if self._keeps_rows else answer, masks
 
+    def _in_rows(self, count: int, moving: Ints, seen: list[Array]) -> list[Array]:
+        """Put each game's observation and mask in its own row. The batch never shrinks."""
+        rows, width = self._shown[0].shape
+        if rows < count or width != seen[0].shape[1]:
+            self._shown = [np.resize(one, (max(rows, count), one.shape[1])) for one in seen]
+            self._stages = np.full(len(self._shown[0]), _NEW_GAME)
+            self._forgotten = np.zeros(len(self._stages), bool)
+        for shown, new in zip(self._shown, seen, strict=True):
+            shown[moving] = new
+        return [shown.copy() for shown in self._shown]  # the agent may keep or change them
+
+    def _starts(self, games: Games, seat: int, moving: Ints) -> Bools:
+        """Which rows begin a game: those that are no further on than at their last move."""
+        turns, rolls_left = games.states[moving, seat][:, [engine.TURN, engine.ROLLS_LEFT]].T
+        stages, starts = turns * games.rules.rolls - rolls_left, np.zeros(len(self._stages), bool)
+        starts[moving], self._stages[moving] = stages <= self._stages[moving], stages
+        owner = id(getattr(self._act, "__self__", self._act))
+        if (last := _LAST_PLAYERS.get(owner, self)) is not self:
+            last._forgotten[:] = True
+        _LAST_PLAYERS[owner] = self
+        self._forgotten[starts] = False
+        if self._forgotten[moving].any():
+            raise CannotPlayError(
+                "It has one memory, and is playing in two seats or environments at once. "
+                "Give each an agent of its own."
+            )
+        return starts
+
     def _check_falls_back(
         self, games: Games, seat: int, illegal: Bools, actions: Ints, verb: str
     ) -> None:
@@ -270,55 +307,22 @@ class Player:
             what = f"{verb} the illegal action {actions[row]} ({move})"
             raise self._fault(games, seat, what, row, _PLAY_ON)
 
-    def choose(self, games: Games, seat: int = 0) -> Array:
-        """A legal action for each game in which `seat` holds the dice, and 0 for the others."""
-        moving, actions = _moving(games, seat), np.zeros(games.count, np.int64)
-        self.asked = actions.copy()
-        if not len(moving):
-            return actions
-        chosen, masks = self._ask("act", games, seat, moving)
-        fault = partial(self._fault, games, seat)
-        if chosen.dtype.kind not in "iu":
-            raise fault(f"returned actions of type {chosen.dtype}, not whole numbers")
-        last = games.book.n_actions - 1
-        if (outside := (chosen < 0) | (chosen > last)).any():
-            row = int(outside.argmax())
-            raise fault(f"chose action {chosen[row]}, outside 0 to {last}", row)
-        self.asked[moving] = chosen = chosen.astype(np.int64)
-        illegal = masks[np.arange(len(moving)), chosen] == 0
-        if illegal.any():
-            self._check_falls_back(games, seat, illegal, chosen, "chose")
-            chosen[illegal] = fallbacks(games, masks[illegal])
-        self.replaced = illegal
-        if isinstance(self.agent, TextAgent):  # which has replaced its own
-            statuses = np.array(self.agent._statuses)
-            self.replaced, illegal = statuses != LEGAL, statuses == ILLEGAL
-            self.asked[moving[self.replaced]] = NO_ACTION
-            self._unread_replies += int(np.isin(statuses, UNREAD).sum())
-        self._moves += len(moving)
-        self._illegal_moves += int(illegal.sum())
-        actions[moving] = chosen
-        return actions
+    def _fault(
+        self, games: Games, seat: int, what: str, row: int = 0, remedy: str = ""
+    ) -> InputError:
+        """`row` counts the games in which `seat` holds the dice."""
+        position = describe_position(games.positions(_moving(games, seat)[row])[seat])
+        return InputError(f"The agent {quoted(self.name)} {what}. Position: {position}.{remedy}")
 
-    def probabilities(self, games: Games, seat: int = 0) -> Array:
-        """[game, action], for the games in which `seat` holds the dice, with none illegal."""
-        moving, fault = _moving(games, seat), partial(self._fault, games, seat)
-        given, masks = self._ask("probabilities", games, seat, moving)
-        if given.dtype.kind not in "biuf":
-            raise fault(f"returned probabilities of type {given.dtype}, not numbers")
-        given = given.astype(np.float64)
-        if not (is_valid := are_probabilities(given)).all():
-            what = "returned probabilities that are negative or do not add up to 1"
-            raise fault(what, int(is_valid.argmin()))
-        legal = given * masks
-        lost = (given - legal).sum(axis=1)
-        if (illegal := lost > _NEGLIGIBLE).any():
-            likeliest = (given - legal).argmax(axis=1)
-            self._check_falls_back(games, seat, illegal, likeliest, "gave a chance to")
-            legal[illegal, fallbacks(games, masks[illegal])] += lost[illegal]
-        self._moves += len(moving)
-        self._illegal_moves += float(lost[illegal].sum())
-        return legal / legal.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+
+def _width_words(games: Games, width: int) -> str:
+    size, seat = games.layout.size, games.layout.seat_size
+    return (
+        f" It was given {width} numbers a row. {title(games.rules)} has {size}, or {size + 1} with "
+        f"--target. For the {size + 2 * seat} of a table of two, set agent.sees_table = True and "
+        "play a duel. To leave out a target, set agent.sees_target = False. For another game, "
+        "give --rules."
+    )
 
 
 def are_probabilities(rows: Array) -> Bools:
@@ -348,7 +352,7 @@ def check_card(name: str, own: Rules, rules: Rules) -> None:
 
 
 def check_rules(players: Sequence[Player], rules: Rules) -> None:
-    """Refuse those made for another card, and warn of those made for other rules on this one."""
+    """Refuse a player made for another card, and warn if only its other rules differ."""
     for player in players:
         if player.rules is not None and player.rules != rules:
             check_card(player.name, player.rules, rules)

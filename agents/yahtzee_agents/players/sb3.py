@@ -18,7 +18,7 @@ from gymnasium import Env, ObservationWrapper, Wrapper
 from gymnasium.spaces import Box, Dict, Discrete
 from gymnasium.wrappers import NormalizeObservation
 
-from yahtzee_agents.players.protocol import CannotPlayError, action_words, check_card
+from yahtzee_agents.players.protocol import CannotPlayError, check_card, other_spaces_error
 from yahtzee_env import InputError, Rules, resolve_rules
 from yahtzee_env.game.engine import MAX_PLAYERS
 from yahtzee_env.game.rules import title
@@ -59,9 +59,9 @@ def check_unchanged(
             states_of(np.reshape(last_seen, (-1, width)), layout_of(rules))
         except ValueError:
             cause = "learned on observations that the game never gives, as behind VecNormalize"
-            raise preprocess_needed(name, cause, source) from None
+            raise _preprocess_needed(name, cause, source) from None
     elif has_learned:
-        raise preprocess_needed(name, None, source)
+        raise _preprocess_needed(name, None, source)
 
 
 def current_target(target: int | None, last_seen: Any, rules: Rules | None) -> int | None:
@@ -73,7 +73,7 @@ def current_target(target: int | None, last_seen: Any, rules: Rules | None) -> i
     return None if (needed > target + 0.5).any() else target
 
 
-def preprocess_needed(name: str, cause: str | None, source: str = "model") -> CannotPlayError:
+def _preprocess_needed(name: str, cause: str | None, source: str = "model") -> CannotPlayError:
     """`cause` is the sign of preprocessing, if there is one. `source` is Python for the model."""
     imports, example = "from yahtzee_agents import load_agent, make_vec_env", '"none"'
     if cause:
@@ -88,7 +88,7 @@ def preprocess_needed(name: str, cause: str | None, source: str = "model") -> Ca
     )
 
 
-class Normalisers:
+class _Normalisers:
     """The normalisers around an environment, applied without changing their statistics.
 
     Other wrappers are never called, since they may keep state or read their own game.
@@ -139,7 +139,7 @@ def as_preprocess(given: Any) -> Preprocess | None:
         return UNCHANGED
     if given is None or (callable(given) and not isinstance(given, type)):
         return given
-    normalisers = Normalisers(given)
+    normalisers = _Normalisers(given)
     if not normalisers:
         raise InputError(
             "preprocess must be a function, or a VecNormalize or NormalizeObservation that scales "
@@ -264,7 +264,7 @@ def model_learned(name: str, model: Any) -> Learned:
     """Its environment comes before its mark, which `set_env` and `load` leave as it was."""
     seen, actions = _without_mask(model, model.observation_space), model.action_space
     if not (isinstance(seen, Box) and len(seen.shape) in (1, 2) and isinstance(actions, Discrete)):
-        raise CannotPlayError(action_words(name, "has other spaces than the game's"))
+        raise other_spaces_error(name)
     env, network = getattr(model, "env", None), _our_network(model)
     if rules := env_rules(env):
         target = env_target(env)
@@ -277,7 +277,7 @@ def model_learned(name: str, model: Any) -> Learned:
     return Learned(rules, target, math.prod(seen.shape), int(actions.n))
 
 
-class LiveModel(ModelAgent):
+class _LiveModel(ModelAgent):
     """Makes the likeliest move, with the weights as they are at that moment.
 
     It plays through its environment's normalisers, unless `preprocess` takes their place.
@@ -291,32 +291,32 @@ class LiveModel(ModelAgent):
         self._shape = _without_mask(model, model.observation_space).shape
         self._keys = _dict_keys(model.observation_space)
         self.ignores_masks = "action_masks" not in inspect.signature(model.predict).parameters
-        self._given: Normalisers | None = None
-        if isinstance(preprocess, Normalisers):  # which may take a dict with the mask in it
+        self._given: _Normalisers | None = None
+        if isinstance(preprocess, _Normalisers):  # which may take a dict with the mask in it
             self._given, self._preprocess = preprocess, UNCHANGED
         elif preprocess is not None:
-            self._given = Normalisers(None)
+            self._given = _Normalisers(None)
         else:
             self._check_normalisers(name, model, self._normalisers())
 
-    def _check_normalisers(self, name: str, model: Any, normalisers: Normalisers) -> None:
+    def _check_normalisers(self, name: str, model: Any, normalisers: _Normalisers) -> None:
         """Refuse a model that may have learned on more preprocessing than its normalisers."""
         if not hasattr(model, "num_timesteps"):  # a bare policy
-            raise preprocess_needed(name, None)
+            raise _preprocess_needed(name, None)
         if normalisers.are_new() and model.num_timesteps:
-            raise preprocess_needed(name, "has a new normaliser, without its statistics")
+            raise _preprocess_needed(name, "has a new normaliser, without its statistics")
         if not normalisers.of_game:
             seen = model._last_original_obs if normalisers else model._last_obs
             has_learned, width = model.num_timesteps > 0, self.learned.inputs
             check_unchanged(name, _without_mask(model, seen), has_learned, self.rules, width)
         elif normalisers.others:  # whose effects NormalizeObservation hides
-            raise preprocess_needed(name, f"learned behind {normalisers.others[0]}")
+            raise _preprocess_needed(name, f"learned behind {normalisers.others[0]}")
 
-    def _normalisers(self) -> Normalisers:
+    def _normalisers(self) -> _Normalisers:
         """The model's own are looked up each time, since `set_env` may replace them."""
         if self._given is not None:
             return self._given
-        return Normalisers(getattr(self._model, "env", None))
+        return _Normalisers(getattr(self._model, "env", None))
 
     def _our_agent(self) -> Any:
         """Our own network as an agent, which plays at any table. None for any other model."""
@@ -357,14 +357,17 @@ class LiveModel(ModelAgent):
         return seen, {} if self.ignores_masks else {"action_masks": masks}
 
 
-class RecurrentModel(LiveModel):
+class _RecurrentModel(_LiveModel):
     """A `RecurrentPPO`, with the state of its LSTM for each row."""
 
     _state: tuple[Array, ...] = ()  # each is [layer, row, unit], and is replaced, never changed
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    def _copy_for(self, rules: Rules) -> Self:
         """A copy has a memory of its own, and shares the model."""
         return copy.copy(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self._copy_for(self.rules)
 
     def act(self, observations: Floats, masks: Bools, starts: Bools) -> Array:  # type: ignore[override]
         layers, _, units = getattr(self._model, "policy", self._model).lstm_hidden_state_shape
@@ -381,6 +384,6 @@ class RecurrentModel(LiveModel):
 
 def model_agent(
     name: str, model: Any, rules: Rules, preprocess: Preprocess | None = None
-) -> LiveModel:
+) -> _LiveModel:
     is_recurrent = hasattr(getattr(model, "policy", model), "lstm_actor")
-    return (RecurrentModel if is_recurrent else LiveModel)(name, model, rules, preprocess)
+    return (_RecurrentModel if is_recurrent else _LiveModel)(name, model, rules, preprocess)

@@ -20,7 +20,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from yahtzee_agents.players.protocol import Agent, action_words, best_legal, check_card, softmax
+from yahtzee_agents.players.protocol import (
+    Agent,
+    best_legal,
+    check_card,
+    other_spaces_error,
+    softmax,
+)
 from yahtzee_agents.players.sb3 import (
     UNCHANGED,
     Learned,
@@ -38,8 +44,9 @@ from yahtzee_env.game.targets import check_target
 from yahtzee_env.support.arrays import Array, Bools, Floats
 from yahtzee_env.support.documents import Document
 from yahtzee_env.support.errors import quoted
+from yahtzee_env.support.storage import note_read
 
-MAX_JSON_BYTES = 2**28
+_MAX_JSON_BYTES = 2**28
 _ARRAY_OPCODES = 200  # a pickled array has under half as many
 _REMEDY = "Copy or save it again."
 _OURS = "yahtzee_agents.ppo.policy.YahtzeePolicy"
@@ -77,6 +84,28 @@ class _Saved(NamedTuple):
     has_learned: bool
 
 
+def zip_rules(path: Path) -> Rules | None:
+    return _describe(path).learned.rules
+
+
+def load_zip(path: Path, rules: Rules, preprocess: Preprocess | None) -> Agent:
+    saved = _describe(path)
+    agent: Agent
+    if saved.policy != _OURS:
+        agent = _StockAgent(path, saved, rules, preprocess)
+    elif preprocess in (None, UNCHANGED):
+        agent = _our_agent(path, saved, rules)
+    else:
+        raise InputError(
+            f"{path} holds a network of this project's, which takes preprocess only as a model. "
+            "If you trust the file, give load_agent the result of MaskablePPO.load."
+        )
+    if preprocess is None:
+        name, width = str(path), saved.learned.inputs
+        check_unchanged(name, saved.last_seen, saved.has_learned, rules, width, repr(name))
+    return agent
+
+
 def _needs_code(path: Path, cause: str, policy: str = "") -> InputError:
     kind = "RecurrentPPO" if "Recurrent" in policy else "MaskablePPO" if "Mask" in policy else "PPO"
     package = "stable_baselines3" if kind == "PPO" else "sb3_contrib"
@@ -89,6 +118,7 @@ def _needs_code(path: Path, cause: str, policy: str = "") -> InputError:
 
 
 def _read(path: Path, member: str, limit: int) -> bytes:
+    note_read(path)
     with path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -116,7 +146,7 @@ def _pickled_array(entry: Any) -> Array | None:
 
 
 def _describe(path: Path) -> _Saved:
-    text = _read(path, "data", MAX_JSON_BYTES)
+    text = _read(path, "data", _MAX_JSON_BYTES)
     try:
         data = json.loads(text)
         kind, seen, actions = data["policy_class"], data["observation_space"], data["action_space"]
@@ -133,7 +163,7 @@ def _describe(path: Path) -> _Saved:
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError, OverflowError):
         raise _needs_code(path, "does not describe its policy and its game as SB3 does") from None
     if sizes is None and "Dict'" not in str(seen.get(":type:")):
-        raise InputError(action_words(str(path), "has other spaces than the game's"))
+        raise other_spaces_error(str(path))
     if sizes is None or (policy != _OURS and policy not in _STOCK):
         raise _needs_code(path, f"holds the policy {quoted(policy)}", policy)
     if settings.get("features_extractor_class", _FLATTEN) != _FLATTEN:
@@ -156,10 +186,6 @@ def _tensors(path: Path) -> dict[str, Array]:
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise InputError(f"{path} holds weights that are not finite, so its training diverged.")
     return arrays
-
-
-def zip_rules(path: Path) -> Rules | None:
-    return _describe(path).learned.rules
 
 
 def _our_agent(path: Path, saved: _Saved, rules: Rules) -> Agent:
@@ -223,21 +249,3 @@ class _StockAgent(ModelAgent):
         seen = self._inputs(np.asarray(observations))
         with playing():
             return self._actor(torch.tensor(seen)).numpy()  # type: ignore[no-any-return]
-
-
-def load_zip(path: Path, rules: Rules, preprocess: Preprocess | None) -> Agent:
-    saved = _describe(path)
-    agent: Agent
-    if saved.policy != _OURS:
-        agent = _StockAgent(path, saved, rules, preprocess)
-    elif preprocess in (None, UNCHANGED):
-        agent = _our_agent(path, saved, rules)
-    else:
-        raise InputError(
-            f"{path} holds a network of this project's, which takes preprocess only as a model. "
-            "If you trust the file, give load_agent the result of MaskablePPO.load."
-        )
-    if preprocess is None:
-        name, width = str(path), saved.learned.inputs
-        check_unchanged(name, saved.last_seen, saved.has_learned, rules, width, repr(name))
-    return agent

@@ -1,9 +1,7 @@
 """`tactician`, which plans each turn for the chance to win, and `minimax`, which builds on it.
 
-A distribution is stored as the means of N_BANDS quantile bands, which are narrowest in the tails.
-
-It assumes that after this turn everyone plays for points. The players' score distributions then
-give each scoring move a chance to win, and the turn is planned on those chances.
+`tactician` assumes that after this turn everyone plays for points. The players' score distributions
+then give each scoring move a chance to win, and the turn is planned on those chances.
 """
 
 import functools
@@ -58,6 +56,16 @@ from yahtzee_env.solver.table_solver import SLOW_ENTRIES, Positions, move_shares
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.jit import Packed, jit, part
 from yahtzee_env.support.vectors import LANES
+
+# A distribution is stored as the means of its quantile bands, which are narrowest in the tails.
+_N_BANDS = 24
+BAND_CHANCES = np.diff((1 - np.cos(np.linspace(0, np.pi, _N_BANDS + 1))) / 2)
+# Among moves that win equally often, as in a game already decided, take the points.
+_WIN_PER_POINT = 1e-6
+# The fields of a player's state that the chance to win depends on between turns.
+SEAT_FIELDS = [engine.FILLED, engine.UPPER, engine.BONUSES_LEFT, engine.SCORE]
+_LAST_TURNS = 3  # `minimax` solves these even where that is slow, which is rare
+_ROUNDING = 5e-7  # a few steps of float32
 
 
 class Flows(NamedTuple):
@@ -131,10 +139,6 @@ def scoring_move_chances(lattice: Lattice, turns: Turns, flows: Flows, out: Floa
             _pass_chance(scored[roll], hands[0, n_keeps + roll], move_values[move], out[move])
 
 
-N_BANDS = 24
-BAND_CHANCES = np.diff((1 - np.cos(np.linspace(0, np.pi, N_BANDS + 1))) / 2)
-
-
 class Distributions(NamedTuple):
     """The mean and the distribution of the points to come, for every card of one game."""
 
@@ -143,13 +147,13 @@ class Distributions(NamedTuple):
     row_of: Array  # indexed like `value_table`
 
 
-def count_scores(book: Rulebook) -> int:
+def _count_scores(book: Rulebook) -> int:
     """The length of an array with a place for each score, and one to spare for rounding up."""
     return book.top_score + 2
 
 
 @part
-def distribution_after(
+def _distribution_after(
     lattice: Lattice, tables: Distributions, card: Card, move: int, box: int
 ) -> tuple[int, Floats]:
     """The points that a scoring move earns, and the bands of its afterstate."""
@@ -158,7 +162,7 @@ def distribution_after(
 
 
 @part
-def add_final_scores(
+def _add_final_scores(
     lattice: Lattice, tables: Distributions, card: Card, total: int, chances: Floats, out: Floats
 ) -> int:
     """Add the chance of each final score to `out`, and return how far `out` was written.
@@ -169,8 +173,8 @@ def add_final_scores(
     for box in range(lattice.book.n_boxes):
         for move in range(lattice.first_move[box], lattice.first_move[box + 1]):
             if chances[move] > 0:
-                earned, bands = distribution_after(lattice, tables, card, move, box)
-                for band in range(N_BANDS):
+                earned, bands = _distribution_after(lattice, tables, card, move, box)
+                for band in range(_N_BANDS):
                     score = min(total + earned + bands[band], len(out) - 2)
                     chance, below = chances[move] * BAND_CHANCES[band], int(score)
                     out[np.uint64(below)] += chance * (below + 1 - score)
@@ -182,7 +186,7 @@ def add_final_scores(
 @part
 def _cut_into_bands(chances: Floats, out: Floats) -> None:
     points, left = 0, float(chances[0])
-    for band in range(N_BANDS):
+    for band in range(_N_BANDS):
         wanted, weighted = BAND_CHANCES[band], 0.0
         while left < wanted and points + 1 < len(chances):
             weighted, wanted = weighted + left * points, wanted - left
@@ -209,7 +213,7 @@ def _fill_distributions(
         plan_cards(lattice, tables.value_table, block, turns)
         scoring_move_chances(lattice, turns, flows, chances)
         for lane, card in enumerate(block):
-            size = add_final_scores(lattice, tables, as_card(card), 0, chances[:, lane], scores)
+            size = _add_final_scores(lattice, tables, as_card(card), 0, chances[:, lane], scores)
             _cut_into_bands(scores[:size], out[start + lane])
             scores[:size].fill(0)
 
@@ -217,7 +221,7 @@ def _fill_distributions(
 def _check_size(book: Rulebook) -> None:
     sets, levels, totals = value_table_shape(book)
     cards = sets * levels * (1 + totals_at_stake(book).sum(axis=1).mean())  # at most
-    size = 4 * (2 * sets * levels * totals + cards * N_BANDS) + working_memory(book)
+    size = 4 * (2 * sets * levels * totals + cards * _N_BANDS) + working_memory(book)
     check_memory("for tactician", book.rules, int(size))
 
 
@@ -227,15 +231,15 @@ def _distributions(book: Rulebook, bands: Floats | None) -> Distributions:
     for layer in layers(book):
         row_of[layer.filled] = layer.first_row + layer.card_of
     rows = layer.end_row
-    table = np.zeros(rows * N_BANDS, np.float32) if bands is None else bands
-    return Distributions(exact_value_table(book.rules), table.reshape(rows, N_BANDS), row_of)
+    table = np.zeros(rows * _N_BANDS, np.float32) if bands is None else bands
+    return Distributions(exact_value_table(book.rules), table.reshape(rows, _N_BANDS), row_of)
 
 
 def _build_bands(rules: Rules, on_share: OnShare) -> Floats:
     print("It gives the chances to win, and is built only once. Please wait.", file=sys.stderr)
     book = rulebook_of(rules)
     tables, turns, flows = _distributions(book, None), new_turns(book), new_flows(book)
-    chances, scores = np.zeros_like(turns.scoring_moves), np.zeros(count_scores(book), np.float32)
+    chances, scores = np.zeros_like(turns.scoring_moves), np.zeros(_count_scores(book), np.float32)
     for layer in layers(book):
         out = tables.bands[layer.first_row : layer.end_row]
         _fill_distributions(
@@ -251,12 +255,6 @@ def load_distributions(rules: Rules) -> Distributions:
     _check_size(rulebook_of(rules))
     exact_value_table(rules)  # first, so that each table's progress is its own
     return _distributions(rulebook_of(rules), cached_table("tactician", rules, _build_bands))
-
-
-# Among moves that win equally often, as in a game already decided, take the points.
-_WIN_PER_POINT = 1e-6
-# The fields of a player's state that the chance to win depends on between turns.
-SEAT_FIELDS = [engine.FILLED, engine.UPPER, engine.BONUSES_LEFT, engine.SCORE]
 
 
 class _Work(NamedTuple):
@@ -282,7 +280,7 @@ def _rivals_final_scores(
     if rival[SEAT_FILLED] == lattice.book.all_boxes:
         scores[total] = 1
         return int(total + 1)
-    return add_final_scores(lattice, tables, engine.as_card(rival), total, chances, scores)
+    return _add_final_scores(lattice, tables, engine.as_card(rival), total, chances, scores)
 
 
 @part
@@ -342,9 +340,9 @@ def _value_moves_by_wins(
     for box in range(lattice.book.n_boxes):
         for move in range(lattice.first_move[box], lattice.first_move[box + 1]):
             if values[move, lane] > MASKED:
-                earned, bands = distribution_after(lattice, tables, card, move, box)
+                earned, bands = _distribution_after(lattice, tables, card, move, box)
                 chance = 0.0
-                for band in range(N_BANDS):
+                for band in range(_N_BANDS):
                     final = min(own[SEAT_SCORE] + earned + bands[band], size)
                     below = int(final)
                     # With unsigned indices, Numba skips its check for negative ones.
@@ -374,7 +372,7 @@ def scoring_move_wins(
     `seats[seat, game]` holds the SEAT_FIELDS.
     """
     points, weights = np.polynomial.legendre.leggauss((len(seats) + 1) // 2)
-    turns, n_scores = new_turns(book), count_scores(book)
+    turns, n_scores = new_turns(book), _count_scores(book)
     work = _Work(
         turns,
         new_flows(book),
@@ -415,10 +413,6 @@ class Tactician:
             states = mdp_states_of(batch, layout)
             return best_legal(move_values(layout.rulebook, self._tables.value_table, states), masks)
         return best_legal(self.win_chances(batch), masks)
-
-
-_LAST_TURNS = 3  # are solved even where that is slow, which is rare
-_ROUNDING = 5e-7  # a few steps of float32
 
 
 def plays_exactly(rules: Rules, positions: Positions) -> Bools:

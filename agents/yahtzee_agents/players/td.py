@@ -1,13 +1,7 @@
 """`td`'s networks, and the agents that plan each turn on them.
 
-A card's value jumps at the upper totals that the open boxes can just make up. A network that sees
-only the total smooths those jumps over, and the larger the bonus, the more that costs.
-
-The network never sees the scores. It gives a mixture of logistic curves in the margin, which is the
-lead plus the difference between the cards' values. So one forward pass serves every lead, and every
-scoring move with the same afterstate.
-
-The network's errors differ from card to card. Averaging them over more turns' dice cancels most.
+`CardPlanner` plays for points, on a network that values a card. `WinPlanner` plays for the win, on
+a second network that compares two cards.
 """
 
 import functools
@@ -61,6 +55,23 @@ from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 
 # The chance that each die shows a box's face: from a turn that gives the box up, to a lucky one.
 HIT_RATES = (0.25, 0.4, 0.55, 0.7)
+# The unit of the network's output, as a share of the most that a box pays. Values must be accurate
+# to a tenth of a point, and a small unit keeps them steady while the hidden layers take large
+# steps.
+_UNIT = 0.08
+_DICE_PARTS = ("dice", "counts", "rolls_left", "allowed", "points")
+_OUTPUTS_FOR_A_CURVE = 3  # its share, centre and width
+_MORE_FEATURES = 5
+_TURN_DEVIATION = 0.35  # a prior for one turn's points, as a share of the most that a box pays
+_NARROWEST = 0.2  # points
+_PAIRS_AT_ONCE = 512  # so that their curves stay in the processor's cache
+_PLIES = 3  # this turn, the rival's reply and the next turn
+# Among moves that win equally often, as in a game already decided, take the points.
+WIN_PER_POINT = 2e-6
+_BLOCK = 128  # states at a time, so that their afterstates' activations fit the processor's cache
+_HEAD_GAIN = 0.05
+
+Outputs = Callable[[Floats], Floats]  # a network, from rows of features to rows of outputs
 
 
 def _points_chances(book: Rulebook, box: int, rate: float) -> Array:
@@ -88,27 +99,24 @@ def _table(book: Rulebook) -> Floats:
 
 
 def bonus_chances(cards: Cards) -> Floats:
+    """[card, rate]: the chance of the upper bonus, as an input for the network.
+
+    A card's value jumps at the upper totals that the open boxes can just make up. A network that
+    sees only the total smooths those jumps over, and the larger the bonus, the more that costs.
+    """
     book = rulebook_of(cards.rules)
     filled = ~cards.open[:, book.upper] @ (1 << np.arange(len(book.upper)))
     return _table(book)[filled, cards.upper_total]
 
 
-Outputs = Callable[[Floats], Floats]  # a network, from rows of features to rows of outputs
-# The unit of the network's output, as a share of the most that a box pays. Values must be accurate
-# to a tenth of a point, and a small unit keeps them steady while the hidden layers take large
-# steps.
-_UNIT = 0.08
-_DICE_PARTS = ("dice", "counts", "rolls_left", "allowed", "points")
-
-
 @functools.lru_cache(maxsize=32)
-def card_columns(layout: Layout) -> Ints:
+def _card_columns(layout: Layout) -> Ints:
     """The columns of an observation that do not depend on the dice."""
     return np.r_[*(at for name, at in layout.slices.items() if name not in _DICE_PARTS)]  # type: ignore[no-any-return]
 
 
 def card_features(cards: Cards, with_chances: bool = False) -> Floats:
-    seen = cards.observations.take(card_columns(layout_of(cards.rules)), axis=1)
+    seen = cards.observations.take(_card_columns(layout_of(cards.rules)), axis=1)
     return np.hstack([seen, bonus_chances(cards)]) if with_chances else seen
 
 
@@ -116,19 +124,6 @@ def baseline_and_unit(cards: Cards) -> tuple[Floats, float]:
     """A card's value is the baseline, plus the unit times the network's output."""
     scale = layout_of(cards.rules).points_scale
     return PRIOR_PER_BOX * scale * cards.turns_left.astype(np.float32), _UNIT * scale
-
-
-def card_value(outputs: Outputs, with_chances: bool, cards: Cards) -> Floats:
-    baseline, unit = baseline_and_unit(cards)
-    learned = outputs(card_features(cards, with_chances))[:, 0]
-    return (baseline + unit * learned) * (cards.turns_left > 0)
-
-
-OUTPUTS_FOR_A_CURVE = 3  # its share, centre and width
-_MORE_FEATURES = 5
-_TURN_DEVIATION = 0.35  # a prior for one turn's points, as a share of the most that a box pays
-_NARROWEST = 0.2  # points
-_PAIRS_AT_ONCE = 512  # so that their curves stay in the processor's cache
 
 
 class PairInputs(NamedTuple):
@@ -139,8 +134,8 @@ class PairInputs(NamedTuple):
     deviations: Floats  # a prior for the standard deviation of the final margin
 
 
-def count_pair_features(layout: Layout) -> int:
-    return 2 * len(card_columns(layout)) + _MORE_FEATURES
+def _count_pair_features(layout: Layout) -> int:
+    return 2 * len(_card_columns(layout)) + _MORE_FEATURES
 
 
 def pair_up(
@@ -162,7 +157,7 @@ def pair_up(
 
 def curves_of(outputs: Any, deviations: Any, xp: ModuleType) -> tuple[Any, Any, Any]:
     """[pair, curve]: the mixture's logits, centres and widths. `xp` is NumPy or torch."""
-    count, deviations = outputs.shape[1] // OUTPUTS_FOR_A_CURVE, deviations[:, None]
+    count, deviations = outputs.shape[1] // _OUTPUTS_FOR_A_CURVE, deviations[:, None]
     logits, centres, widths = (outputs[:, i * count : (i + 1) * count] for i in range(3))
     return logits, deviations * centres, _NARROWEST + 0.4 * deviations * xp.exp(widths.clip(-9, 3))
 
@@ -207,6 +202,13 @@ def _against_a_last_turn(book: Rulebook, card: tuple[int, ...]) -> Floats:
 
 
 class WinChances:
+    """The chance to win, from a network that sees two cards and never the scores.
+
+    It gives a mixture of logistic curves in the margin, which is the lead plus the difference
+    between the cards' values. So one forward pass serves every lead, and every scoring move with
+    the same afterstate.
+    """
+
     def __init__(self, rules: Rules, value_function: ValueFunction, outputs: Outputs) -> None:
         self._book = rulebook_of(rules)
         self._value_function, self._outputs = value_function, outputs
@@ -255,12 +257,12 @@ class WinChances:
         return out.reshape(len(leads), *moves.afterstates.shape)
 
 
-_PLIES = 3  # this turn, the rival's reply and the next turn
-
-
 @functools.lru_cache(maxsize=2**13)  # every move of a turn needs the same result
 def search(book: Rulebook, chances: WinChances, position: tuple[int, ...]) -> Floats:
-    """[scoring move]: the mover's chance after it, or MASKED. `position` is both seats, flat."""
+    """[scoring move]: the mover's chance after it, or MASKED. `position` is both seats, flat.
+
+    The network's errors differ from card to card, so averaging over more turns' dice cancels most.
+    """
     seats = np.reshape(position, (1, 2, -1))
     if turns_left(book, seats).sum() <= _PLIES + 1:  # the network never values a last turn
         stages = list_stages(book, seats)
@@ -270,11 +272,6 @@ def search(book: Rulebook, chances: WinChances, position: tuple[int, ...]) -> Fl
         plies = solve_plies(book, stages, last_entries=chances.entries)
     only, lead = np.zeros(1, np.int64), seats[:, 0, SEAT_SCORE] - seats[:, 1, SEAT_SCORE]
     return look_up(book, stages[0], deque(plies, maxlen=1)[0], Pairs(only, only), lead)[0]  # type: ignore[no-any-return]
-
-
-# Among moves that win equally often, as in a game already decided, take the points.
-WIN_PER_POINT = 2e-6
-_BLOCK = 128  # states at a time, so that their afterstates' activations fit the processor's cache
 
 
 class CardPlanner:
@@ -339,16 +336,16 @@ class WinPlanner(CardPlanner):
         return {"win_chances": self.win_chances(observations).clip(max=1)}
 
 
-_HEAD_GAIN = 0.05
-
-
 class ValueNetwork(Module):
     def __init__(self, architecture: CardValues, rules: Rules) -> None:
         super().__init__()
         self.architecture, self.rules, layout = architecture, rules, layout_of(rules)
-        inputs, outputs = len(card_columns(layout)) + len(HIT_RATES) * architecture.bonus_chances, 1
-        if architecture.base_net_arch is not None:
-            inputs, outputs = count_pair_features(layout), OUTPUTS_FOR_A_CURVE * architecture.curves
+        if architecture.base_net_arch is None:
+            inputs = len(_card_columns(layout)) + len(HIT_RATES) * architecture.bonus_chances
+            outputs = 1
+        else:
+            inputs = _count_pair_features(layout)
+            outputs = _OUTPUTS_FOR_A_CURVE * architecture.curves
         self.trunk = Trunk(inputs, architecture.net_arch)
         self.head = linear(architecture.net_arch[-1], outputs, _HEAD_GAIN)
         if architecture.base_net_arch is not None:
@@ -364,7 +361,9 @@ class ValueNetwork(Module):
         return WinPlanner(self.rules, self.base.card_value, self.predict, turns)
 
     def card_value(self, cards: Cards) -> Floats:
-        return card_value(self.predict, self.architecture.bonus_chances, cards)
+        baseline, unit = baseline_and_unit(cards)
+        learned = self.predict(card_features(cards, self.architecture.bonus_chances))[:, 0]
+        return (baseline + unit * learned) * (cards.turns_left > 0)
 
     def tensor(self, array: Array) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float32, device=self.head.weight.device)

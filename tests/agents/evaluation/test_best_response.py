@@ -27,7 +27,9 @@ SMALL = resolve_rules(
 
 
 def shares(result):
-    return [result["best_response_first"], result["best_response_second"]]
+    """The best response's two shares, against an agent or against a whole result's first."""
+    agent = result["agents"][0] if "agents" in result else result
+    return [agent["best_response_first"], agent["best_response_second"]]
 
 
 class Quirky:
@@ -122,7 +124,7 @@ def by_recursion(rules, agent):
 def test_best_play_for_points_can_be_exploited_in_tiny():
     result = exploitability("optimal", rules="tiny")
     assert shares(result) == pytest.approx([0.5054, 0.5076], abs=5e-5)
-    assert result["exploitability"] == pytest.approx(0.0065, abs=5e-5)
+    assert result["agents"][0]["exploitability"] == pytest.approx(0.0065, abs=5e-5)
 
 
 @pytest.mark.parametrize("seed", range(24))

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -96,7 +97,12 @@ def test_a_duel_says_which_turns_it_graded(flags, turns, words):
     result, out = json.loads(yahtzee(*command, "--json").out), yahtzee(*command).out
     regret = result["agents"][1]["win_regret"]
     assert (result["regret_turns"], regret is None) == (turns, not turns)
-    assert words in out and f" {100 * regret:.2f} ± " in out if turns else "regret" not in out
+    if turns:
+        assert words in out
+        assert f" {100 * regret:.2f} ± " in out
+    else:
+        assert "Win regret:" not in out
+        assert re.search(r"(?m)^random .* -$", out)
 
 
 @pytest.mark.parametrize(

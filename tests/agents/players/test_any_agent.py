@@ -255,6 +255,14 @@ def test_a_factorys_model_is_not_graded_on_the_default_rules(command):
     assert "learned official, so give its rules" in message
 
 
+def test_a_zip_that_a_factory_loads_is_an_input():
+    stock().save("model.zip")
+    code = "from yahtzee_agents import load_agent; make = lambda rules: load_agent('model.zip')"
+    Path("loads_a_zip.py").write_text(code)
+    with pytest.raises(InputError, match="is an input"):
+        evaluate("loads_a_zip:make", 2, rules="tiny", csv="model.zip", overwrite=True)
+
+
 @pytest.mark.parametrize("mark", ["house.yaml", "base=house.yaml", "rolls=9", 3, "{", ["tiny"]])
 @pytest.mark.parametrize("key", ["observation_space", "policy_kwargs"])
 def test_the_rules_in_a_zip_never_name_a_file(mark, key):

@@ -140,7 +140,7 @@ def test_recurrent_ppo_is_an_envs_opponent():
         np.testing.assert_array_equal(together[:, game], seen)
 
 
-@pytest.mark.parametrize("make", [Counts, lambda: load_agent(recurrent())])
+@pytest.mark.parametrize("make", [Counts, recurrent, lambda: load_agent(recurrent())])
 def test_a_search_in_copies_leaves_the_opponents_memory_alone(make):
     games = []
     for searches in (False, True):

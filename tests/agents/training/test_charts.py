@@ -121,7 +121,8 @@ def test_the_callback_charts_win_regret_and_exploitability():
     model = MaskablePPO("MlpPolicy", make_vec_env(4, "tiny"), n_steps=16, n_epochs=1)
     settings = {"rival": "greedy", "regret_turns": 3, "exploitability": True}
     model.learn(64, callback := ChartsCallback("mine", games=2, points=1, **settings))
-    assert callback.figures["exploitability"] == exploitability(model)["exploitability"]
+    (graded,) = exploitability(model)["agents"]
+    assert callback.figures["exploitability"] == graded["exploitability"]
     assert steps("mine", "agents/tiny-versus-greedy/win_regret_last_3") == [0, 64]
 
 
