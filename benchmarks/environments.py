@@ -1,12 +1,16 @@
 """Steps a second beside CartPole and pyhtzee. Observations, masks and resets are included."""
 
+from timing import best_seconds, read_arguments, report
+
+if __name__ == "__main__":
+    read_arguments(__doc__)
+
 import contextlib
 from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from timing import best_seconds, report
 
 YAHTZEE, CARTPOLE = "yahtzee_env:Yahtzee-v0", "CartPole-v1"
 SELF_PLAY = "yahtzee_env:YahtzeeSelfPlay-v0"

@@ -3,7 +3,11 @@
 With --long it also trains `gpu-best`, which takes up to ten minutes.
 """
 
-import argparse
+from timing import best_seconds, read_arguments
+
+if __name__ == "__main__":
+    ARGUMENTS = read_arguments(__doc__, "--long")
+
 import json
 import os
 import subprocess
@@ -19,7 +23,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import torch
-from timing import best_seconds
 
 from yahtzee_agents import evaluate, train
 from yahtzee_env.jax import Env, State
@@ -116,14 +119,11 @@ def rows(long: bool) -> Iterator[Row]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--long", action="store_true")
-    long = parser.parse_args().long
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # torch shares the card
     print(torch.cuda.get_device_name() if torch.cuda.is_available() else "No GPU", end=", ")
     print(f"torch {torch.__version__}, JAX {jax.__version__}")
     print(f"{'Work':<36}{'Measured':<34}Target")
-    for work, measured, target in rows(long):
+    for work, measured, target in rows(long="--long" in ARGUMENTS):
         print(f"{work:<36}{measured:<34}{target}".rstrip(), flush=True)
 
 

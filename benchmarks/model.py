@@ -1,11 +1,15 @@
 """`Model.sample` beside the native batch, on the same positions and moves, and `Model.plan`."""
 
+from timing import best_seconds, read_arguments, report
+
+if __name__ == "__main__":
+    read_arguments(__doc__)
+
 from collections.abc import Callable
 
 import gymnasium as gym
 import numpy as np
 from environments import YAHTZEE, batch, random_actions
-from timing import best_seconds, report
 
 from yahtzee_env import Cards, Model
 from yahtzee_env.support.arrays import Array

@@ -1,5 +1,10 @@
 """Time and memory at a usual size and at ten times that. Neither should grow over tenfold."""
 
+from timing import best_seconds, read_arguments
+
+if __name__ == "__main__":
+    read_arguments(__doc__)
+
 import itertools
 import tempfile
 import tracemalloc
@@ -9,7 +14,6 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
-from timing import best_seconds
 
 from yahtzee_agents import TextAgent, duel, evaluate, exam, review, train, write_dataset
 from yahtzee_agents.experiments.plan import plan_runs

@@ -1,5 +1,10 @@
 """The solver beside yatzy-solver (`pip install yatzy-solver==1.0.0`): speed, memory and values."""
 
+from timing import best_seconds, read_arguments, report
+
+if __name__ == "__main__":
+    read_arguments(__doc__)
+
 import os
 import subprocess
 import sys
@@ -9,7 +14,6 @@ from dataclasses import replace
 
 import numpy as np
 import yatzy_solver
-from timing import best_seconds, report
 
 from yahtzee_agents import load_agent
 from yahtzee_agents.players.protocol import Player

@@ -1,5 +1,10 @@
 """The solver for a target: its time and memory, and its chances beside the published ones."""
 
+from timing import best_seconds, read_arguments, verdict
+
+if __name__ == "__main__":
+    read_arguments(__doc__)
+
 import os
 import subprocess
 import sys
@@ -9,7 +14,6 @@ from functools import partial
 
 import gymnasium as gym
 import numpy as np
-from timing import best_seconds
 
 from yahtzee_agents.players.tactician import Flows, new_flows, scoring_move_chances
 from yahtzee_env import Rules
@@ -77,10 +81,6 @@ def chances_for_points(rules: Rules, targets: list[int]) -> list[float]:
         states, row = between_turns(layer.cards), layer.first_row
         _follow_points(packed_lattice(book), exact_value_table(rules), table, states, row, *memory)
     return list(table.of(np.zeros(len(targets), int), np.array(targets)))
-
-
-def verdict(is_met: bool) -> str:
-    return "met" if is_met else "MISSED"
 
 
 def time_the_solve() -> bool:

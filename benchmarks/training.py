@@ -1,5 +1,10 @@
 """Our trainer beside stock MaskablePPO, and the time that it takes to pass the published best."""
 
+from timing import best_seconds, read_arguments, report
+
+if __name__ == "__main__":
+    read_arguments(__doc__)
+
 import tempfile
 import time
 from collections.abc import Callable
@@ -7,7 +12,6 @@ from collections.abc import Callable
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.env_util import make_vec_env
-from timing import best_seconds, report
 
 from yahtzee_agents import evaluate, train
 from yahtzee_agents import make_vec_env as make_native_batch

@@ -4,9 +4,13 @@ Name the parts to run, from `tiny`, `mini`, `endings`, `going-last` and `minimax
 run.
 """
 
+from timing import read_arguments, verdict
+
+if __name__ == "__main__":
+    PARTS = read_arguments(__doc__, "tiny", "mini", "endings", "going-last", "minimax")
+
 import os
 import resource
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -29,7 +33,6 @@ from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.observation.decoding import SEAT_CARD
 from yahtzee_env.observation.encoding import between_turns
 from yahtzee_env.solver import TableSolver, endings
-from yahtzee_env.solver import endings as whole_games
 from yahtzee_env.solver.endings import size_of
 from yahtzee_env.solver.table_solver import (
     Positions,
@@ -39,7 +42,6 @@ from yahtzee_env.solver.table_solver import (
     plan_shares,
 )
 from yahtzee_env.support.arrays import Array, Floats
-from yahtzee_env.support.errors import one_of
 
 # The first player's share as other solvers found it, and the target in seconds.
 WHOLE_GAMES = {"tiny": (0.497742, 1), "mini": (0.494376, 300)}
@@ -55,10 +57,6 @@ def timed(work: Callable[[], object]) -> tuple[float, float]:
     wall, cpu = time.perf_counter(), time.process_time()
     work()
     return time.perf_counter() - wall, time.process_time() - cpu
-
-
-def verdict(is_met: bool) -> str:
-    return "met" if is_met else "MISSED"
 
 
 def rounds(rules: str, count: int) -> Iterator[tuple[int, Floats]]:
@@ -80,11 +78,11 @@ def whole_game(name: str) -> None:
         tempfile.TemporaryDirectory() as empty,
         mock.patch.dict(os.environ, YAHTZEE_CACHE_DIR=empty),
     ):
-        whole_games._load.cache_clear()
+        endings._load.cache_clear()
         wall, cpu = timed(lambda: solver.optimum)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6 * 1024
         stored = sum(path.stat().st_size for path in Path(empty).glob("tables/*")) / 1e6
-        whole_games._load.cache_clear()
+        endings._load.cache_clear()
         loading = timed(lambda: solver.optimum)[0]
     error = abs(solver.optimum - expected)
     print(f"\n{name}: the first player's share is {solver.optimum:.7f} ({verdict(error < 1e-5)})")
@@ -92,7 +90,7 @@ def whole_game(name: str) -> None:
         f"Solved in {wall:.2f} s, {cpu:.2f} s of CPU (target {target} s: {verdict(wall < target)})"
     )
     print(f"Peak memory of the process: {peak:,.0f} MB (target 4,000: {verdict(peak < 4000)})")
-    size = size_of(rulebook_of(solver.rules), whole_games.START)
+    size = size_of(rulebook_of(solver.rules), endings.START)
     print(f"{size.pairs[:-1].sum():,} pairs of cards, and about {size.entries.sum():,.0f} entries")
     print(f"Stored in {stored:,.0f} MB, and loaded in {loading:.2f} s")
     seen = np.concatenate([seen for turns, seen in rounds(name, 10_000) if turns > 3])
@@ -191,8 +189,8 @@ def main() -> None:
         TableSolver(rules).move_values(list(rounds(rules, 1))[-2][1])
     parts: dict[str, Callable[[], None]] = {name: partial(whole_game, name) for name in WHOLE_GAMES}
     parts |= {"endings": yahtzee_endings, "going-last": going_last, "minimax": minimax_gain}
-    for name in sys.argv[1:] or parts:
-        parts[one_of("part", name, parts)]()
+    for name in PARTS or parts:
+        parts[name]()
 
 
 if __name__ == "__main__":
