@@ -11,7 +11,7 @@ from yahtzee_agents.cli import app as commands
 
 project, version = "yahtzee-env", version_of("yahtzee-env")
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
-root_doc, include_patterns = "README", ["README.md", "docs/*.md"]
+root_doc, include_patterns = "README", ["README.md", "CONTRIBUTING.md", "docs/*.md"]
 html_theme, html_title, html_show_copyright = "furo", project, False
 myst_heading_anchors = 3
 default_role = "code"  # docstrings mark code as Markdown does
@@ -41,7 +41,7 @@ def _reference() -> list[str]:
 def _add_generated_parts(app: Sphinx, page: str, source: list[str]) -> None:
     if page == root_doc:
         pages = re.findall(r"(?m)^\|.*?\]\((docs/[\w-]+)\.md\)", source[0])
-        source[0] += "\n".join(["\n```{toctree}", ":hidden:", *pages, "```"])
+        source[0] += "\n".join(["\n```{toctree}", ":hidden:", *pages, "CONTRIBUTING", "```"])
     elif page == "docs/reference":
         source[0] = "\n\n".join([source[0], *_reference()])
 
