@@ -1,6 +1,7 @@
 import gc
 import os
 import random
+import re
 import secrets
 import signal
 import sys
@@ -44,6 +45,20 @@ def tiny_run(tmp_path_factory):
     from yahtzee_agents import train
 
     return train("quick", tmp_path_factory.mktemp("runs") / "tiny", TINY)
+
+
+def _is_wholly_slow(module):
+    """Whether its `pytestmark` has `slow`, on the first line or on an indented one that follows."""
+    source = module.read_text(encoding="utf-8")
+    return re.search(r"(?m)^pytestmark = (.*\n +)*.*pytest\.mark\.slow", source) is not None
+
+
+def pytest_ignore_collect(collection_path, config):
+    """The quick tests skip importing wholly slow modules, since JAX and the like take seconds."""
+    is_quick_run = config.option.markexpr == "not slow"
+    if is_quick_run and collection_path.match("test_*.py") and _is_wholly_slow(collection_path):
+        return True
+    return None  # False would overrule --ignore
 
 
 def pytest_collection_finish():

@@ -18,7 +18,9 @@ from yahtzee_agents.training.recipes import find_config, load_recipe, parse_sett
 from yahtzee_env import OBSERVATION_SLICES
 from yahtzee_env.game import presets
 
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+TOP_PAGES = ["README.md", "CONTRIBUTING.md"]
+PAGES = {name: ROOT / name for name in TOP_PAGES}
+PAGES |= {path.name: path for path in sorted(ROOT.glob("docs/*.md"))}
 
 COMMANDS = typer.main.get_command(app).commands
 
@@ -31,6 +33,7 @@ def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", text(page))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
 def test_the_python_examples_run(page):
     names = {}
@@ -77,7 +80,16 @@ def make_readers_files(arguments, run):
         yahtzee("play", "Ann", "Ben", "--rules", "tiny", typed="quit\n")
 
 
-@pytest.mark.parametrize("arguments", commands(*COMMANDS.keys() - {"train", "sweep"}), ids=" ".join)
+def marked_if_slow(arguments):
+    is_slow = {"benchmark", "exam", "export", "--pairs", "--report", "--worst"} & {*arguments}
+    return pytest.param(arguments, marks=[pytest.mark.slow] if is_slow else [])
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [marked_if_slow(shown) for shown in commands(*COMMANDS.keys() - {"train", "sweep"})],
+    ids=" ".join,
+)
 def test_each_command_shown_runs(arguments, tiny_run, monkeypatch):
     make_readers_files(arguments, tiny_run)
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(Path("minari").absolute()))
@@ -126,7 +138,9 @@ def test_the_table_of_the_observation_has_the_true_indices():
     assert listed == dict(OBSERVATION_SLICES)
 
 
-@pytest.mark.parametrize("name", presets.NAMES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=pytest.mark.slow) if n == "maxi" else n for n in presets.NAMES]
+)
 def test_the_table_of_games_is_true(name):
     game = describe_rules(name)
     sizes = "{dice} × {faces} | {rolls} | {n} | {actions} | {observation_size} | {optimum:.3f} |"
@@ -156,9 +170,10 @@ def test_links_into_a_page_lead_to_headings(page):
 
 def test_the_readme_lists_every_page():
     listed = re.findall(r"(?m)^\|.*?\]\(docs/(.*?)\)", text("README.md"))
-    assert sorted([*listed, "README.md"]) == sorted(PAGES)
+    assert sorted([*listed, *TOP_PAGES]) == sorted(PAGES)
 
 
+@pytest.mark.slow
 def test_the_manuals_animation_is_the_game_that_its_script_plays(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["animate.py"])
     runpy.run_path(str(ROOT / "examples/animate.py"))

@@ -38,6 +38,8 @@ from yahtzee_env.wrappers import (
     MaskInObservationVector,
 )
 
+pytestmark = pytest.mark.slow
+
 STRICT = {"rules": "tiny", "illegal_action": "raise"}
 HOUSE = Rules(
     max_yahtzee_bonuses=0, upper_target=0, upper_bonus=0, boxes={"z/z": {}, "a": {"run": 3}}
@@ -252,7 +254,6 @@ def test_minari_records_infos_and_recovers_the_environment(make, tmp_path, monke
     np.testing.assert_equal(replayed[-1][4], info)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("example", "size", "rules"),
     [("clone_from_dataset", 300, "mini"), ("tianshou_dqn", 3200, "tiny")],

@@ -6,15 +6,18 @@ import shutil
 import sys
 from pathlib import Path
 
-import nbformat
 import pytest
-from jupyter_client import AsyncKernelManager
-from nbclient import NotebookClient
 
 from helpers import ROOT, scalars
 from yahtzee_agents import evaluate
 
-SCRIPTS = [path.name for path in ROOT.glob("examples/*.py")]
+ONLY_IMPORTED = {"my_agent.py", "my_ppo.py"}
+WITH_HEAVY_IMPORTS = {"jax_ppo.py", "tianshou_dqn.py", "train_language_model.py"}
+SCRIPTS = [
+    pytest.param(path.name, marks=[pytest.mark.slow] if path.name in WITH_HEAVY_IMPORTS else [])
+    for path in sorted(ROOT.glob("examples/*.py"))
+    if path.name not in ONLY_IMPORTED
+]
 
 
 @pytest.fixture
@@ -27,7 +30,7 @@ def run(monkeypatch, capsys):
     return output
 
 
-@pytest.mark.parametrize("name", sorted(set(SCRIPTS) - {"my_agent.py"}))  # which is only imported
+@pytest.mark.parametrize("name", SCRIPTS)
 @pytest.mark.parametrize(("flag", "status"), [("--help", 0), ("--no-such-flag", 2)])
 def test_an_example_answers_a_flag_with_its_usage(
     name, flag, status, monkeypatch, capsys, tmp_path
@@ -51,11 +54,13 @@ def test_value_iteration_finds_the_optimum_and_plays_without_regret(run):
     assert (ours, regrets(out)) == (solvers, [0])
 
 
+@pytest.mark.slow
 def test_q_learning_soon_plays_tiny_better_than_greedy(run):
     first, *_, last = regrets(run("q_learning.py", 400_000))
     assert last < evaluate("greedy", rules="tiny")["agents"][0]["regret"] < first
 
 
+@pytest.mark.slow
 def test_self_play_charts_its_exploitability_falling(run):
     Path("three.yaml").write_text(
         "{dice: 2, faces: 3, rolls: 2, boxes: {ones: {face: 1}, pair: {alike: [2]}, any: {}}}"
@@ -87,6 +92,10 @@ def test_the_example_agent_plays_any_game_better_than_random(rules, monkeypatch)
 
 @pytest.mark.slow
 def test_the_course_is_stored_without_outputs_and_runs_to_a_graded_agent(tmp_path, monkeypatch):
+    import nbformat
+    from jupyter_client import AsyncKernelManager
+    from nbclient import NotebookClient
+
     notebook = nbformat.read(ROOT / "examples/course.ipynb", as_version=4)
     nbformat.validate(notebook)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
@@ -106,6 +115,7 @@ def test_the_course_is_stored_without_outputs_and_runs_to_a_graded_agent(tmp_pat
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 2
 
 
+@pytest.mark.slow
 def test_the_example_of_a_target_goes_through_its_stages(run):
     out = run("reach_a_target.py", 1, 50)
     assert re.findall(r"Target (\d+): reached in", out) == ["50", "80", "100", "120"]

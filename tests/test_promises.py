@@ -61,6 +61,7 @@ def test_released_weights_play_as_they_did():
     assert load_model(RELEASED / "run").n_steps == 16
 
 
+@pytest.mark.slow
 def test_a_released_run_that_was_stopped_goes_on():
     folder = resume(shutil.copytree(RELEASED / "stopped-versus-run", "run"))
     validations = json.loads((folder / "result.json").read_text())["validations"]
@@ -94,6 +95,7 @@ def test_a_released_score_sheet_keeps_the_points_that_were_entered_without_dice(
     assert "10 in twos" in yahtzee("play", "--resume", game, typed="twos 10\n").out
 
 
+@pytest.mark.slow
 def test_a_released_house_game_and_its_run_and_saved_game_go_on():
     folder = Path(shutil.copytree(RELEASED / "games", "games"))
     recorded, rules = (
