@@ -12,8 +12,8 @@ from .exports.questions import regret_reward as regret_reward
 from .exports.sb3 import load_model as load_model
 from .exports.sb3 import make_vec_env as make_vec_env
 from .play.advice import advise as advise
-from .play.game import play_game as play_game
 from .play.reviewing import review as review
+from .play.terminal import play_game as play_game
 from .players.language import TextAgent as TextAgent
 from .players.loading import load_agent as load_agent
 from .players.protocol import Agent as Agent

@@ -7,6 +7,7 @@ import typer
 
 import yahtzee_agents
 from yahtzee_agents.cli import common
+from yahtzee_agents.evaluation.tables import rules_title
 from yahtzee_env.support.strings import counted
 
 
@@ -37,10 +38,8 @@ def dataset(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Record an agent's games, with the exact value of every move."""
-    from yahtzee_agents.exports.datasets import write_dataset
-
     with common.games_progress() as on_progress:
-        result = write_dataset(
+        result = yahtzee_agents.write_dataset(
             agent,
             out,
             games,
@@ -51,14 +50,14 @@ def dataset(
             legal_moves,
             template,
             trust_code,
-            overwrite=overwrite,
+            overwrite,
         )
     if json:
         common.print_json(result)
         return
     common.say(
         f"{counted(games, 'game')} and {counted(result['moves'], 'move')}; "
-        f"rules {common.rules_title(result)}; mean score {result['mean']:.2f}."
+        f"rules {rules_title(result)}; mean score {result['mean']:.2f}."
     )
     if "questions" in result:
         common.say(f"They gave {counted(result['questions'], 'question')}, none from the exam.")
@@ -77,5 +76,5 @@ def export(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Write a trained policy as ONNX, masks included."""
-    path = yahtzee_agents.export_policy(agent, out, rules, trust_code, overwrite=overwrite)
+    path = yahtzee_agents.export_policy(agent, out, rules, trust_code, overwrite)
     common.say(f"The policy is {path}")

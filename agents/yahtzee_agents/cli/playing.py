@@ -19,6 +19,9 @@ from yahtzee_env.game.rules import as_file, preset, title
 from yahtzee_env.support.documents import user_path
 from yahtzee_env.text.prompts import describe_boxes, describe_game
 
+_DEFAULT_PAGE = Path("yahtzee-review.html")
+_WIDTH = 80
+_COLUMN_WIDTH = 30
 _AGENTS = {
     "random": "makes any move at all",
     "greedy": "takes the most points that it can get this turn",
@@ -34,9 +37,7 @@ _AGENTS = {
 
 
 def _game_words(name: str) -> str:
-    from yahtzee_env import resolve_rules
-
-    rules = resolve_rules(name)
+    rules = preset(name)
     jokers = ", and an extra Yahtzee is a joker" * (rules.joker != "none")
     return f"{presets.summary(name)} {rules.dice} dice, {len(rules.boxes)} boxes{jokers}."
 
@@ -90,7 +91,7 @@ def play(
 ) -> None:
     """Play in the terminal: alone, with family, or against the computer."""
     yahtzee_agents.play_game(
-        players or (), rules, own_dice, seed, save, resume, pause, trust_code, overwrite=overwrite
+        players or (), rules, own_dice, seed, save, resume, pause, trust_code, overwrite
     )
 
 
@@ -135,23 +136,14 @@ def advise(
     """Rank the moves in a position: for points, a target or the win."""
     from yahtzee_agents.play.advice import advice_blocks
 
-    given: dict[str, Any] = {"rolls_left": rolls_left, "rules": rules}
+    hand, boxes = " ".join(dice) if dice else None, ",".join(card or [])
     result = yahtzee_agents.advise(
-        " ".join(dice) if dice else None,
-        card=",".join(card or []),
-        yahtzee_bonuses=yahtzee_bonuses,
-        target=target,
-        against=against or None,
-        game=game,
-        **{name: value for name, value in given.items() if value is not None},
+        hand, rolls_left, boxes, yahtzee_bonuses, rules, target, against or None, game
     )
     if json:
         common.print_json(result)
     else:
         common.print_blocks(advice_blocks(result, every_move))
-
-
-USUAL_PAGE = Path("yahtzee-review.html")
 
 
 def review(
@@ -176,7 +168,9 @@ def review(
     ] = None,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help=f"The page. Default: {USUAL_PAGE}, or none with --json."),
+        typer.Option(
+            metavar="FILE", help=f"The page. Default: {_DEFAULT_PAGE}, or none with --json."
+        ),
     ] = None,
     show: Annotated[bool, typer.Option("--open", help="Open the page in your browser.")] = False,
     json: common.Json = False,
@@ -191,7 +185,7 @@ def review(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Review a game in the browser: the luck of each roll, and the cost of each move."""
-    page = out or (USUAL_PAGE if show or not json else None)
+    page = out or (_DEFAULT_PAGE if show or not json else None)
     start = common.start_of(card, dice, rolls_left, yahtzee_bonuses)
     with common.games_progress() as on_progress:
         result = yahtzee_agents.review(
@@ -207,7 +201,7 @@ def review(
             illegal_action,
             on_progress,
             trust_code,
-            overwrite=overwrite,
+            overwrite,
         )
     if json:
         common.print_json(result)
@@ -216,9 +210,6 @@ def review(
         common.say(f"The review is {page}")
     if page and show:
         webbrowser.open(user_path(page).resolve().as_uri())
-
-
-_WIDTH, _COLUMN = 80, 30
 
 
 def _list_presets() -> None:
@@ -238,16 +229,16 @@ def _show(game: Rules) -> None:
         print(textwrap.fill(sentence, _WIDTH))
     rows: list[tuple[str, ...]] = []
     for name, *words in describe_boxes(game):
-        rows += zip_longest([name], *(textwrap.wrap(one, _COLUMN) for one in words), fillvalue="")
+        columns = (textwrap.wrap(text, _COLUMN_WIDTH) for text in words)
+        rows += zip_longest([name], *columns, fillvalue="")
     common.print_blocks([Table(["Box", "Needs", "Pays"], rows, 3)])
     facts = yahtzee_agents.describe_rules(game)
     common.say(
         f"Actions: {facts['actions']}. Numbers in an observation: {facts['observation_size']}."
     )
     common.say(f"Entries in the solver's table: {facts['solver_entries']:,}.")
-    print(
-        textwrap.fill(facts["unsolved"] or f"Perfect play scores {facts['optimum']:.3f}.", _WIDTH)
-    )
+    optimum = facts["unsolved"] or f"Perfect play scores {facts['optimum']:.3f}."
+    print(textwrap.fill(optimum, _WIDTH))
 
 
 def rules(

@@ -1,6 +1,5 @@
 """`write_dataset`: an agent's games as a NumPy archive, a Minari data set or questions."""
 
-import numbers
 import os
 import re
 import shutil
@@ -24,48 +23,10 @@ from yahtzee_env.game.rules import title
 from yahtzee_env.solver.cache import TooLargeError
 from yahtzee_env.solver.points import check_solvable
 from yahtzee_env.support.documents import user_path
-from yahtzee_env.support.errors import check_callable, quoted, whole_number
+from yahtzee_env.support.errors import whole_number
 from yahtzee_env.text.prompts import Prompter
 
-
-def write_npz(draft: Path, recordings: Iterable[Recording], about: dict[str, str]) -> None:
-    """An array's header needs its length, so each column goes to a temporary file first."""
-    headers: dict[str, dict[str, Any]] = {}
-    moves = 0
-    for columns, moved in recordings:
-        moves += int(moved.sum())
-        for name, column in columns.items():
-            rows = np.ascontiguousarray(column[moved])
-            headers[name] = npy.header_data_from_array_1_0(rows)
-            headers[name]["shape"] = (moves, *rows.shape[1:])
-            with draft.with_name(name).open("ab") as file:
-                file.write(rows.data)
-    with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for name, header in headers.items():
-            with (
-                archive.open(f"{name}.npy", "w", force_zip64=True) as member,
-                draft.with_name(name).open("rb") as waiting,
-            ):
-                npy.write_array_header_1_0(member, header)
-                shutil.copyfileobj(waiting, member)
-            draft.with_name(name).unlink()
-        for name, text in about.items():
-            with archive.open(f"{name}.npy", "w") as member:
-                npy.write_array(member, np.array(text))
-
-
-MAX_GAMES = 10_000_000
-
-
-def _share(value: object) -> float:
-    if isinstance(value, numbers.Real) and not isinstance(value, bool) and 0 <= float(value) <= 1:
-        return float(value)
-    raise InputError(f"random_moves must be a share from 0 to 1, not {quoted(value)}.")
-
-
-def _default_id(name: str, rules: Rules) -> str:
-    game, agent = (re.sub(r"\W+", "-", text).strip("-") for text in (title(rules), name))
-    return f"yahtzee/{game[:80]}/{agent[-80:] or 'agent'}-v0"
+_MAX_GAMES = 10_000_000
 
 
 def write_dataset(
@@ -115,9 +76,10 @@ def write_dataset(
     outputs = Outputs(overwrite)
     suffix = "" if out is None else user_path(out, "out").suffix.lower()
     is_file, is_text = suffix in (".npz", ".jsonl"), suffix == ".jsonl"
-    games = whole_number("games", games, 1, MAX_QUESTION_GAMES if is_text else MAX_GAMES)
-    seed, share = whole_number("seed", seed, 0, MAX_SEED), _share(random_moves)
-    check_callable("on_progress", on_progress)
+    games = whole_number("games", games, 1, MAX_QUESTION_GAMES if is_text else _MAX_GAMES)
+    seed, share = whole_number("seed", seed, 0, MAX_SEED), float(random_moves)
+    if not 0 <= share <= 1:
+        raise InputError(f"random_moves must be a share from 0 to 1, not {share:g}.")
     prompter = Prompter(legal_moves, template)
     if (legal_moves or template) and not is_text:
         raise InputError("legal_moves and template are for questions. Give out a .jsonl file.")
@@ -135,7 +97,7 @@ def write_dataset(
     about = {key: str(value) for key, value in settings.items()}
     done = moves = points = 0
 
-    def counted() -> Iterator[Recording]:
+    def recordings() -> Iterator[Recording]:
         nonlocal done, moves, points
         for recording in record_games(player, rules, games, seed, share):
             yield recording
@@ -150,14 +112,45 @@ def write_dataset(
         dataset_id, target = None, user_path(out)
         with outputs.drafting(target) as draft:
             if is_text:
-                questions["questions"] = write_questions(draft, rules, counted(), prompter)
+                questions["questions"] = write_questions(draft, rules, recordings(), prompter)
             else:
-                write_npz(draft, counted(), about)
+                _write_npz(draft, recordings(), about)
     else:
         from yahtzee_agents.exports.minari_store import folder_of, write_minari
 
         dataset_id = _default_id(player.name, rules) if out is None else os.fspath(out)
         with outputs.drafting(target := folder_of(dataset_id), folder=True) as draft:
-            write_minari(draft, dataset_id, rules, counted(), about)
+            write_minari(draft, dataset_id, rules, recordings(), about)
     totals = {"games": games, "moves": moves, "mean": points / games}
     return {"path": str(target), "minari_id": dataset_id} | settings | totals | questions
+
+
+def _write_npz(draft: Path, recordings: Iterable[Recording], about: dict[str, str]) -> None:
+    """An array's header needs its length, so each column goes to a temporary file first."""
+    headers: dict[str, dict[str, Any]] = {}
+    moves = 0
+    for columns, moved in recordings:
+        moves += int(moved.sum())
+        for name, column in columns.items():
+            rows = np.ascontiguousarray(column[moved])
+            headers[name] = npy.header_data_from_array_1_0(rows)
+            headers[name]["shape"] = (moves, *rows.shape[1:])
+            with draft.with_name(name).open("ab") as file:
+                file.write(rows.data)
+    with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, header in headers.items():
+            with (
+                archive.open(f"{name}.npy", "w", force_zip64=True) as member,
+                draft.with_name(name).open("rb") as column_file,
+            ):
+                npy.write_array_header_1_0(member, header)
+                shutil.copyfileobj(column_file, member)
+            draft.with_name(name).unlink()
+        for name, text in about.items():
+            with archive.open(f"{name}.npy", "w") as member:
+                npy.write_array(member, np.array(text))
+
+
+def _default_id(name: str, rules: Rules) -> str:
+    game, agent = (re.sub(r"\W+", "-", text).strip("-") for text in (title(rules), name))
+    return f"yahtzee/{game[:80]}/{agent[-80:] or 'agent'}-v0"

@@ -24,7 +24,7 @@ from yahtzee_env.solver import Solver
 from yahtzee_env.solver.cache import TooLargeError
 from yahtzee_env.support.errors import quoted
 
-MAX_ID_LENGTH = 200
+_MAX_ID_LENGTH = 200
 _OVERHEAD = 2**16  # bytes for each game: over twice what HDF5 adds
 _LEAST_REGRET = 1e-3  # less is the solver's rounding
 _INFOS = ("action_mask", "move_values", "random_move")
@@ -32,7 +32,7 @@ _INFOS = ("action_mask", "move_values", "random_move")
 
 def folder_of(dataset_id: str) -> Path:
     # Stricter than Minari's own pattern, which lets an id lead outside the folder.
-    if len(dataset_id) > MAX_ID_LENGTH or not re.fullmatch(
+    if len(dataset_id) > _MAX_ID_LENGTH or not re.fullmatch(
         r"(?:[-\w]{2,}/)*[-\w]+-v(?:0|[1-9][0-9]*)", dataset_id
     ):
         raise InputError(
@@ -74,9 +74,8 @@ def _reference_scores(rules: Rules) -> dict[str, float]:
     except TooLargeError:
         return {}
     # Unlike a mean score, regret is exactly zero in a game that leaves no choice.
-    regret = grade_finally(Player("random", BASELINES["random"](rules, FINAL_SEED)), Track(rules))[
-        "regret"
-    ]
+    player = Player("random", BASELINES["random"](rules, FINAL_SEED))
+    regret = grade_finally(player, Track(rules))["regret"]
     if regret < _LEAST_REGRET:
         return {}
     return {"ref_min_score": optimum - regret, "ref_max_score": optimum}

@@ -34,7 +34,7 @@ def _as_onnx(network: Network, rules: str) -> bytes:
     observations = torch.zeros(2, layout.size + (architecture.target is not None))
     masks, rows = torch.ones(2, layout.rulebook.n_actions, dtype=torch.bool), {0: "batch"}
     with contextlib.ExitStack() as stack:
-        # The exporter remarks on its own insides, and on packages that we do not use.
+        # The exporter warns about its own internals, and about packages that we do not use.
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         stack.callback((log := logging.getLogger("torch.onnx")).setLevel, log.level)
         log.setLevel(logging.ERROR)

@@ -16,8 +16,9 @@ from yahtzee_env.text.replies import ILLEGAL, LEGAL, UNREAD, read_reply
 
 FORMAT_VERSION = 1
 MAX_QUESTION_GAMES = 100_000  # the positions written so far are held in memory
-GRADING_COLUMNS = ("rules", "dice", "rolls_left", "open_boxes", "moves", "regrets")
+_GRADING_COLUMNS = ("rules", "dice", "rolls_left", "open_boxes", "moves", "regrets")
 
+Chat = Sequence[Mapping[str, Any]]
 _rules_of = functools.lru_cache(maxsize=32)(resolve_rules)
 
 
@@ -66,9 +67,6 @@ def grade_reply(reply: str | None, row: Mapping[str, Any]) -> tuple[float, str]:
     return row["regrets"][row["moves"].index(describe_move(action, position))], status
 
 
-Chat = Sequence[Mapping[str, Any]]
-
-
 def _models_text(completion: str | Chat) -> str | None:
     """In a chat, the model's last message that has text. The others are its tools' results."""
     if isinstance(completion, str):
@@ -98,7 +96,7 @@ def regret_reward(completions: Sequence[str | Chat], **columns: Any) -> list[flo
     Raises:
         InputError: If a column is missing, or the questions are of a later format.
     """
-    if missing := [name for name in GRADING_COLUMNS if name not in columns]:
+    if missing := [name for name in _GRADING_COLUMNS if name not in columns]:
         raise InputError(
             f"The questions lack {', '.join(missing)}. Keep the columns that yahtzee dataset wrote."
         )
@@ -108,7 +106,7 @@ def regret_reward(completions: Sequence[str | Chat], **columns: Any) -> list[flo
     rewards: list[float | None] = [None] * len(completions)
     statuses = []
     for i in ours:
-        row = {name: columns[name][i] for name in GRADING_COLUMNS}
+        row = {name: columns[name][i] for name in _GRADING_COLUMNS}
         regret, status = grade_reply(_models_text(completions[i]), row)
         rewards[i] = 0.0 - regret
         statuses.append(status)

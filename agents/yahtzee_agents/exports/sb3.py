@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import gymnasium as gym
-import numpy as np
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
@@ -26,12 +24,15 @@ from yahtzee_env import InputError, Rules, RulesLike, resolve_rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.solver.wrappers import Grader
 from yahtzee_env.support.arrays import Floats
-from yahtzee_env.support.errors import check_type, quoted
+from yahtzee_env.support.errors import quoted
 from yahtzee_env.target import target_games
+
+# Further training gets this share of the recipe's learning rate and entropy bonus.
+_GENTLE = 0.02
 
 
 class _GradedVecEnv(GameVecEnv):
-    """Adds regrets to the infos. It stands apart so that the trainer's batch imports no solver."""
+    """Adds regrets to the infos. It is a subclass so that training never imports the solver."""
 
     def __init__(self, games: Games, illegal_action: str, render_mode: str | None) -> None:
         super().__init__(games, illegal_action, render_mode)
@@ -85,7 +86,6 @@ def make_vec_env(
         InputError: If an argument is invalid, both `target` and `opponents` are given, or `regret`
             is asked of a game that is too large to solve.
     """
-    check_type("regret", regret, bool | np.bool_, "True or False")
     rules = resolve_rules(rules)
     if opponents is None:
         games = Games(num_envs, rules) if target is None else target_games(num_envs, target, rules)
@@ -94,10 +94,6 @@ def make_vec_env(
     else:
         games = versus_games(num_envs, opponents, rules, reward)
     return (_GradedVecEnv if regret else GameVecEnv)(games, illegal_action, render_mode)
-
-
-# Further training starts where a run's schedules had this share of their way still to go.
-_GENTLE = 0.02
 
 
 def load_model(
@@ -124,7 +120,6 @@ def load_model(
     Raises:
         InputError: If `spec` is not a PPO agent, its files are damaged, or it cannot play the game.
     """
-    check_type("env", env, gym.Env | VecEnv | None, "an environment")
     chosen = env_rules(env) if rules is None else resolve_rules(rules)
     folder = trained_folder(spec, chosen or Rules())
     with trusting(trust_code):

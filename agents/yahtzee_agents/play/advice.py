@@ -6,22 +6,20 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from yahtzee_agents.evaluation.tables import Blocks, Table, rules_title
-from yahtzee_agents.play.match import Match, read_game, replayed
+from yahtzee_agents.play.match import Match, load_match
 from yahtzee_agents.reviews import ranking
 from yahtzee_agents.reviews.choices import aim_words, aims, estimate_words, percent
-from yahtzee_agents.reviews.ranking import QFunction, rank_moves
+from yahtzee_agents.reviews.ranking import ChanceFunction, in_order_from, rank_moves
 from yahtzee_env import YAHTZEE_BONUS, InputError, Position, Rules, RulesLike, resolve_rules
 from yahtzee_env.game.engine import MAX_PLAYERS
 from yahtzee_env.game.names import dice_words, spelt_box
-from yahtzee_env.game.position import check_dice, check_position
+from yahtzee_env.game.position import check_position
 from yahtzee_env.game.targets import check_target
 from yahtzee_env.solver.cache import TooLargeError
 from yahtzee_env.solver.points import check_solvable
 from yahtzee_env.support.documents import user_path
-from yahtzee_env.support.errors import check_type, quoted, whole_number
+from yahtzee_env.support.errors import quoted, whole_number
 from yahtzee_env.support.strings import bare, counted, plain
 from yahtzee_env.text.notation import parse_card, parse_dice
 from yahtzee_env.text.phrases import tidy
@@ -30,6 +28,117 @@ CardLike = str | Mapping[str, int]
 
 _BONUSES = "yahtzee_bonuses"
 _BONUS_ENTRY = r"""["']?\byahtzee[ _-]?bonus(?:es)?["']?(?: *[=:] *| +)([0-9]{1,9})\b"""
+_MOVES_SHOWN = 5
+_VERDICTS = {
+    "reached": "You have reached {} already, so the moves are ranked by points.",
+    "certain": "Reaching {} is certain. Moves that keep it so are ranked by points.",
+    "out_of_reach": "{} is out of reach, so the moves are ranked by points.",
+}
+
+
+def advise(
+    dice: str | Sequence[int] | None = None,
+    rolls_left: int | None = None,
+    card: CardLike = "",
+    yahtzee_bonuses: int = 0,
+    rules: RulesLike | None = None,
+    target: int | None = None,
+    against: CardLike | Sequence[CardLike] | None = None,
+    game: str | Path | None = None,
+) -> dict[str, Any]:
+    """Rank the moves in one position: by points, for a target score or for the win.
+
+    Args:
+        dice: The dice in hand, as text such as `"44456"` or as a list of faces. Leave it out if the
+            saved `game` has dice on the table.
+        rolls_left: The rolls left in this turn. By default, as many as after a first roll.
+        card: The filled boxes, as text such as `"ones=3, yahtzee=x"`, where `x` is a crossed-out
+            box, or as a dict from box to points.
+        yahtzee_bonuses: The number of Yahtzee bonuses already earned.
+        rules: A preset's name, a rules file, changes to a preset, or a `Rules`. By default,
+            `classic`.
+        target: Rank the moves by the chance of a final score of at least this.
+        against: Rank the moves by the chance to beat this card, or this list of cards in the order
+            in which the rivals play after you. Against one rival, the chances are exact if the rest
+            of the game is quick to solve. The result's `exact` is false if they are estimates.
+        game: A saved game, which gives the rules, the cards and any dice on the table. With several
+            players and no `target`, the moves are ranked for the win.
+
+    Returns:
+        What `yahtzee advise --json` prints. `options` lists the distinct moves, best first. Each
+        has its `action`, its `move` in words, its `value` and `regret` in points, and for a target
+        or the win its `chance`. The other keys are `rules`, `dice`, `rolls_left`, `score`,
+        `expected_score`, `aims`, `goal`, `exact`, `target`, `verdict`, `player` and `rivals`.
+
+    Raises:
+        InputError: If the position cannot occur, or the game is too large to solve. Also if
+            `target` is given with `against`, or `game` with `card`, `yahtzee_bonuses`, `rules` or
+            `against`.
+        OSError: If `game` cannot be read.
+    """
+    names: Sequence[str | None]
+    if game is None:
+        if isinstance(dice, str) and dice.lower().endswith(".json"):
+            raise InputError(f"{quoted(dice)} is not dice. For a saved game, put --game before it.")
+        rules = Rules() if rules is None else resolve_rules(rules)
+        position = _typed_position(card, rules, dice, rolls_left, yahtzee_bonuses)
+        if not position.dice:
+            raise InputError("Advice needs the dice in your hand, or a saved game.")
+        rivals = [] if against is None else _typed_rivals(position, against)
+        if rivals and target is not None:
+            raise InputError("Give --target or --against, not both: moves are ranked for one goal.")
+        names = [None] * (1 + len(rivals))
+    else:
+        is_given = {
+            "--card": bool(card),
+            "--yahtzee-bonuses": bool(yahtzee_bonuses),
+            "--rules": rules is not None,
+            "--against": against is not None,
+        }
+        if flags := " and ".join(filter(is_given.get, is_given)):
+            raise InputError(f"--game reads the rules and cards from its file. Leave out {flags}.")
+        match = _saved_match(user_path(game), dice, rolls_left)
+        names = in_order_from([seat.name for seat in match.seats], match.seat)
+        position, *rivals = in_order_from(match.positions(), match.seat)
+
+    target = None if target is None else check_target(target)
+    check_solvable(position.rules)
+    goal, chance, exact = _goal(position, rivals, target, rivals_asked_for=game is None)
+    best, *_ = options = rank_moves(position, chance=chance)
+    return {
+        "rules": str(position.rules),
+        "dice": list(position.dice),
+        "rolls_left": position.rolls_left,
+        "score": position.score,
+        "options": options,
+        "expected_score": position.score + best["value"],
+        "aims": aims(position, best["action"], chance=chance),
+        "goal": goal,
+        "exact": exact,
+        "target": target,
+        "verdict": None if target is None else ranking.verdict(position, target, best["chance"]),
+        "player": names[0],
+        "rivals": [
+            {"name": name, "score": rival.score, "turns_left": ranking.turns_left(rival)}
+            for name, rival in zip(names[1:], rivals, strict=True)
+        ],
+    }
+
+
+def _goal(
+    position: Position, rivals: Sequence[Position], target: int | None, rivals_asked_for: bool
+) -> tuple[str, ChanceFunction | None, bool]:
+    """What the moves are ranked by, their chances of it, and whether those are exact."""
+    if target is not None:
+        return "target", ranking.chance_to_reach(position, target), True
+    if rivals:
+        try:
+            return "win", *ranking.chance_to_win(position, rivals)
+        except TooLargeError as error:
+            if rivals_asked_for:
+                raise
+            warnings.warn(f"The moves are ranked by points, not for the win. {error}", stacklevel=3)
+    return "points", None, True
 
 
 def _read_card(card: Any, rules: Rules) -> tuple[Any, Any]:
@@ -51,27 +160,15 @@ def _read_card(card: Any, rules: Rules) -> tuple[Any, Any]:
     return parse_card(text.replace(entries[0][0], ","), rules), number if rest else hundreds
 
 
-def own_position(
-    dice: Any, rolls_left: Any, card: CardLike, yahtzee_bonuses: Any, rules: Rules
+def _typed_position(
+    card: CardLike, rules: Rules, dice: Any = (), rolls_left: int | None = None, bonuses: int = 0
 ) -> Position:
     boxes, on_card = _read_card(card, rules)
-    options = {"dice": dice, "rolls_left": rolls_left, "card": boxes, _BONUSES: yahtzee_bonuses}
-    position = check_position(options, rules)
-    if on_card is None:
-        return position
-    stated = check_position(options | {_BONUSES: on_card}, rules)
-    if position.yahtzee_bonuses not in (0, stated.yahtzee_bonuses):
-        raise InputError(
-            f"{_BONUSES} is {position.yahtzee_bonuses}, but the card says {stated.yahtzee_bonuses}."
-        )
-    return stated
-
-
-def _rival(card: CardLike, rules: Rules) -> Position:
-    check_type("A card", card, str | Mapping, "text or a dict")
-    boxes, bonuses = _read_card(card, rules)
-    rival = Position(card=boxes, yahtzee_bonuses=0 if bonuses is None else bonuses, rules=rules)
-    return check_position(rival, rules, may_be_full=True)  # a rival who started may be done
+    if on_card is not None and bonuses not in (0, on_card):
+        raise InputError(f"{_BONUSES} is {bonuses}, but the card says {on_card}.")
+    dice = parse_dice(dice, rules) if isinstance(dice, str) else dice
+    position = Position(dice, rolls_left, boxes, on_card or bonuses, rules)
+    return check_position(position, rules, may_be_full=not position.dice)  # a rival may be done
 
 
 def _check_turns(own: Position, rivals: Sequence[Position]) -> None:
@@ -95,22 +192,21 @@ def _check_turns(own: Position, rivals: Sequence[Position]) -> None:
         least = len(rival.card)
 
 
-def rivals_of(own: Position, against: CardLike | Sequence[CardLike]) -> list[Position]:
+def _typed_rivals(own: Position, against: CardLike | Sequence[CardLike]) -> list[Position]:
     """The rivals' positions, from one card or from several in their order of play after `own`."""
     cards = [against] if isinstance(against, str | Mapping) else against
-    check_type("against", cards, list | tuple, "a card, or a list of cards")
     whole_number("The number of rivals", len(cards), 0, MAX_PLAYERS - 1)
     rivals = []
     for number, card in enumerate(cards, start=1):
         try:
-            rivals.append(_rival(card, own.rules))
+            rivals.append(_typed_position(card, own.rules))
         except InputError as error:
             raise InputError(f"Rival {number}: {error}") from None
     _check_turns(own, rivals)
     return rivals
 
 
-def _roll(match: Match, dice: Any, rolls_left: Any) -> None:
+def _suppose_roll(match: Match, dice: Any, rolls_left: int | None) -> None:
     """Put the typed dice on the table, without revealing the game's own next roll."""
     seat, held = match.seats[match.seat], match.held
     if seat.agent is not None:
@@ -122,37 +218,26 @@ def _roll(match: Match, dice: Any, rolls_left: Any) -> None:
         kept = f"kept {dice_words(held)} and " if held else ""
         remedy = "Type the dice too." if match.rolls_own_dice else "Roll, or type dice to suppose."
         raise InputError(f"{quoted(seat.name)} {kept}has yet to roll. {remedy}")
-    if isinstance(dice, np.ndarray):
-        dice = dice.tolist()
-    if isinstance(dice, Sequence) and held and len(dice) + len(held) == match.rules.dice:
+    dice = parse_dice(dice, match.rules) if isinstance(dice, str) else dice
+    if held and len(dice) + len(held) == match.rules.dice:
         dice = [*dice, *held]
-    typed = Position(check_dice(dice, match.rules), rolls_left, rules=match.rules)
+    typed = Position(dice, rolls_left, rules=match.rules)
     match.show_dice(typed.dice, None if rolls_left is None else typed.rolls_left)
 
 
-def saved_table(path: Path, dice: Any, rolls_left: Any) -> tuple[list[str], list[Position]]:
-    """Each player's name and position, in order of play from the player to move."""
-    match = replayed(read_game(path), path)
+def _saved_match(path: Path, dice: Any, rolls_left: int | None) -> Match:
+    """The game in `path`, with its own dice or the typed ones on the table."""
+    match = load_match(path)
     if match.is_over:
         raise InputError(f"The game in {path} is over, so there is no move left to make.")
-    seat = match.seat
     if match.awaits_dice:
-        _roll(match, parse_dice(dice, match.rules) if isinstance(dice, str) else dice, rolls_left)
+        _suppose_roll(match, dice, rolls_left)
     elif dice is not None or rolls_left is not None:
         raise InputError(
-            f"The game has the dice {dice_words(match.positions()[seat].dice)} on the table, "
+            f"The game has the dice {dice_words(match.position.dice)} on the table, "
             "so give neither dice nor the rolls left."
         )
-    names, positions = [one.name for one in match.seats], match.positions()
-    return names[seat:] + names[:seat], positions[seat:] + positions[:seat]
-
-
-MOVES_SHOWN = 5
-_VERDICTS = {
-    "reached": "You have reached {} already, so the moves are ranked by points.",
-    "certain": "Reaching {} is certain. Moves that keep it so are ranked by points.",
-    "out_of_reach": "{} is out of reach, so the moves are ranked by points.",
-}
+    return match
 
 
 def _position_lines(advice: dict[str, Any]) -> list[str]:
@@ -209,7 +294,8 @@ def _goal_lines(advice: dict[str, Any]) -> list[str]:
 
 
 def advice_blocks(advice: dict[str, Any], every_move: bool) -> Blocks:
-    options = advice["options"] if every_move else advice["options"][:MOVES_SHOWN]
+    """The result of `advise`, as the command prints it."""
+    options = advice["options"] if every_move else advice["options"][:_MOVES_SHOWN]
     heads = ["Move", "Points to come", "Loses"]
     rows = [[one["move"], f"{one['value']:.2f}", f"{one['regret']:.2f}"] for one in options]
     if advice["goal"] != "points":
@@ -223,118 +309,3 @@ def advice_blocks(advice: dict[str, Any], every_move: bool) -> Blocks:
     yield from _position_lines(advice)
     yield Table(heads, rows)
     yield from lines
-
-
-class SavedDice:
-    """The default of `dice`, which stands for the dice on the saved game's table."""
-
-
-def advise(
-    dice: str | Sequence[int] | type[SavedDice] | None = SavedDice,
-    rolls_left: int | None = None,
-    card: CardLike = "",
-    yahtzee_bonuses: int = 0,
-    rules: RulesLike | None = None,
-    target: int | None = None,
-    against: CardLike | Sequence[CardLike] | None = None,
-    game: str | Path | None = None,
-) -> dict[str, Any]:
-    """Rank the moves in one position: by points, for a target score or for the win.
-
-    Args:
-        dice: The dice in hand, as text such as `"44456"` or as a list of faces. Leave it out if the
-            saved `game` has dice on the table.
-        rolls_left: The rolls left in this turn. By default, as many as after a first roll.
-        card: The filled boxes, as text such as `"ones=3, yahtzee=x"`, where `x` is a crossed-out
-            box, or as a dict from box to points.
-        yahtzee_bonuses: The number of Yahtzee bonuses already earned.
-        rules: A preset's name, a rules file, changes to a preset, or a `Rules`. By default,
-            `classic`.
-        target: Rank the moves by the chance of a final score of at least this.
-        against: Rank the moves by the chance to beat this card, or this list of cards in the order
-            in which the rivals play after you. Against one rival, the chances are exact if the rest
-            of the game is quick to solve. The result's `exact` is false if they are estimates.
-        game: A saved game, which gives the rules, the cards and any dice on the table. With several
-            players and no `target`, the moves are ranked for the win.
-
-    Returns:
-        What `yahtzee advise --json` prints. `options` lists the distinct moves, best first. Each
-        has its `action`, its `move` in words, its `value` and `regret` in points, and for a target
-        or the win its `chance`. The other keys are `rules`, `dice`, `rolls_left`, `score`,
-        `expected_score`, `aims`, `goal`, `exact`, `target`, `verdict`, `player` and `rivals`.
-
-    Raises:
-        InputError: If the position cannot occur, or the game is too large to solve. Also if
-            `target` is given with `against`, or `game` with `card`, `yahtzee_bonuses`, `rules` or
-            `against`.
-        OSError: If `game` cannot be read.
-    """
-    hand: Any = None if dice is SavedDice else dice
-    names: Sequence[str | None]
-    if game is None:
-        if isinstance(hand, str) and hand.lower().endswith(".json"):
-            raise InputError(f"{quoted(hand)} is not dice. For a saved game, put --game before it.")
-        rules = Rules() if rules is None else resolve_rules(rules)
-        hand = parse_dice(hand, rules) if isinstance(hand, str) else hand
-        position = own_position(hand, rolls_left, card, yahtzee_bonuses, rules)
-        if not position.dice:
-            raise InputError("Advice needs the dice in your hand, or a saved game.")
-        rivals = [] if against is None else rivals_of(position, against)
-        if rivals and target is not None:
-            raise InputError("Give --target or --against, not both: moves are ranked for one goal.")
-        names = [None] * (1 + len(rivals))
-    else:
-        _refuse_what_a_game_has(card, yahtzee_bonuses, rules, against)
-        names, (position, *rivals) = saved_table(user_path(game, "game"), hand, rolls_left)
-
-    target = None if target is None else check_target(target)
-    check_solvable(position.rules)
-    goal, chance, exact = _goal(position, rivals, target, rivals_asked_for=game is None)
-    best, *_ = options = rank_moves(position, chance=chance)
-    return {
-        "rules": str(position.rules),
-        "dice": list(position.dice),
-        "rolls_left": position.rolls_left,
-        "score": position.score,
-        "options": options,
-        "expected_score": position.score + best["value"],
-        "aims": aims(position, best["action"], chance=chance),
-        "goal": goal,
-        "exact": exact,
-        "target": target,
-        "verdict": None if target is None else ranking.verdict(position, target, best["chance"]),
-        "player": names[0],
-        "rivals": [
-            {"name": name, "score": rival.score, "turns_left": ranking.turns_left(rival)}
-            for name, rival in zip(names[1:], rivals, strict=True)
-        ],
-    }
-
-
-def _refuse_what_a_game_has(card: Any, yahtzee_bonuses: Any, rules: Any, against: Any) -> None:
-    given = {
-        "--card": not isinstance(card, str) or card != "",
-        "--yahtzee-bonuses": str(yahtzee_bonuses) != "0",
-        "--rules": rules is not None,
-        "--against": against is not None,
-    }
-    if flags := [flag for flag, is_given in given.items() if is_given]:
-        raise InputError(
-            f"--game reads the rules and every card from its file. Leave out {' and '.join(flags)}."
-        )
-
-
-def _goal(
-    position: Position, rivals: Sequence[Position], target: int | None, rivals_asked_for: bool
-) -> tuple[str, QFunction | None, bool]:
-    """What the moves are ranked by, their chances of it, and whether those are exact."""
-    if target is not None:
-        return "target", ranking.chance_to_reach(position, target), True
-    if rivals:
-        try:
-            return "win", *ranking.chance_to_win(position, rivals)
-        except TooLargeError as error:
-            if rivals_asked_for:
-                raise
-            warnings.warn(f"The moves are ranked by points, not for the win. {error}", stacklevel=3)
-    return "points", None, True

@@ -1,14 +1,13 @@
 """What is typed on the score sheet for real dice: `44456`, `44456 fours` or `chance 22`."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
-from yahtzee_agents.play.match import rolls_by_points
+from yahtzee_agents.play.match import check_includes, rolls_by_points
 from yahtzee_env import InputError, Position, Rules, box_action
 from yahtzee_env.game.names import all_dice_words, box_words, dice_words
 from yahtzee_env.game.rulebook import rulebook_of
@@ -34,7 +33,7 @@ _FINAL = r"^(?:final|last)(?: roll)?"
 
 class Entry(NamedTuple):
     dice: Dice  # none, if only the points are given
-    is_final: bool = False
+    is_final: bool = False  # whether it is the turn's last roll
     action: int | None = None  # a box
     points: int = 0
 
@@ -47,6 +46,8 @@ class Entry(NamedTuple):
 
 
 class Entries(NamedTuple):
+    """What a text could mean. With `needs_asking`, even a single choice must be confirmed."""
+
     choices: list[Entry]
     needs_asking: bool = False
     remark: str = ""
@@ -75,8 +76,7 @@ def _with_dice(phrase: BoxPhrase, position: Position, held: Dice) -> Entries:
         digits = "".join(map(str, phrase.numbers[:count]))
         is_dice = re.fullmatch(f"[1-{rules.faces}]+", digits)
         for roll in _rolls(digits, rules, held) if is_dice else []:
-            if Counter(held) - Counter(roll):
-                raise InputError(f"You kept {dice_words(held)}, so those must be among your dice.")
+            check_includes(roll, held)
             rolled = replace(position, dice=roll, rolls_left=0)
             found = as_box(phrase._replace(numbers=phrase.numbers[count:], count_word=""), rolled)
             points = {box_action(box, rules): pays for box, pays in rolled.offers().items()}
@@ -142,6 +142,7 @@ def _points_only(phrase: BoxPhrase, position: Position, held: Dice) -> Entries:
 
 
 def _strip(text: str) -> tuple[str, bool]:
+    """The text without an opening such as "I rolled" or "final", and whether it said "final"."""
     rest, is_final = re.subn(_FINAL, "", re.sub(_OPENING, "", text))
     return rest.strip(), bool(is_final)
 

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len, set_cell_size
 
-from yahtzee_agents.players.heuristics import ExpertAgent
+from yahtzee_agents.play.screen import cut, indented
 from yahtzee_agents.reviews.choices import Choice, aim_words, aims, estimate_words, percent
 from yahtzee_agents.reviews.ranking import (
-    QFunction,
+    ChanceFunction,
     box_chances,
     chance_to_win,
+    in_order_from,
     is_last_turn,
     rank_moves,
 )
@@ -21,40 +22,33 @@ from yahtzee_env.support.strings import printable
 from yahtzee_env.text.rendering import WIDTH, rolls_words
 
 MOST_LINES = 4
+_MOVES_EXPLAINED = 3
+_LONGEST_BOX = 26  # columns
 
 
 def hint(positions: Sequence[Position], seat: int) -> list[str]:
     """The hint for the player in `seat`, in at most MOST_LINES lines of WIDTH columns."""
-    position, rivals = positions[seat], [*positions[seat + 1 :], *positions[:seat]]
-    if not is_solvable(position.rules):
-        values = ExpertAgent(position.rules).move_values
-        best, *_ = rank_moves(position, value=values)
-        lines = ["This game is too large to solve.", f"expert would: {best['move']}"]
-        return [*map(_fitted, lines), *_aim_lines(position, best["action"], value=values)]
+    position, *rivals = in_order_from(positions, seat)
     best, *others = rank_moves(position)
-    for_points = [f"Best for points: {best['move']}", *_aim_lines(position, best["action"])]
-    next_best = [
-        f"Next best: {other['move']}, {other['regret']:.1f} points less on average"
-        for other in others[:1]
-    ]
-    for_the_win = _win_lines(position, rivals, best["action"]) if rivals else []
-    room = MOST_LINES - len(for_points) - len(for_the_win)
-    return [_fitted(line) for line in (*for_points, *next_best[:room], *for_the_win)]
+    aim = _aim_lines(position, best["action"])
+    if not is_solvable(position.rules):
+        lines = ["This game is too large to solve.", f"expert would: {best['move']}", *aim]
+    else:
+        lines = [f"Best for points: {best['move']}", *aim]
+        for_the_win = _win_lines(position, rivals, best["action"]) if rivals else []
+        if others and len(lines) + len(for_the_win) < MOST_LINES:
+            move, regret = others[0]["move"], others[0]["regret"]
+            lines.append(f"Next best: {move}, {regret:.1f} points less on average")
+        lines += for_the_win
+    return [cut(printable(line), WIDTH) for line in lines]
 
 
-def _fitted(line: str) -> str:
-    line = printable(line)
-    return line if cell_len(line) <= WIDTH else f"{set_cell_size(line, WIDTH - 3)}..."
-
-
-def _aim_lines(
-    position: Position, action: int, value: QFunction | None = None, chance: QFunction | None = None
-) -> list[str]:
+def _aim_lines(position: Position, action: int, chance: ChanceFunction | None = None) -> list[str]:
     """A line with as many of the move's aims as fit, if it has any."""
-    found = aims(position, action, value, chance)
+    found = aims(position, action, chance)
     while len(found) > 1 and cell_len(printable(f"  That {aim_words(found)}")) > WIDTH:
         found.pop()
-    return [_fitted(f"  That {aim_words(found)}")] if found else []
+    return [f"  That {aim_words(found)}"] if found else []
 
 
 def _win_lines(position: Position, rivals: Sequence[Position], for_points: int) -> list[str]:
@@ -77,13 +71,9 @@ def _win_lines(position: Position, rivals: Sequence[Position], for_points: int) 
     return [f"{line})", *_aim_lines(position, best["action"], chance=chance)]
 
 
-MOVES_EXPLAINED = 3
-_LONGEST_BOX = 26  # columns
-
-
 def choice_of(positions: Sequence[Position], seat: int) -> Choice:
-    """The choice of the player in `seat`, with the chances to win if they can be had."""
-    position, rivals = positions[seat], [*positions[seat + 1 :], *positions[:seat]]
+    """The choice of the player in `seat`, with the chances to win if they can be computed."""
+    position, *rivals = in_order_from(positions, seat)
     try:
         has_wins = rivals and is_solvable(position.rules)
         return Choice(position, win=chance_to_win(position, rivals)[0] if has_wins else None)
@@ -93,13 +83,14 @@ def choice_of(positions: Sequence[Position], seat: int) -> Choice:
 
 def why(choice: Choice) -> list[str]:
     """The reasons for a hint: a heading, and a paragraph for each of the best few moves."""
-    position, (best, *others) = choice.position, choice.shortlist(MOVES_EXPLAINED)
+    position, (best, *others) = choice.position, choice.shortlist(_MOVES_EXPLAINED)
     dice = f"With {dice_words(position.dice)} and {rolls_words(position.rolls_left)}"
     if not choice.is_graded:
         heading = f"{dice}, expert would choose in this order:"
     else:
         heading = f"{dice}, best play ends on {choice.expected(best):.1f} points on average."
-    return [heading, choice.move_words(best), *map(choice.price_words, others)]
+    reasons = [choice.move_words(best), *map(choice.price_words, others)]
+    return [heading, *(line for reason in reasons for line in ("", *indented(reason, 2)))]
 
 
 def what_if(choice: Choice, action: int) -> str:
@@ -116,7 +107,7 @@ def chances(position: Position) -> list[str]:
     """A table of the open boxes, each on one line."""
     rows = [("If you play for", "Chance", "Average", "To get it" * bool(position.dice))]
     for box, least, chance, mean, action in box_chances(position):
-        name = set_cell_size(box_words(box), min(cell_len(box_words(box)), _LONGEST_BOX))
+        name = cut(box_words(box), _LONGEST_BOX)
         move = "" if action is None else describe_move(action, position)
         move = "score it now" if move.startswith("score") else move
         rows.append(

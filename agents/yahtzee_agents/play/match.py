@@ -1,4 +1,4 @@
-"""One game among people and agents: its steps so far, its positions and its saved file."""
+"""A match: one game among people and agents, which is played, undone, saved and read again."""
 
 import contextlib
 import json
@@ -22,14 +22,12 @@ from yahtzee_env.game.names import dice_words
 from yahtzee_env.game.position import check_dice
 from yahtzee_env.game.rulebook import kept_dice, rulebook_of
 from yahtzee_env.game.settings import MAX_BOXES, MAX_DICE, MAX_POINTS, MAX_ROLLS, Dice
-from yahtzee_env.support.documents import Document, read_json, read_text, user_path
+from yahtzee_env.support.documents import read_json, read_text, user_path
 from yahtzee_env.support.errors import quoted
 from yahtzee_env.support.storage import write_atomically
 
-# The version that added each key of a step. A game is written in the first one that can hold it.
-_ADDED_IN = {"points": 2, "asked": 3}
-FORMAT_VERSION = max(_ADDED_IN.values())
-USUAL_STEM = "yahtzee-game"
+FORMAT_VERSION = 3  # version 2 added a step's `points`, and 3 its `asked`
+DEFAULT_STEM = "yahtzee-game"
 MAX_NAME = 40
 MAX_GAME_SEED = 2**53  # larger numbers do not survive every JSON tool
 _MAX_STEPS = MAX_PLAYERS * MAX_BOXES * MAX_ROLLS
@@ -55,7 +53,7 @@ class Step(Schema):
 
 
 class SavedGame(Schema):
-    format_version: Whole = 1
+    format_version: Whole = FORMAT_VERSION
     rules: RulesField
     seed: Annotated[Whole, Field(ge=0, le=MAX_GAME_SEED)]
     own_dice: bool = False
@@ -64,38 +62,28 @@ class SavedGame(Schema):
 
 
 def save_game(path: Path, game: SavedGame) -> None:
-    dumps = [
-        step.model_dump(exclude={key for key in _ADDED_IN if getattr(step, key) is None})
-        for step in game.steps
-    ]
-    version = max((_ADDED_IN.get(key, 1) for dump in dumps for key in dump), default=1)
-    settings = game.model_dump(mode="json", exclude={"steps"}) | {"format_version": version}
-    head = json.dumps(settings, indent=2)
-    steps = ",\n".join(f"    {json.dumps(dump)}" for dump in dumps)
-    write_atomically(path, f'{head[:-2]},\n  "steps": [\n{steps}\n  ]\n}}\n')
-
-
-def _check_holds_its_rules(document: Document) -> None:
-    """Refuse rules given as a path: opening a saved game must not read another file."""
-    rules = document.content.get("rules")
-    is_text = isinstance(rules, str) and rules.strip().lower() not in presets.NAMES
-    if is_text and os.path.isfile(user_path(rules)):  # noqa: PTH113 - Path's fails on long text
-        raise InputError(
-            f"{document.source} must hold its rules, not name the file {quoted(rules)}."
-        )
+    """Write the game as JSON, with a line for each step."""
+    head = json.dumps(game.model_dump(mode="json", exclude={"steps"}), indent=2)
+    steps = (step.model_dump(exclude_none=True) | {"action": step.action} for step in game.steps)
+    lines = ",\n".join(f"    {json.dumps(step)}" for step in steps)
+    write_atomically(path, f'{head[:-2]},\n  "steps": [\n{lines}\n  ]\n}}\n')
 
 
 def read_game(path: Path) -> SavedGame:
     document = read_json(path)
     check_format(document, "saved game", FORMAT_VERSION)
-    _check_holds_its_rules(document)
+    # Opening a saved game must not read another file.
+    rules = document.content.get("rules")
+    is_text = isinstance(rules, str) and rules.strip().lower() not in presets.NAMES
+    if is_text and os.path.isfile(user_path(rules)):  # noqa: PTH113 - Path's fails on long text
+        raise InputError(f"{path} must hold its rules, not name the file {quoted(rules)}.")
     return validate(SavedGame, document)
 
 
 def looks_like_game(path: Path) -> bool:
     """Whether it is a saved game. A damaged one counts, so that it is reported, not skipped."""
     with contextlib.suppress(OSError, ValueError):
-        if path.name.startswith(USUAL_STEM) and path.suffix == ".json":
+        if path.name.startswith(DEFAULT_STEM) and path.suffix == ".json":
             return path.is_file()
         text = read_text(path)
         return '"players"' in text and '"steps"' in text
@@ -108,6 +96,11 @@ def newest_game(folder: Path, remedy: str) -> Path:
         if looks_like_game(file):
             return file
     raise InputError(f"There is no saved game in {folder.resolve()}. {remedy}")
+
+
+def check_includes(dice: Sequence[int], held: Dice) -> None:
+    if Counter(held) - Counter(dice):
+        raise InputError(f"You kept {dice_words(held)}, so those must be among your dice.")
 
 
 def rolls_by_points(position: Position, box: str, held: Dice) -> dict[int, Dice]:
@@ -136,13 +129,14 @@ class Match:
 
     def __init__(self, saved: SavedGame) -> None:
         self._start = saved
-        self.rules, self.seats = saved.rules, saved.players
+        self.rules, self.seats, self.own_dice = saved.rules, saved.players, saved.own_dice
         self._whole_turns: set[int] = set()  # the steps whose dice and box were one entry
         self._replay(saved.steps)
 
     @property
     def saved(self) -> SavedGame:
-        return self._start.model_copy(update={"steps": list(self._steps)})
+        now = {"format_version": FORMAT_VERSION, "players": self.seats, "steps": list(self._steps)}
+        return self._start.model_copy(update=now)
 
     @property
     def is_over(self) -> bool:
@@ -159,7 +153,7 @@ class Match:
     @property
     def rolls_own_dice(self) -> bool:
         """Whether the player to move has real dice. Agents never do."""
-        return self._start.own_dice and self.seats[self.seat].agent is None
+        return self.own_dice and self.seats[self.seat].agent is None
 
     @property
     def held(self) -> tuple[int, ...]:
@@ -172,6 +166,11 @@ class Match:
         positions = self.games.positions()
         return [replace(one, dice=()) for one in positions] if self.awaits_dice else positions
 
+    @property
+    def position(self) -> Position:
+        """That of the player to move."""
+        return self.positions()[self.seat]
+
     def show_dice(self, dice: Sequence[int] | None = None, rolls_left: int | None = None) -> None:
         """Put the given real dice on the table, or by default reveal the engine's roll."""
         if self.is_over or not self.awaits_dice:
@@ -179,15 +178,12 @@ class Match:
         rolled = self.games.positions()[self.seat]
         dice = list(rolled.dice if dice is None else check_dice(dice, self.rules))
         rolls_left = rolled.rolls_left if rolls_left is None else rolls_left
-        if Counter(self.held) - Counter(dice):
-            raise InputError(f"You kept {dice_words(self.held)}, so those must be among your dice.")
+        check_includes(dice, self.held)
         if rolls_left > rolled.rolls_left:
             raise InputError(f"The rolls left here are at most {rolled.rolls_left}.")
         state = self.games.states[0, self.seat]
-        state[engine.ROLL], state[engine.ROLLS_LEFT] = (
-            self.games.book.hands.roll_number(dice),
-            rolls_left,
-        )
+        state[engine.ROLL] = self.games.book.hands.roll_number(dice)
+        state[engine.ROLLS_LEFT] = rolls_left
         self._steps.append(Step(dice=dice, rolls_left=rolls_left))
 
     def move(self, action: int, asked: int | None = None) -> None:
@@ -214,7 +210,7 @@ class Match:
         if action is None or self.is_over or not (is_box and self.rolls_own_dice):
             raise InputError("Only a person with real dice gives points, and only for a box.")
         box = book.names[action - book.n_keep_actions]
-        rolls = rolls_by_points(self.positions()[self.seat], box, self.held)
+        rolls = rolls_by_points(self.position, box, self.held)
         if points not in rolls:
             raise InputError(f"No roll puts {points} in {box} here.")
         self.score_dice(rolls[points], action)
@@ -226,8 +222,8 @@ class Match:
         move, book = self.moves[-1], self.games.book
         before, after = move.position, self.positions()[move.seat]
         box = book.names[move.action - book.n_keep_actions]
-        is_open = book.yahtzee_box is not None and before.card.get(book.names[book.yahtzee_box])
-        if not is_open or not before.yahtzee_bonuses == after.yahtzee_bonuses < book.bonus_limit:
+        had_one = book.yahtzee_box is not None and before.card.get(book.names[book.yahtzee_box])
+        if not had_one or not before.yahtzee_bonuses == after.yahtzee_bonuses < book.bonus_limit:
             return False
         rolls = ((face,) * self.rules.dice for face in range(1, self.rules.faces + 1))
         return any(replace(before, dice=r).offers().get(box) == after.card[box] for r in rolls)
@@ -240,7 +236,7 @@ class Match:
         if steps is None:
             raise InputError(
                 "There is nothing to undo."
-                if self._start.own_dice
+                if self.own_dice
                 else "The dice are rolled, so that stands. Undo works for a box, until you roll."
             )
         self._whole_turns &= set(range(len(steps)))
@@ -258,7 +254,7 @@ class Match:
         if not by_people:
             return None
         last = by_people[-1]
-        if not self._start.own_dice and not (last == len(steps) - 1 and self.awaits_dice):
+        if not self.own_dice and not (last == len(steps) - 1 and self.awaits_dice):
             return None
         if steps[last].action is None or last in self._whole_turns:
             return steps[:last]
@@ -266,7 +262,7 @@ class Match:
 
     def _replay(self, steps: Sequence[Step]) -> None:
         # With real dice, people settle among themselves who starts, and name that one first.
-        first_seat = 0 if self._start.own_dice else engine.BY_OPENING_ROLL
+        first_seat = 0 if self.own_dice else engine.BY_OPENING_ROLL
         self.games = Games(1, self.rules, len(self.seats), first_seat)
         self.games.seed(self._start.seed)
         self.games.restart()
@@ -288,8 +284,9 @@ class Match:
                 raise InputError(f"step {number} cannot have happened. {error}") from None
 
 
-def replayed(saved: SavedGame, path: Path) -> Match:
-    """Replay a saved game. Any error names its `path`."""
+def load_match(path: Path) -> Match:
+    """Read a saved game and replay it. Any error names its `path`."""
+    saved = read_game(path)
     try:
         return Match(saved)
     except InputError as error:

@@ -1,19 +1,20 @@
-"""The game's messages: the welcome, help, scores, agents' moves and the final review."""
+"""The terminal's messages: the welcome, help, scores, agents' moves and the final review."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
-from pathlib import Path
+from string import ascii_lowercase
 
 from rich.cells import cell_len, set_cell_size
 
 from yahtzee_agents.evaluation.replays import Move
 from yahtzee_agents.play.entries import example_roll
+from yahtzee_agents.play.game import OpenGame
 from yahtzee_agents.play.match import Match
 from yahtzee_agents.play.screen import HEIGHT, indented, joined, wrapped
-from yahtzee_agents.play.seats import COMPUTER_WORDS, likely_mistakes
+from yahtzee_agents.play.seats import COMPUTER_WORDS, likely_mistake
 from yahtzee_agents.reviews.choices import rounded_sum
-from yahtzee_agents.reviews.games import Account, Analysis
+from yahtzee_agents.reviews.games import Analysis, PlayerAnalysis
 from yahtzee_env import YAHTZEE_BONUS, Position, Rules, decode_action, describe_move
 from yahtzee_env.game.names import box_words, dice_words
 from yahtzee_env.game.rulebook import rulebook_of
@@ -42,7 +43,8 @@ def _listed(head: str, heads: str, names: list[str]) -> list[str]:
     return [f"{heads}: {', '.join(names[:-1])} and {names[-1]}."]
 
 
-def welcome_lines(match: Match, names: Sequence[str], path: Path, is_resumed: bool) -> list[str]:
+def welcome_lines(game: OpenGame, names: Sequence[str], is_resumed: bool) -> list[str]:
+    match, path = game.match, game.path
     seats = list(zip(names, match.seats, strict=True))
     people = [name for name, seat in seats if seat.agent is None]
     agents = [
@@ -54,12 +56,12 @@ def welcome_lines(match: Match, names: Sequence[str], path: Path, is_resumed: bo
     if is_resumed:
         return [f"Going on with {path}. Rules: {title(match.rules)}.", *joined(who)]
     if len(names) > 1:
-        why = "" if match.saved.own_dice else " rolled highest, and"
+        why = "" if match.own_dice else " rolled highest, and"
         who.append(f"{names[match.seat]}{why} goes first.")
     return [
         f"Yahtzee! Rules: {title(match.rules)}. The game is saved in {path}.",
         *joined(who),
-        *(f"{names[seat]} is a person here. {fix}" for seat, fix in likely_mistakes(match.seats)),
+        *(f"{name} is a person here. {fix}" for name in people if (fix := likely_mistake(name))),
     ]
 
 
@@ -140,19 +142,24 @@ def move_guide(position: Position) -> str:
     return f"Keep dice, like: keep {dice_words(some)}. Or name a box: ( ) is what it pays now."
 
 
-def both_ways(action: int, position: Position) -> str:
-    """A move in words that name the dice to roll as well as those to keep."""
-    move, kept = (
-        describe_move(action, position),
-        decode_action(action, position.dice, position.rules),
-    )
-    if isinstance(kept, str) or not kept:
-        return move
-    return f"{move} and roll {_others(position.dice, kept)}"
+def question_lines(choices: list[str], remark: str) -> list[str]:
+    if len(choices) == 1:
+        return [f"{remark} Do you mean: {choices[0]}? (yes/no)".strip()]
+    lettered = [f"   {a}) {move}" for a, move in zip(ascii_lowercase, choices, strict=False)]
+    return [f"{remark} Which do you mean? Type its letter.".strip(), *joined(lettered, "")]
 
 
 def _others(dice: Dice, kept: Dice) -> str:
     return dice_words((Counter(dice) - Counter(kept)).elements())
+
+
+def keep_and_roll_words(action: int, position: Position) -> str:
+    """A move in words that name the dice to roll as well as those to keep."""
+    move = describe_move(action, position)
+    kept = decode_action(action, position.dice, position.rules)
+    if isinstance(kept, str) or not kept:
+        return move
+    return f"{move} and roll {_others(position.dice, kept)}"
 
 
 def rolling_words(kept: Dice, dice: Dice) -> str:
@@ -172,9 +179,10 @@ def _scored(move: Move, after: Position) -> tuple[str, int]:
     return box_words(box), after.card[box]
 
 
-def scoring_words(name: str, move: Move, after: Position) -> list[str]:
-    """What a box paid, with the arithmetic."""
-    before, book, rules = move.position, rulebook_of(after.rules), after.rules
+def score_lines(match: Match, names: Sequence[str]) -> list[str]:
+    """What the last move's box paid, with the arithmetic."""
+    move, book, rules = match.moves[-1], match.games.book, match.rules
+    name, before, after = names[move.seat], move.position, match.positions()[move.seat]
     box, points = _scored(move, after)
     added = book.boxes[move.action - book.n_keep_actions].added_up(before.dice)
     working = f"{' + '.join(map(str, added))} = " if len(added) > 1 and move.has_dice else ""
@@ -205,7 +213,7 @@ def news_lines(match: Match, names: Sequence[str]) -> list[str]:
     return lines[::-1]
 
 
-def _sum_words(player: Account, optimum: float) -> str:
+def _sum_words(player: PlayerAnalysis, optimum: float) -> str:
     if player.unknown_words:
         return f"{player.card.score}. {player.unknown_words}"
     optimum, luck, regret, _ = rounded_sum(optimum, player.regret, player.card.score)

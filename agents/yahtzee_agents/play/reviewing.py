@@ -1,12 +1,10 @@
-"""`review`: finding the game that is meant, analysing it and writing its page."""
+"""`review`: finding a saved game or replaying an agent's, analysing it and writing its page."""
 
 import html
 import os
 import warnings
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from yahtzee_agents.evaluation.duels import count_deals
 from yahtzee_agents.evaluation.evaluate import (
@@ -19,7 +17,7 @@ from yahtzee_agents.evaluation.evaluate import (
 )
 from yahtzee_agents.evaluation.replays import Played, Series
 from yahtzee_agents.evaluation.tables import ResultDict
-from yahtzee_agents.play.match import newest_game, read_game, replayed
+from yahtzee_agents.play.match import load_match, newest_game
 from yahtzee_agents.players.loading import (
     Agents,
     is_built_in,
@@ -39,17 +37,8 @@ from yahtzee_env.game.engine import MAX_PLAYERS
 from yahtzee_env.game.rng import MAX_SEED
 from yahtzee_env.game.targets import check_target
 from yahtzee_env.support.documents import user_path
-from yahtzee_env.support.errors import check_callable, check_type, quoted, whole_number
+from yahtzee_env.support.errors import quoted, whole_number
 from yahtzee_env.support.strings import counted
-
-
-class _Found(NamedTuple):
-    played: Played
-    names: list[str]
-    agents: dict[int, Player]  # by seat
-    about: str
-    game: int | None = None
-    seed: int | None = None
 
 
 class _Review(ResultDict):
@@ -62,69 +51,6 @@ class _Review(ResultDict):
             '<iframe title="Game review" style="width: 100%; height: 52rem; border: 0" '
             f'sandbox="allow-scripts" srcdoc="{html.escape(self.page)}"></iframe>'
         )
-
-
-def _saved_file(source: Any) -> Path | None:
-    """The saved game that `source` names, or None if it names agents."""
-    if source is None:
-        return newest_game(Path(), remedy="Name a saved game or an agent to review.")
-    source = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
-    if not isinstance(source, str | Path) or is_built_in(source):
-        return None
-    path = user_path(source)
-    is_file = os.path.isfile(path) and not is_zip(path)  # noqa: PTH113 - Path raises if too long
-    return path if is_file or (path.suffix.lower() == ".json" and not os.path.isdir(path)) else None  # noqa: PTH112
-
-
-def _saved_game(path: Path, target: int | None) -> _Found:
-    match = replayed(read_game(path), path)
-    if not match.moves:
-        raise InputError(f"The game in {path} has no move to review yet.")
-    if target is not None and len(match.seats) > 1:
-        raise InputError(f"A target is played for alone, and {path} has several players.")
-    # Any other agent may have changed since the game, or would run code.
-    agents = {
-        number: Player(seat.name, load_agent(seat.agent, match.rules))
-        for number, seat in enumerate(match.seats)
-        if seat.agent and seat.agent.strip().lower() in SHIPPED
-    }
-    played = Played(match.moves, match.positions(), target=target)
-    return _Found(played, [seat.name for seat in match.seats], agents, f"From {path.name}.")
-
-
-def _agents_game(
-    players: list[Player],
-    series: Series,
-    game: int | None,
-    worst: bool,
-    games: int | None,
-    on_progress: OnProgress | None,
-) -> _Found:
-    at_random = [player.name for player in players if player.offers_probabilities]
-    if games is None and at_random and not worst:
-        warnings.warn(
-            f"{quoted(at_random[0])} moves at random, so its moves depend on how many games it "
-            f"plays. This is its game among {USUAL_GAMES:,}. For another number, give --games.",
-            stacklevel=3,
-        )
-    if games is None and not (worst or at_random):
-        game = whole_number("game", game or 0, 0, MAX_GAMES - 1)
-        played, which = series.play_alone(players, game), ""
-    else:
-        games = whole_number("games", USUAL_GAMES if games is None else games, 1, MAX_GAMES)
-        total = series.seats * count_deals(games, series.seats)
-        if worst:
-            is_graded = known_optimum(series.rules, series.start, series.target) is not None
-            game, played = series.play_worst(players, games, on_progress, is_graded)
-            which = f", the worst of {counted(total, 'game')}"
-            which += f" for {players[0].name}" * (series.seats > 1)
-        else:
-            game = whole_number("game", game or 0, 0, total - 1)
-            played, which = series.play_among(players, game, games, on_progress), ""
-    seated = [players[agent] for agent in series.seating(game)]
-    about = f"Game {game} of seed {series.seed}{which}."
-    names = [player.name for player in seated]
-    return _Found(played, names, dict(enumerate(seated)), about, game, series.seed)
 
 
 def review(
@@ -167,7 +93,7 @@ def review(
     Returns:
         What `yahtzee review --json` prints: `rules`, `target`, `optimum`, `finished`, `game`,
         `seed` and `players`, in seat order. Among each player's keys are `name`, `score`, `regret`,
-        `luck` and `moves`. A figure that cannot be known is None. A notebook shows the page.
+        `luck` and `moves`. A number that cannot be known is None. A notebook shows the page.
 
     Raises:
         InputError: If an argument is invalid or does not go with the others, the saved game is
@@ -176,8 +102,6 @@ def review(
         OSError: If the saved game cannot be read.
     """
     outputs = Outputs(overwrite)
-    check_type("worst", worst, bool | np.bool_, "True or False")
-    check_callable("on_progress", on_progress)
     target = None if target is None else check_target(target)
     if file := _saved_file(source):
         for_agents: dict[str, object] = {"--game": game, "--seed": seed, "--worst": worst or None}
@@ -185,10 +109,9 @@ def review(
         for_agents |= {"the starting position": start}
         if flags := [flag for flag, given in for_agents.items() if given is not None]:
             raise InputError(f"{file} holds one whole game. Leave out {' and '.join(flags)}.")
-        found = _saved_game(file, target)
+        analysis, about = _saved_game(file, target), f"From {file.name}."
         page = outputs.file("out", out, is_page)
     else:
-        game = None if game is None else whole_number("game", game, 0, MAX_GAMES - 1)
         if worst and game is not None:
             raise InputError("Give --game or --worst, not both.")
         seed = whole_number("seed", 0 if seed is None else seed, 0, MAX_SEED)
@@ -203,11 +126,71 @@ def review(
         if seats > 1 and (series.start or target is not None):
             raise InputError("A duel has no target or starting position. Name one agent.")
         page = outputs.file("out", out, is_page)
-        found = _agents_game(players, series, game, bool(worst), games, on_progress)
+        game, played, which = _agents_game(players, series, game, worst, games, on_progress)
+        seated = [players[agent] for agent in series.seating(game)]
+        analysis = Analysis(played, [player.name for player in seated], dict(enumerate(seated)))
+        about = f"Game {game} of seed {seed}{which}."
 
-    analysis = Analysis(found.played, found.names, found.agents)
-    result = _Review({"game": found.game, "seed": found.seed} | analysis.summary())
-    result.page = review_page(analysis, result, found.about)
+    result = _Review({"game": game, "seed": seed} | analysis.summary())
+    result.page = review_page(analysis, result, about)
     if page:
         outputs.write(page, result.page)
     return result
+
+
+def _saved_file(source: Any) -> Path | None:
+    """The saved game that `source` names, or None if it names agents."""
+    if source is None:
+        return newest_game(Path(), remedy="Name a saved game or an agent to review.")
+    source = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
+    if not isinstance(source, str | Path) or is_built_in(source):
+        return None
+    path = user_path(source)
+    is_file = os.path.isfile(path) and not is_zip(path)  # noqa: PTH113 - Path raises if too long
+    return path if is_file or (path.suffix.lower() == ".json" and not os.path.isdir(path)) else None  # noqa: PTH112
+
+
+def _saved_game(path: Path, target: int | None) -> Analysis:
+    match = load_match(path)
+    if not match.moves:
+        raise InputError(f"The game in {path} has no move to review yet.")
+    if target is not None and len(match.seats) > 1:
+        raise InputError(f"A target is played for alone, and {path} has several players.")
+    # Only shipped agents give their opinions: others may have changed since, or would run code.
+    agents = {
+        number: Player(seat.name, load_agent(seat.agent, match.rules))
+        for number, seat in enumerate(match.seats)
+        if seat.agent and seat.agent.strip().lower() in SHIPPED
+    }
+    played = Played(match.moves, match.positions(), target=target)
+    return Analysis(played, [seat.name for seat in match.seats], agents)
+
+
+def _agents_game(
+    players: list[Player],
+    series: Series,
+    game: int | None,
+    worst: bool,
+    games: int | None,
+    on_progress: OnProgress | None,
+) -> tuple[int, Played, str]:
+    """The game's number, its moves, and any words that say how it was chosen."""
+    at_random = [player.name for player in players if player.offers_probabilities]
+    if games is None and not worst:
+        if not at_random:
+            game = whole_number("game", game or 0, 0, MAX_GAMES - 1)
+            return game, series.play_alone(players, game), ""
+        warnings.warn(
+            f"{quoted(at_random[0])} moves at random, so its moves depend on how many games it "
+            f"plays. This is its game among {USUAL_GAMES:,}. For another number, give --games.",
+            stacklevel=3,
+        )
+    games = whole_number("games", USUAL_GAMES if games is None else games, 1, MAX_GAMES)
+    total = series.seats * count_deals(games, series.seats)
+    if not worst:
+        game = whole_number("game", game or 0, 0, total - 1)
+        return game, series.play_among(players, game, games, on_progress), ""
+    is_graded = known_optimum(series.rules, series.start, series.target) is not None
+    game, played = series.play_worst(players, games, on_progress, is_graded)
+    whose = f" for {players[0].name}" if series.seats > 1 else ""
+    return game, played, f", the worst of {counted(total, 'game')}{whose}"

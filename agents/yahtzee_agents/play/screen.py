@@ -12,15 +12,19 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
+from yahtzee_agents.reviews.games import sheet_halves
 from yahtzee_env import Position
 from yahtzee_env.support.strings import printable
 from yahtzee_env.text.rendering import WIDTH, Row, draw_dice, rolls_words, sheet_rows
 
+HEIGHT = 24
+_ROOM = HEIGHT - 1  # above the prompt
 _GAP = "  | "
 _SHORT_CARD = 10  # rows; a longer one is folded in two
 _NARROWEST_COLUMN = 5  # room for "(50)", so that columns stay put from roll to roll
 _NAME_WIDTH = 11
 _COMMANDS = " hint, undo, help, quit"
+_LEAST_NEWS = 4  # lines on the agents' moves that a smaller card makes room for
 
 
 class View(NamedTuple):
@@ -28,17 +32,25 @@ class View(NamedTuple):
     names: list[str]
     seat: int  # whose turn it is
 
+    @property
+    def turn(self) -> int:
+        return len(self.positions[self.seat].card) + 1
 
-def _cut(text: str, width: int) -> str:
+    @property
+    def turn_words(self) -> str:
+        return f"{self.names[self.seat]}: turn {self.turn} of {len(self.positions[0].rules.boxes)}"
+
+
+def cut(text: str, width: int) -> str:
     return text if cell_len(text) <= width else f"{set_cell_size(text, width - 2).rstrip()}.."
 
 
 def short_names(names: Sequence[str], width: int) -> list[str]:
     """Names cut to `width`. Any that would then be equal end in their seat's number."""
-    cut = [_cut(name, width) for name in names]
+    shorts = [cut(name, width) for name in names]
     return [
-        short if cut.count(short) == 1 else f"{_cut(name, width - 1)}{seat}"
-        for seat, (name, short) in enumerate(zip(names, cut, strict=True), start=1)
+        short if shorts.count(short) == 1 else f"{cut(name, width - 1)}{seat}"
+        for seat, (name, short) in enumerate(zip(names, shorts, strict=True), start=1)
     ]
 
 
@@ -60,9 +72,9 @@ def _heads(names: Sequence[str], widths: Sequence[int], label: int) -> list[str]
     return lines
 
 
-def _card(parts: list[list[Row]], names: Sequence[str], most_label: int) -> list[str] | None:
+def _card(parts: list[list[Row]], names: Sequence[str], label_width: int) -> list[str] | None:
     """The parts side by side, each with a column for every name. None if that is too wide."""
-    labels = [min(max(cell_len(row.label) for row in part), most_label) for part in parts]
+    labels = [min(max(cell_len(row.label) for row in part), label_width) for part in parts]
     room = (WIDTH - sum(labels) - len(_GAP) * (len(parts) - 1)) // len(parts)
     cells = (cell.text for part in parts for row in part for cell in row.cells)
     least = max(_NARROWEST_COLUMN, *(len(text) + 1 for text in cells))
@@ -78,67 +90,46 @@ def _card(parts: list[list[Row]], names: Sequence[str], most_label: int) -> list
         lines = [*_heads(names, widths, label), "-" * (label + sum(widths))]
         for row in part:
             texts = (_right(c.text or ".", w) for c, w in zip(row.cells, widths, strict=True))
-            lines.append(set_cell_size(_cut(row.label, label), label) + "".join(texts))
+            lines.append(set_cell_size(cut(row.label, label), label) + "".join(texts))
         lines += [""] * (max(map(len, parts)) - len(part))
         blocks.append([set_cell_size(line, label + sum(widths)) for line in lines])
     return [_GAP.join(line).rstrip() for line in zip(*blocks, strict=True)]
 
 
 def _folded(rows: list[Row]) -> list[list[Row]]:
-    """A long card in two halves, split after the upper section if that is near the middle."""
-    if len(rows) <= _SHORT_CARD:
-        return [rows]
-    middle = (len(rows) + 1) // 2
-    ends = (i for i in range(1, len(rows)) if rows[i - 1].is_sum and not rows[i].is_sum)
-    fold = next((end for end in ends if abs(end - middle) <= 1), middle)
-    return [rows[:fold], rows[fold:]]
+    return [rows] if len(rows) <= _SHORT_CARD else sheet_halves(rows)
 
 
 def cards(view: View) -> Iterator[list[str]]:
     """Layouts of the cards, best first. The last shows only the mover's card, and all totals."""
     rows = sheet_rows(view.positions)
-    yield from filter(None, [_card(_folded(rows), view.names, WIDTH), whole_cards(view)])
+    folded = _card(_folded(rows), view.names, WIDTH)
+    tall = _card([rows], view.names, WIDTH - 7 * len(view.names))  # which is never too wide
+    yield from filter(None, [folded, tall])
     alone = _folded(sheet_rows([view.positions[view.seat]]))
     mine = _card(alone, [view.names[view.seat]], 52 // len(alone))
     assert mine is not None
     names = short_names(view.names, max(WIDTH // len(view.names) - 7, 3))
     totals = (f"{name} {one.score}" for name, one in zip(names, view.positions, strict=True))
-    yield mine + [_cut(", ".join(totals), WIDTH)] * (len(names) > 1)
+    yield mine + [cut(", ".join(totals), WIDTH)] * (len(names) > 1)
 
 
-def whole_cards(view: View) -> list[str]:
-    """Every card in one tall table, which is never too wide."""
-    card = _card([sheet_rows(view.positions)], view.names, WIDTH - 7 * len(view.names))
-    assert card is not None
-    return card
+def _turn_and_rolls(view: View) -> str:
+    return f"{view.turn_words}, {rolls_words(view.positions[view.seat].rolls_left)}"
 
 
-def turn_words(name: str, position: Position) -> str:
-    return f"{name}: turn {len(position.card) + 1} of {len(position.rules.boxes)}"
+def _small_dice(view: View) -> list[str]:
+    dice = " ".join(f"[{die}]" for die in view.positions[view.seat].dice)
+    return [f"{_turn_and_rolls(view)}:  {dice}"] if dice else []
 
 
-def _turn(view: View) -> str:
-    position = view.positions[view.seat]
-    return f"{turn_words(view.names[view.seat], position)}, {rolls_words(position.rolls_left)}"
-
-
-def small_dice(view: View) -> list[str]:
+def _large_dice(view: View) -> list[str]:
     dice = view.positions[view.seat].dice
-    return [f"{_turn(view)}:  {' '.join(f'[{die}]' for die in dice)}"] * bool(dice)
-
-
-def large_dice(view: View) -> list[str]:
-    dice = view.positions[view.seat].dice
-    head = f"{_turn(view)} " if dice else ""
+    head = f"{_turn_and_rolls(view)} " if dice else ""
     lines = [head + "-" * (WIDTH - 1 - cell_len(head + _COMMANDS)) + _COMMANDS]
     if dice:
         lines += [*draw_dice(dice).split("\n")[:-2], " ".join(f"+-- {die} --+" for die in dice)]
     return lines
-
-
-HEIGHT = 24
-_ROOM = HEIGHT - 1  # above the prompt
-_LEAST_NEWS = 4
 
 
 def wrapped(lines: Sequence[str], width: int = WIDTH) -> list[str]:
@@ -166,7 +157,7 @@ def _layouts(
     view: View, news: list[str], guide: list[str], notes: list[str]
 ) -> Iterator[list[str]]:
     """Layouts from largest to smallest. The large dice are dropped before any card or news is."""
-    large, small = large_dice(view), small_dice(view)
+    large, small = _large_dice(view), _small_dice(view)
     for card in cards(view):
         yield [*news, *card, *large, *guide, *notes]
         yield [*news, *card, *large, *(notes or guide)]
@@ -178,6 +169,7 @@ def _layouts(
 
 
 def _fitted(view: View, news: list[str], guide: list[str], notes: list[str]) -> list[str]:
+    """The first layout that fits, or else the smallest."""
     for lines in _layouts(view, news, guide, notes):
         if len(lines) <= _ROOM:
             break
@@ -189,28 +181,28 @@ def _is_terminal() -> bool:
 
 
 class Screen:
+    """The terminal. Each prompt draws the cards and the dice again, with any notes below them."""
+
     def __init__(self) -> None:
         self._console = Console(soft_wrap=True)
         self._notes: list[str] = []
         self._page: list[str] = []
-        self._view: View | None = None  # what is drawn, unless other text has come since
-        self._used = 0  # the lines from the top of that drawing
-        self._told = 0  # the lines printed since the last entry
+        self._printed = 0  # the lines printed since the last entry
 
     def say(self, *lines: str) -> None:
         """Print now."""
         said, self._notes = [*self._notes, *wrapped(lines)], []
         for line in said:
             print(line, flush=True)
-        self._view, self._told = None, self._told + len(said)
+        self._printed += len(said)
 
     def make_room(self, lines: Sequence[str]) -> None:
         """Wait for Enter if printing `lines` would scroll unread text off a terminal."""
         self.say()
-        if self._told and self._told + len(wrapped(lines)) > _ROOM and _is_terminal():
+        if self._printed and self._printed + len(wrapped(lines)) > _ROOM and _is_terminal():
             with contextlib.suppress(EOFError):
                 input("Press Enter for more > ")
-            self._told = 0
+            self._printed = 0
 
     def note(self, *lines: str) -> None:
         """Print just above the next prompt."""
@@ -226,14 +218,9 @@ class Screen:
         text.highlight_regex(r"\(0\)|-{4,}(?![-+])", "dim")
         text.highlight_regex(r"TOTAL.*|\[[1-8]\]", "bold")
         self._console.print(text)
-        self._view, self._used = None, len(lines)
-
-    def redraw(self) -> None:
-        self._view = None
 
     def show_every_card(self, view: View) -> None:
         """Show all the cards at the next prompt, even if its usual layout has no room for them."""
-        self.redraw()
         best = next(cards(view))
         if best[-1] not in _fitted(view, [""] * _LEAST_NEWS, [], []):
             self._page = best
@@ -242,17 +229,10 @@ class Screen:
         """Show the `news`, the cards, the dice and any notes, and read a line."""
         notes, guides = self._notes, wrapped([guide] if guide else [])
         if self._page:
-            self.draw([*self._page, *small_dice(view), *notes])
-        elif view == self._view and self._used + len(notes) <= _ROOM:
-            print(*notes, sep="\n", end="\n" * bool(notes))
-            self._used += len(notes)
+            self.draw([*self._page, *_small_dice(view), *notes])
         else:
-            lines, told = _fitted(view, [], guides, notes), self._told
-            if not told or told + 1 + len(lines) > _ROOM:  # else the news is still on screen
-                lines, told = _fitted(view, wrapped(news), guides, notes), 0
-            self.draw(lines)
-            self._view, self._used = view, len(lines) + told + bool(told)
-        self._notes, self._page, self._told = [], [], 0
-        typed = input(prompt)
-        self._used += 1 + cell_len(prompt + typed) // WIDTH
-        return typed
+            lines = _fitted(view, [], guides, notes)
+            is_news_in_sight = 0 < self._printed < _ROOM - len(lines)
+            self.draw(lines if is_news_in_sight else _fitted(view, wrapped(news), guides, notes))
+        self._notes, self._page, self._printed = [], [], 0
+        return input(prompt)

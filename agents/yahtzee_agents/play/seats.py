@@ -25,12 +25,14 @@ from yahtzee_env.support.errors import quoted, whole_number
 from yahtzee_env.support.storage import real_path
 from yahtzee_env.support.strings import printable
 
-COMPUTER, COMPUTER_WORDS = "expert", ("computer", "cpu")
+_COMPUTER = "expert"
+COMPUTER_WORDS = ("computer", "cpu")
 _WITH = ("with", "against", "vs", "vs.", "versus")
 _AND = ("and", "&", "+", ",")
-# These could be real names, so they get a note and not an error.
+# Words that are probably meant as an agent or a flag. They could also be real names, so they get a
+# note and not an error.
 _FOR_AGENTS = {"easy": "greedy", "medium": "casual", "hard": "expert"}
-_FOR_AGENTS |= dict.fromkeys(("ai", "bot", "robot", "pc", "machine", "agent"), COMPUTER)
+_FOR_AGENTS |= dict.fromkeys(("ai", "bot", "robot", "pc", "machine", "agent"), _COMPUTER)
 _FOR_AGENTS |= dict.fromkeys(("perfect", "best", "optimum", "solver"), "optimal")
 _FOR_FLAGS = {"help": "--help", "resume": "--resume", "continue": "--resume"}
 _FOR_FLAGS |= {"own-dice": "--own-dice", "rules": "--rules NAME"}
@@ -49,7 +51,7 @@ def named_players(words: Sequence[str]) -> list[str]:
     return players
 
 
-def check_name(word: str) -> None:
+def _check_name(word: str) -> None:
     """Refuse a person's name that can only be meant as a file. `Ann/Ben` is a name."""
     path = user_path(word)
     if path.suffix.lower() in (".yaml", ".yml"):
@@ -60,13 +62,14 @@ def check_name(word: str) -> None:
         raise InputError(f"There is no agent or run folder called {quoted(word)}.")
 
 
-def _remedy(name: str) -> str | None:
+def likely_mistake(name: str) -> str | None:
+    """A suggestion, if a person's name looks like a mistyped agent, flag or path."""
     word = name.lower()
     # Short names match too easily: Ted is not a typo for td.
     known = [agent for agent in (*BUILT_IN, *COMPUTER_WORDS) if len(agent) > 4]
-    near = [_FOR_AGENTS.get(word), *difflib.get_close_matches(word, known, 1, cutoff=0.8)]
-    if agent := next(filter(None, near), None):
-        return f"For a computer player, quit and type {agent}."
+    near = difflib.get_close_matches(word, known, 1, cutoff=0.8)
+    if word in _FOR_AGENTS or near:
+        return f"For a computer player, quit and type {_FOR_AGENTS.get(word) or near[0]}."
     if word in _FOR_FLAGS:
         return f"Did you mean {_FOR_FLAGS[word]}?"
     if word.isdigit():
@@ -78,13 +81,7 @@ def _remedy(name: str) -> str | None:
     return None
 
 
-def likely_mistakes(seats: Sequence[Seat]) -> list[tuple[int, str]]:
-    """The seats whose person's name may be a mistyped agent or flag, each with a suggestion."""
-    remedies = ((i, _remedy(seat.name)) for i, seat in enumerate(seats) if seat.agent is None)
-    return [(i, remedy) for i, remedy in remedies if remedy]
-
-
-def _names_folder(spec: str) -> bool:
+def _is_path(spec: str) -> bool:
     return not is_built_in(spec) and not is_code(spec)
 
 
@@ -103,7 +100,7 @@ def _spec_to_save(word: str, home: Path) -> str | None:
         return word
     folder = _run_at(word)
     if folder is None and word.lower() in COMPUTER_WORDS:
-        return COMPUTER
+        return _COMPUTER
     if folder is None:
         return word if is_code(word) else None
     if user_path(word).is_absolute():
@@ -124,7 +121,7 @@ def new_seats(players: Sequence[str], home: Path) -> list[Seat]:
             raise InputError("Each player needs a name.")
         agent = _spec_to_save(player, home)
         if agent is None:
-            check_name(player)
+            _check_name(player)
         shown = player if agent is None else Path(player).name or player
         stem = printable(shown)[: MAX_NAME - 2]
         numbered = (stem if number == 1 else f"{stem} {number}" for number in count(1))
@@ -133,7 +130,7 @@ def new_seats(players: Sequence[str], home: Path) -> list[Seat]:
     return seats
 
 
-def seats_again(seats: Sequence[Seat], path: Path, named: Sequence[str]) -> list[Seat]:
+def resumed_seats(seats: Sequence[Seat], path: Path, named: Sequence[str]) -> list[Seat]:
     """The seats of the game in `path`, given the players that the user `named` on resuming it.
 
     `module:factory` runs code, so the user must name it again. Any other agent that is named
@@ -147,21 +144,21 @@ def seats_again(seats: Sequence[Seat], path: Path, named: Sequence[str]) -> list
                 f"{path} has the agent {quoted(spec)}, which runs code. "
                 "If you trust it, name it on the command line as well."
             )
-    folders = {spec: _run_at(spec, home) for spec in specs if _names_folder(spec)}
+    folders = {spec: _run_at(spec, home) for spec in specs if _is_path(spec)}
     # Older saved games have paths as they were typed, which may be relative to the current folder.
     moved = {spec: _spec_to_save(spec, home) for spec, run in folders.items() if run is None}
     gone = [spec for spec, place in moved.items() if place is None]
 
-    present = {*specs, *(seat.name for seat in seats if seat.agent in (None, COMPUTER))}
+    present = {*specs, *(seat.name for seat in seats if seat.agent in (None, _COMPUTER))}
     runs = {run or _run_at(spec) for spec, run in folders.items()} - {None}
     for word in dict.fromkeys(named):
         if word not in present and _run_at(word) not in runs:
-            stand_in = _spec_to_save(word, home)
-            if stand_in is None and gone:
+            replacement = _spec_to_save(word, home)
+            if replacement is None and gone:
                 raise InputError(f"There is no agent or run folder called {quoted(word)}.")
             if not gone:
                 raise InputError(f"{quoted(word)} is not one of the players in {path}.")
-            moved[gone.pop(0)] = stand_in
+            moved[gone.pop(0)] = replacement
     if gone:
         raise InputError(
             f"{path} seats {' and '.join(map(quoted, gone))}, but no run folder is there now. "
@@ -179,7 +176,7 @@ def load_seated_agents(game: SavedGame, home: Path, trust_code: bool) -> dict[in
     for number, seat in enumerate(game.players):
         if seat.agent is not None:
             spec: str | Path = seat.agent
-            if _names_folder(seat.agent):  # an absolute path can never be taken for module:factory
+            if _is_path(seat.agent):  # an absolute path can never be taken for module:factory
                 spec = real_path(home / user_path(seat.agent))
             agent = load_agent(spec, game.rules, game.seed + number, trust_code=trust_code)
             agents[number] = Player(seat.name, agent)

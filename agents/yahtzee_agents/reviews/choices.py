@@ -5,7 +5,6 @@ above that mean, which need not be the likeliest: 2 3 4 5 is kept for the large 
 small.
 """
 
-import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -13,10 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from yahtzee_agents.evaluation.grading import habits_of, is_bonus_open, upper_pars
-from yahtzee_agents.players.heuristics import ExpertAgent
 from yahtzee_agents.reviews.ranking import (
     ROUNDING,
-    QFunction,
+    ChanceFunction,
     best_moves,
     chance_to_reach,
     rank_moves,
@@ -24,7 +22,7 @@ from yahtzee_agents.reviews.ranking import (
     turns_left,
     value_moves,
 )
-from yahtzee_env import Position, Rules
+from yahtzee_env import Position
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import scoring
 from yahtzee_env.game.names import box_words, dice_words
@@ -35,6 +33,15 @@ from yahtzee_env.solver.points import BEST_WITHIN, is_solvable
 from yahtzee_env.solver.targets import BEST_CHANCE_WITHIN
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.strings import counted
+
+_MOST_AIMS = 3
+# An aim after the first is listed only with this share of the first one's gain, and this chance.
+_LEAST_SHARE = 0.1
+_LEAST_CHANCE = 0.02
+_LOSES_BONUS = "loses the upper bonus"
+_WIN_SHOWN = 0.0005  # a smaller difference between two chances to win would not show
+
+Option = dict[str, Any]  # as from `rank_moves`, except that with a target `regret` is a chance
 
 
 def percent(chance: float, decimals: int = 0, exact: bool = True) -> str:
@@ -59,15 +66,11 @@ def aim_words(aims: Sequence[dict[str, Any]]) -> str:
 
 
 def amount(size: float, in_chances: bool = False) -> str:
-    """Points, or a chance in percentage points. One that is small keeps its first digit."""
+    """Points, or a chance in percentage points, with enough decimals to show a digit but 0."""
     size *= 100 if in_chances else 1
     exponent = int(f"{size:.0e}".partition("e")[2])  # once rounded, so that 0.096 reads 0.1
     decimals = min(max(-exponent, 1), 4)
     return f"{size:.{decimals}f}"
-
-
-def loss_words(regret: float, in_chances: bool = False) -> str:
-    return f"{amount(regret, in_chances)} {'percentage points' if in_chances else 'points'}"
 
 
 def rounded_sum(
@@ -77,12 +80,6 @@ def rounded_sum(
     scale = 100 if in_chances else 1
     before, regret, after = (round(scale * term, 1) for term in (before, regret or 0, after))
     return before, round(after - before + regret, 1) + 0, regret, after
-
-
-MOST_AIMS = 3
-# An aim after the first is listed only with this share of the first one's gain, and this chance.
-_LEAST_SHARE = 0.1
-_LEAST_CHANCE = 0.02
 
 
 class ScoringMove(NamedTuple):
@@ -95,17 +92,16 @@ class ScoringMove(NamedTuple):
 
 
 def _roll_onto(kept: Array, hands: Hands) -> Array:
-    """From the probability of each keep to that of each roll."""
+    """The probability of each roll, given that of each keep."""
     throws = throws_of(hands)
     return np.bincount(throws.rolls, kept.repeat(throws.counts) * throws.chances, len(hands.rolls))
 
 
 def scoring_moves_after(
-    position: Position, keep: int, value: QFunction | None = None, chance: QFunction | None = None
+    position: Position, keep: int, chance: ChanceFunction | None = None
 ) -> Iterator[ScoringMove]:
     """The scoring moves that can end the turn after the action `keep`, under best play."""
     book = rulebook_of(position.rules)
-    record = book.book
     first_roll, _, filled, upper, bonuses_left = mdp_state_of(position, book.rules)[0].tolist()
     kept = np.zeros(len(book.hands.keeps))
     kept[book.hands.keep[first_roll, keep]] = 1
@@ -114,7 +110,7 @@ def scoring_moves_after(
         if not (rolls := np.flatnonzero(rolled).tolist()):
             return
         states = np.array([[roll, left, filled, upper, bonuses_left] for roll in rolls])
-        values, chances = value_moves(states, book.rules, value, chance)
+        values, chances = value_moves(states, book.rules, chance)
         for row, action in enumerate(best_moves(book, values, chances).tolist()):
             roll, box = rolls[row], action - book.n_keep_actions
             if box < 0:
@@ -124,7 +120,7 @@ def scoring_moves_after(
                 float(rolled[roll]),
                 box,
                 scoring.box_offers(book, roll, filled)[book.names[box]],
-                scoring.earns_yahtzee_bonus(record, roll, bonuses_left),
+                scoring.earns_yahtzee_bonus(book.book, roll, bonuses_left),
                 float(values[row, action]),
                 float(chances[row, action]),
             )
@@ -151,16 +147,16 @@ def _box_aim(book: Rulebook, box: int, least: int) -> str:
 
 
 def aims(
-    position: Position, action: int, value: QFunction | None = None, chance: QFunction | None = None
+    position: Position, action: int, chance: ChanceFunction | None = None
 ) -> list[dict[str, Any]]:
     """The main aims of a keep, with their chances. A scoring move has none."""
     book = rulebook_of(position.rules)
     if action >= book.n_keep_actions:
         return []
-    return aims_among(book, list(scoring_moves_after(position, action, value, chance)))
+    return _aims_among(book, list(scoring_moves_after(position, action, chance)))
 
 
-def aims_among(book: Rulebook, moves: list[ScoringMove]) -> list[dict[str, Any]]:
+def _aims_among(book: Rulebook, moves: list[ScoringMove]) -> list[dict[str, Any]]:
     """The main aims of the keep that leads to these scoring moves."""
     gains: dict[int | None, float] = defaultdict(float)  # by box, or None for a Yahtzee bonus
     least: dict[int | None, int] = {}
@@ -182,17 +178,7 @@ def aims_among(book: Rulebook, moves: list[ScoringMove]) -> list[dict[str, Any]]
         probability = round(sum(one.probability for one in hits), 12)
         if not found or probability >= _LEAST_CHANCE:
             found.append({"aim": words, "chance": probability})
-    return found[:MOST_AIMS]
-
-
-Option = dict[str, Any]  # as `rank_moves` lists them, but with a target `regret` is in chance
-_LOSES_BONUS = "loses the upper bonus"
-_WIN_SHOWN = 0.0005  # a smaller difference between two chances to win would not show
-
-
-@functools.lru_cache(maxsize=2)
-def _experts_values(rules: Rules) -> QFunction:
-    return ExpertAgent(rules).move_values
+    return found[:_MOST_AIMS]
 
 
 def _card_after(position: Position, action: int) -> Position:
@@ -221,19 +207,18 @@ def _bonus_words(before: Position, action: int) -> str:
 class Choice:
     """The moves in `position`, best first: for points, or for the chance of a `target`.
 
-    If the game is too large to solve, they are in `expert`'s order, and their figures are None.
+    If the game is too large to solve, they are in `expert`'s order, and have no value or regret.
     With `win`, each has its `win_chance` too.
     """
 
     def __init__(
-        self, position: Position, target: int | None = None, win: QFunction | None = None
+        self, position: Position, target: int | None = None, win: ChanceFunction | None = None
     ) -> None:
         rules = position.rules
         self.position, self.target, self.is_graded = position, target, is_solvable(rules)
         self._book, self._win = rulebook_of(rules), win
-        self._value = None if self.is_graded else _experts_values(rules)
         self._chance = None if target is None else chance_to_reach(position, target)
-        self.options = rank_moves(position, value=self._value, chance=self._chance)
+        self.options = rank_moves(position, self._chance)
         self.best = self.options[0]
         if not self.is_graded:
             for option in self.options:
@@ -243,7 +228,7 @@ class Choice:
             for option in self.options:
                 option["regret"] = top - option["chance"]
         if win:
-            _, (chances,) = value_moves(mdp_state_of(position, rules), rules, None, win)
+            _, (chances,) = value_moves(mdp_state_of(position, rules), rules, win)
             for option in self.options:
                 option["win_chance"] = min(float(chances[option["action"]]), 1.0)
 
@@ -307,10 +292,10 @@ class Choice:
     def _keep_purpose(self, option: Option) -> str:
         position, book = self.position, self._book
         chance = self._win if self.wins_more(option) else self._chance
-        moves = list(scoring_moves_after(position, option["action"], self._value, chance))
-        found = aims_among(book, moves)
+        moves = list(scoring_moves_after(position, option["action"], chance))
+        found = _aims_among(book, moves)
         words = aim_words(found) if found else "has nothing left to aim for"
-        # A small score that wins the bonus is often the reason for a keep, though it is no aim.
+        # A small score that wins the bonus is often the reason for a keep, without being an aim.
         needed = (book.rules.upper_target - position.upper_total) * bool(book.rules.upper_bonus)
         bonus = sum(m.probability for m in moves if m.box in book.upper and m.points >= needed > 0)
         if bonus:
@@ -318,7 +303,9 @@ class Choice:
         return words
 
     def cost_words(self, option: Option) -> str:
-        return loss_words(option["regret"], in_chances=self.target is not None)
+        if self.target is None:
+            return f"{amount(option['regret'])} points"
+        return f"{amount(option['regret'], in_chances=True)} percentage points"
 
     def win_words(self, option: Option) -> str:
         """A sentence if the move gives up points for a better chance to win, or else nothing."""

@@ -16,8 +16,9 @@ from yahtzee_agents.evaluation.replays import Move, Played
 from yahtzee_agents.players.protocol import Player, are_probabilities
 from yahtzee_agents.reviews.choices import Choice, Option
 from yahtzee_agents.reviews.ranking import (
-    QFunction,
+    ChanceFunction,
     chance_to_win,
+    in_order_from,
     rivals_shares,
     states_of,
     turns_left,
@@ -30,14 +31,17 @@ from yahtzee_env.solver.points import is_solvable
 from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.errors import as_array, one_of, quoted
 from yahtzee_env.support.strings import counted
+from yahtzee_env.text.rendering import Row
 
-_KEYS = ("probabilities", "value", "move_values", "win_chances")
+_OPINION_KEYS = ("probabilities", "value", "move_values", "win_chances")
+_COSTLIEST_SHOWN = 3
+_OPTIONS_SHOWN = 4
 
 
-def opinions_of(
+def _opinions_of(
     player: Player, tables: Sequence[Sequence[Position]], seat: int, target: int | None
 ) -> list[dict[str, Array]]:
-    """For each table, at which `seat` holds the dice, that row of the agent's `opinion`.
+    """The agent's `opinion` at each of its moves, given every seat's position at that move.
 
     An agent that moves at random and has no opinion gives its `probabilities`. One with memory
     gives nothing, since these positions come without their games.
@@ -66,7 +70,7 @@ def opinions_of(
                 raise InputError(f"{key} must be finite.")
             if key == "probabilities" and not are_probabilities(np.nan_to_num(array)).all():
                 raise InputError("probabilities must not be negative, and must add up to 1.")
-            arrays[one_of("key", key, _KEYS)] = array
+            arrays[one_of("key", key, _OPINION_KEYS)] = array
     except Exception as error:
         raise InputError(
             f"The opinion of the agent {quoted(player.name)} failed with "
@@ -75,12 +79,8 @@ def opinions_of(
     return [{key: array[row] for key, array in arrays.items()} for row in range(len(tables))]
 
 
-COSTLIEST_SHOWN = 3
-OPTIONS_SHOWN = 4
-
-
 @dataclass
-class Graded:
+class GradedMove:
     """One move. Its expectations are in points, or chances of a target, or None if ungraded."""
 
     number: int  # from 1, among all the players' moves
@@ -89,7 +89,7 @@ class Graded:
     choice: Choice
     made: Option
     before: float | None  # the expectation before the roll
-    is_whole: bool  # whether every roll since the player's last move is known
+    has_all_rolls: bool  # whether every roll since the player's last move is known
     win_chances: list[float] | None  # each seat's, after the move
     is_win_exact: bool
     opinion: dict[str, Array] = field(default_factory=dict)
@@ -109,7 +109,7 @@ class Graded:
 
     @property
     def swing(self) -> float | None:
-        """All the change in the expectation that is not regret. It is luck, if `is_whole`."""
+        """All the change in the expectation that is not regret. It is luck, if `has_all_rolls`."""
         if self.before is None or self.after is None:
             return None
         return self.after + (self.regret or 0) - self.before
@@ -124,8 +124,8 @@ class Graded:
             filter(None, [self.choice.mistake_words(self.made, gap), self.move.asked_words])
         )
 
-    def _own_figures(self, option: Option) -> dict[str, float]:
-        """The agent's figures for the option. Equal keeps share a probability."""
+    def _own_estimates(self, option: Option) -> dict[str, float]:
+        """The agent's own numbers for the option. Equal keeps share a probability."""
         book, action = rulebook_of(self.move.position.rules), option["action"]
         same = np.arange(book.n_actions) == action
         if action < book.n_keep_actions:
@@ -133,14 +133,14 @@ class Graded:
             same[: len(keeps)] = keeps == keeps[action]
         keys = {"probabilities": "probability", "move_values": "value", "win_chances": "win_chance"}
         return {
-            f"own_{name}": float(figures[same].sum() if name == "probability" else figures[action])
+            f"own_{name}": float(row[same].sum() if name == "probability" else row[action])
             for key, name in keys.items()
-            if (figures := self.opinion.get(key)) is not None
+            if (row := self.opinion.get(key)) is not None
         }
 
     def summary(self) -> dict[str, Any]:
         choice, made, (_, position, action, has_dice, asked) = self.choice, self.made, self.move
-        options = choice.shortlist(OPTIONS_SHOWN, made) if has_dice else []
+        options = choice.shortlist(_OPTIONS_SHOWN, made) if has_dice else []
         best, own_value = choice.best if self.is_mistake else made, self.opinion.get("value")
         return {
             "number": self.number,
@@ -153,24 +153,24 @@ class Graded:
             "illegal": self.move.asked_words,
             "best": best["move"] if has_dice and choice.is_graded else None,
             "regret": self.regret,
-            "luck": self.swing if self.is_whole else None,
+            "luck": self.swing if self.has_all_rolls else None,
             "expected": self.after,
             "habit": choice.habit(made) if self.is_mistake else None,
             "win_chances": self.win_chances,
             "own_value": None if own_value is None else float(own_value),
             "options": [
-                one | {"purpose": choice.purpose(one)} | self._own_figures(one) for one in options
+                one | {"purpose": choice.purpose(one)} | self._own_estimates(one) for one in options
             ],
         }
 
 
 @dataclass
-class Account:
+class PlayerAnalysis:
     """One player's game, whose sum is: the optimum + `swing` - `regret` = `expected`."""
 
     name: str
     card: Position
-    moves: list[Graded]
+    moves: list[GradedMove]
     optimum: float | None
 
     @property
@@ -192,7 +192,7 @@ class Account:
     def unknown_words(self) -> str:
         """A sentence on what a score sheet leaves out, or nothing if every roll is known."""
         boxes_only = {len(one.move.position.card) for one in self.moves if not one.move.has_dice}
-        in_part = {len(one.move.position.card) for one in self.moves if not one.is_whole}
+        in_part = {len(one.move.position.card) for one in self.moves if not one.has_all_rolls}
         parts = {"no dice": boxes_only, "some rolls missing": in_part - boxes_only}
         gaps = [f"{gap} for {counted(len(turns), 'turn')}" for gap, turns in parts.items() if turns]
         return f"With {', and '.join(gaps)}, luck cannot be told from choice." if gaps else ""
@@ -205,9 +205,9 @@ class Account:
         return words if count else ""
 
     @property
-    def costliest(self) -> list[Graded]:
+    def costliest(self) -> list[GradedMove]:
         mistakes = (move for move in self.moves if move.is_mistake)
-        return sorted(mistakes, key=lambda move: -(move.regret or 0))[:COSTLIEST_SHOWN]
+        return sorted(mistakes, key=lambda move: -(move.regret or 0))[:_COSTLIEST_SHOWN]
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -223,6 +223,14 @@ class Account:
             ],
             "moves": [move.summary() for move in self.moves],
         }
+
+
+def sheet_halves(rows: list[Row]) -> list[list[Row]]:
+    """A score sheet in two halves, split after the upper section if that is near the middle."""
+    middle = (len(rows) + 1) // 2
+    ends = (i for i in range(1, len(rows)) if rows[i - 1].is_sum and not rows[i].is_sum)
+    fold = next((end for end in ends if abs(end - middle) <= 1), middle)
+    return [rows[:fold], rows[fold:]]
 
 
 def _tables(moves: Sequence[Move], last_cards: Sequence[Position]) -> list[list[Position]]:
@@ -248,7 +256,7 @@ def _goal(played: Played) -> tuple[int | None, float | None]:
 
 
 class Analysis:
-    """The analysis of a game, in which `names` are the seats'.
+    """The analysis of a game, whose seats have these `names`.
 
     `agents`, by seat, add their own opinions. `with_wins` adds the chances to win at a table.
     """
@@ -260,7 +268,7 @@ class Analysis:
         agents: Mapping[int, Player] | None = None,
         with_wins: bool = True,
     ) -> None:
-        self.rules, self.start = played.cards[0].rules, played.start
+        self.rules = played.cards[0].rules
         self.cards = [replace(card, dice=()) for card in played.cards]
         self.target, self.optimum = _goal(played)
         self.is_over = not any(map(turns_left, played.cards))
@@ -269,17 +277,18 @@ class Analysis:
         self.players = []
         for seat, (name, card) in enumerate(zip(names, played.cards, strict=True)):
             moves = [one for one in self.moves if one.move.seat == seat]
-            self.players.append(Account(name, card, moves, self.optimum))
+            self.players.append(PlayerAnalysis(name, card, moves, self.optimum))
         for seat, agent in (agents or {}).items():
             moves = self.players[seat].moves
-            opinions = opinions_of(agent, [move.table for move in moves], seat, played.target)
+            opinions = _opinions_of(agent, [move.table for move in moves], seat, played.target)
             for move, opinion in zip(moves, opinions, strict=True):
                 move.opinion = opinion
 
     def _turn_chances(
         self, table: list[Position], seat: int
-    ) -> tuple[QFunction, bool, Array] | None:
-        position, rivals = table[seat], [*table[seat + 1 :], *table[:seat]]
+    ) -> tuple[ChanceFunction, bool, Array] | None:
+        """The mover's chances to win, whether they are exact, and the rivals' shares."""
+        position, *rivals = in_order_from(table, seat)
         try:
             return *chance_to_win(position, rivals), rivals_shares(position, rivals)
         except TooLargeError as error:
@@ -287,11 +296,11 @@ class Analysis:
             self._with_wins = False
             return None
 
-    def _grade(self, played: Played) -> Iterator[Graded]:
+    def _grade(self, played: Played) -> Iterator[GradedMove]:
         book, turn = rulebook_of(self.rules), None
         expected = [self.optimum] * len(played.cards)
-        first_rolls_left = book.rerolls if self.start is None else self.start.rolls_left
-        rolls_due, is_new_turn = first_rolls_left, True
+        rolls_due = book.rerolls if played.start is None else played.start.rolls_left
+        is_new_turn = True
         tables = _tables(played.moves, self.cards)
         for number, (move, table) in enumerate(zip(played.moves, tables, strict=True), start=1):
             seat, position, action, has_dice, _ = move
@@ -302,10 +311,10 @@ class Analysis:
             if turn:
                 own = made["win_chance"]
                 wins = np.roll([own, *(1 - own) * turn[2]], seat).tolist()
-            is_whole = has_dice and position.rolls_left == rolls_due
+            has_all_rolls = has_dice and position.rolls_left == rolls_due
             is_exact = bool(turn and turn[1])
-            graded = Graded(
-                number, move, table, choice, made, expected[seat], is_whole, wins, is_exact
+            graded = GradedMove(
+                number, move, table, choice, made, expected[seat], has_all_rolls, wins, is_exact
             )
             expected[seat], is_new_turn = graded.after, action >= book.n_keep_actions
             rolls_due = book.rerolls if is_new_turn else position.rolls_left - 1

@@ -1,4 +1,4 @@
-"""The pages' templates and charts, and the review of a game as one page.
+"""Rendering the HTML pages, and the page that reviews one game, with its graphs.
 
 A page holds its own style and script, and may load nothing else. Its script only chooses which
 move is shown.
@@ -19,67 +19,13 @@ from markupsafe import Markup
 from matplotlib.colors import to_hex
 from matplotlib.ticker import MaxNLocator
 
-from yahtzee_agents.evaluation.statistics import bin_width
 from yahtzee_agents.reviews.choices import amount, percent, rounded_sum
-from yahtzee_agents.reviews.games import Analysis, Graded
+from yahtzee_agents.reviews.games import Analysis, GradedMove, sheet_halves
 from yahtzee_env import decode_action
 from yahtzee_env.game.names import box_words
 from yahtzee_env.game.rules import title
-from yahtzee_env.support.arrays import Array
 from yahtzee_env.support.strings import counted, printable
-from yahtzee_env.text.rendering import PIPS, Row, rolls_words, sheet_rows
-
-SHOWN = 0.998  # the share of each agent's games that a chart must cover
-
-
-def colour(index: int) -> str:
-    return to_hex(mpl.colormaps["tab10"](index % 10))
-
-
-class Histograms(NamedTuple):
-    """Histograms on shared axes, which the page can scale to any width without scaling the text.
-
-    Coordinates run from 0 to 100, from the left and from the top.
-    """
-
-    width: int  # of a bin, in points
-    outlines: list[str]  # as SVG paths
-    score_ticks: list[tuple[float, float]]  # each score, and its x
-    share_ticks: list[tuple[float, float]]  # each percentage of games, and its y
-
-
-def round_numbers(low: float, high: float, most: int) -> list[float]:
-    locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=True)
-    return [float(tick) for tick in locator.tick_values(low, high) if low <= tick <= high]
-
-
-def histograms(scores: Sequence[Array]) -> Histograms:
-    least = min(int(agent.min()) for agent in scores)
-    most = max(int(np.quantile(agent, SHOWN, method="higher")) for agent in scores)
-    width = bin_width(most - least)
-    # NumPy's last bin includes its right edge, so add a spare bin and drop it.
-    edges = width * np.arange(least // width, most // width + 3)
-    shares = [100 * np.histogram(agent, edges)[0][:-1] / len(agent) for agent in scores]
-    low, high, top = float(edges[0]), float(edges[-2]), 1.05 * float(np.max(shares))
-
-    def across(score: float) -> float:
-        return round(100 * (score - low) / (high - low), 2)
-
-    def down(share: float) -> float:
-        return round(100 * (1 - share / top), 2)
-
-    def outline(bins: Array) -> str:
-        steps = zip(bins.tolist(), edges[1:-1].tolist(), strict=True)
-        return f"M0 100{''.join(f'V{down(share):g}H{across(end):g}' for share, end in steps)}V100"
-
-    middle = 0.5 if width == 1 else 0  # centre the label under a bar for a single score
-    return Histograms(
-        width,
-        [outline(bins) for bins in shares],
-        [(s, across(s + middle)) for s in round_numbers(low, high, 7) if low <= s < high],
-        [(share, down(share)) for share in round_numbers(0, top, 4)],
-    )
-
+from yahtzee_env.text.rendering import PIPS, rolls_words, sheet_rows
 
 # How `base.html` starts. A change to those lines must still match the pages that users have.
 _OUR_START = re.compile(
@@ -87,19 +33,24 @@ _OUR_START = re.compile(
     rb'<link rel="icon" href="data:,">\n<title>(?s:.*?)'
     rb'</style>\n</head>\n<body>\n<svg class="symbols"'
 )
+# The least regret that earns each name and mark. The unit is a 250th of the optimum, which in
+# Yahtzee is about a point, or with a target a percentage point.
+_VERDICTS = ((5, "Blunder", "??"), (1, "Mistake", "?"), (0, "Inaccuracy", "?!"))
+_LABEL_GAP = 13  # between the players' numbers at the ends of their lines
+
+
+def colour(index: int) -> str:
+    return to_hex(mpl.colormaps["tab10"](index % 10))
+
+
+def round_numbers(low: float, high: float, most: int) -> list[float]:
+    locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=True)
+    return [float(tick) for tick in locator.tick_values(low, high) if low <= tick <= high]
 
 
 def is_page(start: bytes) -> bool:
     """Whether a file that starts so is a report or a review."""
     return _OUR_START.match(start) is not None
-
-
-def _halves(rows: list[Row]) -> list[list[Row]]:
-    """A card cut under its upper bonus if that is near the middle, and otherwise in the middle."""
-    middle = len(rows) // 2
-    ends = (i for i in range(1, len(rows)) if rows[i - 1].is_sum and not rows[i].is_sum)
-    cut = next((end for end in ends if abs(end - middle) <= 2), middle)
-    return [rows[:cut], rows[cut:]]
 
 
 def _own_file(name: str) -> Markup:
@@ -127,7 +78,7 @@ def _templates() -> jinja2.Environment:
         amount=amount,
         chance_words=percent,
         decode_action=decode_action,
-        halves=_halves,
+        halves=sheet_halves,
         rolls_words=rolls_words,
         rounded_sum=rounded_sum,
         sheet_rows=sheet_rows,
@@ -139,13 +90,7 @@ def render(template: str, **values: Any) -> str:
     return _templates().get_template(template).render(values)
 
 
-# A regret's name and mark, from the least that earns them, in 250ths of the optimum or in
-# percentage points. For Yahtzee, that is points.
-_VERDICTS = ((5, "Blunder", "??"), (1, "Mistake", "?"), (0, "Inaccuracy", "?!"))
-_LABEL_GAP = 13  # between the players' numbers at the ends of their lines
-
-
-class Line(NamedTuple):
+class _Line(NamedTuple):
     """One player's line, as SVG paths."""
 
     known: str
@@ -154,15 +99,17 @@ class Line(NamedTuple):
     end: float  # the y of its label
 
 
-class Graph(NamedTuple):
-    """Coordinates run from 0 to 100, from the left and from the top, as in the histograms."""
+class _Graph(NamedTuple):
+    """Coordinates run from 0 to 100, from the left and from the top."""
 
-    lines: list[Line]
+    lines: list[_Line]
     ticks: list[tuple[float, float]]  # each value, and its y
     without_luck: str = ""
 
 
 class _Step(NamedTuple):
+    """A line's value before a move's roll, after that roll, and after the move."""
+
     number: int
     before: float
     rolled: float
@@ -186,7 +133,7 @@ def _graph(
     count: int,
     limits: tuple[float, float] | None = None,
     without_luck: Sequence[float] = (),
-) -> Graph:
+) -> _Graph:
     """A line for each player's steps, which are among `count` moves."""
     if limits is None:
         values = [*without_luck, *(v for steps in players for step in steps for v in step[1:4])]
@@ -208,16 +155,16 @@ def _graph(
             known += f"H{across(number - 1)}{roll * is_known}M{x} {down(after)}"
             unknown += f"M{across(number - 1)} {down(before)}{roll}" * (not is_known)
             drops += [(x, down(rolled), down(after))] * (rolled > after)
-        lines.append(Line(f"{known}H100", unknown, drops, down(steps[-1].after)))
+        lines.append(_Line(f"{known}H100", unknown, drops, down(steps[-1].after)))
     ends = _spread([line.end for line in lines])
-    return Graph(
+    return _Graph(
         [line._replace(end=end) for line, end in zip(lines, ends, strict=True)],
         [(value, down(value)) for value in round_numbers(low, high, 5)],
         "".join(f"{f'H{across(i)}V' if i else 'M0 '}{down(v)}" for i, v in enumerate(without_luck)),
     )
 
 
-def _expectation_graph(analysis: Analysis) -> Graph:
+def _expectation_graph(analysis: Analysis) -> _Graph:
     scale, players = 1 if analysis.target is None else 100, []
     optimum = scale * (analysis.optimum or 0)
     for player in analysis.players:
@@ -225,7 +172,7 @@ def _expectation_graph(analysis: Analysis) -> Graph:
         for one in player.moves:
             before, after = scale * (one.before or 0), scale * (one.after or 0)
             lost = scale * (one.regret or 0) * one.is_mistake
-            steps.append(_Step(one.number, before, after + lost, after, one.is_whole))
+            steps.append(_Step(one.number, before, after + lost, after, one.has_all_rolls))
         players.append(steps)
     first, *others = players
     without_luck = optimum - np.cumsum([0, *(step.rolled - step.after for step in first)])
@@ -234,7 +181,7 @@ def _expectation_graph(analysis: Analysis) -> Graph:
     return _graph(players, len(analysis.moves), limits, without_luck.tolist() if is_plain else ())
 
 
-def _plain_graph(rows: Sequence[Sequence[float]], limits: tuple[float, float] | None) -> Graph:
+def _plain_graph(rows: Sequence[Sequence[float]], limits: tuple[float, float] | None) -> _Graph:
     """`rows` has every player's value at the start, and after each move."""
     lines = [
         [_Step(i, values[i - 1], values[i], values[i]) for i in range(1, len(values))]
@@ -243,7 +190,7 @@ def _plain_graph(rows: Sequence[Sequence[float]], limits: tuple[float, float] | 
     return _graph(lines, len(rows) - 1, limits)
 
 
-def _graphs(analysis: Analysis) -> dict[str, Graph]:
+def _graphs(analysis: Analysis) -> dict[str, _Graph]:
     if analysis.optimum is None:
         tables = [*(move.table for move in analysis.moves), [p.card for p in analysis.players]]
         return {"score": _plain_graph([[one.score for one in table] for table in tables], None)}
@@ -254,26 +201,24 @@ def _graphs(analysis: Analysis) -> dict[str, Graph]:
     return graphs
 
 
-def _verdict(move: Graded, unit: float) -> dict[str, Any]:
+class _Verdict(NamedTuple):
+    kind: str  # its class in the style sheet
+    name: str
+    mark: str
+
+
+def _verdict(move: GradedMove, unit: float) -> _Verdict:
     if move.move.asked is not None:
-        return {"kind": "blunder", "name": "Fallback", "mark": "✗"}
+        return _Verdict("blunder", "Fallback", "✗")
     if not move.move.has_dice:
-        return {"kind": "plain", "name": "Not graded", "mark": "–"}
+        return _Verdict("plain", "Not graded", "–")
     if not move.choice.is_graded:
         agrees = move.made is move.choice.best
-        return {
-            "kind": "plain",
-            "name": f"{'As' if agrees else 'Not as'} expert plays",
-            "mark": "–",
-        }
+        return _Verdict("plain", "As expert plays" if agrees else "Not as expert plays", "–")
     if not move.is_mistake:
-        return {
-            "kind": "best",
-            "name": "Best move" if move.choice.options[1:] else "Only move",
-            "mark": "✓",
-        }
+        return _Verdict("best", "Best move" if move.choice.options[1:] else "Only move", "✓")
     name, mark = next(one[1:] for one in _VERDICTS if (move.regret or 0) >= one[0] * unit)
-    return {"kind": name.lower(), "name": name, "mark": mark}
+    return _Verdict(name.lower(), name, mark)
 
 
 def review_page(analysis: Analysis, summary: dict[str, Any], about: str, back: str = "") -> str:

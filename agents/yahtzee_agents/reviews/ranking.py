@@ -1,12 +1,14 @@
 """The moves in a position, best first, with their chances of a target, a win or a box."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from yahtzee_agents.evaluation.grading import upper_pars
+from yahtzee_agents.players.heuristics import ExpertAgent
 from yahtzee_agents.players.tactician import SEAT_FIELDS, load_distributions, scoring_move_wins
 from yahtzee_env import Position, Rules, describe_move
 from yahtzee_env.game import engine, scoring
@@ -15,27 +17,30 @@ from yahtzee_env.game.position import place
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.scoring import score_box, with_box
 from yahtzee_env.game.targets import points_within_reach
-from yahtzee_env.observation.decoding import (
-    SEAT_CARD,
-    SEAT_FILLED,
-    SEAT_SCORE,
-    legal_moves,
-    mdp_states_of,
-)
+from yahtzee_env.observation.decoding import SEAT_CARD, SEAT_FILLED, SEAT_SCORE
 from yahtzee_env.observation.encoding import between_turns, mdp_state_of, observations_of, states_in
 from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.lattice import MASKED, new_turns, packed_lattice
 from yahtzee_env.planning.plies import is_in_turn
 from yahtzee_env.planning.scoring_moves import plan_moves
 from yahtzee_env.solver.endings import estimate_entries, is_stored, solve_endings
-from yahtzee_env.solver.points import exact_values
+from yahtzee_env.solver.points import exact_values, is_solvable
 from yahtzee_env.solver.table_solver import SLOW_ENTRIES, scoring_shares
 from yahtzee_env.solver.targets import target_values
 from yahtzee_env.support.arrays import Array, Floats, Ints
 
-# Maps observations of the player's card to values [observation, action], which are -inf if illegal.
-QFunction = Callable[[Floats], Floats]
+# From MDP states to each move's chance of a goal, as [state, action] or as one number for all.
+ChanceFunction = Callable[[Ints], Floats | float]
+_T = TypeVar("_T")
+
 ROUNDING = 2e-6  # values within this relative difference count as equal
+
+_expert = functools.lru_cache(maxsize=2)(ExpertAgent)
+
+
+def in_order_from(seats: Sequence[_T], seat: int) -> list[_T]:
+    """The seats in order of play, starting with `seat`."""
+    return [*seats[seat:], *seats[:seat]]
 
 
 def states_of(positions: Sequence[Position]) -> Ints:
@@ -47,14 +52,17 @@ def states_of(positions: Sequence[Position]) -> Ints:
     return states  # type: ignore[no-any-return]
 
 
-def value_moves(
-    states: Ints, rules: Rules, value: QFunction | None, chance: QFunction | None
-) -> tuple[Floats, Floats]:
-    """Each move's expected points, and its chance of the goal, which is 1 without a goal."""
-    observations, _ = observations_of(states_in(states, rulebook_of(rules)), layout_of(rules))
-    points = value(observations) if value else exact_values(rules, states)
-    chances = chance(observations) if chance else np.where(np.isfinite(points), 1, points)
-    return points, chances
+def value_moves(states: Ints, rules: Rules, chance: ChanceFunction | None) -> tuple[Floats, Floats]:
+    """Each move's expected points, and its chance of the goal, which is 1 without a goal.
+
+    Both are -inf for an illegal move. In a game too large to solve, the points are `expert`'s.
+    """
+    if is_solvable(rules):
+        points = exact_values(rules, states)
+    else:
+        observations, _ = observations_of(states_in(states, rulebook_of(rules)), layout_of(rules))
+        points = _expert(rules).move_values(observations)
+    return points, np.where(np.isfinite(points), chance(states) if chance else 1, points)
 
 
 def best_moves(book: Rulebook, points: Floats, chances: Floats) -> Array:
@@ -68,23 +76,15 @@ def best_moves(book: Rulebook, points: Floats, chances: Floats) -> Array:
     return boxes_first[np.where(tied, points, -np.inf)[..., boxes_first].argmax(axis=-1)]  # type: ignore[no-any-return]
 
 
-def rank_moves(
-    position: Position,
-    distinct: bool = True,
-    value: QFunction | None = None,
-    chance: QFunction | None = None,
-) -> list[dict[str, Any]]:
+def rank_moves(position: Position, chance: ChanceFunction | None = None) -> list[dict[str, Any]]:
     """The legal moves, ordered by `chance` if it is given, and then by expected points.
 
-    `value` gives the points, and defaults to the solver. With `distinct`, actions that keep the
-    same dice are listed once.
+    Actions that keep the same dice are listed once.
     """
     rules, book = position.rules, rulebook_of(position.rules)
-    (points,), (chances,) = value_moves(mdp_state_of(position, rules), rules, value, chance)
-    unranked = np.isfinite(points)
-    if distinct:
-        roll = book.hands.roll_number(position.dice)
-        unranked[: book.n_keep_actions] &= book.hands.is_first_keep[roll]
+    (points,), (chances,) = value_moves(mdp_state_of(position, rules), rules, chance)
+    unranked, roll = np.isfinite(points), book.hands.roll_number(position.dice)
+    unranked[: book.n_keep_actions] &= book.hands.is_first_keep[roll]
     options = []
     while unranked.any():
         action = int(best_moves(book, points, np.where(unranked, chances, -np.inf)))
@@ -99,18 +99,13 @@ def rank_moves(
     return options
 
 
-def chance_to_reach(position: Position, target: int) -> QFunction:
-    rules, layout, needed = position.rules, layout_of(position.rules), target - position.score
+def chance_to_reach(position: Position, target: int) -> ChanceFunction:
+    rules, needed = position.rules, target - position.score
     card = mdp_state_of(position, rules)[:, MDP_CARD]
-    (fewest,), (most,) = points_within_reach(layout.rulebook, card)
-
-    def chance(observations: Floats) -> Floats:
-        if not fewest < needed <= most:  # no move changes the result, so no table is needed
-            return np.where(legal_moves(observations, layout), float(needed <= fewest), -np.inf)
-        states = mdp_states_of(observations, layout)
-        return target_values(rules, states, np.full(len(states), needed))
-
-    return chance
+    (fewest,), (most,) = points_within_reach(rulebook_of(rules), card)
+    if not fewest < needed <= most:  # no move changes the result, so nothing need be solved
+        return lambda states: float(needed <= fewest)
+    return lambda states: target_values(rules, states, np.full(len(states), needed))
 
 
 def _sure_points(position: Position) -> int:
@@ -155,7 +150,7 @@ def _solved_wins(book: Rulebook, seats: Ints) -> Floats | None:
     return scoring_shares(book, seats) if is_stored(book) else None
 
 
-def chance_to_win(position: Position, rivals: Sequence[Position]) -> tuple[QFunction, bool]:
+def chance_to_win(position: Position, rivals: Sequence[Position]) -> tuple[ChanceFunction, bool]:
     """Each move's expected share of the win, and whether those shares are exact.
 
     Raises TooLargeError if they must be estimated, and the table for that would not fit.
@@ -168,8 +163,7 @@ def chance_to_win(position: Position, rivals: Sequence[Position]) -> tuple[QFunc
         wins = scoring_move_wins(book, load_distributions(rules), seats[:, None], win_per_point=0)
     wins[wins > 1 - ROUNDING] = 1
 
-    def chance(observations: Floats) -> Floats:
-        states = mdp_states_of(observations, layout_of(rules))
+    def chance(states: Ints) -> Floats:
         for_each = np.repeat(wins, len(states), axis=0)
         return plan_moves(book, states, for_each, new_turns(book))[0]
 
@@ -194,7 +188,7 @@ def rivals_shares(position: Position, rivals: Sequence[Position]) -> Array:
 
 class BoxChance(NamedTuple):
     box: str
-    least: int | None  # the points that count as getting it, if not any will do
+    least: int | None  # the least points that count as getting it, or None if any do
     chance: float
     mean: float  # the points that the box gets on average, if the turn is played for them
     action: int | None  # the move for that chance, if there are dice and it is not 0

@@ -1,13 +1,16 @@
 """A comparison as an HTML page, with a review of each game that it links to."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from yahtzee_agents.evaluation.evaluate import Comparison, Record, play_solitaire
 from yahtzee_agents.evaluation.grading import Habit
 from yahtzee_agents.evaluation.replays import Series
-from yahtzee_agents.evaluation.statistics import mean_of
+from yahtzee_agents.evaluation.statistics import bin_width, mean_of
 from yahtzee_agents.evaluation.tables import agent_notes, start_words, with_margin
 from yahtzee_agents.players.heuristics import BASELINES
 from yahtzee_agents.players.loading import is_built_in
@@ -15,23 +18,65 @@ from yahtzee_agents.players.optimal import OptimalAgent
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.reviews.choices import Choice
 from yahtzee_agents.reviews.games import Analysis
-from yahtzee_agents.reviews.pages import colour, histograms, is_page, render, review_page
+from yahtzee_agents.reviews.pages import colour, is_page, render, review_page, round_numbers
 from yahtzee_agents.support.outputs import Outputs, is_ours
 from yahtzee_env import YAHTZEE_BONUS, Rules
 from yahtzee_env.game.rules import title
+from yahtzee_env.support.arrays import Array
 from yahtzee_env.text.prompts import bonus_headings, describe_boxes, describe_game
 
 REPORT_FILE = "index.html"
 REVIEWS_FOLDER = "reviews"
-HABITS_SHOWN = 8
-GAPS_SHOWN = 4
+_HABITS_SHOWN = 8
+_GAPS_SHOWN = 4
+_SCORES_SHOWN = 0.998  # the share of each agent's games that the histograms must cover
+
+
+class Histograms(NamedTuple):
+    """Histograms on shared axes, which the page can scale to any width without scaling the text.
+
+    Coordinates run from 0 to 100, from the left and from the top.
+    """
+
+    width: int  # of a bin, in points
+    outlines: list[str]  # as SVG paths
+    score_ticks: list[tuple[float, float]]  # each score, and its x
+    share_ticks: list[tuple[float, float]]  # each percentage of games, and its y
+
+
+def histograms(scores: Sequence[Array]) -> Histograms:
+    least = min(int(agent.min()) for agent in scores)
+    most = max(int(np.quantile(agent, _SCORES_SHOWN, method="higher")) for agent in scores)
+    width = bin_width(most - least)
+    # NumPy's last bin includes its right edge, so add a spare bin and drop it.
+    edges = width * np.arange(least // width, most // width + 3)
+    shares = [100 * np.histogram(agent, edges)[0][:-1] / len(agent) for agent in scores]
+    low, high, top = float(edges[0]), float(edges[-2]), 1.05 * float(np.max(shares))
+
+    def across(score: float) -> float:
+        return round(100 * (score - low) / (high - low), 2)
+
+    def down(share: float) -> float:
+        return round(100 * (1 - share / top), 2)
+
+    def outline(bins: Array) -> str:
+        steps = zip(bins.tolist(), edges[1:-1].tolist(), strict=True)
+        return f"M0 100{''.join(f'V{down(share):g}H{across(end):g}' for share, end in steps)}V100"
+
+    middle = 0.5 if width == 1 else 0  # centre the label under a bar for a single score
+    return Histograms(
+        width,
+        [outline(bins) for bins in shares],
+        [(s, across(s + middle)) for s in round_numbers(low, high, 7) if low <= s < high],
+        [(share, down(share)) for share in round_numbers(0, top, 4)],
+    )
 
 
 def _is_baseline(record: Record) -> bool:
     return record.name.strip().lower() in (*BASELINES, "optimal")
 
 
-def _place(record: Record) -> tuple[bool, bool, bool, float]:
+def _order(record: Record) -> tuple[bool, bool, bool, float]:
     """The user's agents first, then our learners, the heuristics from the best, and `optimal`."""
     is_baseline, is_optimal = _is_baseline(record), record.name.strip().lower() == "optimal"
     return is_built_in(record.name), is_baseline, is_optimal, -record.mean.value * is_baseline
@@ -60,10 +105,8 @@ def _add_reviews(
     record: Record, player: Player, comparison: Comparison, pages: dict[str, str], number: int
 ) -> list[dict[str, Any]]:
     """Add the games of the agent's costliest moves to `pages`, and return a link to each move."""
-    series, links = (
-        Series(comparison.rules, comparison.seed, 1, comparison.start, comparison.target),
-        [],
-    )
+    series = Series(comparison.rules, comparison.seed, 1, comparison.start, comparison.target)
+    links = []
     for rank, costly in enumerate(record.grades.costliest_moves if record.grades else [], start=1):
         analysis = Analysis(series.replay(costly.game, costly.actions), [record.name], {0: player})
         move, file = analysis.moves[costly.step], f"{REVIEWS_FOLDER}/{number}-{rank}.html"
@@ -78,7 +121,7 @@ def _against(lead: Record, other: Record) -> dict[str, Any]:
     """The paired differences, and the habits in which the two differ most."""
     ours, theirs = lead.regret_by_habit, other.regret_by_habit
     costs = [(name, ours.get(name, 0), theirs.get(name, 0)) for name in ours | theirs]
-    gaps = sorted(costs, key=lambda cost: -abs(cost[1] - cost[2]))[:GAPS_SHOWN]
+    gaps = sorted(costs, key=lambda cost: -abs(cost[1] - cost[2]))[:_GAPS_SHOWN]
     return {
         "regret": mean_of(lead.regrets - other.regrets),
         "score": mean_of(lead.scores - other.scores),
@@ -122,9 +165,9 @@ def write_report(
     summary = comparison.summary()
     entries = zip(comparison.records, players, summary["agents"], strict=True)
     agents: list[dict[str, Any]] = []
-    for index, (record, player, figures) in enumerate(sorted(entries, key=lambda e: _place(e[0]))):
+    for index, (record, player, metrics) in enumerate(sorted(entries, key=lambda e: _order(e[0]))):
         is_studied = not index or not _is_baseline(record)
-        habits = record.grades.costliest_habits()[:HABITS_SHOWN] if record.grades else []
+        habits = record.grades.costliest_habits()[:_HABITS_SHOWN] if record.grades else []
         links = _add_reviews(record, player, comparison, pages, index + 1) if is_studied else []
         details = {
             "record": record,
@@ -135,7 +178,7 @@ def write_report(
             "too_soon": record.grades and record.grades.too_soon / games,
             "against": _against(agents[0]["record"], record) if index else None,
         }
-        agents.append(figures | details)
+        agents.append(metrics | details)
     records = [agent["record"] for agent in agents]
     if summary["optimum"] is not None:  # the page expects perfect play's record last
         optimal, dice = Player("optimal", OptimalAgent(rules)), (rules, games, comparison.seed)

@@ -73,7 +73,8 @@ def test_a_hint_fits_whatever_the_boxes_are_called(name):
 
 
 def test_in_a_game_too_large_to_solve_expert_gives_it(monkeypatch):
-    monkeypatch.setattr(hints, "is_solvable", lambda rules: False)
+    for module in (hints, winning):
+        monkeypatch.setattr(module, "is_solvable", lambda rules: False)
     assert hint([tiny([1, 3, 3], **ALL_BUT_THREES), tiny(**ALL_BUT_THREES)], 0) == [
         "This game is too large to solve.",
         "expert would: keep 3 3",

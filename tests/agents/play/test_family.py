@@ -228,10 +228,10 @@ def test_points_alone_earn_a_yahtzee_bonus_only_when_the_dice_must_be_a_yahtzee(
 def test_dice_that_were_not_given_are_neither_saved_nor_reviewed():
     sheet("113 ones", rules="tiny")
     text = Path("yahtzee-game.json").read_text()
-    assert ('"format_version": 1' in text, "points" in text) == (True, False)
+    assert "points" not in text
     out = play("--resume", typed=["twos 4", "threes x", "straight", "yahtzee", ""])
     game = json.loads(Path("yahtzee-game.json").read_text())
-    assert game["format_version"] == 2
+    assert game["format_version"] == 3
     assert game["steps"][1] == {"dice": [], "rolls_left": 0, "action": 8, "points": 4}
     assert "You: 31. With no dice for 4 turns" in out
     assert not re.search("Turn [2-5], with", out)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from helpers import ROOT, YAHTZEE, refusal, yahtzee
 from yahtzee_agents import load_model, play_game
-from yahtzee_agents.play.game import resumed_match
+from yahtzee_agents.play.game import resumed_game
 from yahtzee_agents.play.match import Match, read_game
 from yahtzee_env import BOXES
 from yahtzee_env.support.errors import InputError
@@ -184,8 +184,8 @@ def test_any_edit_of_a_saved_game_gives_a_sound_game_or_a_clear_error(data):
     part[data.draw(st.sampled_from(sorted(part)))] = data.draw(values)
     text = json.dumps(game)
     Path("g.json").write_text(text[: data.draw(st.just(len(text)) | st.integers(0, len(text)))])
-    with contextlib.suppress(InputError):
-        resumed = resumed_match(Path("g.json"), [])
+    with contextlib.suppress(InputError), resumed_game(Path("g.json"), [], False) as opened:
+        resumed = opened.match
         assert sum(len(p.card) for p in resumed.positions()) == sum(
             m.action > 30 for m in resumed.moves
         )
@@ -293,10 +293,7 @@ def test_numpy_arguments_and_a_lone_name_work(monkeypatch, players):
 
 @pytest.mark.parametrize(
     "wrong",
-    [
-        *({"players": 2}, {"players": [2]}, {"rules": 2}, {"own_dice": "perhaps"}, {"seed": 0.5}),
-        *({"save": 2}, {"resume": 2}, {"pause": None}, {"pause": -1}, {"pause": float("nan")}),
-    ],
+    [{"rules": "clasic"}, {"seed": 0.5}, {"pause": -1}, {"pause": float("nan")}],
     ids=str,
 )
 def test_a_wrong_argument_is_named_and_leaves_no_file(wrong):

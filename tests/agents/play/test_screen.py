@@ -22,7 +22,7 @@ ASIDES = ["hint", "help", "", "keep 9", "boxes", "hint", "what " * 30, "roll", "
 
 @pytest.fixture(autouse=True)
 def _the_longest_hint(monkeypatch):
-    monkeypatch.setattr("yahtzee_agents.play.terminal.hint", lambda *_: ["#" * 80] * 4)
+    monkeypatch.setattr("yahtzee_agents.play.hints.hint", lambda *_: ["#" * 80] * 4)
 
 
 def match():

@@ -10,7 +10,7 @@ from any_game import HOUSE
 from helpers import random_moves
 from yahtzee_agents import evaluate, load_agent, review
 from yahtzee_agents.evaluation.grading import Grades
-from yahtzee_agents.reviews.pages import histograms
+from yahtzee_agents.reviews.report import histograms
 from yahtzee_env.env.games import Games
 from yahtzee_env.game.position import Position
 from yahtzee_env.game.rulebook import rulebook_of

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from yahtzee_agents import Charts
-from yahtzee_agents.play.game import new_file
+from yahtzee_agents.play.game import lock_game
 from yahtzee_agents.support.run_folder import locked
 from yahtzee_env import InputError
 
@@ -22,7 +22,7 @@ def _without_flock(request, monkeypatch):
 
 @pytest.mark.usefixtures("_without_flock")
 @pytest.mark.parametrize(
-    ("lock", "path", "file"), [(locked, ".", ".lock"), (new_file, "g.json", ".g.json.lock")]
+    ("lock", "path", "file"), [(locked, ".", ".lock"), (lock_game, "g.json", ".g.json.lock")]
 )
 def test_without_flock_a_lock_has_one_holder_and_a_refusal_names_its_file(lock, path, file):
     with lock(Path(path)):
