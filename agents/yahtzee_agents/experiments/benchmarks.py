@@ -19,6 +19,7 @@ from yahtzee_agents.evaluation.validation import (
     grade_finally,
     read_track,
 )
+from yahtzee_agents.experiments.curve_files import check_columns
 from yahtzee_agents.experiments.local import Tell
 from yahtzee_agents.experiments.pictures import FORMATS, Line, Panel, draw_curves, is_picture
 from yahtzee_agents.experiments.plan import SweepFile
@@ -28,7 +29,6 @@ from yahtzee_agents.players.heuristics import baselines_for
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.support.outputs import Outputs
 from yahtzee_agents.support.schema import validate
-from yahtzee_agents.training.columns import check_columns
 from yahtzee_agents.training.curves import (
     HEURISTIC,
     KINDS,

@@ -15,8 +15,14 @@ import numpy as np
 
 from yahtzee_agents.evaluation.statistics import Estimate, mean_of
 from yahtzee_agents.evaluation.validation import Track, read_track
+from yahtzee_agents.experiments.curve_files import (
+    GRADES,
+    NUMBER_COLUMNS,
+    TEXT_COLUMNS,
+    Row,
+    read_rows,
+)
 from yahtzee_agents.support.outputs import Write, as_cell, csv_file, csv_lines, is_ours
-from yahtzee_agents.training.columns import GRADES, NUMBER_COLUMNS, TEXT_COLUMNS, Row, read_rows
 from yahtzee_env import InputError, Rules, resolve_rules
 from yahtzee_env.game import presets
 from yahtzee_env.game.targets import top_score
