@@ -12,9 +12,9 @@ from safetensors.numpy import load_file
 
 from helpers import ROOT, scalars, yahtzee
 from yahtzee_agents import Charts, benchmark, duel, evaluate, load_model, resume, sweep
+from yahtzee_agents.experiments.curve_files import read_curves
 from yahtzee_agents.experiments.plan import plan_runs
 from yahtzee_agents.play.match import Match, read_game
-from yahtzee_agents.training.curves import read_curves
 from yahtzee_agents.training.recipes import load_recipe
 from yahtzee_env.solver import Solver
 
@@ -163,7 +163,7 @@ def test_released_weights_that_were_kept_on_the_way_play_as_they_did():
     ],
 )
 def test_a_released_curve_stays_on_its_track(folder, track, measure, figure):
-    (result,) = benchmark(TRACKS / folder, alone=True)["other_tracks"]
+    (result,) = benchmark(TRACKS / folder, alone=True)["games"]
     assert (result["track"], result["learners"][0][measure]) == (track, figure)
 
 

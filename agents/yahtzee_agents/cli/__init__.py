@@ -20,7 +20,7 @@ from yahtzee_agents.support import interrupts
 from yahtzee_env import InputError
 from yahtzee_env.support.strings import printable
 
-BAD_INPUT = 2
+_BAD_INPUT = 2
 _REMEDIES = {
     errno.ENOSPC: "Free some space, and try again.",
     errno.EFBIG: "Free some space, and try again.",
@@ -35,16 +35,21 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS = (
+for _command in (  # in the order of `--help`
     training.train,
     grading.evaluate,
     playing.review,
     playing.advise,
     playing.play,
     training.sweep,
-)
-_MORE = grading.duel, grading.exploitability, playing.rules, exporting.dataset, exporting.export
-for _command in (*_COMMANDS, *_MORE, training.benchmark, grading.exam):
+    grading.duel,
+    grading.exploitability,
+    playing.rules,
+    exporting.dataset,
+    exporting.export,
+    training.benchmark,
+    grading.exam,
+):
     app.command(cls=playing.Command if _command is playing.play else None)(_command)
 
 
@@ -66,7 +71,7 @@ def _options(
 def _fail(error: BaseException, *messages: str) -> NoReturn:
     for line in (*(f"Error: {message}" for message in messages), *getattr(error, "__notes__", [])):
         print(printable(line), file=sys.stderr)
-    sys.exit(BAD_INPUT)
+    sys.exit(_BAD_INPUT)
 
 
 def _show_warning(message: Warning | str, *details: object, **more: object) -> None:

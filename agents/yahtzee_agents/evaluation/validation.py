@@ -40,10 +40,6 @@ class Track(NamedTuple):
         return " in self-play" * self.self_play if self.target is None else f" to {self.target}"
 
     @property
-    def is_for_points(self) -> bool:
-        return not self._aim
-
-    @property
     def heading(self) -> str:
         return title(self.rules) + self._aim
 

@@ -6,26 +6,32 @@ import os
 import tempfile
 import time
 import uuid
+from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from yahtzee_agents.experiments.local import (
-    POLL_SECONDS,
-    SAVE_SECONDS,
-    STOPPING,
-    OnEnd,
-    RunProcess,
-    Tell,
-    stop,
-)
+from yahtzee_agents.experiments import local
+from yahtzee_agents.experiments.local import POLL_SECONDS, SAVE_SECONDS, OnEnd, Tell
 from yahtzee_agents.support.run_folder import RESULT_FILE
 from yahtzee_env import InputError
 from yahtzee_env.support.errors import quoted
 from yahtzee_env.support.storage import write_atomically
 
-Files = dict[str, bytes]
-_stopped_sweeps: set[str] = set()
+_CONNECT_SECONDS = 10
+_SILENT_SECONDS = 60  # a scheduler that gives no answer for so long is lost
+_WORKER_CHECK_SECONDS = 1
+_ENDED = ("finished", "error", "cancelled")  # Dask computes a "lost" result again
+# These log a traceback for each broken connection, which the sweep reports in its own words.
+_CLIENT_LOGS = ("distributed.client", "distributed.batched")
+
+Files = dict[str, bytes]  # by path within a run's folder
+
+_stopped_sweeps: set[str] = set()  # on a worker
+
+
+class _SchedulerLostError(Exception):
+    pass
 
 
 def pack(folder: Path) -> Files:
@@ -42,12 +48,12 @@ def unpack(files: Files, folder: Path) -> None:
 
 
 def stop_sweep(sweep_id: str) -> None:
-    """Make this worker's runs of that sweep save and return their files."""
+    """On a worker: make the runs of that sweep save and return their files."""
     _stopped_sweeps.add(sweep_id)
 
 
 def train(files: Files, sweep_id: str) -> tuple[Files, str | None]:
-    """Train one run, and return its files and the cause of any failure."""
+    """On a worker: train one run, and return its files and the cause of any failure."""
     from distributed import get_worker
 
     worker = get_worker()
@@ -64,26 +70,21 @@ def train(files: Files, sweep_id: str) -> tuple[Files, str | None]:
     with tempfile.TemporaryDirectory(dir=worker.local_directory) as scratch:
         folder = Path(scratch, "run")
         unpack(files, folder)
-        process = RunProcess(folder)
+        process = local.RunProcess(folder)
         try:
             while not process.has_ended() and is_wanted():
                 time.sleep(POLL_SECONDS)
         finally:
-            stop([process])
+            local.stop([process])
         return pack(folder), process.end()
 
 
-CONNECT_SECONDS = 10
-SILENT_SECONDS = 60  # a scheduler that gives no answer for so long is lost
-WORKER_CHECK_SECONDS = 1
-_ENDED = ("finished", "error", "cancelled")  # Dask computes a "lost" result again
-LOST = "the scheduler was lost"
-# These log a traceback for each broken connection, which the sweep reports in its own words.
-_CLIENT_LOGS = ("distributed.client", "distributed.batched")
-
-
 @contextlib.contextmanager
-def connect(address: str) -> Iterator[Any]:
+def connect(scheduler: object) -> Iterator[Any]:
+    """A Dask client for a scheduler's address, or for a cluster object."""
+    address = getattr(scheduler, "scheduler_address", scheduler)
+    if not (isinstance(address, str) and (address := address.strip())):
+        raise InputError(f"scheduler must be an address or a cluster, not {quoted(scheduler)}.")
     try:
         from distributed import Client
     except ImportError:
@@ -95,7 +96,7 @@ def connect(address: str) -> Iterator[Any]:
             stack.callback(log.setLevel, log.level)
             log.setLevel(logging.CRITICAL)
         try:
-            client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(
                 f"No Dask scheduler answers at {quoted(address)}: {error}. "
@@ -111,32 +112,23 @@ def connect(address: str) -> Iterator[Any]:
 def run_on_cluster(folders: Sequence[Path], client: Any, on_end: OnEnd, tell: Tell) -> None:
     sweep_id = uuid.uuid4().hex
     running: dict[Any, Path] = {}  # by future
-    left = dict.fromkeys(folders)
-
-    def ended(folder: Path, failure: str | None) -> None:
-        del left[folder]
-        on_end(folder, failure)
-
+    unsent = deque(folders)
     try:
-        for place, folder in enumerate(folders):
-            files = pack(folder)
+        while unsent:
+            files = pack(unsent[0])
             with _asking(client):
-                future = client.submit(train, files, sweep_id, pure=False, priority=-place)
-            running[future] = folder
-        _wait(client, running, ended, tell)
+                future = client.submit(train, files, sweep_id, pure=False, priority=-len(running))
+            running[future] = unsent.popleft()
+        _wait(client, running, on_end, tell)
     except _SchedulerLostError:
         tell("The scheduler was lost. The runs that had come back are kept.")
-        for folder in left:
-            on_end(folder, LOST)
+        for folder in (*running.values(), *unsent):
+            on_end(folder, "the scheduler was lost")
     except KeyboardInterrupt:
-        tell(STOPPING)
+        tell(local.STOPPING)
         with contextlib.suppress(_SchedulerLostError):
             _stop_and_fetch(client, running, sweep_id)
         raise
-
-
-class _SchedulerLostError(Exception):
-    pass
 
 
 @contextlib.contextmanager
@@ -157,11 +149,11 @@ def _wait(client: Any, running: dict[Any, Path], on_end: OnEnd, tell: Tell) -> N
     while running:
         if time.monotonic() >= next_check:
             with _asking(client):
-                has_workers = bool(client.nthreads(callback_timeout=SILENT_SECONDS))
+                has_workers = bool(client.nthreads(callback_timeout=_SILENT_SECONDS))
             if has_workers != had_workers:
                 waiting = "The cluster has no workers. Waiting for one; Ctrl-C stops."
                 tell("A worker has joined." if has_workers else waiting)
-            had_workers, next_check = has_workers, time.monotonic() + WORKER_CHECK_SECONDS
+            had_workers, next_check = has_workers, time.monotonic() + _WORKER_CHECK_SECONDS
         time.sleep(POLL_SECONDS)
         _collect(client, running, on_end)
 
@@ -184,11 +176,11 @@ def _collect(client: Any, running: dict[Any, Path], on_end: OnEnd) -> None:
 def _stop_and_fetch(client: Any, running: dict[Any, Path], sweep_id: str) -> None:
     """Stop the runs, and fetch the checkpoints of those that had begun."""
     with _asking(client):
-        busy = client.sync(client.scheduler.processing, callback_timeout=CONNECT_SECONDS)
+        busy = client.sync(client.scheduler.processing, callback_timeout=_CONNECT_SECONDS)
         client.run(stop_sweep, sweep_id, on_error="ignore", callback_timeout=SAVE_SECONDS)
     begun = {key for keys in busy.values() for key in keys}
     expected = {f: folder for f, folder in running.items() if f.key in begun or f.done()}
-    deadline = time.monotonic() + SAVE_SECONDS + CONNECT_SECONDS
+    deadline = time.monotonic() + SAVE_SECONDS + _CONNECT_SECONDS
     while expected and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
         _collect(client, expected, lambda folder, failure: None)

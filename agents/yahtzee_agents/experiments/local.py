@@ -16,9 +16,10 @@ from yahtzee_agents.support.run_folder import RECIPE_FILE
 COMMAND = [sys.executable, "-m", __name__]
 POLL_SECONDS = 0.1
 SAVE_SECONDS = 30  # a run that has not stopped by then goes back to its last checkpoint
-Tell = Callable[[str], object]
-OnEnd = Callable[[Path, str | None], None]  # a run's folder, and why it failed if it did
 STOPPING = "Stopping once the runs are saved. Ctrl-C again stops at once."
+
+Tell = Callable[[str], object]  # a callback for each line of progress
+OnEnd = Callable[[Path, str | None], None]  # a run's folder, and why it failed if it did
 
 
 class RunProcess:
@@ -29,8 +30,7 @@ class RunProcess:
             [*COMMAND, str(folder)],
             stdin=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env=os.environ
-            | {"OMP_NUM_THREADS": "1"},  # for `threads: auto`; the runs share the cores
+            env=os.environ | {"OMP_NUM_THREADS": "1"},  # the runs share the cores
         )
         self._last_error = ""
         self._listener = threading.Thread(target=self._listen, daemon=True)

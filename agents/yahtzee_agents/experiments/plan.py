@@ -23,7 +23,6 @@ from yahtzee_agents.players.loading import is_built_in
 from yahtzee_agents.support.run_folder import (
     CHECKPOINT_FILE,
     RECIPE_FILE,
-    RESULT_FILE,
     RUN_FORMAT_VERSION,
     START_FOLDER,
     is_run,
@@ -40,24 +39,28 @@ from yahtzee_agents.training.recipes import (
 from yahtzee_env import InputError
 from yahtzee_env.game.rules import title
 from yahtzee_env.support.documents import Document, Keys, read_json, read_yaml, user_path
-from yahtzee_env.support.errors import check_type, quoted
+from yahtzee_env.support.errors import quoted
 from yahtzee_env.support.storage import write_atomically
 
 MAX_RUNS = 1000
+SUMMARY_FILE = "results.json"
+_PLANNED_FILE = "planned.json"
+# How version 1's `quick` differs from today's.
 _FIRST_QUICK = {"total_timesteps": 2_000_000, "share_keep_weights": False}
 # The sweep's own files, and the names that Windows keeps for devices.
 _RESERVED = r"hparams|results\.json|curves\.(png|csv)|con|prn|aux|nul|com\d|lpt\d"
-Settings = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
-Parts = list[tuple[Keys, dict[str, Any]]]  # settings, each with its place in the sweep file
-AsList = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+
+_Settings = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
+_Parts = list[tuple[Keys, dict[str, Any]]]  # settings, each with its place in the sweep file
+_AsList = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 
 
 class SweepFile(Schema):
     recipe: str = "quick"
     seeds: Annotated[list[Whole], Field(min_length=1)] = [0]  # noqa: RUF012
-    set: Settings = {}  # noqa: RUF012
-    variants: dict[str, Settings] = {}  # noqa: RUF012
-    grid: dict[str, Annotated[list[Any], AsList, Field(min_length=1)]] = {}  # noqa: RUF012
+    set: _Settings = {}  # noqa: RUF012
+    variants: dict[str, _Settings] = {}  # noqa: RUF012
+    grid: dict[str, Annotated[list[Any], _AsList, Field(min_length=1)]] = {}  # noqa: RUF012
 
 
 class Run(NamedTuple):
@@ -71,17 +74,19 @@ class Run(NamedTuple):
         return f"{self.setting}, seed {self.recipe.seed}"
 
 
-def folder_name(setting: str) -> str:
+class _Planned(Schema):
+    """`start_from` as written in the sweep file, which identifies the run even if folders move."""
+
+    format_version: int = RUN_FORMAT_VERSION
+    start_from: str
+
+
+def _folder_name(setting: str) -> str:
     """A name for the setting's folder that is unique, and safe on every file system."""
     safe = re.sub(r"[^a-z0-9_=.]+", "-", setting.lower()).strip("-.")[:60]
     if safe == setting and not re.fullmatch(_RESERVED, safe):
         return safe
     return f"{safe}-{hashlib.sha256(ascii(setting).encode()).hexdigest()[:6]}".lstrip("-")
-
-
-def _is_in(place: Keys, part: Keys) -> bool:
-    """Whether `place` lies inside the value of one of the part's settings."""
-    return place[: len(part)] == part and len(place) > len(part) + 1
 
 
 def _read_base(
@@ -98,12 +103,13 @@ def _read_base(
     return path, base
 
 
-def _base_name(sweep: SweepFile, document: Document, parts: Parts) -> tuple[str, str]:
+def _base_name(sweep: SweepFile, document: Document, parts: _Parts) -> tuple[str, str]:
     """The base recipe's name, and where it is set. The last part that names one wins."""
     for keys, settings in reversed(parts):
         if "recipe" in settings:
             name, where = settings["recipe"], document.where((*keys, "recipe"))
-            check_type(f"{where}: recipe", name, str, "a name or a path")
+            if not isinstance(name, str):
+                raise InputError(f"{where}: recipe must be a name or a path, not {quoted(name)}.")
             return name, where
     learners = [settings["algorithm"] for _, settings in parts if "algorithm" in settings]
     is_other = learners and family_of(learners[-1]) != DEFAULT
@@ -112,7 +118,7 @@ def _base_name(sweep: SweepFile, document: Document, parts: Parts) -> tuple[str,
     return sweep.recipe, document.where(("recipe",))
 
 
-def _recipe(base: Document, sweep: Document, parts: Parts) -> Recipe:
+def _recipe(base: Document, sweep: Document, parts: _Parts) -> Recipe:
     """The base recipe with each part's settings applied. An error names the key's line."""
     base = base_for(base, {key: value for _, given in parts for key, value in given.items()})
     content, origins = dict(base.content), dict(base.origins)
@@ -121,7 +127,9 @@ def _recipe(base: Document, sweep: Document, parts: Parts) -> Recipe:
         content = changed(content, rules_beside(settings, Path(sweep.source)))
         origins = {at: line for at, line in origins.items() if at[0] not in settings}
         origins |= {(key,): sweep.where((*keys, key)) for key in settings}
-        origins |= {at[len(keys) :]: line for at, line in sweep.origins.items() if _is_in(at, keys)}
+        # The places inside a setting's value, such as one box of its rules.
+        inner = (at for at in sweep.origins if at[: len(keys)] == keys and len(at) > len(keys) + 1)
+        origins |= {at[len(keys) :]: sweep.origins[at] for at in inner}
     return check_recipe(Document(sweep.source, content, origins))
 
 
@@ -145,6 +153,18 @@ def _seeds(sweep: SweepFile, document: Document, variant: str) -> tuple[Keys, li
     return keys, validate(SweepFile, alone).seeds
 
 
+def _check_keys(sweep: SweepFile, document: Document) -> None:
+    """Refuse a key that another part of the file would silently override."""
+    parts = {("set",): sweep.set} | {("variants", k): v for k, v in sweep.variants.items()}
+    for keys, settings in (parts | {("grid",): sweep.grid}).items():
+        for key in ("seed",) if keys[0] == "variants" else ("seed", "seeds"):
+            if key in settings:
+                raise InputError(f"{document.where((*keys, key))}: list seeds under seeds.")
+        if keys != ("grid",) and (both := settings.keys() & sweep.grid.keys()):
+            key = min(both)
+            raise InputError(f"{document.where((*keys, key))}: {quoted(key)} is in the grid too.")
+
+
 def plan_runs(path: Path, is_from_version_1: bool = False) -> list[Run]:
     """Every variant × every combination of the grid × every seed.
 
@@ -157,57 +177,33 @@ def plan_runs(path: Path, is_from_version_1: bool = False) -> list[Run]:
     grid_size = math.prod(map(len, sweep.grid.values()))
     if grid_size * sum(len(listed) for _, listed in seeds.values()) > MAX_RUNS:
         raise InputError(f"{path} makes more runs than the limit of {MAX_RUNS:,}.")
-    parts = {("set",): sweep.set} | {("variants", name): v for name, v in variants.items()}
-    for keys, settings in (parts | {("grid",): sweep.grid}).items():
-        for key in ("seed",) if keys[0] == "variants" else ("seed", "seeds"):
-            if key in settings:
-                raise InputError(f"{document.where((*keys, key))}: list seeds under seeds.")
-        if keys != ("grid",) and (both := settings.keys() & sweep.grid.keys()):
-            key = min(both)
-            raise InputError(f"{document.where((*keys, key))}: {quoted(key)} is in the grid too.")
+    _check_keys(sweep, document)
 
-    read_base = functools.cache(
-        functools.partial(_read_base, beside=path.parent, is_from_version_1=is_from_version_1)
-    )
+    read_base = functools.cache(_read_base)
     runs: dict[Path, Run] = {}
-    for variant, values, seed in (
-        (variant, values, seed)
-        for variant, (_, listed) in seeds.items()
-        for values in product(*sweep.grid.values())
-        for seed in listed
-    ):
-        own, (place, listed) = variants[variant], seeds[variant]
+    for (variant, own), values in product(variants.items(), product(*sweep.grid.values())):
         point = dict(zip(sweep.grid, values, strict=True))
-        layers: Parts = [(("set",), sweep.set), (("variants", variant), own), (("grid",), point)]
-        base_name, where = _base_name(sweep, document, layers)
-        base_path, base = read_base(base_name, where)
-        recipe = _recipe(base, document, [*layers, (place, {"seed": seed})])
-        resolved = recipe.model_dump(mode="json") | {"rules": title(recipe.rules)}
-        resolved["recipe"] = base_name
-        words = [variant, *(f"{key}={resolved[key]}" for key in point)]
-        setting = ", ".join(filter(None, words)) or Path(base_name).stem.lower()
-        named_in = path if any("start_from" in part for _, part in layers) else base_path
-        start = _locate(recipe.start_from, named_in)
-        run = Run(setting, recipe, Path(folder_name(setting), f"seed-{seed}"), start)
-        if runs.setdefault(run.folder, run) is not run:
-            twice = place if listed.count(seed) > 1 else ("grid",)
-            raise InputError(f"{document.where(twice)}: the run {quoted(run.name)} comes twice.")
+        parts: _Parts = [(("set",), sweep.set), (("variants", variant), own), (("grid",), point)]
+        base_name, where = _base_name(sweep, document, parts)
+        base_path, base = read_base(base_name, where, path.parent, is_from_version_1)
+        start_named_in = path if any("start_from" in part for _, part in parts) else base_path
+        place, listed = seeds[variant]
+        for seed in listed:
+            recipe = _recipe(base, document, [*parts, (place, {"seed": seed})])
+            shown = recipe.model_dump(mode="json")
+            shown |= {"rules": title(recipe.rules), "recipe": base_name}
+            words = [variant, *(f"{key}={shown[key]}" for key in point)]
+            setting = ", ".join(filter(None, words)) or Path(base_name).stem.lower()
+            folder = Path(_folder_name(setting), f"seed-{seed}")
+            run = Run(setting, recipe, folder, _locate(recipe.start_from, start_named_in))
+            if runs.setdefault(folder, run) is not run:
+                twice = document.where(place if listed.count(seed) > 1 else ("grid",))
+                raise InputError(f"{twice}: the run {quoted(run.name)} comes twice.")
     if len({run.recipe.game for run in runs.values()}) > 1:
         raise InputError(f"{path} mixes solitaire and versus runs, which share no measure.")
     if len({run.recipe.target for run in runs.values()}) > 1:
         raise InputError(f"{path} has runs that differ in target, and so share no measure.")
     return list(runs.values())
-
-
-SUMMARY_FILE = "results.json"
-_PLANNED_FILE = "planned.json"
-
-
-class _Planned(Schema):
-    """`start_from` as written in the sweep file, which identifies the run even if folders move."""
-
-    format_version: int = RUN_FORMAT_VERSION
-    start_from: str
 
 
 def _is_same_run(run: Run, folder: Path) -> bool:
@@ -233,6 +229,7 @@ def is_from_version_1(root: Path) -> bool:
 
 
 def prepare(run: Run, folder: Path, is_remote: bool) -> None:
+    """Create the run in `folder`, or check that the one there is the same run."""
     from yahtzee_agents.training.run import create_run, save_start
 
     if not (folder / RECIPE_FILE).exists():
@@ -251,23 +248,10 @@ def prepare(run: Run, folder: Path, is_remote: bool) -> None:
         save_start(folder)  # a worker cannot see the folder that start_from names
 
 
-class Result(Schema):
-    format_version: int
-    steps: int
-    seconds: float
-    validations: Annotated[list[dict[str, float]], Field(min_length=1)]
-
-
-def read_result(folder: Path) -> Result:
-    document = read_json(folder / RESULT_FILE)
-    check_format(document, "run's result", RUN_FORMAT_VERSION)
-    return validate(Result, document)
-
-
 def setting_of(run: Path) -> str | None:
     """The name of the sweep's setting that this run belongs to, or None outside a sweep."""
     above = run.absolute().parent
     with contextlib.suppress(OSError, InputError, KeyError, TypeError, AttributeError):
         names = [row["name"] for row in read_json(above.parent / SUMMARY_FILE).content["settings"]]
-        return {folder_name(name): name for name in names}[above.name]  # type: ignore[no-any-return]
+        return {_folder_name(name): name for name in names}[above.name]  # type: ignore[no-any-return]
     return above.name if run.name.startswith("seed-") else None

@@ -1,18 +1,21 @@
 """Finding curves in the files, folders and runs that a user names."""
 
 import contextlib
+import functools
 import hashlib
 import json
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from yahtzee_agents.algorithms.recipe import PLACEMENT_KEYS, Recipe
 from yahtzee_agents.evaluation.validation import FINAL_GAMES, FINAL_SEED, Track, grade_finally
+from yahtzee_agents.experiments.curve_files import read_curves
 from yahtzee_agents.experiments.local import Tell
-from yahtzee_agents.experiments.plan import read_result, setting_of
+from yahtzee_agents.experiments.plan import setting_of
+from yahtzee_agents.experiments.results import grouped, run_curve, track_of
 from yahtzee_agents.players.loading import as_player
 from yahtzee_agents.support.run_folder import (
     CHECKPOINT_FILE,
@@ -28,19 +31,21 @@ from yahtzee_agents.support.run_folder import (
     resume_command,
 )
 from yahtzee_agents.support.schema import Schema, validate
-from yahtzee_agents.training.curves import CURVE_FILE, Curve, Point, grouped, kind_of, read_curves
+from yahtzee_agents.training.curves import CURVE_FILE, Curve, Point
 from yahtzee_agents.training.recipes import load_recipe
 from yahtzee_env import InputError, resolve_rules
 from yahtzee_env.support.documents import read_json
 from yahtzee_env.support.storage import real_path, write_atomically
 
-_KEPT = ("steps", "cpu_seconds", "regret", "score")
+_MAX_RUNS = 2000
 # Runs that differ only in these keys count as seeds of one learner.
 _SAME_LEARNER_KEYS = {"seed", "chart_points", *PLACEMENT_KEYS}
 _SELF_PLAY_STARTS = [(resolve_rules("tiny"), name) for name in ("ppo", "td")]
 
 
 class _Graded(Schema):
+    """The content of `final.json`."""
+
     format_version: int = RUN_FORMAT_VERSION
     weights_sha256: str
     games: int
@@ -51,10 +56,6 @@ class _Graded(Schema):
 class _Run(NamedTuple):
     folder: Path
     recipe: Recipe
-
-    @property
-    def track(self) -> Track:
-        return Track(self.recipe.rules, self.recipe.target, self.recipe.game == "versus")
 
 
 def _final_grade(folder: Path, track: Track, tell: Tell, trust_code: bool) -> Point:
@@ -72,24 +73,21 @@ def _final_grade(folder: Path, track: Track, tell: Tell, trust_code: bool) -> Po
     return figures
 
 
-def _curve(run: _Run, name: str, tell: Tell, trust_code: bool) -> Curve:
-    recipe, validations = run.recipe, read_result(run.folder).validations
-    points = [{key: point[key] for key in _KEPT if key in point} for point in validations]
-    spent = {key: value for key, value in points[-1].items() if key in ("steps", "cpu_seconds")}
-    final = spent | _final_grade(run.folder, run.track, tell, trust_code)
-    if run.track.self_play:  # a validation has no exploitability, so the kept weights are graded
-        timed = {point["steps"]: point for point in points}
-        points = [
-            timed.get(steps, {"steps": steps})
-            | (
-                final
-                if steps == final["steps"]
-                else _final_grade(folder, run.track, tell, trust_code)
-            )
-            for folder in kept_checkpoints(run.folder / KEPT_FOLDER)
-            if folder.name.isdecimal() and (steps := int(folder.name))
-        ]
-    return Curve(name, run.track, kind_of(recipe.model_based), str(recipe.seed), points, final)
+def _graded_curve(run: _Run, name: str, grade: Callable[[Path, Track], Point]) -> Curve:
+    curve = run_curve(run.folder, run.recipe, name)
+    spent = {
+        point["steps"]: {key: point[key] for key in ("steps", "cpu_seconds") if key in point}
+        for point in curve.points
+    }
+    last = curve.points[-1]["steps"]
+    curve.final = spent[last] | grade(run.folder, curve.track)
+    if curve.track.self_play:  # a validation has no exploitability, so the kept weights are graded
+        curve.points = []
+        for folder in kept_checkpoints(run.folder / KEPT_FOLDER):
+            if folder.name.isdecimal() and (steps := int(folder.name)):
+                metrics = curve.final if steps == last else grade(folder, curve.track)
+                curve.points.append(spent.get(steps, {"steps": steps}) | metrics)
+    return curve
 
 
 def _usable(folder: Path) -> _Run | None:
@@ -109,11 +107,11 @@ def _usable(folder: Path) -> _Run | None:
 def run_curves(folders: Sequence[Path], tell: Tell, trust_code: bool) -> list[Curve]:
     """A curve for each run, named after its algorithm unless two recipes share that on one game."""
     runs = [run for run in map(_usable, folders) if run]
-    learners = list(
-        grouped(runs, lambda run: run.recipe.model_dump_json(exclude=_SAME_LEARNER_KEYS)).values()
-    )
+    learners = grouped(runs, lambda run: run.recipe.model_dump_json(exclude=_SAME_LEARNER_KEYS))
+    namesakes = grouped(learners.values(), lambda s: (s[0].recipe.algorithm, track_of(s[0].recipe)))
+    grade = functools.partial(_final_grade, tell=tell, trust_code=trust_code)
     curves = []
-    for rivals in grouped(learners, lambda s: (s[0].recipe.algorithm, s[0].track)).values():
+    for rivals in namesakes.values():
         names = [setting_of(seeds[0].folder) or seeds[0].folder.name for seeds in rivals]
         if len(rivals) == 1:
             names = [rivals[0][0].recipe.algorithm]
@@ -122,13 +120,8 @@ def run_curves(folders: Sequence[Path], tell: Tell, trust_code: bool) -> list[Cu
         for name, seeds in zip(names, rivals, strict=True):
             # The same recipe and seed give the same run, so a repeat is not an independent sample.
             different = {run.recipe.seed: run for run in seeds}
-            curves += [
-                _curve(different[seed], name, tell, trust_code) for seed in sorted(different)
-            ]
+            curves += [_graded_curve(different[seed], name, grade) for seed in sorted(different)]
     return curves
-
-
-MAX_CURVES = 2000
 
 
 def _search(source: Path) -> Iterator[Path]:
@@ -149,11 +142,6 @@ def _own_name(source: Path) -> str:
     if whole.name == CURVE_FILE:
         return whole.parent.name
     return whole.stem if whole.is_file() else whole.name
-
-
-def _check_count(count: int) -> None:
-    if count > MAX_CURVES:
-        raise InputError(f"These are more runs than the limit of {MAX_CURVES:,}.")
 
 
 def find_curves(
@@ -177,14 +165,16 @@ def find_curves(
             found.setdefault(
                 real_path(path), (path, name if names.count(name) == 1 else str(source))
             )
-    _check_count(len(found))
     if (track or columns) and not any(source.is_file() for source in sources):
         raise InputError("rules and columns are for CSV files, and no source is one.")
-    curves = []
+    curves, folders = [], []
     for path, name in found.values():
-        chosen = columns if path in sources else {}
-        for curve in read_curves(path, track, chosen) if path.is_file() else ():
+        if path.is_dir():
+            folders.append(path)
+            continue
+        for curve in read_curves(path, track, columns if path in sources else {}):
             curve.learner = curve.learner or name
             curves.append(curve)
-    _check_count(len(curves))
-    return curves, [path for path, _ in found.values() if path.is_dir()]
+    if len(curves) + len(folders) > _MAX_RUNS:
+        raise InputError(f"These are more runs than the limit of {_MAX_RUNS:,}.")
+    return curves, folders

@@ -2,81 +2,46 @@
 
 import contextlib
 import json
-import math
 import re
-import signal
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from pydantic import BeforeValidator, StringConstraints
 
-from yahtzee_agents.evaluation.statistics import Estimate, as_keys, mean_at
 from yahtzee_agents.evaluation.tables import Blocks, ResultDict, Table, rules_title
 from yahtzee_agents.experiments.cluster import connect, run_on_cluster
-from yahtzee_agents.experiments.local import Tell, run_locally
-from yahtzee_agents.experiments.pictures import Line, Panel, draw_curves, is_picture
+from yahtzee_agents.experiments.local import run_locally
+from yahtzee_agents.experiments.pictures import Panel, draw_curves, is_picture
 from yahtzee_agents.experiments.plan import (
     MAX_RUNS,
     SUMMARY_FILE,
-    Result,
     Run,
     is_from_version_1,
     plan_runs,
     prepare,
-    read_result,
 )
-from yahtzee_agents.support.interrupts import handling
-from yahtzee_agents.support.outputs import IsOurs, Outputs, as_cell, csv_file, is_ours
+from yahtzee_agents.experiments.results import (
+    KINDS,
+    MODEL_FREE,
+    by_learner,
+    format_metric,
+    grouped,
+    learner_row,
+    run_curve,
+)
+from yahtzee_agents.support.interrupts import kill_as_ctrl_c
+from yahtzee_agents.support.outputs import IsOurs, Outputs, as_cell, csv_bytes, is_ours
 from yahtzee_agents.support.run_folder import RESULT_FILE, locked
-from yahtzee_agents.support.schema import Schema, validate
-from yahtzee_agents.training.curves import KINDS, MODEL_FREE, grouped, kind_of
+from yahtzee_agents.training.curves import Curve
 from yahtzee_agents.training.events import EventLog, hparams
 from yahtzee_agents.training.recipes import find_config
 from yahtzee_env.game.rules import title
-from yahtzee_env.support.documents import Document, user_path
+from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import whole_number
 from yahtzee_env.support.machine import usable_cores
 from yahtzee_env.support.strings import printable
-
-_COLUMNS = {"score": ("Score", 1), "regret": ("Regret", 1), "win_rate": ("Wins %", 100)}
-
-
-def figure_words(row: dict[str, Any], key: str, scale: int = 1) -> str:
-    """A figure with its margin, to two decimals or to two significant digits if it is small."""
-    digits = min(max(2, 1 - math.floor(math.log10(abs(scale * row[key]) or 1))), 6)
-    return Estimate(row[key], row[f"{key}_ci95"]).words(digits, scale)
-
-
-def _table(rows: Sequence[dict[str, Any]]) -> Table:
-    shown = {key: _COLUMNS[key] for key in ("score", rows[0]["measure"])}
-    cells = [
-        [
-            row["name"] + ("" if row["kind"] == MODEL_FREE else f" ({row['kind']})"),
-            str(row["runs"]),
-            f"{row['steps']:,.0f}",
-            f"{row['seconds']:.0f}",
-            *(figure_words(row, key, scale) for key, (_, scale) in shown.items()),
-        ]
-        for row in sorted(rows, key=lambda row: KINDS.index(row["kind"]))
-    ]
-    heads = ["Setting", "Seeds", "Steps", "Seconds"]
-    return Table([*heads, *(f"{head} ± 95%" for head, _ in shown.values())], cells)
-
-
-def sweep_blocks(result: dict[str, Any]) -> Blocks:
-    """Figures from different games do not compare, so each game has a table."""
-    games = grouped(result["settings"], rules_title)
-    for game, rows in games.items():
-        if len(games) > 1:
-            yield f"{game}:"
-        yield _table(rows)
-    if games:
-        yield f"The table, the curves and TensorBoard's HParams are in {result['folder']}"
-    if result["failed"]:
-        yield f"{len(result['failed'])} failed. The same command tries them again."
-
 
 _PICTURE_FILE, _CURVES_FILE = "curves.png", "curves.csv"
 # Each file of the summary, and how to know one that a sweep wrote.
@@ -85,154 +50,8 @@ _FILES: dict[str, IsOurs] = {
     _PICTURE_FILE: is_picture,
     _CURVES_FILE: re.compile(rb'(\xef\xbb\xbf)?"setting","seed","steps",').match,
 }
-
-
-class _Finished(NamedTuple):
-    run: Run
-    result: Result
-
-    @property
-    def kind(self) -> str:
-        return kind_of(self.run.recipe.model_based)
-
-    @property
-    def points(self) -> list[dict[str, float]]:
-        """The validations, with the adjusted win rate in place of the raw one if there is one."""
-        return [
-            point | {"win_rate": point["adjusted_win_rate"]}
-            if "adjusted_win_rate" in point
-            else point
-            for point in self.result.validations
-        ]
-
-
-def _measure(runs: Sequence[Run], finished: Sequence[_Finished]) -> str:
-    """The best measure that all the runs have. A game that is too large to solve has no regret."""
-    best = "win_rate" if runs[0].recipe.game == "versus" else "regret"
-    points = (point for _, result in finished for point in result.validations)
-    return best if all(best in point for point in points) else "score"
-
-
-def _write_hparams(folder: Path, finished: Sequence[_Finished]) -> None:
-    """Write the settings that differ between runs, for TensorBoard's HParams page."""
-    recipes = [
-        one.run.recipe.model_dump(mode="json")
-        | {"rules": title(one.run.recipe.rules), "kind": one.kind}
-        for one in finished
-    ]
-    firsts = {key: value for recipe in reversed(recipes) for key, value in recipe.items()}
-    varied = {key for recipe in recipes for key in recipe if recipe[key] != firsts[key]}
-    events = EventLog(folder / "hparams")
-    events.rewind({})
-    for one, recipe in zip(finished, recipes, strict=True):
-        run, result = one
-        settings = {"setting": run.setting, "seed": run.recipe.seed}
-        settings |= {key: value for key, value in recipe.items() if key in varied}
-        shown = {
-            k: v if isinstance(v, int | float) else printable(str(v)) for k, v in settings.items()
-        }
-        finals = {f"final/{key}": one.points[-1][key] for key in ("score", _measure([run], [one]))}
-        events.write(result.steps, hparams(shown, finals), line=run.folder.as_posix())
-
-
-def _write_curves(path: Path, finished: Sequence[_Finished], outputs: Outputs) -> None:
-    """A row for each run and validation. Runs may differ in their figures, so some are empty."""
-    keys = dict.fromkeys(k for _, result in finished for point in result.validations for k in point)
-    del keys["steps"]
-    is_mixed = len({(run.recipe.algorithm, run.recipe.rules) for run, _ in finished}) > 1
-    heads = ["setting", "seed", "steps", *map(as_cell, keys)]
-    heads += ["algorithm", "kind", "rules"] * is_mixed
-    with csv_file(path, heads, outputs.write) as add_rows:
-        assert add_rows
-        for one in finished:
-            recipe = one.run.recipe
-            first = [as_cell(one.run.setting), recipe.seed]
-            last = [recipe.algorithm, one.kind, str(recipe.rules)] * is_mixed
-            add_rows(
-                [*first, int(point["steps"]), *map(point.get, keys), *last]
-                for point in one.result.validations
-            )
-
-
-def _row(seeds: Sequence[_Finished], measure: str) -> dict[str, Any]:
-    (run, result), ends = seeds[0], [one.points[-1] for one in seeds]
-    row: dict[str, Any] = {"name": run.setting, "runs": len(seeds), "steps": result.steps}
-    row["seconds"] = float(np.mean([one.result.seconds for one in seeds]))
-    cpu_seconds = mean_at("cpu_seconds", ends)
-    row["cpu_seconds"] = cpu_seconds and cpu_seconds.value
-    row |= {"algorithm": run.recipe.algorithm, "kind": seeds[0].kind}
-    row |= {"rules": str(run.recipe.rules), "measure": measure}
-    for key in ("score", measure):
-        row |= as_keys(mean_at(key, ends), key, f"{key}_ci95")
-    return row
-
-
-def _picture(finished: Sequence[_Finished], panels: Sequence[Panel]) -> bytes:
-    points = (point for _, result in finished for point in result.validations)
-    axes = ["steps", *["cpu_seconds"] * all("cpu_seconds" in point for point in points)]
-    return draw_curves(panels, axes)
-
-
-def _is_learners_by_games(runs: Sequence[Run]) -> bool:
-    """Whether each learner has one setting in each game, so that lines can be named by learner."""
-    pairs = {run.setting: (run.recipe.algorithm, run.recipe.rules) for run in runs}.values()
-    learners, games = map(set, zip(*pairs, strict=True))
-    return len(set(pairs)) == len(pairs) and len(learners) > 1 and len(games) > 1
-
-
-def claim_summary(folder: Path, outputs: Outputs) -> None:
-    for name, ours in _FILES.items():
-        outputs.claim(folder / name, ours)
-
-
-def summarise(
-    folder: Path, runs: Sequence[Run], failed: dict[str, str], outputs: Outputs
-) -> dict[str, Any]:
-    """Write the summary of the finished runs into `folder`, and return it."""
-    finished = [_Finished(r, read_result(folder / r.folder)) for r in runs if r.name not in failed]
-    rows: dict[str, dict[str, Any]] = {}
-    panels, by_learner = [], _is_learners_by_games(runs)
-    for rules, played in grouped(finished, lambda one: one.run.recipe.rules).items():
-        measure, settings = _measure(runs, played), grouped(played, lambda one: one.run.setting)
-        rows |= {setting: _row(seeds, measure) for setting, seeds in settings.items()}
-        learners = [seeds[0].run.recipe.algorithm for seeds in settings.values()]
-        lines = [
-            Line(name, seeds[0].kind, [one.points for one in seeds])
-            for name, seeds in zip(
-                learners if by_learner else settings, settings.values(), strict=True
-            )
-        ]
-        panels.append(Panel(title(rules), measure, lines, {}))
-    summary = {
-        "folder": str(folder),
-        "measure": _measure(runs, finished),
-        "settings": [rows[name] for name in dict.fromkeys(run.setting for run, _ in finished)],
-        "failed": [{"name": name, "cause": cause} for name, cause in failed.items()],
-    }
-    outputs.write(folder / SUMMARY_FILE, json.dumps(summary, indent=2) + "\n")
-    if finished:
-        outputs.write(folder / _PICTURE_FILE, _picture(finished, panels))
-        _write_curves(folder / _CURVES_FILE, finished, outputs)
-    else:  # the curves of an earlier sweep would not match these results
-        for name in (_PICTURE_FILE, _CURVES_FILE):
-            if is_ours(folder / name, _FILES[name]):
-                (folder / name).unlink()
-    _write_hparams(folder, finished)
-    return ResultDict(summary, sweep_blocks)
-
-
-_Address = Annotated[
-    str,
-    StringConstraints(strip_whitespace=True, min_length=1),
-    BeforeValidator(lambda given: getattr(given, "scheduler_address", given)),
-]
-
-
-class _Arguments(Schema):
-    file: Path
-    out: Path | None
-    scheduler: _Address | None
-    tell: Tell
+# Each metric's heading in the table, and its scale.
+_COLUMNS = {"score": ("Score", 1), "regret": ("Regret", 1), "win_rate": ("Wins %", 100)}
 
 
 def sweep(
@@ -258,7 +77,7 @@ def sweep(
 
     Returns:
         What `results.json` holds: `folder`, `measure`, `settings` and `failed`. Each setting has
-        its final `score` and the figure that its `measure` names, with 95% intervals across seeds.
+        its final `score` and the metric that its `measure` names, with 95% intervals across seeds.
         Each failed run has its `name` and `cause`. A notebook shows the dict as tables.
 
     Raises:
@@ -268,24 +87,21 @@ def sweep(
         KeyboardInterrupt: On Ctrl-C or SIGTERM, once the runs are saved.
     """
     outputs = Outputs(overwrite)
-    arguments = {"file": file, "out": out, "scheduler": scheduler, "tell": tell}
-    given = validate(_Arguments, Document("sweep", arguments))
-    path = find_config(given.file, "sweep")
-    root = Path("sweeps", path.stem) if given.out is None else user_path(given.out)
+    path = find_config(user_path(file, "file"), "sweep")
+    root = Path("sweeps", path.stem) if out is None else user_path(out, "out")
     runs = plan_runs(path, is_from_version_1(root))
     if jobs is None:
         threads = (1 if run.recipe.threads == "auto" else run.recipe.threads for run in runs)
         jobs = max(usable_cores() // max(threads), 1)
     else:
         jobs = whole_number("jobs", jobs, 1, MAX_RUNS)
-        if given.scheduler:
+        if scheduler is not None:
             tell("--jobs is not used on a cluster, where each thread of a worker takes one run.")
     with contextlib.ExitStack() as stack:
-        # Slurm and `kill` stop a sweep as Ctrl-C does.
-        stack.enter_context(handling(signal.SIGTERM, signal.default_int_handler))
-        client = given.scheduler and stack.enter_context(connect(given.scheduler))
-
-        claim_summary(root, outputs)
+        stack.enter_context(kill_as_ctrl_c())
+        client = None if scheduler is None else stack.enter_context(connect(scheduler))
+        for name, ours in _FILES.items():
+            outputs.claim(root / name, ours)
         stack.enter_context(locked(root))
         for run in runs:
             prepare(run, root / run.folder, is_remote=client is not None)
@@ -308,4 +124,133 @@ def sweep(
         else:
             run_on_cluster(list(left), client, on_end, tell)
 
-        return summarise(root, runs, {name: why for name, why in ended.items() if why}, outputs)
+        return _summarise(root, runs, {name: why for name, why in ended.items() if why}, outputs)
+
+
+def _summarise(
+    root: Path, planned: Sequence[Run], failed: dict[str, str], outputs: Outputs
+) -> dict[str, Any]:
+    """Write the summary of the finished runs into `root`, and return it."""
+    runs = [run for run in planned if run.name not in failed]
+    curves = [run_curve(root / run.folder, run.recipe, run.setting) for run in runs]
+    table = _curves_csv(runs, curves)
+    for point in (point for curve in curves for point in curve.points):
+        if "adjusted_win_rate" in point:  # only the CSV file keeps the raw rate
+            point["win_rate"] = point["adjusted_win_rate"]
+
+    best = "win_rate" if planned[0].recipe.game == "versus" else "regret"
+    games = grouped(curves, lambda curve: curve.track)
+    measures = {track: _measure(game, best) for track, game in games.items()}
+    algorithms = {run.setting: run.recipe.algorithm for run in runs}
+    summary = {
+        "folder": str(root),
+        "measure": _measure(curves, best),
+        "settings": [
+            _row(seeds, algorithms[seeds[0].learner], measures[seeds[0].track])
+            for seeds in by_learner(curves)
+        ],
+        "failed": [{"name": name, "cause": cause} for name, cause in failed.items()],
+    }
+    outputs.write(root / SUMMARY_FILE, json.dumps(summary, indent=2) + "\n")
+    if runs:
+        if _is_learners_by_games(planned):
+            for game in games.values():
+                game[:] = [replace(curve, learner=algorithms[curve.learner]) for curve in game]
+        panels = [Panel(game, measures[track]) for track, game in games.items()]
+        is_timed = all("cpu_seconds" in point for curve in curves for point in curve.points)
+        x_axes = ("steps", "cpu_seconds") if is_timed else ("steps",)
+        outputs.write(root / _PICTURE_FILE, draw_curves(panels, x_axes))
+        outputs.write(root / _CURVES_FILE, table)
+    else:  # the curves of an earlier sweep would not match these results
+        for name in (_PICTURE_FILE, _CURVES_FILE):
+            if is_ours(root / name, _FILES[name]):
+                (root / name).unlink()
+    _write_hparams(root, runs, curves, best)
+    return ResultDict(summary, sweep_blocks)
+
+
+def _measure(curves: Sequence[Curve], best: str) -> str:
+    """`best` if every point has it, or else the score. A game too large to solve has no regret."""
+    return best if all(best in point for curve in curves for point in curve.points) else "score"
+
+
+def _row(seeds: Sequence[Curve], algorithm: str, measure: str) -> dict[str, Any]:
+    ends = [curve.points[-1] for curve in seeds]
+    return learner_row(seeds[0], ends, ("score", measure)) | {
+        "steps": int(ends[0]["steps"]),
+        "seconds": float(np.mean([end["seconds"] for end in ends])),
+        "algorithm": algorithm,
+        "rules": str(seeds[0].track.rules),
+        "measure": measure,
+    }
+
+
+def _is_learners_by_games(runs: Sequence[Run]) -> bool:
+    """Whether each learner has one setting in each game, so that lines can be named by learner."""
+    pairs = {run.setting: (run.recipe.algorithm, run.recipe.rules) for run in runs}.values()
+    learners, games = map(set, zip(*pairs, strict=True))
+    return len(set(pairs)) == len(pairs) and len(learners) > 1 and len(games) > 1
+
+
+def _curves_csv(runs: Sequence[Run], curves: Sequence[Curve]) -> bytes:
+    """A row for each run and validation. Runs may differ in their metrics, so some are empty."""
+    points = (point for curve in curves for point in curve.points)
+    keys = dict.fromkeys(key for point in points for key in point if key != "steps")
+    rows: list[list[object]] = [
+        ["setting", "seed", "steps", *map(as_cell, keys), "algorithm", "kind", "rules"]
+    ]
+    for run, curve in zip(runs, curves, strict=True):
+        first = [as_cell(run.setting), run.recipe.seed]
+        last = [run.recipe.algorithm, curve.kind, str(run.recipe.rules)]
+        rows += [[*first, int(p["steps"]), *map(p.get, keys), *last] for p in curve.points]
+    return csv_bytes(rows)
+
+
+def _write_hparams(root: Path, runs: Sequence[Run], curves: Sequence[Curve], best: str) -> None:
+    """Write the settings that differ between runs, for TensorBoard's HParams page."""
+    recipes = [
+        run.recipe.model_dump(mode="json") | {"rules": title(run.recipe.rules), "kind": curve.kind}
+        for run, curve in zip(runs, curves, strict=True)
+    ]
+    firsts = {key: value for recipe in reversed(recipes) for key, value in recipe.items()}
+    varied = {key for recipe in recipes for key in recipe if recipe[key] != firsts[key]}
+    events = EventLog(root / "hparams")
+    events.rewind({})
+    for run, curve, recipe in zip(runs, curves, recipes, strict=True):
+        settings = {"setting": run.setting, "seed": run.recipe.seed}
+        settings |= {key: value for key, value in recipe.items() if key in varied}
+        shown = {
+            k: v if isinstance(v, int | float) else printable(str(v)) for k, v in settings.items()
+        }
+        end = curve.points[-1]
+        finals = {f"final/{key}": end[key] for key in ("score", _measure([curve], best))}
+        events.write(int(end["steps"]), hparams(shown, finals), run.folder.as_posix())
+
+
+def _table(rows: Sequence[dict[str, Any]]) -> Table:
+    shown = {key: _COLUMNS[key] for key in ("score", rows[0]["measure"])}
+    cells = [
+        [
+            row["name"] + ("" if row["kind"] == MODEL_FREE else f" ({row['kind']})"),
+            str(row["runs"]),
+            f"{row['steps']:,.0f}",
+            f"{row['seconds']:.0f}",
+            *(format_metric(row, key, scale) for key, (_, scale) in shown.items()),
+        ]
+        for row in sorted(rows, key=lambda row: KINDS.index(row["kind"]))
+    ]
+    heads = ["Setting", "Seeds", "Steps", "Seconds"]
+    return Table([*heads, *(f"{head} ± 95%" for head, _ in shown.values())], cells)
+
+
+def sweep_blocks(result: dict[str, Any]) -> Blocks:
+    """Results from different games do not compare, so each game has a table."""
+    games = grouped(result["settings"], rules_title)
+    for game, rows in games.items():
+        if len(games) > 1:
+            yield f"{game}:"
+        yield _table(rows)
+    if games:
+        yield f"The table, the curves and TensorBoard's HParams are in {result['folder']}"
+    if result["failed"]:
+        yield f"{len(result['failed'])} failed. The same command tries them again."

@@ -4,49 +4,50 @@ import contextlib
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 
 INTERRUPTED = 130
 _SHOW_CURSOR = b"\x1b[?25h"  # a progress bar hides it
 
 pressed = False  # compiled code can turn a KeyboardInterrupt into any other error
-_cleanups: list[Callable[[], None]] = []
+cleanups: list[Callable[[], None]] = []  # to call if Ctrl-C exits at once, where no `finally` runs
 
 
 @contextlib.contextmanager
-def handling(number: int, handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
-    """Handle a signal that would kill the process, unless the program has its own handler."""
-    with contextlib.ExitStack() as stack:
-        if signal.getsignal(number) == signal.SIG_DFL:
-            with contextlib.suppress(ValueError):  # only the main thread may set a handler
-                signal.signal(number, handler)
-                stack.callback(signal.signal, number, signal.SIG_DFL)
+def _handling(
+    numbers: Iterable[int], handler: Callable[[int, FrameType | None], object]
+) -> Iterator[None]:
+    with contextlib.ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():  # no other may set a handler
+            for number in numbers:
+                restore.callback(signal.signal, number, signal.signal(number, handler))
         yield
 
 
-def _clean_up() -> None:
-    for cleanup in _cleanups[:]:
-        with contextlib.suppress(OSError):
-            cleanup()
+def kill_as_ctrl_c() -> contextlib.AbstractContextManager[None]:
+    """Raise KeyboardInterrupt for a signal that would kill the process, so that it can clean up.
 
-
-def _clean_up_and_die(number: int, frame: FrameType | None) -> None:
-    _clean_up()
-    signal.signal(number, signal.SIG_DFL)
-    signal.raise_signal(number)
-    os._exit(128 + number)  # a container's first process outlives its own signals
+    Slurm and `kill` send SIGTERM, and a closed terminal sends SIGHUP, which Windows lacks.
+    """
+    kills = (getattr(signal, name, signal.SIGTERM) for name in ("SIGTERM", "SIGHUP"))
+    unhandled = {number for number in kills if signal.getsignal(number) == signal.SIG_DFL}
+    return _handling(unhandled, signal.default_int_handler)
 
 
 @contextlib.contextmanager
-def if_killed(cleanup: Callable[[], None]) -> Iterator[None]:
-    """Call `cleanup` if a signal ends the process within the block, where no `finally` runs."""
-    with contextlib.ExitStack() as stack:
-        _cleanups.append(cleanup)
-        stack.callback(_cleanups.remove, cleanup)
-        for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # Windows has no SIGHUP
-            stack.enter_context(handling(getattr(signal, name), _clean_up_and_die))
-        yield
+def stop_on_signals() -> Iterator[threading.Event]:
+    """An event that Ctrl-C or SIGTERM sets. A second Ctrl-C interrupts as usual."""
+    stop = threading.Event()
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        if stop.is_set() and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        stop.set()
+
+    with _handling((signal.SIGINT, signal.SIGTERM), handle):
+        yield stop
 
 
 def _is_importing(frame: FrameType | None) -> bool:
@@ -61,7 +62,8 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
     if _is_importing(frame):
         # A library that is loading may swallow an exception, or abort. Files are replaced
         # atomically, so exiting at once is safe.
-        _clean_up()
+        for cleanup in cleanups:
+            cleanup()
         if os.isatty(2):
             os.write(2, _SHOW_CURSOR + b"\n")
         os._exit(INTERRUPTED)

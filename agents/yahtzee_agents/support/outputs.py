@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from yahtzee_agents.support.interrupts import if_killed
+from yahtzee_agents.support import interrupts
 from yahtzee_agents.support.run_folder import TakenError, run_files
 from yahtzee_env import InputError
 from yahtzee_env.support.documents import user_path
@@ -30,7 +30,9 @@ from yahtzee_env.support.storage import (
 from yahtzee_env.support.strings import plain, printable
 
 AddRows = Callable[[Iterable[Sequence[object]]], None]
-Write = Callable[..., None]  # takes a path and the pieces of its content
+IsOurs = Callable[[bytes], object]  # whether a file that starts so is one that we can make again
+
+_START_BYTES = 2**24
 _READ_AS_MORE_THAN_TEXT = re.compile(r"[=+\-@].*|\.?\d[\d .,:/%e+\-]*|true|false")
 
 
@@ -45,6 +47,12 @@ def box_columns(names: Iterable[str]) -> list[str]:
     return [f"box_{printable(name)}" for name in names]
 
 
+def csv_bytes(rows: Iterable[Sequence[object]]) -> bytes:
+    """The content of a small CSV file."""
+    lines = csv_lines(rows)
+    return lines if lines.isascii() else codecs.BOM_UTF8 + lines
+
+
 def csv_lines(rows: Iterable[Sequence[object]]) -> bytes:
     lines = io.StringIO()
     # Unquoted text would be split by a spreadsheet whose separator is the semicolon.
@@ -54,7 +62,7 @@ def csv_lines(rows: Iterable[Sequence[object]]) -> bytes:
 
 @contextlib.contextmanager
 def csv_file(
-    path: Path | None, heads: Sequence[str], write: Write = write_atomically
+    path: Path | None, heads: Sequence[str], write: Callable[..., None] = write_atomically
 ) -> Iterator[AddRows | None]:
     """A function that adds rows, or None without a path. The file appears when the block ends."""
     if path is None:
@@ -79,10 +87,6 @@ def csv_file(
         ):
             # Excel needs a byte-order mark to read UTF-8, but some other readers fail on one.
             write(path, b"" if is_ascii else codecs.BOM_UTF8, all_)
-
-
-IsOurs = Callable[[bytes], object]  # whether a file that starts so is one that we can make again
-_START_BYTES = 2**24
 
 
 def is_ours(path: Path, test: IsOurs | None) -> bool:
@@ -151,8 +155,11 @@ class Outputs:
         """Claim `path`, and give a temporary path that takes its place if the block succeeds."""
         self.claim(path, folder=folder)
         target = real_path(path)
-        scratch = tempfile.TemporaryDirectory(PARTIAL_SUFFIX, ".", target.parent)
-        with if_killed(lambda: shutil.rmtree(scratch.name)), scratch:
+        scratch = tempfile.TemporaryDirectory(
+            PARTIAL_SUFFIX, ".", target.parent, ignore_cleanup_errors=True
+        )
+        interrupts.cleanups.append(scratch.cleanup)
+        with interrupts.kill_as_ctrl_c(), scratch:
             draft = Path(scratch.name, "draft" + path.suffix)
             try:
                 yield draft
@@ -165,6 +172,8 @@ class Outputs:
                     raise
                 # Name the file that the user knows, not the temporary one.
                 raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+            finally:
+                interrupts.cleanups.remove(scratch.cleanup)
 
     def _publish(self, draft: Path, path: Path, target: Path) -> None:
         try:

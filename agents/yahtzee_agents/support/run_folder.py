@@ -1,12 +1,11 @@
 """Run folders: recognising, finding, creating and locking them."""
 
 import contextlib
+import errno
 import os
 import re
 import shlex
 import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import count
@@ -17,48 +16,6 @@ from filelock import FileLock, SoftFileLock, Timeout
 from yahtzee_env import InputError, Rules, resolve_rules
 from yahtzee_env.game.rules import digest, same_card, title
 from yahtzee_env.support.documents import read_json
-
-
-class TakenError(InputError):
-    """A file or folder is in use by someone else."""
-
-
-def _lacks_flock(folder: Path) -> bool:
-    """Test on a file of our own. FileLock's fallback would delete a lock that is being held."""
-    if sys.platform != "win32":
-        import fcntl
-
-        # If the folder cannot be written, the lock itself reports that.
-        with contextlib.suppress(OSError), tempfile.TemporaryFile(dir=folder) as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except OSError:
-                return True
-    return False
-
-
-@contextlib.contextmanager
-def file_lock(path: Path, if_taken: str, wait: float = 0, remove: bool = False) -> Iterator[None]:
-    """Hold the lock file `path`, or raise TakenError with the message `if_taken`.
-
-    Killing the process releases the lock. Without `flock`, the file's existence is the lock, and
-    filelock can clear it only for a dead process of the same machine.
-    """
-    is_soft = _lacks_flock(path.parent)
-    lock = (SoftFileLock if is_soft else FileLock)(path, timeout=wait)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise TakenError(if_taken + f" If it was killed, delete {path}." * is_soft) from None
-    try:
-        yield
-    finally:
-        if remove and not is_soft:
-            # Remove it before releasing it, or this could remove the next process's lock.
-            with contextlib.suppress(OSError):
-                path.unlink()
-        lock.release()
-
 
 SHIPPED = ("ppo", "ppo-versus", "td", "td-versus")  # the runs that come with the package
 RUNS_FOLDER = Path("runs")
@@ -76,6 +33,11 @@ LOCK_FILE = ".lock"
 EVENTS_PREFIX = "events.out.tfevents."
 LEVELS_FOLDER = "~baselines"  # sorts last, so that runs come first in each legend
 RUN_FORMAT_VERSION = 1
+_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)  # as on some clusters' file systems
+
+
+class TakenError(InputError):
+    """A file or folder is in use by someone else."""
 
 
 def is_run(folder: Path) -> bool:
@@ -92,7 +54,7 @@ def run_files(folder: Path) -> list[Path]:
 
 
 def has_only_charts(folder: Path) -> bool:
-    """Whether `folder` is no run, but holds level lines or the curves of a user's own loop."""
+    """Whether `folder` is no run, but holds baselines or the curves of a user's own loop."""
     if not os.path.isdir(folder) or is_run(folder):  # noqa: PTH112 - Path raises if too long
         return False
     return LEVELS_FOLDER in folder.parts or any(folder.glob(f"{EVENTS_PREFIX}*"))
@@ -148,12 +110,8 @@ def rules_label(rules: Rules) -> str:
 
 def new_run_folder(name: str, rules: Rules, seed: int) -> Path:
     """Make a folder under `runs/` that no other run has. TensorBoard names the run after it."""
-    words = [
-        name,
-        *([] if rules == Rules() or rules_label(rules) == name else [rules_label(rules)]),
-        f"seed{seed}",
-    ]
-    stem = f"{'-'.join(words)}-{datetime.now():%Y%m%d-%H%M%S}"
+    game = "" if rules == Rules() or rules_label(rules) == name else f"-{rules_label(rules)}"
+    stem = f"{name}{game}-seed{seed}-{datetime.now():%Y%m%d-%H%M%S}"
     RUNS_FOLDER.mkdir(exist_ok=True)
     for number in count(1):
         folder = RUNS_FOLDER / (stem if number == 1 else f"{stem}-{number}")
@@ -161,6 +119,32 @@ def new_run_folder(name: str, rules: Rules, seed: int) -> Path:
             folder.mkdir()
             break
     return folder
+
+
+@contextlib.contextmanager
+def file_lock(path: Path, if_taken: str, wait: float = 0, remove: bool = False) -> Iterator[None]:
+    """Hold the lock file `path`, or raise TakenError with the message `if_taken`.
+
+    Killing the process releases the lock. Without `flock`, a second file's existence is the lock,
+    and filelock can clear it only for a dead process of the same machine.
+    """
+    with contextlib.ExitStack() as stack:
+        try:
+            try:  # filelock's own fallback would delete a lock that is being held
+                stack.enter_context(FileLock(path, wait, fallback_to_soft=False))
+            except OSError as error:
+                if error.errno not in _NO_FLOCK:
+                    raise
+                if_taken += f" If it was killed, delete {path}.held."
+                stack.enter_context(SoftFileLock(f"{path}.held", wait))
+        except Timeout:
+            raise TakenError(if_taken) from None
+        try:
+            yield
+        finally:
+            if remove:  # before the release, or this could remove the next process's lock
+                with contextlib.suppress(OSError):
+                    path.unlink()
 
 
 def locked(folder: Path, wait: float = 0) -> contextlib.AbstractContextManager[None]:

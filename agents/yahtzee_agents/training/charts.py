@@ -28,7 +28,6 @@ from yahtzee_agents.players.protocol import Player, check_illegal_action, check_
 from yahtzee_agents.support.run_folder import rules_label
 from yahtzee_agents.training import events
 from yahtzee_agents.training.curves import CURVE_FILE, CurveLog, off_the_clock
-from yahtzee_agents.training.events import EventLog, draw_levels, has_events, levels_home
 from yahtzee_env import InputError, Rules, RulesLike, resolve_rules
 from yahtzee_env.game.targets import check_target
 from yahtzee_env.solver import Solver
@@ -74,7 +73,7 @@ class Board:
         target: int | None = None,
         exploitability: bool = False,
     ) -> None:
-        self.events = EventLog(folder)
+        self.events = events.EventLog(folder)
         self._folder, self._rules, self._target = folder, rules, target
         self._is_versus, self._exploitability = versus is not None, exploitability
         # Each tag names the rules and any rival or target, so only runs that compare share a chart.
@@ -90,16 +89,16 @@ class Board:
         Call it before drawing anything else. TensorBoard deals out seven colours, oldest row first,
         so with the baselines ahead no two of the first seven runs share one.
         """
-        home, rules = levels_home(self._folder), self._rules
+        home, rules = events.levels_home(self._folder), self._rules
         if self._is_versus:
             lines = {"even": {"win_rate": 0.5}}
         else:
             lines = baseline_figures(rules, self._target)
         heights = {name: self._headlines(metrics) for name, metrics in lines.items()}
-        draw_levels(home, self._group, heights, end)
+        events.extend_baselines(home, self._group, heights, end)
         if self._exploitability:
             line = self._headlines({"exploitability": baseline_exploitability(rules)})
-            draw_levels(home, rules_label(rules), {"optimal": line}, end)
+            events.extend_baselines(home, rules_label(rules), {"optimal": line}, end)
 
     def draw_scalars(self, step: int, values: Mapping[str, float]) -> None:
         self.events.write(step, events.scalars(values))
@@ -318,7 +317,7 @@ class Charts:
         """Called again before the first write, since another run may have begun there meanwhile."""
         if self._resume or self._has_written:
             return
-        if has_events(self._folder) or (self._folder / CURVE_FILE).exists():
+        if events.has_events(self._folder) or (self._folder / CURVE_FILE).exists():
             raise InputError(
                 f"{self._folder} holds another run's charts or {CURVE_FILE}. Give each run a new "
                 "folder, or go on with that run with resume=True."

@@ -1,11 +1,8 @@
-"""TensorBoard's summaries, event files and baseline lines.
+"""What the charts are made of: TensorBoard's summaries, event files and baseline lines.
 
 Charts must work without torch, so only `hparams` uses torch's builders. TensorBoard's own builders
 need TensorFlow for a picture, and store a scalar or a histogram as a tensor, which
 `EventAccumulator.Scalars` and `.Histograms` do not list.
-
-TensorBoard's writer only starts each file, which is how trackers such as Weights & Biases find it.
-It writes from a thread, so it could not say how much is on disk, nor stop a run when that is full.
 """
 
 import html
@@ -44,6 +41,14 @@ from yahtzee_env.support.storage import append_whole, is_writable, write_atomica
 from yahtzee_env.support.strings import printable
 from yahtzee_env.text.rendering import paint_table
 
+_MARK = ".yahtzee-"  # in the names of our event files
+# Stored runs have files with a serial number in place of the time, and without the mark.
+_OUR_FILES = re.compile(rf"{re.escape(EVENTS_PREFIX)}(\d{{6}}\.|.*{re.escape(_MARK)})")
+_MARKER = Path(LEVELS_FOLDER, ".levels")  # shows that this package made the folder
+_DIGITS = 15
+_WAIT_SECONDS = 60  # for other runs, which each draw for a fraction of a second
+_POINTS = 40  # on a baseline. With fewer than a curve has, a chart would drop it as an outlier.
+
 
 def _summary(tag: str, **content: Any) -> Any:
     return Summary(value=[Summary.Value(tag=tag, **content)])
@@ -71,7 +76,7 @@ def histogram(tag: str, scores: Array) -> Any:
     return _summary(tag, histo=fields | buckets)
 
 
-def picture(tag: str, pixels: Array) -> Any:
+def _picture(tag: str, pixels: Array) -> Any:
     png, (height, width, colours) = io.BytesIO(), pixels.shape
     Image.fromarray(pixels).save(png, "PNG")
     fields = {"height": height, "width": width, "colorspace": colours}
@@ -116,14 +121,8 @@ def sample_game(player: Player, rules: Rules, seed: int, target: int | None) -> 
     card = paint_table(games.positions(), ["Agent"])
     return [
         table("sample_game/moves", ["Turn", "Dice", "Move", "Score"], rows),
-        picture("sample_game/card", card),
+        _picture("sample_game/card", card),
     ]
-
-
-_MARK = ".yahtzee-"
-# Stored runs have files with a serial number in place of the time, and without the mark.
-_OUR_FILES = re.compile(rf"{re.escape(EVENTS_PREFIX)}(\d{{6}}\.|.*{re.escape(_MARK)})")
-_HEADER = {"file_version": "brain.Event:2"}
 
 
 def _records(events: Iterable[dict[str, Any]]) -> bytes:
@@ -134,42 +133,34 @@ def _records(events: Iterable[dict[str, Any]]) -> bytes:
     return content.getvalue()
 
 
-def _events(step: int, summaries: list[Any]) -> list[dict[str, Any]]:
-    return [{"step": step, "summary": summary} for summary in summaries]
-
-
-def whole_file(points: Iterable[tuple[int, list[Any]]]) -> bytes:
-    """An event file that holds the summaries of each step."""
-    return _records([_HEADER, *(event for point in points for event in _events(*point))])
-
-
 def has_events(folder: Path) -> bool:
     """Whether an `EventLog` has written in this very folder."""
     return any(_OUR_FILES.match(path.name) for path in folder.glob(f"{EVENTS_PREFIX}*"))
 
 
 class EventLog:
-    """The events of one folder, and of its sub-folders, which TensorBoard shows as runs."""
+    """The events of one folder, and of its sub-folders, which TensorBoard shows as runs.
+
+    TensorBoard's writer only starts each file, which is how trackers such as Weights & Biases find
+    it. It writes from a thread, so it cannot say how much is on disk, nor stop a run on a full one.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._files: dict[Path, Path] = {}
 
-    def write(self, step: int, summaries: list[Any], line: str = "") -> None:
-        self._append(self._folder / line, _events(step, summaries))
+    def write(self, step: int, summaries: list[Any], subfolder: str = "") -> None:
+        self._append(self._folder / subfolder, [{"step": step, "summary": s} for s in summaries])
 
     def sizes(self) -> dict[str, int]:
         """The size of each of this log's files. Users' files and other runs' are left out."""
-        files = [
-            path
-            for path in self._folder.rglob(f"{EVENTS_PREFIX}*")
-            if _OUR_FILES.match(path.name)
-            and not path.is_symlink()
-            and not any(
-                is_run(self._folder / up) for up in path.relative_to(self._folder).parents[:-1]
-            )
-        ]
-        return {path.relative_to(self._folder).as_posix(): path.stat().st_size for path in files}
+        sizes = {}
+        for path in self._folder.rglob(f"{EVENTS_PREFIX}*"):
+            name = path.relative_to(self._folder)
+            in_other_run = any(is_run(self._folder / folder) for folder in name.parents[:-1])
+            if _OUR_FILES.match(path.name) and not path.is_symlink() and not in_other_run:
+                sizes[name.as_posix()] = path.stat().st_size
+        return sizes
 
     def rewind(self, sizes: dict[str, int], next_step: int = 0) -> None:
         """Drop what was written after `sizes` was taken, which was before `next_step`.
@@ -205,12 +196,6 @@ def _new_file(folder: Path) -> Path:
     return path if path.name > last else path.rename(folder / f"{last}0")
 
 
-_MARKER = Path(LEVELS_FOLDER, ".levels")  # shows that this package made the folder
-_DIGITS = 15
-_WAIT_SECONDS = 60  # for other runs, which each draw for a fraction of a second
-_POINTS = 40  # as many as a curve has, or the charts' scales would drop a line as an outlier
-
-
 def levels_home(folder: Path) -> Path:
     """The folder for TensorBoard to show: `runs/` or a sweep's if `folder` is in one."""
     for above in folder.resolve().parents:
@@ -220,7 +205,9 @@ def levels_home(folder: Path) -> Path:
     return folder
 
 
-def draw_levels(home: Path, group: str, lines: Mapping[str, Mapping[str, float]], end: int) -> None:
+def extend_baselines(
+    home: Path, group: str, lines: Mapping[str, Mapping[str, float]], end: int
+) -> None:
     """Extend each baseline to the step `end`. `lines` gives its value on each chart.
 
     Each extension is a new file, named for its last step. No file is rewritten, so a running
@@ -235,6 +222,7 @@ def draw_levels(home: Path, group: str, lines: Mapping[str, Mapping[str, float]]
             files = folder.glob(EVENTS_PREFIX + "[0-9]" * _DIGITS)
             reached = max((int(path.name[-_DIGITS:]) for path in files), default=-1)
             steps = sorted({end * point // _POINTS for point in range(_POINTS + 1)})
-            summary = scalars(heights)
-            if points := [(step, summary) for step in steps if step > reached]:
-                write_atomically(folder / f"{EVENTS_PREFIX}{end:0{_DIGITS}}", whole_file(points))
+            summaries = scalars(heights)
+            if new := [{"step": n, "summary": s} for n in steps if n > reached for s in summaries]:
+                content = _records([{"file_version": "brain.Event:2"}, *new])
+                write_atomically(folder / f"{EVENTS_PREFIX}{end:0{_DIGITS}}", content)

@@ -103,6 +103,6 @@ def test_where_there_is_no_one_target_it_says_so(run):
 
 
 def test_the_benchmark_grades_the_run_for_its_target(run):
-    (track,) = benchmark(run)["other_tracks"]
+    (track,) = benchmark(run)["games"]
     graded = evaluate(run, 5000, seed=314159)["agents"][0]
     assert (track["target"], track["learners"][0]["regret"]) == (45, graded["regret"])

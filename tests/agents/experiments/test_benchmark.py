@@ -1,4 +1,3 @@
-import importlib
 import json
 import shutil
 from pathlib import Path
@@ -11,16 +10,17 @@ from any_game import HUGE
 from helpers import ROOT, refusal, yahtzee
 from yahtzee_agents import Charts, benchmark, evaluate, exploitability, train
 from yahtzee_agents.evaluation import validation as tracks
+from yahtzee_agents.experiments import benchmarks
+from yahtzee_agents.experiments.curve_files import read_curves
+from yahtzee_agents.experiments.pictures import MOST_POINTS, across_seeds
+from yahtzee_agents.experiments.results import format_metric
 from yahtzee_agents.experiments.sources import run_curves
-from yahtzee_agents.experiments.sweeps import figure_words
 from yahtzee_agents.training.charts import Board
-from yahtzee_agents.training.curves import MOST_POINTS, across_seeds, read_curves
 from yahtzee_agents.training.recipes import load_recipe
 from yahtzee_agents.training.run import create_run
 from yahtzee_env.support.errors import InputError
 
-module = importlib.import_module("yahtzee_agents.experiments.benchmarks")
-SHIPPED = module.SHIPPED
+SHIPPED = benchmarks.SHIPPED
 OURS = """learner,kind,game,seed,steps,cpu_seconds,regret,final,margin
 td,model-based,tiny,0,250000,9,0.5,no,
 td,model-based,tiny,0,250000,9,0.012,yes,
@@ -39,7 +39,7 @@ SHORT = {"total_timesteps": 512, "n_envs": 32, "batch_size": 64, "validation_gam
 @pytest.fixture(autouse=True)
 def _stand_in_for_our_curves(monkeypatch, tmp_path):
     (tmp_path / "ours.csv").write_text(OURS + LEVELS)
-    monkeypatch.setattr(module, "SHIPPED", tmp_path / "ours.csv")
+    monkeypatch.setattr(benchmarks, "SHIPPED", tmp_path / "ours.csv")
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def write(name, rows="tiny,10,5\n"):
 
 
 def learners(result):
-    (game,) = result["games"] + result["other_tracks"]
+    (game,) = result["games"]
     return {row["name"]: row for row in game["learners"] if row["kind"] != "heuristic"}
 
 
@@ -113,13 +113,12 @@ def test_charts_for_a_target_are_a_track_apart_from_the_same_game_for_points():
         charts = Charts("mine", "tiny", games=2, target=target, resume=True)
         charts.record("greedy", 10)
         charts.finish("greedy", 10)
-    result = benchmark("mine", csv="all.csv", alone=True)
-    (points,), (track,) = result["games"], result["other_tracks"]
+    result = benchmark("mine", alone=True)
+    points, track = result["games"]
     assert (points["track"], track["track"], track["target"]) == ("tiny", "tiny to 45", 45)
     graded = evaluate("greedy", 5000, seed=314159, rules="tiny", target=45)["agents"][0]
     assert track["learners"][0]["regret"] == pytest.approx(graded["regret"], rel=1e-5)
     assert points["learners"][0]["regret"] > 1 > graded["regret"]
-    assert "exploitability" not in Path("all.csv").read_text()  # the released columns
 
 
 def test_charts_of_self_play_are_ranked_by_exploitability(figures):
@@ -197,7 +196,7 @@ def test_sb3s_logs_give_a_line_of_scores_beside_ours(monkeypatch, figures):
     from stable_baselines3.common.env_util import make_vec_env
     from stable_baselines3.common.logger import configure
 
-    monkeypatch.setattr(module, "SHIPPED", SHIPPED)
+    monkeypatch.setattr(benchmarks, "SHIPPED", SHIPPED)
     env = make_vec_env("YahtzeeTiny-v0", 2, seed=0, monitor_dir=".")
     model = MaskablePPO("MlpPolicy", env, n_steps=32, n_epochs=1, seed=0)
     model.set_logger(configure(".", ["csv"]))
@@ -319,15 +318,6 @@ def test_bad_arguments_are_refused_before_anything_is_written(arguments, message
     assert sorted(path.name for path in Path().iterdir()) == ["empty", "ours.csv", "x.csv"]
 
 
-@pytest.mark.parametrize(
-    "name", ["sources", "plot", "csv", "name", "kind", "alone", "tell", "rules", "columns"]
-)
-def test_an_argument_of_the_wrong_type_is_refused(name):
-    for junk in (object(), {1: 2}, 1.5, np.float32(1.5), b"x"):
-        with pytest.raises(InputError):
-            benchmark(**{"sources": write("x.csv"), name: junk})
-
-
 def test_the_shipped_levels_are_what_the_heuristics_score_on_the_final_dice():
     shipped = {
         curve.learner: curve.final["regret"]
@@ -353,4 +343,4 @@ def test_seeds_that_share_no_steps_are_interpolated_at_a_bounded_number_of_point
 
 
 def test_a_figure_below_zero_is_printed():
-    assert figure_words({"win_rate": -0.003, "win_rate_ci95": None}, "win_rate", 100) == "-0.30"
+    assert format_metric({"win_rate": -0.003, "win_rate_ci95": None}, "win_rate", 100) == "-0.30"

@@ -6,8 +6,8 @@ from pathlib import Path
 from helpers import ROOT
 from yahtzee_agents import benchmark
 from yahtzee_agents.experiments.benchmarks import SHIPPED, as_markdown, benchmark_blocks
+from yahtzee_agents.experiments.curve_files import read_curves
 from yahtzee_agents.experiments.plan import plan_runs
-from yahtzee_agents.training.curves import read_curves
 
 PAGE = (ROOT / "docs/benchmark.md").read_text(encoding="utf-8")
 SWEEPS = sorted(ROOT.glob("configs/sweeps/benchmark*.yaml"))

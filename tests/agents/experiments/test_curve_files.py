@@ -4,7 +4,9 @@ import pytest
 
 from any_game import HOUSE
 from yahtzee_agents.evaluation.validation import Track
-from yahtzee_agents.training.curves import Curve, across_seeds, read_curves, write_curves
+from yahtzee_agents.experiments.curve_files import read_curves
+from yahtzee_agents.experiments.pictures import across_seeds
+from yahtzee_agents.training.curves import Curve, curves_csv
 from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.support.errors import InputError
 
@@ -122,7 +124,7 @@ def test_curves_with_any_names_and_rules_survive_a_round_trip():
         ),
         Curve("007", Track(resolve_rules("joker=free")), "heuristic", final={"score": 3}),
     ]
-    write_curves(Path("c.csv"), curves)
+    Path("c.csv").write_bytes(curves_csv(curves))
     assert read_curves(Path("c.csv")) == curves
     assert "\"'=1+" in Path("c.csv").read_text(encoding="utf-8")
 

@@ -15,7 +15,6 @@ import pytest
 from helpers import ROOT, yahtzee
 from yahtzee_agents import sweep
 from yahtzee_agents.experiments import cluster as remote
-from yahtzee_agents.experiments import cluster as worker
 from yahtzee_agents.experiments import local
 
 pytestmark = [
@@ -127,7 +126,7 @@ def test_ctrl_c_stops_the_workers_and_brings_their_checkpoints_back(address):
 
 def test_a_worker_stops_the_run_of_a_sweep_that_has_died(address):
     with remote.connect(address) as client:
-        future = client.submit(worker.train, {"recipe.yaml": b""}, "a sweep")
+        future = client.submit(remote.train, {"recipe.yaml": b""}, "a sweep")
         (child,) = soon(children)
         assert not future.done()
     assert soon(lambda: not psutil.pid_exists(child))

@@ -164,7 +164,7 @@ def test_the_jobs_fit_the_cores_that_may_be_used(jobs_asked, monkeypatch):
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"file": None}, {"out": 3}, {"jobs": 1.5}, {"scheduler": 8786}, {"tell": "print"}],
+    [{"file": None}, {"out": 3}, {"jobs": 1.5}, {"scheduler": 8786}, {"scheduler": " "}],
     ids=str,
 )
 def test_an_argument_of_the_wrong_type_is_named(wrong):

@@ -188,7 +188,7 @@ def test_a_full_disk_is_reported_and_leaves_nothing(name):
 @pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
 @pytest.mark.parametrize(
     ("name", "sent", "status"),
-    [("games.npz", "SIGTERM", -15), ("games-v0", "SIGHUP", -1), ("games.npz", "SIGINT", 130)],
+    [("games.npz", "SIGTERM", -2), ("games-v0", "SIGHUP", -2), ("games.npz", "SIGINT", 130)],
 )
 def test_a_signal_that_ends_the_process_leaves_nothing(name, sent, status):
     Path("killer.py").write_text(f"import signal\nsignal.raise_signal(signal.{sent})")

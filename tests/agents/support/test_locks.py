@@ -22,16 +22,17 @@ def _without_flock(request, monkeypatch):
 
 @pytest.mark.usefixtures("_without_flock")
 @pytest.mark.parametrize(
-    ("lock", "path", "file"), [(locked, ".", ".lock"), (lock_game, "g.json", ".g.json.lock")]
+    ("lock", "path", "file", "left"),
+    [(locked, ".", ".lock.held", [".lock"]), (lock_game, "g.json", ".g.json.lock.held", [])],
 )
-def test_without_flock_a_lock_has_one_holder_and_a_refusal_names_its_file(lock, path, file):
+def test_without_flock_a_lock_has_one_holder_and_a_refusal_names_its_file(lock, path, file, left):
     with lock(Path(path)):
         for _ in range(2):
             with pytest.raises(InputError, match=f"delete .*{file}"), lock(Path(path)):
                 pass
     with lock(Path(path)):
-        assert list(Path().iterdir()) == [Path(file)]
-    assert list(Path().iterdir()) == []
+        assert Path(file).exists()
+    assert [one.name for one in Path().iterdir()] == left
 
 
 @pytest.mark.usefixtures("_without_flock")

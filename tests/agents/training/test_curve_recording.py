@@ -7,8 +7,9 @@ import pytest
 from helpers import files_limited_to, scalars
 from yahtzee_agents import Charts, evaluate
 from yahtzee_agents.evaluation.validation import Track
-from yahtzee_agents.training.curves import CurveLog, read_curves
-from yahtzee_env import InputError, Rules
+from yahtzee_agents.experiments.curve_files import read_curves
+from yahtzee_agents.training.curves import CurveLog
+from yahtzee_env import InputError, Rules, resolve_rules
 
 
 def first_legal(observations, masks):
@@ -131,6 +132,16 @@ def test_a_row_that_a_crash_left_unfinished_is_dropped(lost, kept):
     path.write_bytes(path.read_bytes()[:-lost])
     CurveLog(path, Track(Rules())).add(30, {"regret": 12.5})
     assert [step for step, _ in times()] == kept
+
+
+def test_a_game_whose_boxes_are_not_ascii_gets_one_byte_order_mark():
+    track, path = Track(resolve_rules({"boxes": {"één": {}}})), Path("mine/curve.csv")
+    for steps in (10, 20), (30, 40):
+        log = CurveLog(path, track)
+        for step in steps:
+            log.add(step, {"regret": 1})
+    assert path.read_text(encoding="utf-8").rfind("\ufeff") == 0
+    assert [step for step, _ in times()] == [10, 20, 30, 40]
 
 
 @pytest.mark.parametrize("resume", [False, True])
