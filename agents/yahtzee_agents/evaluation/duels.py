@@ -33,7 +33,7 @@ from yahtzee_agents.evaluation.statistics import (
 from yahtzee_agents.evaluation.tables import ResultDict, duel_blocks
 from yahtzee_agents.players.loading import Agents, list_agents, load_players
 from yahtzee_agents.players.protocol import Player
-from yahtzee_agents.support.outputs import AddRows, Outputs, as_cell, box_columns, csv_file
+from yahtzee_agents.support.outputs import AddRows, Outputs, as_cell, box_columns
 from yahtzee_agents.support.run_folder import KEPT_FOLDER
 from yahtzee_env import InputError, Rules, RulesLike
 from yahtzee_env.env.games import Games
@@ -121,7 +121,7 @@ def duel(
     turns = graded_turns(regret_turns, rules, 2 if pairs else len(players))
 
     columns = ["game", "deal", "seat", "agent", "score", "win", *box_columns(rules.boxes)]
-    with csv_file(outputs.file("csv", csv), columns, outputs.write) as add_rows:
+    with outputs.csv_file(csv, columns, (player.name for player in players)) as add_rows:
         play = partial(
             play_duel,
             rules=rules,

@@ -33,7 +33,7 @@ from yahtzee_agents.players.loading import (
     shared_target,
 )
 from yahtzee_agents.players.protocol import Player
-from yahtzee_agents.support.outputs import AddRows, Outputs, as_cell, box_columns, csv_file
+from yahtzee_agents.support.outputs import AddRows, Outputs, as_cell, box_columns
 from yahtzee_agents.support.run_folder import newest_run, trained_rules
 from yahtzee_env import InputError, Position, Rules, RulesLike, resolve_rules
 from yahtzee_env.env.games import Games
@@ -135,8 +135,8 @@ def evaluate(
         add_rows = None
         if outputs and csv is not None:
             columns = ["game", "agent", "score", "regret", *box_columns(rules.boxes)]
-            file = outputs.file("csv", csv)
-            add_rows = stack.enter_context(csv_file(file, columns, outputs.write))
+            names = (player.name for player in players)
+            add_rows = stack.enter_context(outputs.csv_file(csv, columns, names))
         try:
             optimal_value(rules, position, target)  # this solves the game
         except TooLargeError as error:

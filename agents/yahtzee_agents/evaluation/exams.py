@@ -17,7 +17,7 @@ from yahtzee_agents.evaluation.statistics import as_keys, mean_of, share_of
 from yahtzee_agents.evaluation.tables import ResultDict, exam_blocks
 from yahtzee_agents.players.loading import Agents, load_agent, load_players, name_agents
 from yahtzee_agents.players.protocol import FunctionAgent, Player
-from yahtzee_agents.support.outputs import AddRows, Outputs, as_cell, csv_file
+from yahtzee_agents.support.outputs import AddRows, Outputs, as_cell, csv_bytes
 from yahtzee_env import InputError, Rules, RulesLike, describe_move, resolve_rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
@@ -96,8 +96,10 @@ def exam(
     if not (asked := exam_questions(rules)[:count]):
         raise InputError("This game has no exam, because all its moves are equally good.")
     result = {"rules": str(rules), "exam_id": exam_id(rules), "questions": len(asked)}
-    with csv_file(csv, _COLUMNS, outputs.write) as add:
-        graded = [_grade(player, asked, rules, add) for player in players]
+    rows: list[Sequence[object]] = [_COLUMNS]
+    graded = [_grade(player, asked, rules, rows.extend if csv else None) for player in players]
+    if csv:
+        outputs.write(csv, csv_bytes(rows))
     return ResultDict(result | {"agents": graded}, exam_blocks)
 
 

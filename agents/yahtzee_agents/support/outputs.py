@@ -1,16 +1,15 @@
 """The rule for every file that a command is asked to write, and writing CSV files."""
 
-import codecs
 import contextlib
 import csv
 import io
-import mmap
 import os
 import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
@@ -47,46 +46,21 @@ def box_columns(names: Iterable[str]) -> list[str]:
     return [f"box_{printable(name)}" for name in names]
 
 
-def csv_bytes(rows: Iterable[Sequence[object]]) -> bytes:
-    """The content of a small CSV file."""
-    lines = csv_lines(rows)
-    return lines if lines.isascii() else codecs.BOM_UTF8 + lines
+def _encoding(text: str) -> str:
+    """Excel needs a byte-order mark to read UTF-8, but some other readers fail on one."""
+    return "utf-8" if text.isascii() else "utf-8-sig"
 
 
-def csv_lines(rows: Iterable[Sequence[object]]) -> bytes:
-    lines = io.StringIO()
+def _csv_writer(file: TextIO) -> AddRows:
     # Unquoted text would be split by a spreadsheet whose separator is the semicolon.
-    csv.writer(lines, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
-    return lines.getvalue().encode()
+    return csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows
 
 
-@contextlib.contextmanager
-def csv_file(
-    path: Path | None, heads: Sequence[str], write: Callable[..., None] = write_atomically
-) -> Iterator[AddRows | None]:
-    """A function that adds rows, or None without a path. The file appears when the block ends."""
-    if path is None:
-        yield None
-        return
-    is_ascii, folder = True, real_path(path).parent
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile(dir=folder) as spool:
-
-        def add(rows: Iterable[Sequence[object]]) -> None:
-            nonlocal is_ascii
-            lines = csv_lines(rows)
-            is_ascii &= lines.isascii()
-            spool.write(lines)
-
-        add([heads])
-        yield add
-        spool.flush()
-        with (
-            mmap.mmap(spool.fileno(), 0, access=mmap.ACCESS_READ) as held,
-            memoryview(held) as all_,
-        ):
-            # Excel needs a byte-order mark to read UTF-8, but some other readers fail on one.
-            write(path, b"" if is_ascii else codecs.BOM_UTF8, all_)
+def csv_bytes(rows: Iterable[Sequence[object]]) -> bytes:
+    """The content of a CSV file that fits in memory."""
+    lines = io.StringIO()
+    _csv_writer(lines)(rows)
+    return lines.getvalue().encode(_encoding(lines.getvalue()))
 
 
 def is_ours(path: Path, test: IsOurs | None) -> bool:
@@ -151,6 +125,26 @@ class Outputs:
         write_atomically(path, *content)
 
     @contextlib.contextmanager
+    def csv_file(
+        self, given: str | Path | None, heads: Sequence[str], names: Iterable[str]
+    ) -> Iterator[AddRows | None]:
+        """A function that adds rows to any file `given`, which appears when the block ends.
+
+        `names` is all the text in the rows that may not be ASCII.
+        """
+        if given is None:
+            yield None
+            return
+        encoding = _encoding("".join([*heads, *names]))
+        with (
+            self.drafting(user_path(given, "csv")) as draft,
+            draft.open("w", encoding=encoding, newline="") as file,
+        ):
+            add_rows = _csv_writer(file)
+            add_rows([heads])
+            yield add_rows
+
+    @contextlib.contextmanager
     def drafting(self, path: Path, folder: bool = False) -> Iterator[Path]:
         """Claim `path`, and give a temporary path that takes its place if the block succeeds."""
         self.claim(path, folder=folder)
@@ -168,7 +162,7 @@ class Outputs:
                         os.fsync(written.fileno())
                 self._publish(draft, path, target)
             except OSError as error:
-                if error.errno is None:
+                if error.errno is None or scratch.name not in str(error.filename or draft):
                     raise
                 # Name the file that the user knows, not the temporary one.
                 raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
