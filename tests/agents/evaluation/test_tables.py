@@ -72,7 +72,9 @@ def test_a_sweep_writes_its_curves_as_csv_and_shows_as_a_table():
     run = shutil.copytree(ROOT / "tests/released/run", "out/old/seed-3")
     result = sweep(ROOT / "tests/released/sweep.yaml", "out")
     rows = read("out/curves.csv")
-    assert {(row.pop("setting"), row.pop("seed")) for row in rows} == {("old", "3")}
+    heads = "setting", "seed", "algorithm", "kind", "rules"
+    labels = {tuple(map(row.pop, heads)) for row in rows}
+    assert labels == {("old", "3", "ppo", "model-free", "official")}
     validations = json.loads(Path(run, "result.json").read_text())["validations"]
     assert [{key: float(cell) for key, cell in row.items()} for row in rows] == validations
     assert "<td>old</td>" in result._repr_html_()

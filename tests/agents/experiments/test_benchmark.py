@@ -137,7 +137,7 @@ def test_charts_of_self_play_are_ranked_by_exploitability(figures):
 def test_a_run_of_self_play_is_graded_at_the_weights_that_it_kept(monkeypatch):
     create_run(load_recipe("versus", {"rules": "tiny"}), "by the protocol")
     with pytest.warns(UserWarning, match="it is not finished"):  # and for no other reason
-        run_curves([Path("by the protocol")], print)
+        run_curves([Path("by the protocol")], print, trust_code=False)
 
     rules = {"dice": 2, "faces": 3, "rolls": 2, "boxes": {"ones": {"face": 1}, "any": {}}}
     settings = {"rules": rules, "net_arch": [8], "keep_checkpoints": 2, "validations": 1}

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from helpers import refusal, yahtzee
 from yahtzee_agents.algorithms.recipe import ALGORITHMS, PPORecipe, Recipe
+from yahtzee_agents.experiments import sweeps
 from yahtzee_agents.experiments.plan import plan_runs
-from yahtzee_agents.training import events as summaries
 from yahtzee_agents.training.charts import Board
 from yahtzee_agents.training.recipes import load_recipe
 
@@ -80,10 +80,10 @@ def test_a_mix_is_trained_longest_first_and_each_game_is_reported_apart(monkeypa
             (folder / "result.json").write_text(json.dumps(result))
             on_end(folder, None)
 
-    monkeypatch.setattr("yahtzee_agents.experiments.sweeps.run_locally", pretend_to_train)
+    monkeypatch.setattr(sweeps, "run_locally", pretend_to_train)
     monkeypatch.setattr(Board, "draw_baselines", lambda *_: None)
     monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
-    monkeypatch.setattr(summaries, "hparams", lambda shown, finals: hparams.append(shown) or [])
+    monkeypatch.setattr(sweeps, "hparams", lambda shown, finals: hparams.append(shown) or [])
     status, out, _ = yahtzee("sweep", write(MIX))
     assert (status, order) == (0, ["ppo", "ppo", "planner", "planner"])
 

@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from helpers import ROOT, TINY, refusal, scalars, tensorboard, yahtzee
-from yahtzee_agents import sweep
+from yahtzee_agents import sweep, train
 from yahtzee_agents.experiments.plan import plan_runs
 
 
@@ -76,9 +76,13 @@ def test_a_missing_extra_is_named(monkeypatch):
 
 @pytest.mark.slow
 def test_a_failed_run_does_not_stop_the_others_and_finished_ones_are_skipped(tiny_run):
-    file = write(seeds=[0, 1], variants={"good <i>": {}, "bad": {"learning_rate": 1e30}})
+    bad = {"learning_rate": 1e30, "seeds": [0]}
+    file = write(seeds=[0, 1], variants={"good <i>": {}, "bad": bad})
+    # Each of a sweep's processes imports torch, so one run is trained in this process.
+    train("quick", "sweeps/s" / plan_runs(file)[1].folder, TINY | {"seed": 1})
     status, out, _ = yahtzee("sweep", file, "--jobs", 2)
-    assert (status, out.count("FAILED"), out.count("not finite")) == (1, 2, 2)
+    assert (status, out.count("FAILED"), out.count("not finite")) == (1, 1, 1)
+    assert "2 of 3 runs to train" in out
     (row,) = json.loads(Path("sweeps/s/results.json").read_text())["settings"]
     finals = [
         json.loads(p.read_text())["validations"][-1]

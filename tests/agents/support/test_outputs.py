@@ -9,12 +9,26 @@ from matplotlib.figure import Figure
 
 from helpers import ROOT, refusal, yahtzee
 from yahtzee_agents import TextAgent, benchmark, evaluate, exam, write_dataset
+from yahtzee_agents.experiments import benchmarks
 from yahtzee_agents.experiments.pictures import is_picture
 from yahtzee_env import InputError
 
 RELEASED = ROOT / "tests/released"
 FEW = "--rules tiny --games 2"
 CURVE = "game,steps,regret\ntiny,1,2\n"
+
+
+@pytest.fixture(scope="module")
+def tinys_heuristics(tmp_path_factory):
+    heads, *rows = benchmarks.SHIPPED.read_text(encoding="utf-8").splitlines()
+    path = tmp_path_factory.mktemp("reference") / "reference.csv"
+    path.write_text("\n".join([heads, *(row for row in rows if '"heuristic","tiny",' in row)]))
+    return path
+
+
+@pytest.fixture(autouse=True)
+def _read_few_reference_curves(tinys_heuristics, monkeypatch):
+    monkeypatch.setattr(benchmarks, "SHIPPED", tinys_heuristics)
 
 
 def contents():

@@ -102,12 +102,9 @@ def test_chart_points_fill_in_between_validations_and_change_no_weight(tiny_run,
 
 def test_runs_that_start_at_once_draw_each_level_once():
     ends = [3000, 1000, 8000, 8000, 5000, 2000] * 2
+    board = Board(Path("runs/x"), Rules(), versus="")
     with ThreadPoolExecutor(len(ends)) as pool:
-        list(
-            pool.map(
-                lambda end: Board(Path("runs/x"), Rules(), versus="").draw_baselines(end), ends
-            )
-        )
+        list(pool.map(board.draw_baselines, ends))
     line = steps("runs/~baselines/classic-versus/even", "agents/classic-versus/win_rate")
     assert (line[-1], line) == (8000, sorted(set(line)))
 
