@@ -15,8 +15,6 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, ProgressColumn, TextColumn, TimeRemainingColumn
 
 from yahtzee_agents.evaluation.tables import Table, as_text
-from yahtzee_agents.evaluation.tables import rules_title as rules_title
-from yahtzee_agents.evaluation.tables import with_margin as with_margin
 from yahtzee_env.game import presets
 from yahtzee_env.support.strings import printable
 

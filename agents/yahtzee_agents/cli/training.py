@@ -9,10 +9,8 @@ from rich.progress import TextColumn
 
 import yahtzee_agents
 from yahtzee_agents.cli import common
-from yahtzee_agents.evaluation.tables import evaluation_blocks
-from yahtzee_agents.experiments.benchmarks import as_markdown, benchmark_blocks
-from yahtzee_agents.experiments.sweeps import sweep_blocks
-from yahtzee_agents.support.interrupts import INTERRUPTED as INTERRUPTED
+from yahtzee_agents.evaluation.tables import evaluation_blocks, with_margin
+from yahtzee_agents.support.interrupts import INTERRUPTED
 from yahtzee_agents.training.progress import Pace, Progress
 from yahtzee_env import InputError
 from yahtzee_env.support.errors import quoted
@@ -80,7 +78,7 @@ def _compare(folder: Path, recipe: "Recipe") -> None:
             )
     common.say()
     if recipe.game == "versus":
-        wins = common.with_margin(result["agents"][0], "adjusted_win_rate", "adjusted_ci95", 100)
+        wins = with_margin(result["agents"][0], "adjusted_win_rate", "adjusted_ci95", 100)
         common.say(f"It wins {wins}% of {result['games']:,} games against its solitaire base,")
         common.say("with the luck of the dice taken out.")
     else:
@@ -159,6 +157,8 @@ def sweep(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Train a grid of settings and seeds. Run it again to finish what is left."""
+    from yahtzee_agents.experiments.sweeps import sweep_blocks
+
     try:
         result = yahtzee_agents.sweep(file, out, jobs, scheduler, common.say, overwrite=overwrite)
     except KeyboardInterrupt:
@@ -220,6 +220,8 @@ def benchmark(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Tabulate and plot the reference learners, and yours beside them."""
+    from yahtzee_agents.experiments.benchmarks import as_markdown, benchmark_blocks
+
     if json and markdown:
         raise InputError("Choose one of --json and --markdown.")
     result = yahtzee_agents.benchmark(
