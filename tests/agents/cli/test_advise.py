@@ -40,6 +40,7 @@ def test_an_impossible_card_is_refused_naming_the_box():
     assert "fours cannot hold 5" in refusal("advise", "44456", "--card", "Fours=5")
 
 
+@pytest.mark.slow
 def test_advice_never_imports_torch():
     code = """
 import atexit, sys

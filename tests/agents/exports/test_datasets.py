@@ -91,6 +91,7 @@ def test_no_other_purpose_gets_a_data_sets_dice():
         assert (games.observe()[0] == firsts).all() == (purpose is Purpose.DATASET)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", ["tiny", "house.yaml"])
 def test_minari_opens_the_same_games_and_recovers_their_environment(rules):
     Path("house.yaml").write_text(HOUSE, encoding="utf-8")
@@ -144,6 +145,7 @@ def test_a_game_too_large_to_solve_has_no_values():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "games"), [("{}.npz", 160), ("set{}-v0", 32)])
 def test_memory_does_not_grow_with_the_games(name, games):
     peaks = []
@@ -155,6 +157,7 @@ def test_memory_does_not_grow_with_the_games(name, games):
     assert peaks[2] < 1.5 * peaks[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["games.npz", "games-v0"])
 def test_nothing_is_overwritten_and_a_stop_leaves_nothing(name):
     def stop(done, total):
@@ -174,6 +177,7 @@ def test_nothing_is_overwritten_and_a_stop_leaves_nothing(name):
     assert {path: Path(path).read_bytes() for path in files()} == theirs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["games.npz", "games-v0"])
 def test_a_full_disk_is_reported_and_leaves_nothing(name):
     write_dataset("random", f"first-{name}", 1, rules="tiny")  # fills the caches

@@ -13,6 +13,8 @@ from yahtzee_agents.players.networks import build_network
 from yahtzee_agents.players.weights import Description, save_weights
 from yahtzee_env.game.rules import resolve_rules
 
+pytestmark = pytest.mark.slow
+
 
 def run_folder(rules, widths):
     rules, architecture = resolve_rules(rules), ActorCritic(net_arch=widths)

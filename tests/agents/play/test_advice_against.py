@@ -38,6 +38,7 @@ def test_a_game_that_is_decided_is_played_for_points(rival):
     assert moves == [one["move"] for one in advise(*position)["options"]]
 
 
+@pytest.mark.slow
 def test_the_chances_are_tacticians_in_every_seat():
     games, agent = Games(1, resolve_rules(BONUSES), 3), load_agent("tactician", BONUSES)
     games.seed(3)
@@ -83,6 +84,7 @@ def test_early_in_yahtzee_the_chances_are_estimates():
     assert advise("12346", against="empty")["exact"] is False
 
 
+@pytest.mark.slow
 def test_advice_reads_a_whole_games_table_but_never_builds_it(monkeypatch, tmp_path):
     solved = advise("133", rules="tiny", against="empty")
     assert TableSolver("tiny").optimum > 0  # compiled, and kept in the usual cache
@@ -97,6 +99,7 @@ def test_advice_reads_a_whole_games_table_but_never_builds_it(monkeypatch, tmp_p
     assert read["options"] == [pytest.approx(option) for option in solved["options"]]
 
 
+@pytest.mark.slow
 def test_only_in_a_last_turn_is_a_chance_shown_as_100_percent():
     own = "ones=3, twos=6, threes=9, yahtzee=15"
     advice = partial(yahtzee, "advise", "123", "--rules", "tiny", "--card", own, "--against")

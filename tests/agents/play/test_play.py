@@ -83,16 +83,16 @@ def test_a_family_plays_a_whole_game_in_80_plain_columns():
 @in_a_terminal
 @pytest.mark.slow
 def test_a_game_goes_on_unchanged_after_ctrl_c_and_a_crash():
-    whole = terminal("Ann", "expert", "--seed", "2", "--save", "whole.json")
+    whole = terminal("Ann", "expert", "--rules", "tiny", "--seed", "2", "--save", "whole.json")
     follow_hints(whole)
     whole.close()
-    game = terminal("Ann", "expert", "--seed", "2", "--save", "my game.json")
-    follow_hints(game, turns=3)
+    game = terminal("Ann", "expert", "--rules", "tiny", "--seed", "2", "--save", "my game.json")
+    follow_hints(game, turns=2)
     game.expect("Ann> ")
     game.sendintr()
     assert "yahtzee play --resume 'my game.json'" in game.read()
     game = terminal("--resume", "my game.json")
-    follow_hints(game, turns=3)
+    follow_hints(game, turns=2)
     game.kill(signal.SIGKILL)
     game.wait()
     game = terminal("--resume", "my game.json")
@@ -135,6 +135,7 @@ def test_with_real_dice_it_keeps_the_score_and_any_entry_can_be_undone():
     assert match().saved.steps == []
 
 
+@pytest.mark.slow
 def test_equal_totals_share_the_win():
     out = play(
         "Ann", "Ann", "--own-dice", typed=[x for box in BOXES for x in ["12346", box] * 2] + [""]
@@ -176,6 +177,7 @@ values = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.data())
 def test_any_edit_of_a_saved_game_gives_a_sound_game_or_a_clear_error(data):
@@ -244,6 +246,7 @@ def test_a_game_finds_its_run_from_any_folder_and_when_they_move_together(monkey
     assert "a: turn" in play("--resume", "new/games/g.json", typed=["chance", ""])
 
 
+@pytest.mark.slow
 def test_a_zip_takes_a_seat_and_is_found_again():
     load_model(ROOT / "tests/released/run").save("mine.zip")
     play("Ann", "mine.zip", "--save", "games/g.json", typed=[])

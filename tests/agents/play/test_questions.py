@@ -77,6 +77,7 @@ def test_chances_lists_the_open_boxes_before_and_after_a_roll():
     assert " chance " not in after
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",
     [

@@ -77,6 +77,7 @@ def test_luck_is_what_the_roll_gave_beyond_the_mean_of_all_rolls():
     assert second["luck"] == pytest.approx(value(second["dice"], 0) - mean, abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agents", [["random"], ["random", "greedy", "random"]])
 def test_an_agent_that_moves_at_random_is_replayed_among_the_same_games(agents, monkeypatch):
     monkeypatch.setattr("yahtzee_agents.evaluation.evaluate.BATCH_SIZE", 4)
@@ -95,6 +96,7 @@ def test_without_games_a_random_agent_plays_as_in_an_evaluation_of_the_default_s
     assert card_of(player).items() <= row.items()
 
 
+@pytest.mark.slow
 def test_the_worst_game_has_the_highest_regret(monkeypatch):
     monkeypatch.setattr("yahtzee_agents.evaluation.evaluate.BATCH_SIZE", 16)
     rows = listed(evaluate, "greedy", 50, rules="tiny")
@@ -166,6 +168,7 @@ def test_a_learner_of_values_shows_them_and_plays_the_highest(agent):
             assert all(abs(one["own_value"] - one["value"]) < 0.2 for one in move["options"])
 
 
+@pytest.mark.slow
 def test_a_stock_model_shows_the_same_probabilities_live_and_from_its_zip():
     from sb3_contrib import MaskablePPO
 
@@ -268,6 +271,7 @@ def test_a_score_sheet_shows_what_is_known_and_says_what_is_not():
     assert ben["unknown"] in yahtzee("review", "game.json").out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", ["game.json", "score-sheet/game.json", "games/game.json"])
 def test_released_games_can_be_reviewed(file):
     scores = [one.score for one in Match(read_game(RELEASED / file)).positions()]
@@ -284,6 +288,7 @@ def test_a_saved_game_never_loads_an_agent_of_the_users():
     assert ours > 20
 
 
+@pytest.mark.slow
 def test_a_game_too_large_to_solve_is_shown_without_grades():
     rows = listed(duel, ["greedy", "random"], 2, rules=TOO_LARGE, adjust=False)
     result = review(["greedy", "random"], 1, games=2, rules=TOO_LARGE, out="page.html")
@@ -298,6 +303,7 @@ def test_a_game_too_large_to_solve_is_shown_without_grades():
     assert review("random", worst=True, games=5, rules=TOO_LARGE)["players"][0]["score"] == lowest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "rules",
     [HOUSE, {"base": "tiny", "rolls": 1}, {"dice": 1, "faces": 2, "boxes": {"none": {"pays": 0}}}],

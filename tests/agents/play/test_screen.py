@@ -59,7 +59,10 @@ def labels(rules):
     return [box.replace("_", " ").capitalize() for box in resolve_rules(rules).boxes] + ["TOTAL"]
 
 
-@pytest.mark.parametrize("rules", presets.NAMES)
+@pytest.mark.parametrize(
+    "rules",
+    [pytest.param(n, marks=[pytest.mark.slow] if n == "maxi" else []) for n in presets.NAMES],
+)
 @pytest.mark.parametrize(
     "players", [["Ann"], ["Ann", *["random"] * 3], [*LONG, "random"], LONG[1:]], ids=len
 )
@@ -113,6 +116,7 @@ def test_the_winner_comes_last_below_the_whole_card(monkeypatch):
     assert "mistakes" in out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("others", [0, 1, 3, 7])
 def test_no_line_of_the_review_scrolls_off_a_terminal_before_enter_is_pressed(monkeypatch, others):
     arguments = ["Ann", *["random"] * others, "--rules", "mini", "--seed", 1]

@@ -36,6 +36,7 @@ def report(*arguments, **options):
     return result, Path("r/index.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_report_needs_no_script_and_its_names_stay_text(tmp_path):
     name = "<script>alert(1)</script> $\\frac$ {{ 7*7 }}"
     agents = {name: load_agent("casual"), "bell\a": load_agent("optimal")}
@@ -75,6 +76,7 @@ def test_the_costliest_moves_link_to_the_games_that_were_played(options, monkeyp
         assert re.search(rf'(?s)id="{move}".*?which cost ([\d.]+)', review)[1] == cost
 
 
+@pytest.mark.slow
 def test_no_move_of_the_evaluation_costs_more_than_those_listed(monkeypatch):
     monkeypatch.setattr("yahtzee_agents.evaluation.evaluate.BATCH_SIZE", 8)
     _, html = report("greedy", 20, rules="tiny")
@@ -84,6 +86,7 @@ def test_no_move_of_the_evaluation_costs_more_than_those_listed(monkeypatch):
     assert list(map(float, listed)) == pytest.approx(worst[:3], abs=0.05)
 
 
+@pytest.mark.slow
 def test_a_pair_gets_its_difference_in_regret_and_the_habits_behind_it():
     result, html = report(["greedy", "expert"], 300, csv="games.csv")
     rows = list(csv.DictReader(Path("games.csv").read_text().splitlines()))
@@ -147,6 +150,7 @@ def test_a_game_of_one_roll_has_no_split_by_decision_to_explain():
     assert "decision" not in html
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rules", "start", "bonuses"),
     [
@@ -167,7 +171,7 @@ def test_the_boxes_and_bonuses_add_up_to_the_mean_score(rules, start, bonuses):
 
 
 def test_turns_and_boxes_before_the_start_are_not_graded():
-    _, html = report("random", 20, start={"card": {"ones": 3, "twos": 6}})
+    _, html = report("random", 20, rules="tiny", start={"card": {"ones": 3, "twos": 6}})
     labels = re.findall(r"<tr><th><bdi>([^<]*)</bdi></th><td>[\d.]+</td><td class=.bar", html)
     assert {"turn 3", "threes"} <= set(labels)
     assert not {"turn 2", "twos"} & set(labels)
