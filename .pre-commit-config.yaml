@@ -1,4 +1,5 @@
 # The hooks run the tools that the dev extra installs, so activate the venv first.
+exclude: ^tests/released/  # stored files never change
 repos:
   - repo: local
     hooks:

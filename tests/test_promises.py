@@ -123,11 +123,12 @@ def contents(run):
     return arrays | sizes | notes.pop("recipe") | notes
 
 
-def check_opens_whole_and_goes_on(released, steps):
-    before, run = contents(released), resume(shutil.copytree(released, "run"), stop_at_once)
+def check_opens_whole_and_goes_on(released, steps, **options):
+    before = contents(released)
+    run = resume(shutil.copytree(released, "run"), stop_at_once, **options)
     saved_again = contents(run)
     assert [key for key in before if before[key] != saved_again.get(key)] == []
-    first, last = json.loads((resume(run) / "result.json").read_text())["validations"]
+    first, last = json.loads((resume(run, **options) / "result.json").read_text())["validations"]
     assert (first, last["steps"]) == (before["validations"][0], steps[1])
     curve = next(points for tag, points in scalars(run).items() if tag.startswith("agents/"))
     assert [step for step, _ in curve] == steps
@@ -141,6 +142,7 @@ def test_a_released_run_of_each_learner_plays_opens_whole_and_goes_on(name):
     check_opens_whole_and_goes_on(released, [1024, 2048])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["torch", "target", "td-bonus", "td-search"])
 def test_a_released_run_of_each_kind_of_network_plays_opens_whole_and_goes_on(name):
     run = TRACKS / f"stopped-{name}"
@@ -148,6 +150,15 @@ def test_a_released_run_of_each_kind_of_network_plays_opens_whole_and_goes_on(na
     result = duel([run, "greedy"], 200, adjust=False) if is_versus else evaluate(run, 200)
     assert result["agents"][0]["mean"] == pytest.approx(TRACK_SCORES[run.name], abs=0.1)
     check_opens_whole_and_goes_on(run, [1152, 1920] if name == "td-bonus" else [1024, 2048])
+
+
+def test_a_released_run_of_a_users_ppo_with_shared_keep_weights_plays_and_goes_on(monkeypatch):
+    folder = RELEASED / "own-ppo"
+    monkeypatch.syspath_prepend(folder)
+    run, recorded = folder / "stopped-run", json.loads((folder / "scores.json").read_text())
+    (agent,) = evaluate(run, 200, trust_code=True)["agents"]
+    assert agent["mean"] == pytest.approx(recorded[run.name], abs=0.1)
+    check_opens_whole_and_goes_on(run, [1024, 2048], trust_code=True)
 
 
 def test_released_weights_that_were_kept_on_the_way_play_as_they_did():
