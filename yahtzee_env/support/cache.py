@@ -1,8 +1,4 @@
-"""The user's cache folder. Each file starts with a digest, and a damaged one counts as missing.
-
-A general cache such as joblib's has no checksums, and prunes only its own layout, so it would leave
-behind the files of earlier releases.
-"""
+"""The user's cache folder. Each file starts with a digest, and a damaged one counts as missing."""
 
 import contextlib
 import functools

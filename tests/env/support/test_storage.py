@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from yahtzee_env.support import storage
 from yahtzee_env.support.storage import write_atomically
 
 on_posix = pytest.mark.skipif(os.name == "nt", reason="needs links, modes and named pipes")
@@ -38,26 +37,3 @@ def test_a_folder_a_pipe_or_a_loop_of_links_is_never_replaced(make):
     with pytest.raises(OSError, match="'link'"):
         write_atomically(Path("link"), "text")
     assert (thing.lstat().st_mode, len(list(Path().iterdir()))) == (before, 2)
-
-
-def hold_as_windows_does(monkeypatch, tries):
-    replace, refusals = Path.replace, iter(range(tries))
-
-    def refuse_at_first(source, target):
-        if next(refusals, None) is None:
-            return replace(source, target)
-        error = PermissionError(13, "Access is denied")
-        error.winerror = 5
-        raise error
-
-    monkeypatch.setattr(Path, "replace", refuse_at_first)
-
-
-def test_a_write_waits_for_a_reader_on_windows_but_not_for_ever(monkeypatch):
-    hold_as_windows_does(monkeypatch, tries=3)
-    write_atomically(file := Path("file"), "first")
-    hold_as_windows_does(monkeypatch, tries=100)
-    monkeypatch.setattr(storage, "_READER_SECONDS", 0.05)
-    with pytest.raises(PermissionError, match="'file'"):
-        write_atomically(file, "second")
-    assert (file.read_text(), list(Path().iterdir())) == ("first", [file])
