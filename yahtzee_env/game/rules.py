@@ -6,14 +6,14 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 import yaml
 
 from yahtzee_env.game import presets
-from yahtzee_env.game.settings import KEYS, RulesError, read_settings
+from yahtzee_env.game.settings import KEYS, read_settings
 from yahtzee_env.support.documents import Document, parse_yaml, read_yaml, user_path
 from yahtzee_env.support.errors import FaultsError, InputError, quoted, suggestion
 from yahtzee_env.support.strings import printable
@@ -97,9 +97,7 @@ class Rules:
 
     def __repr__(self) -> str:
         changed = _changes(self, presets.DEFAULT)
-        shown = [one.name for one in fields(self)[:2]]
-        shown += [key for key in changed if key not in shown]
-        return f"Rules({', '.join(f'{key}={getattr(self, key)!r}' for key in shown)})"
+        return f"Rules({', '.join(f'{key}={value!r}' for key, value in changed.items())})"
 
     def __str__(self) -> str:
         """Text that any `rules` argument accepts, and reads as these rules."""
@@ -131,7 +129,7 @@ def _short_text(rules: Rules) -> str | None:
     changed = changes[bases[0]]
     if bases[0] != presets.DEFAULT:
         changed = {"base": bases[0]} | changed
-    elif changed.keys() <= {"joker", "max_yahtzee_bonuses"}:
+    elif changed.keys() <= {"joker", "max_yahtzee_bonuses"}:  # stored charts' labels have both
         changed = {"joker": rules.joker, "max_yahtzee_bonuses": rules.max_yahtzee_bonuses}
     return ", ".join(f"{key}={str(value).lower()}" for key, value in changed.items())
 
@@ -189,7 +187,7 @@ def as_file(rules: Rules, unicode: bool = True) -> str:
 def _from_document(document: Document, base: str) -> Rules:
     try:
         return Rules(**_settings(document.as_dict(), base))
-    except RulesError as error:
+    except FaultsError as error:
         faults = zip(error.places, error.args, strict=True)
         raise FaultsError(*(f"{document.where(keys)}: {cause}" for keys, cause in faults)) from None
 

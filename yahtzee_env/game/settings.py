@@ -27,6 +27,18 @@ from yahtzee_env.support.errors import (
 from yahtzee_env.support.strings import bare
 
 Dice = tuple[int, ...]
+_Faults = list[tuple[Keys, str]]  # the path of keys to each fault, and its message
+_Reader = Callable[[str, Any], Any]  # from a key and its value as written, to the checked value
+
+MAX_DICE = 6
+MAX_FACES = 8
+MAX_ROLLS = 4
+MAX_BOXES = 20
+MAX_POINTS = 1000  # in a box, and for the upper target and bonus
+_MAX_NAME = 40
+JOKERS = ("none", "free", "forced")
+_NEEDS = ("face", "alike", "run", "shows")
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 class Box(NamedTuple):
@@ -81,23 +93,6 @@ class Box(NamedTuple):
         return None
 
 
-MAX_DICE = 6
-MAX_FACES = 8
-MAX_ROLLS = 4
-MAX_BOXES = 20
-MAX_POINTS = 1000  # in a box, and for the upper target and bonus
-MAX_NAME = 40
-JOKERS = ("none", "free", "forced")
-_NEEDS = ("face", "alike", "run", "shows")
-_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-
-
-class RulesError(FaultsError):
-    """Invalid settings. `places` holds the path of keys to each fault."""
-
-    places: tuple[Keys, ...] = ()
-
-
 class Frozen(dict[str, Any]):
     """An immutable dict. Unlike a `MappingProxyType`, it can be pickled and written as JSON."""
 
@@ -110,28 +105,13 @@ class Frozen(dict[str, Any]):
         return Frozen, (dict(self),)
 
 
-class _Faults:
-    """Collects faults, so that all of those in a file are reported together."""
-
-    def __init__(self) -> None:
-        self.found: list[tuple[Keys, str]] = []
-
-    def add(self, keys: Keys, cause: str) -> None:
-        self.found.append((keys, cause))
-
-    @contextlib.contextmanager
-    def at(self, *keys: str, prefix: str = "") -> Iterator[None]:
-        """Record an InputError from the block as a fault at `keys`, and carry on."""
-        try:
-            yield
-        except InputError as error:
-            self.add(keys, f"{prefix}{error}")
-
-    def raise_any(self) -> None:
-        if self.found:
-            error = RulesError(*(cause for _, cause in self.found))
-            error.places = tuple(keys for keys, _ in self.found)
-            raise error
+@contextlib.contextmanager
+def _collect(faults: _Faults, keys: Keys, prefix: str = "") -> Iterator[None]:
+    """Record an InputError from the block and carry on, so that all faults are reported at once."""
+    try:
+        yield
+    except InputError as error:
+        faults.append((keys, f"{prefix}{error}"))
 
 
 def _integer(name: str, value: Any, low: int, high: int) -> int:
@@ -176,8 +156,7 @@ def _bonus_limit(name: str, value: Any) -> int | None:
     return _integer(name, value, 0, 10**6)
 
 
-Reader = Callable[[str, Any], Any]
-_BOX_READERS: dict[str, Reader] = {
+_BOX_READERS: dict[str, _Reader] = {
     "face": partial(_integer, low=1, high=MAX_FACES),
     "alike": partial(_integers, high=MAX_DICE, descending=True),
     "same_face": _boolean,
@@ -185,7 +164,7 @@ _BOX_READERS: dict[str, Reader] = {
     "shows": partial(_integers, high=MAX_FACES, descending=False),
     "pays": _pays,
 }
-_READERS: dict[str, Reader] = {
+_READERS: dict[str, _Reader] = {
     "dice": partial(_integer, low=1, high=MAX_DICE),
     "faces": partial(_integer, low=2, high=MAX_FACES),
     "rolls": partial(_integer, low=1, high=MAX_ROLLS),
@@ -198,36 +177,32 @@ _READERS: dict[str, Reader] = {
 KEYS = (*_READERS, "boxes")
 
 
-def _known_keys(
-    given: Mapping[Any, Any], known: tuple[str, ...], faults: _Faults, *outer: str
-) -> Iterator[tuple[str, str]]:
-    """Each valid key, normalised and as written. Unknown and repeated keys are faults."""
-    seen = set()
-    for written in given:
-        key = str(written).strip().lower()
-        if key.isdecimal() and given[written] is None:  # YAML splits {pays: 1,000} at the comma
-            cause = (
-                f"{quoted(written)} stands alone. Write 1000 with no comma, and a list as [3, 2]."
-            )
-            faults.add((*outer, written), cause)
-        elif key not in known:
-            faults.add(
-                (*outer, written), f"unknown key {quoted(written)}. {suggestion(key, known)}"
-            )
-        elif key in seen:
-            faults.add((*outer, written), f"the key {key} is given twice. Keep one.")
+def _read_keys(
+    given: Mapping[Any, Any], readers: dict[str, _Reader], faults: _Faults, box: str = ""
+) -> dict[str, Any]:
+    """The valid settings of the game, or of one `box`, under their keys in lower case."""
+    outer, prefix = (("boxes", box), f"the box {quoted(box)}: ") if box else ((), "")
+    read: dict[str, Any] = {}
+    for written, value in given.items():
+        key, place = str(written).strip().lower(), (*outer, written)
+        if key.isdecimal() and value is None:  # YAML splits {pays: 1,000} at the comma
+            advice = "Write 1000 with no comma, and a list as [3, 2]."
+            faults.append((place, f"{quoted(written)} stands alone. {advice}"))
+        elif key not in readers:
+            faults.append((place, f"unknown key {quoted(written)}. {suggestion(key, readers)}"))
+        elif key in read:
+            faults.append((place, f"the key {key} is given twice. Keep one."))
         else:
-            seen.add(key)
-            yield key, written
+            with _collect(faults, place, prefix):
+                read[key] = readers[key](key, value)
+    return read
 
 
 def _read_box(name: str, given: Any, faults: _Faults) -> Frozen:
-    read, prefix = {}, f"the box {quoted(name)}: "
-    with faults.at("boxes", name, prefix=prefix):
+    read = {}
+    with _collect(faults, ("boxes", name), f"the box {quoted(name)}: "):
         check_type("It", given, Mapping | None, "keys and values, such as {alike: [3]} or {}")
-        for key, written in _known_keys(given or {}, tuple(_BOX_READERS), faults, "boxes", name):
-            with faults.at("boxes", name, written, prefix=prefix):
-                read[key] = _BOX_READERS[key](key, given[written])
+        read = _read_keys(given or {}, _BOX_READERS, faults, name)
         if len(needs := [key for key in _NEEDS if key in read]) > 1:
             raise InputError(f"it has {' and '.join(needs)}, but a box needs one thing.")
         if read.get("same_face") and needs != ["alike"]:
@@ -236,83 +211,82 @@ def _read_box(name: str, given: Any, faults: _Faults) -> Frozen:
     return Frozen({key: value for key, value in box.items() if value != Box._field_defaults[key]})
 
 
-def _read_boxes(given: Any, faults: _Faults) -> Frozen:
+def _check_name(name: Any, earlier: Mapping[str, Any]) -> None:
+    is_text = isinstance(name, str) and not re.search("[\ud800-\udfff]", name)
+    if not is_text or not bare(name) or len(name) > _MAX_NAME:
+        raise InputError(
+            f"{quoted(name)} cannot name a box. A name is text with a letter, digit or symbol, "
+            f"and at most {_MAX_NAME} characters."
+        )
+    for other in earlier:
+        if bare(other) == bare(name):
+            raise InputError(f"the names {quoted(other)} and {quoted(name)} read the same.")
+
+
+def _read_boxes(key: str, given: Any, faults: _Faults) -> Frozen:
+    check_type(key, given, Mapping, "a name and a colon for each box, such as chance: {}")
+    whole_number("The number of boxes", len(given), 1, MAX_BOXES)
     boxes: dict[str, Frozen] = {}
-    with faults.at("boxes"):
-        check_type("boxes", given, Mapping, "a name and a colon for each box, such as chance: {}")
-        whole_number("The number of boxes", len(given), 1, MAX_BOXES)
-        for name, needs in given.items():
-            with faults.at("boxes", name):
-                check_type("A box's name", name, str, "text")
-                if not bare(name) or len(name) > MAX_NAME or re.search("[\ud800-\udfff]", name):
-                    raise InputError(
-                        f"{quoted(name)} cannot name a box. A name has a letter, digit or symbol, "
-                        f"and at most {MAX_NAME} characters."
-                    )
-                for other in boxes:
-                    if bare(other) == bare(name):
-                        raise InputError(
-                            f"the names {quoted(other)} and {quoted(name)} read the same."
-                        )
-                boxes[" ".join(name.split())] = _read_box(name, needs, faults)
+    for name, needs in given.items():
+        with _collect(faults, (key, name)):
+            _check_name(name, boxes)
+            boxes[" ".join(name.split())] = _read_box(name, needs, faults)
     return Frozen(boxes)
 
 
-def _check_consistency(settings: dict[str, Any], given: Mapping[Any, Any], faults: _Faults) -> None:
-    def blame(*keys: str) -> Keys:
-        """The first of `keys` that the user gave, since the others come from a preset."""
-        written = {str(key).strip().lower(): key for key in given}
-        return next(((written[key],) for key in keys if key in written), ())
+def _blame(given: Mapping[Any, Any], *keys: str) -> Keys:
+    """The first of `keys` that the user gave, since the others come from a preset."""
+    written = {str(key).strip().lower(): key for key in given}
+    return next(((written[key],) for key in keys if key in written), ())
 
-    dice, faces = settings["dice"], settings["faces"]
-    boxes = {name: Box(**needs) for name, needs in settings["boxes"].items()}
-    for name, box in boxes.items():
-        if why := box.why_unfit(dice, faces):
-            place = (*blame("boxes"), name) if blame("boxes") else blame("dice", "faces")
-            faults.add(place, f"no roll can fit the box {quoted(name)}: {why}.")
-    faults.raise_any()
 
+def _unfit_boxes(settings: dict[str, Any], given: Mapping[Any, Any]) -> Iterator[tuple[Keys, str]]:
+    own_boxes = _blame(given, "boxes")
+    for name, needs in settings["boxes"].items():
+        if why := Box(**needs).why_unfit(settings["dice"], settings["faces"]):
+            place = (*own_boxes, name) if own_boxes else _blame(given, "dice", "faces")
+            yield place, f"no roll can fit the box {quoted(name)}: {why}."
+
+
+def _conflicts(settings: dict[str, Any], given: Mapping[Any, Any]) -> Iterator[tuple[Keys, str]]:
+    """The bonuses and jokers that the boxes cannot give."""
+    dice, boxes = settings["dice"], [Box(**needs) for needs in settings["boxes"].values()]
     target, bonus = settings["upper_target"], settings["upper_bonus"]
-    top_roll = (faces,) * dice  # the best roll for an upper box that pays all the dice
-    upper = [box for box in boxes.values() if box.face]
+    top_roll = (settings["faces"],) * dice  # the best roll for an upper box that pays all the dice
+    upper = [box for box in boxes if box.face]
     most = sum(max(box.points((box.face,) * dice), box.points(top_roll)) for box in upper)
     if bonus and not target:
-        faults.add(blame("upper_bonus", "upper_target"), "upper_bonus needs an upper_target.")
-    elif target and not bonus and not blame("upper_bonus"):
-        faults.add(blame("upper_target"), "upper_target needs an upper_bonus.")
+        yield _blame(given, "upper_bonus", "upper_target"), "upper_bonus needs an upper_target."
+    elif target and not bonus and not _blame(given, "upper_bonus"):
+        yield _blame(given, "upper_target"), "upper_target needs an upper_bonus."
     elif target > most:
-        faults.add(
-            blame("upper_target", "boxes", "dice"),
-            f"upper_target is {target}, but the boxes with a face can total at most {most}.",
-        )
-    if all(box.alike != (dice,) for box in boxes.values()):
-        for key, off in (("joker", "none"), ("max_yahtzee_bonuses", 0)):
-            if settings[key] != off:
-                faults.add(
-                    blame(key, "boxes", "dice"),
-                    f"{key} needs a Yahtzee box, such as {{alike: [{dice}], pays: 50}}. "
-                    f"Add one, or set {key} to {off}.",
-                )
+        cause = f"upper_target is {target}, but the boxes with a face can total at most {most}."
+        yield _blame(given, "upper_target", "boxes", "dice"), cause
+    has_yahtzee_box = any(box.alike == (dice,) for box in boxes)
+    for key, off in (("joker", "none"), ("max_yahtzee_bonuses", 0)):
+        if settings[key] != off and not has_yahtzee_box:
+            cause = f"{key} needs a Yahtzee box, such as {{alike: [{dice}], pays: 50}}."
+            yield _blame(given, key, "boxes", "dice"), f"{cause} Add one, or set {key} to {off}."
 
 
 def read_settings(given: Mapping[Any, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
     """Every setting, from `given` or else from `defaults`, which must already be checked.
 
-    Raises RulesError with all the faults in `given`.
+    Raises FaultsError with all the faults in `given`, and their places.
     """
-    faults, settings = _Faults(), dict(defaults)
-    for key, written in _known_keys(given, (*KEYS, "base"), faults):
-        if key == "boxes":
-            settings[key] = _read_boxes(given[written], faults)
-        elif key == "base":
-            with faults.at(written):
-                one_of(key, given[written], presets.NAMES)
-        else:
-            with faults.at(written):
-                settings[key] = _READERS[key](key, given[written])
-    # The consistency checks depend on these keys, so they would report false faults.
-    if any(str(keys[0]).strip().lower() in ("base", "dice", "faces") for keys, _ in faults.found):
-        faults.raise_any()
-    _check_consistency(settings, given, faults)
-    faults.raise_any()
+    faults: _Faults = []
+    readers: dict[str, _Reader] = {
+        **_READERS,
+        "boxes": partial(_read_boxes, faults=faults),
+        "base": partial(one_of, choices=presets.NAMES),
+    }
+    settings = {**defaults, **_read_keys(given, readers, faults)}
+    # Boxes are measured against the dice, so a fault in those would cause false ones here.
+    faulty = {str(keys[0]).strip().lower() for keys, _ in faults if len(keys) == 1}
+    if faulty.isdisjoint({"base", "dice", "faces", "boxes"}):
+        faults += _unfit_boxes(settings, given)
+    if faults := faults or list(_conflicts(settings, given)):
+        error = FaultsError(*(cause for _, cause in faults))
+        error.places = tuple(keys for keys, _ in faults)
+        raise error
     return {key: settings[key] for key in KEYS}

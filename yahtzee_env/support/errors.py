@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 TOO_COARSE = "bfloat16, which has too few digits to tell all totals apart. Keep it in float32."
+_short = reprlib.Repr()
+_short.maxstring = _short.maxother = 60
 
 
 class InputError(ValueError):
@@ -20,12 +22,10 @@ class InputError(ValueError):
 class FaultsError(InputError):
     """All that is wrong with a document. Each argument is one fault, and one line of the text."""
 
+    places: tuple[tuple[str | int, ...], ...] = ()  # the path of keys to each fault, if known
+
     def __str__(self) -> str:
         return "\n".join(self.args)
-
-
-_short = reprlib.Repr()
-_short.maxstring = _short.maxother = 60
 
 
 def quoted(value: object) -> str:

@@ -92,7 +92,7 @@ def _faults(
         elif fault["type"] == "missing":
             yield keys, f"the key {quoted(name)} is missing."
         elif isinstance(cause := fault.get("ctx", {}).get("error"), FaultsError):
-            within = getattr(cause, "places", [()] * len(cause.args))
+            within = cause.places or [()] * len(cause.args)
             for place, words in zip(within, cause.args, strict=True):
                 yield (*keys, *place), f"{name}: {words}"
         elif fault["type"] == "value_error":
