@@ -130,7 +130,7 @@ class _SelfPlayGames(Games):
         _find_starters(self.states, which, self.seats)
 
     def move(self, actions: Any, strict: bool = True, seat: int = 0) -> tuple[Floats, Bools]:
-        actions = self.check_actions(actions)
+        actions = engine.check_actions(self.book, actions, self.count)
         self.rewards.fill(0)
         earned, illegal = np.empty(self.count, np.float32), np.empty(self.count, bool)
         inputs = self.states, self.seats, actions, strict, self.rewards_wins
@@ -157,23 +157,8 @@ class SelfPlayVectorEnv(OnePassVectorEnv, VectorEnv[Floats, Array, Array]):  # s
     `step` returns the reward of the player who moved. `info["rewards"]` has every seat's, and
     `info["scores"]` has every seat's total. Both have the shape (games, players).
 
-    Args:
-        num_envs: The number of games, from 1 to 1,000,000.
-        players: The number of players in each, from 2 to 8.
-        rules: The game: a `Rules`, a preset's name, a rules file's path, a mapping of settings, or
-            changes such as `"rolls=2"`.
-        reward: With `"win"`, the winners split 1 at the end of the game. With `"points"`, each move
-            earns its points.
-        illegal_action: `"fallback"` replaces an illegal move by scoring the first allowed box, and
-            warns of their share at growing intervals. `"raise"` raises an error instead.
-        render_mode: `"human"`, `"ansi"`, `"rgb_array"` or None. See `render`.
-        autoreset_mode: When a finished game is replaced: `"next_step"`, `"same_step"`,
-            `"disabled"`, or an `AutoresetMode`.
-        max_episode_steps: Truncate each game after this many moves, counting every player's. None
-            and -1 mean no limit.
-
-    Raises:
-        ValueError: If an argument is invalid.
+    `players` and `reward` are as in `yahtzee/table-v0`. The other arguments and the errors are as
+    in the batch of `Yahtzee-v0`, and `max_episode_steps` counts every player's moves.
     """
 
     _games: _SelfPlayGames

@@ -25,21 +25,13 @@ _BOOKKEEPING = "agents", "rewards", "_cumulative_rewards", "terminations", "trun
 class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
     """`yahtzee/table-v0`: several players take turns, and the highest total wins.
 
-    The actions are those of `Yahtzee-v0`. An opening roll decides who starts.
+    An opening roll decides who starts. The actions, the other arguments and the errors are as in
+    `Yahtzee-v0`.
 
     Args:
-        players: The number of players, from 2 to 8. They are named `player_0`, `player_1` and so
-            on.
-        rules: The game: a `Rules`, a preset's name, a rules file's path, a mapping of settings, or
-            changes such as `"rolls=2"`.
+        players: The number of players, from 2 to 8, named `player_0`, `player_1` and so on.
         reward: With `"win"`, the winners split 1 at the end of the game. With `"points"`, each move
             earns its points.
-        illegal_action: `"fallback"` replaces an illegal move by scoring the first allowed box, and
-            warns of their share at growing intervals. `"raise"` raises an error instead.
-        render_mode: `"human"`, `"ansi"`, `"rgb_array"` or None. See `render`.
-
-    Raises:
-        ValueError: If an argument is invalid.
     """
 
     metadata = RENDER_METADATA | {"name": "yahtzee_table_v0", "is_parallelizable": False}
@@ -69,36 +61,17 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
         self._games.seed(int(np.random.default_rng().integers(2**63)))
 
     def observation_space(self, agent: str) -> spaces.Dict:
-        """Get a player's observation space.
-
-        Args:
-            agent: The player's name, such as `player_0`.
-
-        Returns:
-            A `Dict` of `observation` and `action_mask`.
-        """
+        """The named player's observation space: a `Dict` of `observation` and `action_mask`."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> "spaces.Discrete[np.int64]":
-        """Get a player's action space.
-
-        Args:
-            agent: The player's name, such as `player_0`.
-
-        Returns:
-            A `Discrete` with the keeps and then the boxes.
-        """
+        """The named player's action space: a `Discrete` with the keeps and then the boxes."""
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Start a new game from empty cards.
 
-        Args:
-            seed: Fixes the dice of this game and of those after it.
-            options: Ignored, with a warning.
-
-        Raises:
-            ValueError: If the seed is invalid.
+        `seed` is as in `Yahtzee-v0`. Any `options` are ignored, with a warning.
         """
         if options:
             warnings.warn(f"The table game ignores the options {quoted(options)}.", stacklevel=2)
@@ -115,12 +88,7 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
     def step(self, action: int | None) -> None:
         """Make a move for `agent_selection`. If that player was truncated, all players are.
 
-        Args:
-            action: The move, or None once the player's game has ended.
-
-        Raises:
-            ValueError: If the action is outside the action space, or is illegal and
-                `illegal_action` is `"raise"`.
+        `action` and the errors are as in `Yahtzee-v0`. It is None once the player's game has ended.
         """
         agent = self.agent_selection
         if self.truncations[agent]:  # the others cannot go on without this player
@@ -140,15 +108,10 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
         self.infos[agent]["illegal_action"] = illegal.item()
 
     def observe(self, agent: str) -> dict[str, Array]:
-        """Get what a player sees.
+        """What the named player sees, as a dict of `observation` and `action_mask`.
 
-        Args:
-            agent: The player's name, such as `player_0`.
-
-        Returns:
-            A dict of `observation` and `action_mask`. The observation is the player's solitaire
-            observation, which has dice only on their turn, and then a block for each seat, starting
-            with their own. `seat_slices` names a block's parts.
+        The observation is the player's solitaire observation, which has dice only on their turn,
+        and then a block for each seat, starting with their own. `seat_slices` names its parts.
         """
         observations, masks = self._games.observe(self.possible_agents.index(agent))
         return {"observation": observations[0], "action_mask": masks[0]}
@@ -166,18 +129,7 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
         return np.concatenate([own, blocks, holds_dice], dtype=np.float32)
 
     def clone(self, seed: int | None = None) -> Self:
-        """Copy the table for search, with new future dice. It is quicker than a deep copy.
-
-        Args:
-            seed: Fixes the copy's dice. By default they are random.
-
-        Returns:
-            A table in the same position, with no wrappers, which needs no `reset`.
-
-        Raises:
-            ValueError: If the seed is invalid.
-            ResetNeeded: If `reset` has not been called.
-        """
+        """Copy the table for search, with new future dice and no wrappers, as in `Yahtzee-v0`."""
         if not hasattr(self, "agents"):
             raise ResetNeeded("Call reset() first.")
         cloned = self._clone(seed)
@@ -187,12 +139,7 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
         return cloned
 
     def render(self) -> Array | str | None:
-        """Draw the dice and the cards.
-
-        Returns:
-            Text if `render_mode` is `"ansi"`, and an RGB array if it is `"rgb_array"`. If it is
-            `"human"`, the text is printed and the result is None.
-        """
+        """Draw the dice and the cards, as in `Yahtzee-v0`."""
         return self._draw(names=self.possible_agents)
 
     def close(self) -> None:
@@ -210,15 +157,5 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
 
 
 def make_table(**settings: Any) -> AECEnv:
-    """Make `yahtzee/table-v0`.
-
-    Args:
-        **settings: The arguments of `TableEnv`.
-
-    Returns:
-        The table, inside PettingZoo's `OrderEnforcingWrapper`.
-
-    Raises:
-        ValueError: If an argument is invalid.
-    """
+    """Make `yahtzee/table-v0`: `TableEnv(**settings)` in PettingZoo's `OrderEnforcingWrapper`."""
     return OrderEnforcingWrapper(TableEnv(**settings))

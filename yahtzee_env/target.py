@@ -13,7 +13,7 @@ from yahtzee_env.game.targets import check_target, warn_if_hopeless
 from yahtzee_env.support.arrays import Array, Floats
 from yahtzee_env.vector import GameVectorEnv
 
-DEFAULT_TARGET = 250
+_DEFAULT_TARGET = 250
 
 
 def target_games(count: int, target: int, rules: Rules) -> Games:
@@ -28,20 +28,15 @@ class TargetEnv(GameEnv, Env[Floats, np.int64]):  # skrl looks at the direct bas
     The reward is 1 on the last step if the final score is at least `target`, and otherwise 0. The
     observation is that of `Yahtzee-v0`, followed by the points still needed, scaled.
 
+    The other arguments and the errors are as in `Yahtzee-v0`.
+
     Args:
         target: The score to reach, from 0 to 100,000. One that no game can reach gets a warning.
-        rules: As for `Yahtzee-v0`.
-        illegal_action: As for `Yahtzee-v0`.
-        render_mode: As for `Yahtzee-v0`.
-        base: As for `Yahtzee-v0`.
-
-    Raises:
-        ValueError: If an argument is invalid.
     """
 
     def __init__(
         self,
-        target: int = DEFAULT_TARGET,
+        target: int = _DEFAULT_TARGET,
         rules: RulesLike = "classic",
         illegal_action: str = "fallback",
         render_mode: str | None = None,
@@ -54,24 +49,13 @@ class TargetEnv(GameEnv, Env[Floats, np.int64]):  # skrl looks at the direct bas
 class TargetVectorEnv(GameVectorEnv, VectorEnv[Floats, Array, Array]):
     """`YahtzeeTarget-v0` as a batch of games that steps in compiled code.
 
-    Args:
-        num_envs: The number of games, from 1 to 1,000,000.
-        target: The score to reach, from 0 to 100,000. One that no game can reach gets a warning.
-        rules: As for the batch of `Yahtzee-v0`.
-        illegal_action: As for the batch of `Yahtzee-v0`.
-        render_mode: As for the batch of `Yahtzee-v0`.
-        autoreset_mode: As for the batch of `Yahtzee-v0`.
-        max_episode_steps: As for the batch of `Yahtzee-v0`.
-        base: As for the batch of `Yahtzee-v0`.
-
-    Raises:
-        ValueError: If an argument is invalid.
+    `target` is as in `YahtzeeTarget-v0`, and the rest as in the batch of `Yahtzee-v0`.
     """
 
     def __init__(
         self,
         num_envs: int = 1,
-        target: int = DEFAULT_TARGET,
+        target: int = _DEFAULT_TARGET,
         rules: RulesLike = "classic",
         illegal_action: str = "fallback",
         render_mode: str | None = None,

@@ -20,12 +20,12 @@ from yahtzee_env.game.rules import RulesLike
 from yahtzee_env.observation.decoding import decode_observation
 from yahtzee_env.solver.points import check_solvable
 from yahtzee_env.solver.solver import state_values
-from yahtzee_env.support.errors import check_type, one_of
+from yahtzee_env.support.errors import one_of
 from yahtzee_env.text.prompts import MAX_PART, Prompter
 from yahtzee_env.text.replies import LEGAL, MAX_REPLY, read_reply
 
 
-class Replies(Text):
+class _Replies(Text):
     """Text in any script. Samples are in ASCII."""
 
     def contains(self, x: Any) -> bool:
@@ -61,15 +61,14 @@ class _SharedPrompts(Sequence[str]):
 class TextEnv(GameEnv, Env[str, str]):
     """`YahtzeeText-v0`: the game of `Yahtzee-v0`, played by a language model.
 
+    The other arguments are as in `Yahtzee-v0`.
+
     Args:
-        rules: As for `Yahtzee-v0`.
         reward: `"points"` pays the points that a move earns, and `"regret"` minus its regret.
         legal_moves: Whether prompts list the legal moves.
         template: A prompt of your own, or the path of a file that holds one. `{rules}`, `{card}`,
             `{dice}`, `{rolls_left}`, `{moves}` and `{answer}` are filled in.
         rules_once: If true, only a game's first prompt has the rules, as a chat's first message.
-        render_mode: As for `Yahtzee-v0`.
-        base: As for `Yahtzee-v0`.
 
     Raises:
         ValueError: If an argument is invalid, or `reward` is `"regret"` and the game is too large
@@ -77,7 +76,7 @@ class TextEnv(GameEnv, Env[str, str]):
     """
 
     observation_space: Text  # type: ignore[assignment]
-    action_space: Replies  # type: ignore[assignment]
+    action_space: _Replies  # type: ignore[assignment]
 
     def __init__(
         self,
@@ -90,7 +89,6 @@ class TextEnv(GameEnv, Env[str, str]):
         base: str = presets.DEFAULT,
     ) -> None:
         super().__init__(Games(1, env_rules(rules, base)), "raise", render_mode)
-        check_type("rules_once", rules_once, bool | np.bool_, "True or False")
         self._prompter, self._rules_once = Prompter(legal_moves, template), rules_once
         self._pays_regret = one_of("reward", reward, ("points", "regret")) == "regret"
         if self._pays_regret:
@@ -98,23 +96,12 @@ class TextEnv(GameEnv, Env[str, str]):
         words = string.printable + self._prompter.template + "".join(self.rules.boxes)
         longest = len(self._prompter.template) + MAX_PART * self._prompter.template.count("{")
         self.observation_space = Prompts(longest, charset="".join(sorted(set(words))))
-        self.action_space = Replies(MAX_REPLY, min_length=0, charset=string.printable)
+        self.action_space = _Replies(MAX_REPLY, min_length=0, charset=string.printable)
 
     def reset(  # type: ignore[override]
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[str, Info]:
-        """Start a new game.
-
-        Args:
-            seed: As for `Yahtzee-v0`, which has the same dice.
-            options: As for `Yahtzee-v0`.
-
-        Returns:
-            The first prompt, and the info of `Yahtzee-v0`.
-
-        Raises:
-            ValueError: If the seed is invalid, or the options describe no position of this game.
-        """
+        """As in `Yahtzee-v0`, which has the same dice. The observation is the first prompt."""
         observation, info = super().reset(seed=seed, options=options)
         return self._prompter.write(decode_observation(observation, self.rules), self.rules), info
 

@@ -147,20 +147,11 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
         return observations, rewards, finished, truncated, info | extra
 
     def action_masks(self) -> Bools:
-        """Find the legal moves.
-
-        Returns:
-            A bool array of shape (games, actions).
-        """
+        """The legal moves, as a bool array of shape (games, actions)."""
         return self._games.observe()[1].view(bool)
 
     def render(self) -> Any:
-        """Draw every game.
-
-        Returns:
-            A tuple with the text or the picture of each game, or None if `render_mode` is
-            `"human"`.
-        """
+        """A tuple with each game's text or picture, or None if `render_mode` is "human"."""
         frames = tuple(self._draw(game) for game in range(self.num_envs))
         return None if self.render_mode in (None, "human") else frames
 
@@ -200,7 +191,7 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
 
 
 class OnePassVectorEnv(GameVectorEnv):
-    """Its usual step is one kernel, since calls bound a small batch and memory a large one."""
+    """Its usual step is one kernel, which saves both calls and passes over memory."""
 
     def _step_kernel(self, *arguments: Any) -> int:
         """Takes the arguments of `_step`, and does its work."""
@@ -216,7 +207,8 @@ class OnePassVectorEnv(GameVectorEnv):
         observations = games.recycler.empty((count, games.observation_size), np.float32)
         masks = games.recycler.empty((count, games.book.n_actions), np.int8)
         copied, shown = new_fields(games), dice_shown(games.book.hands)
-        inputs = packed_view(games.layout), games.states, games.check_actions(actions), self._strict
+        chosen = engine.check_actions(games.book, actions, count)
+        inputs = packed_view(games.layout), games.states, chosen, self._strict
         ignored = self._step_kernel(*inputs, shown, earned, flags, observations, masks, *copied)
         if ignored == REFUSED:
             return super().step(actions)  # which raises the error
@@ -262,20 +254,13 @@ def _step(
 class YahtzeeVectorEnv(OnePassVectorEnv, VectorEnv[Floats, Array, Array]):  # see YahtzeeEnv
     """`Yahtzee-v0` as a batch of games that steps in compiled code.
 
+    The other arguments and the errors are as in `Yahtzee-v0`.
+
     Args:
         num_envs: The number of games, from 1 to 1,000,000.
-        rules: The game: a `Rules`, a preset's name, a rules file's path, a mapping of settings, or
-            changes such as `"rolls=2"`.
-        illegal_action: `"fallback"` replaces an illegal move by scoring the first allowed box, and
-            warns of their share at growing intervals. `"raise"` raises an error instead.
-        render_mode: `"human"`, `"ansi"`, `"rgb_array"` or None. See `render`.
         autoreset_mode: When a finished game is replaced: `"next_step"`, `"same_step"`,
             `"disabled"`, or an `AutoresetMode`.
         max_episode_steps: Truncate each game after this many steps. None and -1 mean no limit.
-        base: The preset that changes in `rules` apply to, unless they name one themselves.
-
-    Raises:
-        ValueError: If an argument is invalid.
     """
 
     def __init__(

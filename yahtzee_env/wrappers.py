@@ -45,8 +45,6 @@ def _rules_of(env: Any) -> Rules:
 
 def _masked_space(env: Any, space: Any, actions: Any, keys: tuple[str, str]) -> gym.spaces.Dict:
     _rules_of(env)
-    for name, key in zip(("observation_key", "mask_key"), keys, strict=True):
-        check_type(name, key, str, "text")
     if keys[0] == keys[1]:
         raise InputError("observation_key and mask_key must differ.")
     if isinstance(space, gym.spaces.Dict):
@@ -148,7 +146,7 @@ class MaskInObservation(_Single):
 
     Raises:
         ValueError: If `env` is not one Yahtzee environment, its observation is already a dict, or
-            the keys are not two different strings.
+            the keys are the same.
     """
 
     def __init__(
@@ -163,16 +161,9 @@ class MaskInObservation(_Single):
 
 
 class MaskInObservationVector(_Batch):
-    """`MaskInObservation` for a batch, in any autoreset mode.
+    """`MaskInObservation` for a Gymnasium batch of Yahtzee games, in any autoreset mode.
 
-    Args:
-        env: A Gymnasium batch of Yahtzee games.
-        observation_key: The key of the original observation.
-        mask_key: The key of the mask.
-
-    Raises:
-        ValueError: If `env` is not such a batch, its observation is already a dict, or the keys are
-            not two different strings.
+    The arguments and the errors are the same, but for the kind of `env`.
     """
 
     def __init__(
@@ -207,13 +198,7 @@ class FixedInfo(_Single):
 
     Each value is an array, of zeros where the environment gave none. `card` is in the order of the
     boxes. Keys that other wrappers add only on some steps are dropped, except for those of
-    `RecordRegret`.
-
-    Args:
-        env: One Yahtzee environment.
-
-    Raises:
-        ValueError: If `env` is not one Yahtzee environment.
+    `RecordRegret`. Raises ValueError if `env` is not one Yahtzee environment.
     """
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
@@ -225,16 +210,10 @@ class FixedInfo(_Single):
 
 
 class FixedInfoVector(_Batch):
-    """`FixedInfo` for a batch, in any autoreset mode.
+    """`FixedInfo` for a Gymnasium batch of Yahtzee games, in any autoreset mode.
 
     `info["_key"]` says for which games the value of `key` is real. In same-step mode, `final_obs`
-    and `final_info` are always present.
-
-    Args:
-        env: A Gymnasium batch of Yahtzee games.
-
-    Raises:
-        ValueError: If `env` is not such a batch.
+    and `final_info` are always present. Raises ValueError if `env` is not such a batch.
     """
 
     def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
@@ -258,11 +237,7 @@ class FixedInfoVector(_Batch):
 class FixedInfoTable(BaseWrapper):  # type: ignore[misc]
     """`FixedInfo` for the PettingZoo table. The mask is only in the observation.
 
-    Args:
-        env: The environment `yahtzee/table-v0`.
-
-    Raises:
-        ValueError: If `env` is not that environment.
+    Raises ValueError if `env` is not `yahtzee/table-v0`.
     """
 
     def __init__(self, env: AECEnv) -> None:

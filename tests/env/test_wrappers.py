@@ -153,7 +153,6 @@ def test_the_tables_infos_have_the_same_structure_for_every_player():
         (lambda: FixedInfoTable(gym.make("YahtzeeTiny-v0")), "PettingZoo table"),
         (lambda: MaskInObservation(MaskInObservation(gym.make("YahtzeeTiny-v0"))), "already"),
         (lambda: MaskInObservation(gym.make("YahtzeeTiny-v0"), "a", "a"), "must differ"),
-        (lambda: MaskInObservation(gym.make("YahtzeeTiny-v0"), mask_key=3), "must be text"),
     ],
 )
 def test_wrapping_the_wrong_kind_of_env_is_refused_with_the_cause(wrap, message):

@@ -13,14 +13,15 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import presets
 from yahtzee_env.game.engine import first_allowed_box
-from yahtzee_env.game.rng import MAX_SEED
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
-from yahtzee_env.support.errors import InputError, one_of, whole_number
-from yahtzee_env.text.rendering import draw_table
+from yahtzee_env.support.errors import InputError, one_of
 
 _MOVES_KEPT = 4096  # over all games. A wrapper may make several moves in one step.
+_RENDER_MODES = ["human", "ansi", "rgb_array"]
+RENDER_METADATA = {"render_modes": _RENDER_MODES, "render_fps": 2}
+_MOVES_TO_SECOND_WARNING = 1000
 
 
 class Moves(NamedTuple):
@@ -30,7 +31,7 @@ class Moves(NamedTuple):
     actions: Ints
 
 
-class MoveHistory:
+class _MoveHistory:
     def __init__(self, book: Rulebook, games: int) -> None:
         self._book = book
         self._count = 0
@@ -55,12 +56,6 @@ class MoveHistory:
         return [self._latest[back] for back in range(-new, 0)]
 
 
-_RENDER_MODES = ["human", "ansi", "rgb_array"]
-RENDER_METADATA = {"render_modes": _RENDER_MODES, "render_fps": 2}
-
-_MOVES_TO_SECOND_WARNING = 1000
-
-
 class Adapter:
     """Mixed into each library's own base class."""
 
@@ -71,7 +66,7 @@ class Adapter:
         self._strict = one_of("illegal_action", illegal_action, ("fallback", "raise")) == "raise"
         self._moves = self._illegal_moves = 0  # since the last warning
         self._moves_to_warning = 0
-        self._history: MoveHistory | None = None
+        self._history: _MoveHistory | None = None
         if render_mode is not None:
             render_mode = one_of("render_mode", render_mode, _RENDER_MODES)
         self.render_mode = render_mode
@@ -92,7 +87,7 @@ class Adapter:
 
     def _unread_moves(self, reader: str) -> list[Moves]:
         """For the regret wrappers, because other wrappers may change or repeat actions."""
-        self._history = self._history or MoveHistory(self._games.book, self._games.count)
+        self._history = self._history or _MoveHistory(self._games.book, self._games.count)
         return self._history.unread(reader)
 
     def _move(self, actions: Any, seat: int = 0, ignored: int = 0) -> tuple[Floats, Bools]:
@@ -126,7 +121,7 @@ class Adapter:
 
     def _clone(self, seed: int | None) -> Self:
         """A shallow copy with games of its own, which have new dice to come."""
-        seed = secrets.randbits(63) if seed is None else whole_number("seed", seed, 0, MAX_SEED)
+        seed = secrets.randbits(63) if seed is None else seed
         cloned = copy.copy(self)
         cloned._games, cloned._history = self._games.clone(seed), None
         if cloned.render_mode == "human":
@@ -134,14 +129,14 @@ class Adapter:
         return cloned
 
     def _draw(self, game: int = 0, names: Sequence[str] = ()) -> Array | str | None:
+        from yahtzee_env.text.rendering import draw_table, paint_table  # Pillow is slow to import
+
         if self.render_mode is None:
             warnings.warn("There is nothing to render: pass render_mode=...", stacklevel=3)
             return None
         positions = self._games.positions(game)
         names = names or ["You", *(f"Seat {seat}" for seat in range(1, len(positions)))]
         if self.render_mode == "rgb_array":
-            from yahtzee_env.text.rendering import paint_table  # Pillow is slow to import
-
             return paint_table(positions, names)
         text = draw_table(positions, names)
         if self.render_mode == "ansi":

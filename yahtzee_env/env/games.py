@@ -20,6 +20,9 @@ from yahtzee_env.support.errors import InputError, check_type, quoted, whole_num
 from yahtzee_env.text.notation import describe_move, describe_position
 
 _SET_BY_A_POSITION = slice(0, engine.KEY)
+MAX_GAMES = 1_000_000
+_MARK = "rules", "target", "seats"
+_Space = TypeVar("_Space", bound=Space[Any])
 
 
 class Starts(NamedTuple):
@@ -48,7 +51,7 @@ class Starts(NamedTuple):
             engine.roll_missing_dice(book.packed, states, chosen)
 
 
-def starts_at(book: Rulebook, positions: Sequence[Position | None], repeat: bool) -> Starts:
+def _starts_at(book: Rulebook, positions: Sequence[Position | None], repeat: bool) -> Starts:
     states = engine.new_states(book, len(positions), 1)[:, 0]
     for state, position in zip(states, positions, strict=True):
         if position is not None:
@@ -56,31 +59,23 @@ def starts_at(book: Rulebook, positions: Sequence[Position | None], repeat: bool
     return Starts(states, np.array([position is not None for position in positions]), repeat)
 
 
-def read_starts(options: Mapping[str, Any], book: Rulebook, slots: int) -> Starts:
+def _read_starts(options: Mapping[str, Any], book: Rulebook, slots: int) -> Starts:
     """From `reset` options: one position's keys or a list of `positions`, and perhaps `repeat`."""
     own = {key: value for key, value in options.items() if key not in ("positions", "repeat")}
-    repeat, listed = options.get("repeat", False), options.get("positions")
-    check_type("repeat", repeat, bool | np.bool_, "True or False")
+    repeat, listed = bool(options.get("repeat")), options.get("positions")
     if listed is None:
-        return starts_at(book, [check_position(own, book.rules) if own else None], bool(repeat))
+        return _starts_at(book, [check_position(own, book.rules) if own else None], repeat)
     if own:
         raise InputError(f"Give positions or {quoted(next(iter(own)))}, not both.")
-    check_type("positions", listed, list | tuple | np.ndarray, "a list")
     if len(listed) != slots:
         raise InputError(f"Expected {slots} positions, one for each game, not {len(listed)}.")
     positions = []
     for slot, one in enumerate(listed):
         try:
-            check_type("It", one, Mapping | Position | None, "a dict, a Position or None")
             positions.append(check_position(one, book.rules) if one else None)
         except InputError as error:
             raise InputError(f"Position {slot}: {error}") from None
-    return starts_at(book, positions, bool(repeat))
-
-
-MAX_GAMES = 1_000_000
-_MARK = "rules", "target", "seats"
-_Space = TypeVar("_Space", bound=Space[Any])
+    return _starts_at(book, positions, repeat)
 
 
 def marked_like(space: _Space, other: Space[Any]) -> _Space:
@@ -151,8 +146,8 @@ class Games:
         """The starting positions in the options of `reset`, if there are any."""
         check_type("options", options, Mapping | Position | None, "a dict")
         if isinstance(options, Position):
-            return starts_at(self.book, [check_position(options, self.rules)], repeat=False)
-        return read_starts(options, self.book, self.count) if options else None
+            return _starts_at(self.book, [check_position(options, self.rules)], repeat=False)
+        return _read_starts(options, self.book, self.count) if options else None
 
     def reset(self, starts: Starts | None, which: Bools | None = None) -> None:
         """`restart` from `starts`. If they repeat, later restarts use them until others come."""
@@ -172,7 +167,7 @@ class Games:
 
     def begin_at(self, position: Position | None) -> None:
         """Begin the next game in every slot at `position`, rolling dice if it has none."""
-        self.reset(None if position is None else starts_at(self.book, [position], repeat=False))
+        self.reset(None if position is None else _starts_at(self.book, [position], repeat=False))
 
     @property
     def has_starts(self) -> bool:
@@ -202,7 +197,7 @@ class Games:
 
         Unless `strict`, an illegal move scores the first box allowed. An error changes no game.
         """
-        actions = self.check_actions(actions)
+        actions = engine.check_actions(self.book, actions, self.count)
         earned, illegal = np.empty(self.count, np.float32), np.empty(self.count, bool)
         playing = self.target is not None and ~self.finished()
         refused = engine.move_all(
@@ -275,22 +270,6 @@ class Games:
 
     def positions(self, game: int = 0) -> list[Position]:
         return [position_of(state, self.book) for state in self.states[game]]
-
-    def check_actions(self, actions: Any) -> Ints:
-        try:
-            array = np.asarray(actions)
-        except (TypeError, ValueError, RuntimeError):
-            raise engine.action_error(self.book, actions) from None
-        if array.shape != (self.count,):
-            # Some libraries send a column, and one game's action may come with or without an axis.
-            if array.size != self.count or array.shape[1:] not in ((), (1,)):
-                raise InputError(
-                    f"Expected an action for each game ({self.count}), not the shape {array.shape}."
-                )
-            array = array.reshape(self.count)
-        if array.dtype.kind not in "iu":
-            raise engine.action_error(self.book, array.tolist()[0])
-        return np.ascontiguousarray(array, np.int64)
 
     def _refusal(self, game: int, seat: int, action: int) -> InputError:
         if not 0 <= action < self.book.n_actions:

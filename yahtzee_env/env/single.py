@@ -73,8 +73,7 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
                 `illegal_action` is `"raise"`. The game does not change.
             ResetNeeded: If `reset` has not been called.
         """
-        if not self._seeded:
-            raise ResetNeeded("Call reset() before step().")
+        self._started()
         rewards, illegal = self._move(action)
         observation, info = self._observe()
         info["illegal_action"] = illegal.item()
@@ -82,11 +81,7 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
 
     @property
     def position(self) -> dict[str, Any]:
-        """The player's card and dice, as a dict that `reset` takes for its options.
-
-        Raises:
-            ResetNeeded: If `reset` has not been called.
-        """
+        """The player's card and dice, as a dict that `reset` takes for its options."""
         now = self._started().positions()[0]
         return {
             "dice": list(now.dice),
@@ -119,11 +114,7 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
         return self._games
 
     def action_masks(self) -> Bools:
-        """Find the legal moves, in the form that MaskablePPO asks for.
-
-        Returns:
-            A bool for each action. All are false in a finished game.
-        """
+        """The legal moves, as MaskablePPO asks: a bool for each action, all false at the end."""
         return self._games.observe()[1].view(bool).ravel()
 
     def render(self) -> Any:

@@ -53,14 +53,6 @@ def _with_dice(hands: Hands, count: int) -> Array:
     return table
 
 
-def _roll_chances(hands: Hands) -> Array:
-    """[hand, roll]: the chance that rolling the dice that the hand lacks gives the roll."""
-    chances = np.vstack([np.zeros((len(hands.keeps), len(hands.rolls))), np.eye(len(hands.rolls))])
-    for keep in reversed(range(len(hands.keeps))):
-        chances[keep] = chances[hands.with_die[keep]].mean(axis=0)
-    return chances
-
-
 class ArrayRules:
     """How a game moves on. `ArrayGame` adds what its players see."""
 
@@ -95,7 +87,7 @@ class ArrayRules:
         half = (self.rules.dice + 1) // 2
         self._with_half = self._table(_with_dice(hands, half))
         self._half_throws = self.rules.faces**half
-        self._roll_chances = self._table(_roll_chances(hands))
+        self._roll_chances = self._table(hands.roll_chances())
 
     def __getstate__(self) -> dict[str, Any]:
         # Neither a module nor JAX's device can be pickled. Only `__init__` needs the device.

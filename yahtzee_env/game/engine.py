@@ -1,10 +1,10 @@
 """The state of a game, and the kernels that make a move in one game or in many.
 
-A batch is `states[game, seat]`.
-
 A player's state is a row of integers, and a game is one row for each seat. Only the player whose
-turn it is holds dice. Solitaire is a game with one seat.
+turn it is holds dice. Solitaire is a game with one seat. A batch is `states[game, seat]`.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +41,7 @@ CARD = slice(0, FILLED)
 OPEN = -1
 NO_DICE = -1
 BY_OPENING_ROLL = -1
+NONE_REFUSED = -1  # in place of the first game whose action is refused
 MAX_PLAYERS = 8
 
 # An MDP state is the five fields that best play depends on, copied into a row of their own.
@@ -68,7 +69,7 @@ def begin_turn(book: Book, state: Ints, seat: int, rolls_left: int) -> None:
 
 
 @part
-def take_next_dice(state: Ints) -> None:
+def _take_next_dice(state: Ints) -> None:
     """Move on to the dice of the slot's next game."""
     state[EPISODE] += 1
     state[KEY] = game_key(state[ROOT], state[SLOT], state[EPISODE])
@@ -84,7 +85,7 @@ def begin_game(book: Book, game: Ints, first_seat: int) -> None:
         for field in range(FILLED, KEY):
             state[field] = 0
         state[ROLL] = NO_DICE
-        take_next_dice(state)
+        _take_next_dice(state)
     if first_seat == BY_OPENING_ROLL:
         first_seat = opening_roll(book, game[0, KEY], len(game))
     begin_turn(book, game[first_seat], first_seat, book.rerolls)
@@ -133,9 +134,6 @@ def move(book: Book, game: Ints, seat: int, action: int) -> int:
     return earned
 
 
-NONE_REFUSED = -1
-
-
 def new_states(rulebook: Rulebook, games: int, seats: int) -> Ints:
     states = np.zeros((games, seats, rulebook.n_boxes + N_FIELDS), np.int64)
     states[..., ROLL] = NO_DICE
@@ -146,6 +144,24 @@ def action_error(rulebook: Rulebook, action: object) -> InputError:
     """For an action that is outside the action space."""
     last = rulebook.n_actions - 1
     return InputError(f"An action is a whole number from 0 to {last}, not {quoted(action)}.")
+
+
+def check_actions(rulebook: Rulebook, actions: Any, count: int, each: str = "game") -> Ints:
+    """A user's actions as the flat array that kernels take. Those check the range."""
+    try:
+        array = np.asarray(actions)
+    except (TypeError, ValueError, RuntimeError):  # ragged, or a tensor on a device
+        raise action_error(rulebook, actions) from None
+    if array.shape != (count,):
+        # Some libraries send a column, and one game's action may come with or without an axis.
+        if array.size != count or array.shape[1:] not in ((), (1,)):
+            raise InputError(
+                f"Expected an action for each {each} ({count}), not the shape {array.shape}."
+            )
+        array = array.reshape(count)
+    if array.dtype.kind not in "iu" and count:
+        raise action_error(rulebook, array.tolist()[0])
+    return np.ascontiguousarray(array, np.int64)
 
 
 def are_valid_states(book: Book, states: Ints) -> bool:
@@ -172,7 +188,7 @@ def begin_games(books: Packed[Book], states: Ints, which: Bools, first_seat: int
 def next_dice(states: Ints) -> None:
     for i in range(len(states)):
         for seat in range(states.shape[1]):
-            take_next_dice(states[i, seat])
+            _take_next_dice(states[i, seat])
 
 
 @jit

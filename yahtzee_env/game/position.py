@@ -29,7 +29,7 @@ class Position:
         rolls_left: The rolls left in this turn. By default, as many as follow a first roll.
         card: The points in each filled box, by the box's name.
         yahtzee_bonuses: The number of Yahtzee bonuses already earned.
-        rules: The game, in any form that `Model` takes.
+        rules: The game, in any form that `resolve_rules` takes.
 
     Raises:
         ValueError: If an argument has the wrong type or is out of range, or a box is unknown or

@@ -9,15 +9,19 @@ import functools
 import math
 from collections.abc import Iterable
 from itertools import combinations_with_replacement
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.game.settings import JOKERS, MAX_BOXES, MAX_DICE, MAX_FACES, Box, Dice
 from yahtzee_env.support.arrays import Array, Bools
-from yahtzee_env.support.jit import Packed, pack
 
+if TYPE_CHECKING:
+    from yahtzee_env.support.jit import Packed
+
+YAHTZEE_BONUS = 100
+NO_JOKER, FREE_JOKER, FORCED_JOKER = range(len(JOKERS))
 EMPTY_HAND = 0
 MOST_HANDS = math.comb(MAX_DICE + MAX_FACES, MAX_DICE)
 MOST_ROLLS = math.comb(MAX_DICE + MAX_FACES - 1, MAX_DICE)
@@ -87,12 +91,16 @@ class Hands:
         ways = 1 / np.array(repeats)
         return ways / ways.sum()  # type: ignore[no-any-return]
 
+    def roll_chances(self) -> Array:
+        """[hand, roll]: the chance that rolling the dice that the hand lacks gives the roll."""
+        keeps, rolls = len(self.keeps), len(self.rolls)
+        chances = np.eye(keeps + rolls, rolls, -keeps)
+        for keep in reversed(range(keeps)):
+            chances[keep] = chances[self.with_die[keep]].mean(axis=0)
+        return chances
+
 
 hands_of = functools.cache(Hands)
-
-
-YAHTZEE_BONUS = 100
-NO_JOKER, FREE_JOKER, FORCED_JOKER = range(len(JOKERS))
 
 
 class Book:
@@ -126,7 +134,7 @@ class Book:
 
 
 class Rulebook:
-    """Get one from `rulebook_of`."""
+    """The sizes and tables that follow from `Rules`. Get one from `rulebook_of`."""
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
@@ -161,7 +169,9 @@ class Rulebook:
         return self.packed[0]
 
     @functools.cached_property
-    def packed(self) -> Packed[Book]:
+    def packed(self) -> "Packed[Book]":
+        from yahtzee_env.support.jit import pack  # so that `import yahtzee_env` needs no Numba
+
         rules, hands, throws = self.rules, self.hands, self.rules.faces**self.rules.dice
         boxes_of_face = [
             sum(1 << i for i in self.upper if self.boxes[i].face == face)

@@ -40,7 +40,7 @@ class Cards:
         open: Whether each box is open, in the order of `rules.boxes`, for one card or for several.
         upper_total: The total of the upper boxes: one number for all the cards, or one for each.
         yahtzee_bonuses_left: The Yahtzee bonuses that can still be earned, in the same form.
-        rules: The game, in any form that `Model` takes.
+        rules: The game, in any form that `resolve_rules` takes.
 
     Attributes:
         rules: The game, as `Rules`.

@@ -8,18 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from yahtzee_env.game import engine
-from yahtzee_env.game.engine import (
-    BONUSES_LEFT,
-    FILLED,
-    NO_DICE,
-    OPEN,
-    ROLL,
-    ROLLS_LEFT,
-    SCORE,
-    TURN,
-    UPPER,
-    new_states,
-)
+from yahtzee_env.game.engine import BONUSES_LEFT, FILLED, NO_DICE, ROLL, ROLLS_LEFT, TURN, UPPER
 from yahtzee_env.game.rulebook import EMPTY_HAND, YAHTZEE_BONUS
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules, title
 from yahtzee_env.game.scoring import count_open, has_box, upper_bonus
@@ -40,8 +29,10 @@ from yahtzee_env.support.jit import Packed, jit, part
 # A seat block is read into a card's three columns, and then the player's score.
 SEAT_FILLED, SEAT_UPPER, SEAT_BONUSES_LEFT, SEAT_SCORE = range(4)
 SEAT_CARD = slice(SEAT_SCORE)
-ALL_VALID = -1
+_ALL_VALID = -1
 _ROUNDING = np.float32(1e-3)  # the largest relative error of a copy in float16
+_PAST_BFLOAT16 = 0xFFFF  # the bits of a float32 that bfloat16 lacks
+_NOT_A_TABLE = "is not one that a table gives"
 
 
 @part
@@ -80,14 +71,14 @@ def _read_roll(view: View, observation: Floats) -> int:
 
 
 @jit
-def read_rolls(views: Packed[View], observations: Floats, out: Ints) -> None:
+def _read_rolls(views: Packed[View], observations: Floats, out: Ints) -> None:
     for i in range(len(observations)):
         out[i] = _read_roll(views[0], observations[i])
 
 
 @jit
-def read_states(views: Packed[View], observations: Floats, states: Ints, encoded: Floats) -> int:
-    """Fill in the MDP state's fields. Returns the first invalid observation, or ALL_VALID.
+def _read_states(views: Packed[View], observations: Floats, states: Ints, encoded: Floats) -> int:
+    """Fill in the MDP state's fields. Returns the first invalid observation, or _ALL_VALID.
 
     An observation is valid if encoding its state, into `encoded`, gives the same numbers.
     """
@@ -106,7 +97,7 @@ def read_states(views: Packed[View], observations: Floats, states: Ints, encoded
         encode_solitaire(view, state, encoded)
         if not _agree(seen, encoded, view.own_size):
             return i
-    return ALL_VALID
+    return _ALL_VALID
 
 
 @part
@@ -122,7 +113,7 @@ def _read_seat(view: View, block: Floats) -> tuple[int, int, int, int]:
 
 
 @jit
-def read_seats(views: Packed[View], blocks: Floats, out: Ints) -> None:
+def _read_seats(views: Packed[View], blocks: Floats, out: Ints) -> None:
     for i in range(len(blocks)):
         row = out[i]
         row[SEAT_FILLED], row[SEAT_UPPER], row[SEAT_BONUSES_LEFT], row[SEAT_SCORE] = _read_seat(
@@ -134,12 +125,12 @@ def read_seats(views: Packed[View], blocks: Floats, out: Ints) -> None:
 def _read_card(view: View, block: Floats, state: Ints, encoded: Floats) -> bool:
     """Fill in a seat's card. Returns whether its total adds up, and it encodes to `block`."""
     book, scale = view.book, view.points_scale
-    state[FILLED], state[UPPER], state[BONUSES_LEFT], state[SCORE] = _read_seat(view, block)
+    state[FILLED], state[UPPER], state[BONUSES_LEFT], state[engine.SCORE] = _read_seat(view, block)
     state[TURN] = book.n_boxes - count_open(book, state[FILLED])
-    from_bonuses = state[SCORE] - upper_bonus(book, state[UPPER])
+    from_bonuses = state[engine.SCORE] - upper_bonus(book, state[UPPER])
     for box in range(book.n_boxes):
         points = _read_count(block[view.seat_at.points + box], scale, scale)
-        state[box] = points if has_box(state[FILLED], box) else OPEN
+        state[box] = points if has_box(state[FILLED], box) else engine.OPEN
         from_bonuses -= points
     encode_seat(view, state, encoded)
     adds_up = from_bonuses >= 0 and from_bonuses % YAHTZEE_BONUS == 0
@@ -147,18 +138,15 @@ def _read_card(view: View, block: Floats, state: Ints, encoded: Floats) -> bool:
 
 
 @jit
-def read_tables(views: Packed[View], observations: Floats, states: Ints, encoded: Floats) -> int:
-    """Fill in every seat's card. Returns the first invalid observation, or ALL_VALID."""
+def _read_tables(views: Packed[View], observations: Floats, states: Ints, encoded: Floats) -> int:
+    """Fill in every seat's card. Returns the first invalid observation, or _ALL_VALID."""
     view = views[0]
     for i in range(len(observations)):
         for seat in range(states.shape[1]):
             block = observations[i, view.own_size + seat * view.seat_size :]
             if not _read_card(view, block, states[i, seat], encoded):
                 return i
-    return ALL_VALID
-
-
-_PAST_BFLOAT16 = 0xFFFF  # the bits of a float32 that bfloat16 lacks
+    return _ALL_VALID
 
 
 @dataclass(frozen=True)
@@ -218,8 +206,11 @@ def _on_the_same_card(rules: Rules) -> list[Rules]:
 
 
 def _read(batch: Floats, layout: Layout) -> tuple[Ints, int]:
-    states, encoded = new_states(layout.rulebook, len(batch), 1), np.empty(layout.size, np.float32)
-    return states, read_states(packed_view(layout), batch, states[:, 0], encoded)
+    states, encoded = (
+        engine.new_states(layout.rulebook, len(batch), 1),
+        np.empty(layout.size, np.float32),
+    )
+    return states, _read_states(packed_view(layout), batch, states[:, 0], encoded)
 
 
 def states_of(observations: ArrayLike, layout: Layout, strict: bool = False) -> Ints:
@@ -229,15 +220,15 @@ def states_of(observations: ArrayLike, layout: Layout, strict: bool = False) -> 
     """
     batch, rules = as_batch(observations, layout), layout.rulebook.rules
     states, invalid = _read(batch, layout)
-    if invalid == ALL_VALID:
+    if invalid == _ALL_VALID:
         return states
     for other in _on_the_same_card(rules):
         states, their_invalid = _read(batch, layout_of(other))
-        if their_invalid == ALL_VALID and strict:
+        if their_invalid == _ALL_VALID and strict:
             raise InputError(
                 f"Observation {invalid} comes from a game whose rules are not {title(rules)}."
             )
-        if their_invalid == ALL_VALID:
+        if their_invalid == _ALL_VALID:
             return states
     raise InputError(
         f"Observation {invalid} is not one that the game gives, under the rules {title(rules)}. "
@@ -253,7 +244,7 @@ def mdp_states_of(observations: ArrayLike, layout: Layout, strict: bool = False)
 def rolls_of(batch: Floats, layout: Layout) -> Ints:
     """Each observation's roll, or NO_DICE."""
     rolls = np.empty(len(batch), np.int64)
-    read_rolls(packed_view(layout), batch, rolls)
+    _read_rolls(packed_view(layout), batch, rolls)
     return rolls
 
 
@@ -266,7 +257,7 @@ def seats_of(blocks: Floats, layout: Layout) -> Ints:
     """A row for each seat block, with the columns SEAT_FILLED to SEAT_SCORE."""
     rows = np.ascontiguousarray(blocks).reshape(-1, layout.seat_size)
     seats = np.empty((len(rows), 4), np.int64)
-    read_seats(packed_view(layout), rows, seats)
+    _read_seats(packed_view(layout), rows, seats)
     return seats.reshape(*blocks.shape[:-1], 4)
 
 
@@ -300,7 +291,7 @@ def decode_observation(observation: ArrayLike, rules: RulesLike = "classic") -> 
 
     Args:
         observation: One observation, from any of the environments.
-        rules: The game, in any form that `Model` takes. Any rules with the same card will do.
+        rules: The game, as for `resolve_rules`. Any rules with the same card will do.
 
     Returns:
         A `DecodedObservation`.
@@ -315,7 +306,7 @@ def decode_observation(observation: ArrayLike, rules: RulesLike = "classic") -> 
     roll, rolls_left, filled, upper, bonuses = mdp_states_of(batch, layout)[0].tolist()
     allowed, points = (batch[0, layout.slices[name]].tolist() for name in ("allowed", "points"))
     return DecodedObservation(
-        dice=() if roll == engine.NO_DICE else book.hands.rolls[roll],
+        dice=() if roll == NO_DICE else book.hands.rolls[roll],
         rolls_left=rolls_left,
         open_boxes=tuple(name for box, name in enumerate(book.names) if not filled >> box & 1),
         points={
@@ -327,9 +318,6 @@ def decode_observation(observation: ArrayLike, rules: RulesLike = "classic") -> 
         yahtzee_bonuses_left=bonuses,
         points_needed=needed_of(batch, layout).item() if has_target(batch, layout) else None,
     )
-
-
-_NOT_A_TABLE = "is not one that a table gives"
 
 
 def _refuse(rows: Bools, why: str) -> None:
@@ -350,9 +338,9 @@ def tables_of(batch: Floats, layout: Layout, strict: bool) -> Ints:
             f"A table has 2 to {engine.MAX_PLAYERS} players, and this observation shows {players}. "
             f"Are the game's rules {title(book.rules)}?"
         )
-    own, states = mdp_states_of(batch, layout, strict), new_states(book, len(batch), players)
+    own, states = mdp_states_of(batch, layout, strict), engine.new_states(book, len(batch), players)
     encoded = np.empty(layout.seat_size, np.float32)
-    if (invalid := read_tables(packed_view(layout), batch, states, encoded)) != ALL_VALID:
+    if (invalid := _read_tables(packed_view(layout), batch, states, encoded)) != _ALL_VALID:
         raise InputError(f"Observation {invalid} {_NOT_A_TABLE}: a seat block is not a valid card.")
     _refuse(
         states[:, 0, engine.MDP_STATE[engine.MDP_CARD]] != own[:, engine.MDP_CARD],
@@ -360,13 +348,13 @@ def tables_of(batch: Floats, layout: Layout, strict: bool) -> Ints:
     )
     if strict:
         _refuse(
-            states[..., engine.BONUSES_LEFT] > book.bonus_limit,
+            states[..., BONUSES_LEFT] > book.bonus_limit,
             f"comes from a game whose rules are not {title(book.rules)}",
         )
     states[:, 0, engine.MDP_STATE] = own
-    turns = states[..., engine.TURN]
+    turns = states[..., TURN]
     _refuse(
-        (turns < book.n_boxes) & (own[:, [engine.MDP_ROLL]] == engine.NO_DICE),
+        (turns < book.n_boxes) & (own[:, [engine.MDP_ROLL]] == NO_DICE),
         "is of a player who is waiting. Give that of the player to move, which shows the dice",
     )
     # The seats after the mover have had as many turns, and then from the starter on, one more.

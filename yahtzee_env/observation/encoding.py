@@ -6,17 +6,7 @@ from typing import Annotated
 import numpy as np
 
 from yahtzee_env.game import engine
-from yahtzee_env.game.engine import (
-    BONUSES_LEFT,
-    FILLED,
-    NO_DICE,
-    ROLL,
-    ROLLS_LEFT,
-    SCORE,
-    TURN,
-    UPPER,
-    new_states,
-)
+from yahtzee_env.game.engine import BONUSES_LEFT, FILLED, NO_DICE, ROLL, ROLLS_LEFT, TURN, UPPER
 from yahtzee_env.game.position import PositionLike, check_position, place
 from yahtzee_env.game.rulebook import MOST_ROLLS, Book, Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules
@@ -32,9 +22,12 @@ _BY_FACES_AND_TOTAL = MAX_BOXES * MAX_FACES + 1, MAX_POINTS + 1
 HALF = MAX_BOXES // 2
 NEEDS_END = 24
 _SPARE = 8  # rows are read eight numbers at a time
+# The eight bits of each number under 256: as eight bytes in one word, and as eight floats.
+_BYTES = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view(np.int64)
+_BITS = _BYTES.view(np.uint8).astype(np.float32)
 
 
-class Offsets:
+class _Offsets:
     """Where the parts that kernels write one by one begin."""
 
     rolls_left: int
@@ -49,7 +42,7 @@ class Offsets:
     turns_left: int
 
 
-class SeatOffsets:
+class _SeatOffsets:
     open: int
     points: int
     yahtzee_bonuses: int
@@ -61,8 +54,8 @@ class View:
     """Holds parts of observations as tables: copying is several times as fast as computing."""
 
     book: Book
-    at: Offsets
-    seat_at: SeatOffsets
+    at: _Offsets
+    seat_at: _SeatOffsets
     own_size: int
     seat_size: int
     points_scale: int
@@ -111,8 +104,8 @@ def packed_view(layout: Layout) -> Packed[View]:
     return pack(
         View,
         book=book.packed,
-        at=pack(Offsets, **{name: layout.slices[name].start for name in Offsets.__annotations__}),
-        seat_at=pack(SeatOffsets, **{name: at.start for name, at in layout.seat_slices.items()}),
+        at=pack(_Offsets, **{name: layout.slices[name].start for name in _Offsets.__annotations__}),
+        seat_at=pack(_SeatOffsets, **{name: at.start for name, at in layout.seat_slices.items()}),
         own_size=layout.size,
         seat_size=layout.seat_size,
         points_scale=layout.points_scale,
@@ -126,11 +119,6 @@ def packed_view(layout: Layout) -> Packed[View]:
         scaled_points=np.arange(MAX_POINTS + 1) / layout.points_scale,
         total_and_buckets=np.hstack([share, buckets]),
     )
-
-
-# The eight bits of each number under 256: as eight bytes in one word, and as eight floats.
-_BYTES = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view(np.int64)
-_BITS = _BYTES.view(np.uint8).astype(np.float32)
 
 
 @part
@@ -227,7 +215,7 @@ def encode_seat(view: View, state: Ints, out: Floats) -> None:
     for box in range(boxes):
         points[box] = view.scaled_points[min(max(state[box], 0), MAX_POINTS)]
     out[at.yahtzee_bonuses] = _bonuses_left(view, state) / BONUSES_SCALE
-    out[at.total] = state[SCORE] / view.total_scale
+    out[at.total] = state[engine.SCORE] / view.total_scale
     out[at.turns_left] = (boxes - state[TURN]) / boxes
 
 
@@ -265,24 +253,24 @@ def encode_tables(
 def mdp_state_of(position: PositionLike, rules: Rules) -> Ints:
     """The position's MDP state, as a batch of one. Without dice, it is between turns."""
     book, checked = rulebook_of(rules), check_position(position, rules)
-    states = new_states(book, 1, 1)[:, 0]
+    states = engine.new_states(book, 1, 1)[:, 0]
     place(checked, book, states)
-    states[:, engine.ROLLS_LEFT] *= bool(checked.dice)
+    states[:, ROLLS_LEFT] *= bool(checked.dice)
     return states[:, engine.MDP_STATE]
 
 
 def between_turns(cards: Ints) -> Ints:
     """The MDP states that have these cards and no dice."""
     mdp_states = np.zeros((len(cards), len(engine.MDP_STATE)), np.int64)
-    mdp_states[:, engine.MDP_ROLL], mdp_states[:, engine.MDP_CARD] = engine.NO_DICE, cards
+    mdp_states[:, engine.MDP_ROLL], mdp_states[:, engine.MDP_CARD] = NO_DICE, cards
     return mdp_states
 
 
 def states_in(mdp_states: Ints, book: Rulebook) -> Ints:
     """[game, seat]: solitaire games in these MDP states. Their boxes hold no points."""
-    states = new_states(book, len(mdp_states), 1)
+    states = engine.new_states(book, len(mdp_states), 1)
     states[:, 0, engine.MDP_STATE] = mdp_states
-    states[..., engine.TURN] = np.bitwise_count(states[..., engine.FILLED])
+    states[..., TURN] = np.bitwise_count(states[..., FILLED])
     return states
 
 

@@ -93,7 +93,7 @@ def observation_slices(rules: RulesLike = "classic") -> Mapping[str, slice]:
     """Name the parts of a game's observation.
 
     Args:
-        rules: The game, in any form that `Model` takes.
+        rules: The game, in any form that `resolve_rules` takes.
 
     Returns:
         A read-only mapping from each part's name, such as `dice`, to its slice.
@@ -105,15 +105,5 @@ def observation_slices(rules: RulesLike = "classic") -> Mapping[str, slice]:
 
 
 def seat_slices(rules: RulesLike = "classic") -> Mapping[str, slice]:
-    """Name the parts of a seat's block in a table's observation.
-
-    Args:
-        rules: The game, in any form that `Model` takes.
-
-    Returns:
-        A read-only mapping from each part's name, such as `total`, to its slice of the block.
-
-    Raises:
-        ValueError: If `rules` names no valid game.
-    """
+    """As `observation_slices`, for the parts of a seat's block at a table, such as `total`."""
     return layout_of(resolve_rules(rules)).seat_slices

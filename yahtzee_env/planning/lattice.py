@@ -83,9 +83,7 @@ class Turns(NamedTuple):
     """Working memory for LANES turns."""
 
     scoring_moves: Floats  # [scoring move]: its value, or MASKED
-    hands: (
-        Floats  # [rolls left, hand]: a roll's value, or a keep's before the other dice are rolled
-    )
+    hands: Floats  # [rolls left, hand]: a roll's value, or a keep's before the rest are rolled
     best_keeps: Floats  # [rolls left, keep]: the best value among the keep and its subsets
 
 

@@ -5,42 +5,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from yahtzee_env.game.engine import MDP_ROLL, NO_DICE, ROLL
+from yahtzee_env.game.engine import MDP_ROLL, NO_DICE, ROLL, check_actions
 from yahtzee_env.game.numbering import IMPOSSIBLE, numbering_of
 from yahtzee_env.game.position import PositionLike
-from yahtzee_env.game.rng import MAX_SEED
 from yahtzee_env.game.rules import RulesLike, resolve_rules, title
+from yahtzee_env.observation import decoding
 from yahtzee_env.observation.cards import Cards, as_cards, before_first_roll
-from yahtzee_env.observation.decoding import (
-    as_batch,
-    has_target,
-    legal_moves,
-    mdp_states_of,
-    rows_of,
-    states_of,
-    tables_of,
-)
+from yahtzee_env.observation.decoding import as_batch, rows_of
 from yahtzee_env.observation.encoding import mdp_state_of, observations_of, states_in
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.planning import transitions
+from yahtzee_env.planning import transitions, value_functions
 from yahtzee_env.planning.transitions import MDP, build_mdp, count_transitions
-from yahtzee_env.planning.value_functions import (
-    ValueFunction,
-    estimate_move_values,
-    estimate_turns,
-    memoized,
-)
+from yahtzee_env.planning.value_functions import ValueFunction
 from yahtzee_env.support.arrays import Bools, Floats, Ints
-from yahtzee_env.support.errors import (
-    InputError,
-    as_array,
-    check_type,
-    one_of,
-    quoted,
-    whole_number,
-)
+from yahtzee_env.support.errors import InputError, one_of
 
-MAX_TRANSITIONS = 10_000_000
+_MAX_TRANSITIONS = 10_000_000
 
 
 class Outcomes(NamedTuple):
@@ -60,23 +40,6 @@ class Outcomes(NamedTuple):
     terminated: Bools
 
 
-def _checked(worth: ValueFunction) -> ValueFunction:
-    if not callable(worth):
-        raise InputError(f"worth must be a function of a batch of cards, not {quoted(worth)}.")
-    return worth
-
-
-def _checked_actions(actions: ArrayLike, count: int) -> Ints:
-    array = as_array("The actions", actions)
-    if array.dtype.kind not in "iu" and array.size:
-        raise InputError(f"An action is a whole number, not {quoted(array.flat[0].item())}.")
-    if array.size != count or array.shape[1:] not in ((), (1,)):
-        raise InputError(
-            f"Expected an action for each observation ({count}), not the shape {array.shape}."
-        )
-    return array.reshape(count).astype(np.int64)
-
-
 class Model:
     """The game's dynamics, for search, dynamic programming and model-based learning.
 
@@ -84,9 +47,10 @@ class Model:
     batch. At a table, `outcomes` and `sample` move the whole table. The other methods accept the
     observations of a table or a target, and read only the player's own dice and card.
 
+    Every method raises ValueError for an observation, position or card that is not of this game.
+
     Args:
-        rules: The game: a `Rules`, a preset's name, a rules file's path, a mapping of settings, or
-            changes such as `"rolls=2"`.
+        rules: The game, in any form that `resolve_rules` takes.
         strict: If false, also accept observations that only other rules with the same card give.
         table_reward: The table's `reward`: `"win"` or `"points"`. Solitaire always pays points.
 
@@ -100,7 +64,6 @@ class Model:
     def __init__(
         self, rules: RulesLike = "classic", strict: bool = True, table_reward: str = "win"
     ) -> None:
-        check_type("strict", strict, bool | np.bool_, "True or False")
         self.rules, self._strict = resolve_rules(rules), bool(strict)
         self._rewards_wins = one_of("table_reward", table_reward, ("win", "points")) == "win"
         self._layout = layout_of(self.rules)
@@ -120,35 +83,19 @@ class Model:
         return numbering_of(self._book).finished + 1
 
     def observe(self, position: PositionLike) -> Floats:
-        """Make the observation of a position.
+        """Make the observation of a position, as `Yahtzee-v0` would give it.
 
         Args:
             position: A `Position`, or a dict of the options of `reset`. Without dice, it is between
-                turns.
-
-        Returns:
-            The observation, as `Yahtzee-v0` would give it.
-
-        Raises:
-            ValueError: If the position is not one of this game's, or its card is full.
+                turns. Its card must not be full.
         """
         states = states_in(mdp_state_of(position, self.rules), self._book)
         return observations_of(states, self._layout)[0][0]  # type: ignore[no-any-return]
 
     def masks(self, observations: ArrayLike) -> Bools:
-        """Find the legal moves.
-
-        Args:
-            observations: One observation, or a batch.
-
-        Returns:
-            An array whose last axis has a bool for each action.
-
-        Raises:
-            ValueError: If an observation is not one that this game gives.
-        """
+        """Find the legal moves: an array whose last axis has a bool for each action."""
         self._mdp_states(batch := as_batch(observations, self._layout))
-        return legal_moves(batch, self._layout)[rows_of(observations)]
+        return decoding.legal_moves(batch, self._layout)[rows_of(observations)]
 
     def outcomes(self, observation: ArrayLike, action: int | np.integer) -> Outcomes:
         """List every distinct result of a move, with its exact probability.
@@ -161,13 +108,12 @@ class Model:
             The results, as `Outcomes`.
 
         Raises:
-            ValueError: If the observation is not one that this game gives, or the action is
-                illegal.
+            ValueError: If the action is illegal.
         """
         states = self._states(observation)
         if len(states) != 1:
             raise InputError(f"outcomes takes one observation, not {len(states)}.")
-        chosen = _checked_actions(action, 1)
+        chosen = check_actions(self._book, action, 1, "observation")
         results = transitions.branch(self._book, states, chosen, self._rewards_wins)
         states = states[results.moves]
         states[:, 0, ROLL] = results.rolls
@@ -192,13 +138,10 @@ class Model:
             The next observations, the rewards and `terminated`, as in `Outcomes`.
 
         Raises:
-            ValueError: If an observation is not one that this game gives, an action is illegal, or
-                `rng` is invalid.
+            ValueError: If an action is illegal.
         """
-        if rng is not None and not isinstance(rng, np.random.Generator):
-            rng = whole_number("rng, unless it is a NumPy Generator,", rng, 0, MAX_SEED)
         states, rows = self._states(observations), rows_of(observations)
-        chosen = _checked_actions(actions, len(states))
+        chosen = check_actions(self._book, actions, len(states), "observation")
         key = int(np.random.default_rng(rng).integers(2**63))
         rewards, terminated = transitions.move(self._book, states, chosen, key, self._rewards_wins)
         return observations_of(states, self._layout)[0][rows], rewards[rows], terminated[rows]
@@ -218,42 +161,28 @@ class Model:
             An array whose last axis has a value for each action, with `-inf` for an illegal one.
 
         Raises:
-            ValueError: If an observation is not one that this game gives, or `worth` does not
-                return a finite number for each card.
+            ValueError: If `worth` does not return a finite number for each card.
         """
         mdp_states = self._mdp_states(observations)
-        return estimate_move_values(self._book, _checked(worth), mdp_states)[rows_of(observations)]
+        values = value_functions.estimate_move_values(self._book, worth, mdp_states)
+        return values[rows_of(observations)]
 
     def plan_turn(self, cards: Cards | PositionLike | ArrayLike, worth: ValueFunction) -> Floats:
         """Value a whole turn before its first roll, played as `plan` would play it.
 
         Args:
             cards: `Cards`, a position, or one or more observations. Any dice are ignored.
-            worth: The value function, as for `plan`.
+            worth: The value function, with the same errors as in `plan`.
 
         Returns:
             A value for each card, which is 0 for a full one.
-
-        Raises:
-            ValueError: If a card is not one of this game's, or `worth` does not return a finite
-                number for each card.
         """
         batch, rows = as_cards(cards, self.rules, self._strict)
-        _, turn_values = estimate_turns(self._book, _checked(worth), before_first_roll(batch))
+        _, turn_values = value_functions.estimate_turns(self._book, worth, before_first_roll(batch))
         return turn_values[rows]  # type: ignore[no-any-return]
 
     def cards(self, observations: ArrayLike | PositionLike) -> Cards:
-        """Read the cards in some observations, without their dice.
-
-        Args:
-            observations: One observation, a batch, or a position.
-
-        Returns:
-            `Cards`, with one row for each.
-
-        Raises:
-            ValueError: If an observation or the position is not one of this game's.
-        """
+        """Read the `Cards` in one observation, a batch or a position, without their dice."""
         return as_cards(observations, self.rules, self._strict)[0]
 
     def remember(self, worth: ValueFunction) -> ValueFunction:
@@ -265,23 +194,17 @@ class Model:
         Returns:
             A function with the same results. In a game too large for a table of them, it is `worth`
             itself.
-
-        Raises:
-            ValueError: If `worth` is not callable.
         """
-        return memoized(self._book, _checked(worth))
+        return value_functions.memoized(self._book, worth)
 
     def index(self, observations: ArrayLike) -> Ints:
         """Number the states, for tabular methods.
-
-        Args:
-            observations: One observation, or a batch.
 
         Returns:
             A number below `n_states` for each observation. All finished games share the last.
 
         Raises:
-            ValueError: If an observation is not one that this game gives, or is between turns.
+            ValueError: If an observation is between turns.
         """
         mdp_states = self._mdp_states(observations)
         numbers = numbering_of(self._book).numbers(mdp_states)
@@ -292,7 +215,7 @@ class Model:
             raise InputError(f"Observation {row} has no number, since {why}.")
         return numbers[rows_of(observations)]
 
-    def tabulate(self, max_transitions: int = MAX_TRANSITIONS) -> MDP:
+    def tabulate(self, max_transitions: int = _MAX_TRANSITIONS) -> MDP:
         """List every transition of a small game.
 
         Args:
@@ -304,24 +227,23 @@ class Model:
         Raises:
             ValueError: If the game has more transitions than that.
         """
-        most = whole_number("max_transitions", max_transitions, 1, 2**62)
-        if (needed := count_transitions(self._book)) > most:
+        if (needed := count_transitions(self._book)) > max_transitions:
             raise InputError(
                 f"The game {title(self.rules)} is too large to tabulate: it has {self.n_states:,} "
-                f"states and about {needed:,} transitions, and max_transitions is {most:,}. "
-                "Try the rules tiny, or use outcomes, sample or plan."
+                f"states and about {needed:,} transitions, and max_transitions is "
+                f"{max_transitions:,}. Try the rules tiny, or use outcomes, sample or plan."
             )
         return build_mdp(self._layout)
 
     def _mdp_states(self, observations: ArrayLike) -> Ints:
-        return mdp_states_of(observations, self._layout, self._strict)
+        return decoding.mdp_states_of(observations, self._layout, self._strict)
 
     def _states(self, observations: ArrayLike) -> Ints:
         batch, size = as_batch(observations, self._layout), self._layout.size
-        if has_target(batch, self._layout):
+        if decoding.has_target(batch, self._layout):
             raise InputError(
                 "The model does not move games for a target, and this is a target's observation. "
                 f"Its first {size} numbers are the solitaire observation."
             )
-        read = states_of if batch.shape[1] == size else tables_of
+        read = decoding.states_of if batch.shape[1] == size else decoding.tables_of
         return read(batch, self._layout, self._strict)

@@ -38,6 +38,8 @@ from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 from yahtzee_env.support.jit import Packed, jit
 from yahtzee_env.support.vectors import LANES
 
+TIE = 0.5
+COARSE_ONE = 2**16 - 2  # a whole win, among entries of 16 bits. It is even, so a tie is exact.
 _T = TypeVar("_T")
 
 
@@ -159,10 +161,6 @@ def list_stages(book: Rulebook, seats: Ints, plies: int = 2 * MAX_BOXES) -> list
         for seat, players in enumerate(seats.swapaxes(0, 1))
     )
     return alternate(first, second)
-
-
-TIE = 0.5
-COARSE_ONE = 2**16 - 2  # a whole win, among entries of 16 bits. It is even, so a tie is exact.
 
 
 class Rows(NamedTuple):

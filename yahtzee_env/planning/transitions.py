@@ -31,16 +31,16 @@ from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.jit import Packed, jit, part
 from yahtzee_env.support.strings import printable
 
+Transition = tuple[float, int, float, bool]  # its probability, next state, reward and terminated
+
 
 def _refusal(book: Rulebook, action: int, row: int) -> InputError:
     if not 0 <= action < book.n_actions:
         return action_error(book, action)
     box = action - book.n_keep_actions
-    why = (
-        "no rolls are left"
-        if box < 0
-        else f"the box {printable(book.names[box])} is not allowed now"
-    )
+    why = "no rolls are left"
+    if box >= 0:
+        why = f"the box {printable(book.names[box])} is not allowed now"
     return InputError(f"Illegal action {action} for observation {row}: {why}.")
 
 
@@ -106,18 +106,9 @@ class _Throws(NamedTuple):
     chances: Array
 
 
-def roll_chances(hands: Hands) -> Array:
-    """[keep, roll]: the chance that rolling the other dice gives it."""
-    keeps, rolls = len(hands.keeps), len(hands.rolls)
-    chances = np.eye(keeps + rolls, rolls, -keeps)  # [hand, roll]
-    for keep in reversed(range(keeps)):
-        chances[keep] = chances[hands.with_die[keep]].mean(axis=0)
-    return chances[:keeps]
-
-
 @functools.lru_cache(maxsize=8)
 def throws_of(hands: Hands) -> _Throws:
-    chances = roll_chances(hands)
+    chances = hands.roll_chances()[: len(hands.keeps)]
     possible = chances > 0
     counts = possible.sum(axis=1)
     firsts = counts.cumsum() - counts
@@ -148,9 +139,6 @@ def branch(book: Rulebook, states: Ints, actions: Ints, rewards_wins: bool = Fal
     chances = np.where(over, 1.0, throws.chances[throw])
     rolls = np.where(over, NO_DICE, throws.rolls[throw])
     return Branches(moves, chances, rolls, rewards[moves], over)
-
-
-Transition = tuple[float, int, float, bool]  # its probability, next state, reward and terminated
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -14,8 +14,8 @@ from yahtzee_env.support.cache import cache_folder, fingerprint, read_cached, wr
 from yahtzee_env.support.documents import read_number
 from yahtzee_env.support.errors import InputError, whole_number
 
-MEMORY_VARIABLE = "YAHTZEE_SOLVER_MB"
-DEFAULT_MEGABYTES = 400
+_MEMORY_VARIABLE = "YAHTZEE_SOLVER_MB"
+_DEFAULT_MEGABYTES = 400
 OnShare = Callable[[float], None]  # called with the share of the work that is done
 Build = Callable[[Rules, OnShare], Floats]
 _QUIET_SECONDS = 3.0
@@ -26,13 +26,13 @@ class TooLargeError(InputError):
     """A table would need more memory than it is allowed."""
 
 
-def check_memory(what: str, rules: Rules, size: int, default: int = DEFAULT_MEGABYTES) -> None:
-    allowed = read_number(os.environ.get(MEMORY_VARIABLE, "").strip()) or default
-    allowed, needed = whole_number(MEMORY_VARIABLE, allowed, 1, 10**9), -(-size // 10**6)
+def check_memory(what: str, rules: Rules, size: int, default: int = _DEFAULT_MEGABYTES) -> None:
+    allowed = read_number(os.environ.get(_MEMORY_VARIABLE, "").strip()) or default
+    allowed, needed = whole_number(_MEMORY_VARIABLE, allowed, 1, 10**9), -(-size // 10**6)
     if needed > allowed:
         raise TooLargeError(
             f"The game {title(rules)} is too large {what}: that would need {needed:,} MB of "
-            f"memory, and the limit is {allowed:,}. To go ahead, set {MEMORY_VARIABLE}={needed}."
+            f"memory, and the limit is {allowed:,}. To go ahead, set {_MEMORY_VARIABLE}={needed}."
         )
 
 

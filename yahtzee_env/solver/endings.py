@@ -46,6 +46,18 @@ _MOST_LISTED = 50_000  # cards of one player. Listing more would delay a refusal
 _SAMPLE = 300  # cards of one stage
 WORKING_BYTES_PER_PAIR = 80
 
+_GROUP_ENTRIES = 2**24  # for positions that are solved together. It bounds the working memory.
+_GROUP_POSITIONS = 512
+_MOST_REMEMBERED = 2**15
+# The moves of one turn all need the same result, and they are asked about one after another.
+_remembered: dict[tuple[Rulebook, bytes], Floats] = {}
+
+START = np.zeros((1, 2, SEAT_SCORE + 1), np.int64)  # two empty cards
+FINE_ENTRIES = 50_000_000  # a larger table has entries of 16 bits
+_BYTES_PER_ROW = 12
+_TABLE = "two-player"
+_locks: dict[Rulebook, threading.Lock] = {}
+
 
 class Size(NamedTuple):
     """[ply]: its pairs of cards and its entries."""
@@ -144,13 +156,6 @@ def check_size(book: Rulebook, what: str, size: Size, kept: int = 0) -> None:
     check_memory(what, book.rules, size.working_memory + kept, TWO_PLAYER_MEGABYTES)
 
 
-_GROUP_ENTRIES = 2**24  # for positions that are solved together. It bounds the working memory.
-_GROUP_POSITIONS = 512
-_MOST_REMEMBERED = 2**15
-# The moves of one turn all need the same result, and they are asked about one after another.
-_remembered: dict[tuple[Rulebook, bytes], Floats] = {}
-
-
 def leads_of(seats: Ints) -> Ints:
     return seats[:, 0, SEAT_SCORE] - seats[:, 1, SEAT_SCORE]
 
@@ -208,13 +213,6 @@ def solve_endings(book: Rulebook, seats: Ints) -> Floats:
         for i, row in zip(new[group].tolist(), shares, strict=True):
             found[keys[i]] = _remembered[keys[i]] = row
     return np.array([found[key] for key in keys])
-
-
-START = np.zeros((1, 2, SEAT_SCORE + 1), np.int64)  # two empty cards
-FINE_ENTRIES = 50_000_000  # a larger table has entries of 16 bits
-_BYTES_PER_ROW = 12
-_TABLE = "two-player"
-_locks: dict[Rulebook, threading.Lock] = {}
 
 
 class WholeGame(NamedTuple):

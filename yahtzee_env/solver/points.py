@@ -27,8 +27,9 @@ from yahtzee_env.support.jit import Packed, jit, part
 from yahtzee_env.support.machine import usable_cores
 from yahtzee_env.support.vectors import LANES
 
-MAX_THREADS = 8
+_MAX_THREADS = 8
 _LAYER_SIZE = 2**18  # table entries. It bounds the working memory, and the wait for Ctrl-C.
+BEST_WITHIN = 0.001  # a move this close to the best counts as best
 
 
 class Layer(NamedTuple):
@@ -129,7 +130,7 @@ def _solve_cards(
 
 
 def solver_threads() -> int:
-    return min(usable_cores(), MAX_THREADS)
+    return min(usable_cores(), _MAX_THREADS)
 
 
 def solve(book: Rulebook, threads: int | None = None, on_share: OnShare | None = None) -> Floats:
@@ -150,9 +151,6 @@ def solve(book: Rulebook, threads: int | None = None, on_share: OnShare | None =
             if on_share:
                 on_share(layer.share_done)
     return table
-
-
-BEST_WITHIN = 0.001  # a move this close to the best counts as best
 
 
 def check_solvable(rules: Rules) -> None:

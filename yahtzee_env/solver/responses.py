@@ -31,7 +31,6 @@ from yahtzee_env.planning.plies import (
     solve_ply,
 )
 from yahtzee_env.planning.scoring_moves import NOT_ALLOWED
-from yahtzee_env.planning.transitions import roll_chances
 from yahtzee_env.solver.cache import check_memory
 from yahtzee_env.solver.endings import (
     START,
@@ -45,14 +44,21 @@ from yahtzee_env.solver.points import solver_threads
 from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.jit import jit
 
+# From `states[game, seat]`, in which seat 0 holds the dice, to `probabilities[game, action]`.
+Policy = Callable[[Ints], Array]
+MOST_ASKED = 8192  # states in one call of a policy
+STEPS_PER_BOX = 6  # of progress: in each seat, a turn of the agent's to ask about and two to solve
+_JOB_ROWS = 2**14
+_UNREACHED = -1
 
-class SeenCards(NamedTuple):
+
+class _SeenCards(NamedTuple):
     stage: Stage
     states: Ints  # [card]: a player who has it, without dice
     afterstates: Ints  # [card, scoring move]: as in the stage's moves, or NOT_ALLOWED
 
 
-def count_full_cards(book: Rulebook) -> Array:
+def _count_full_cards(book: Rulebook) -> Array:
     """[turn]: at most how many cards there are for an agent that sees the table."""
     counts = np.ones(1)
     for points in book.points.T:
@@ -78,12 +84,12 @@ def _make_moves(book: Rulebook, states: Ints) -> tuple[Ints, Ints, Ints]:
     return allowed, earned[allowed].astype(np.int64), games[allowed, 0]
 
 
-def _cards_from(book: Rulebook, states: Ints, scores: Ints, seen: list[int]) -> list[SeenCards]:
+def _cards_from(book: Rulebook, states: Ints, scores: Ints, seen: list[int]) -> list[_SeenCards]:
     games, places = np.zeros(len(states), np.int64), np.arange(len(states))
     filled = states[:, engine.FILLED].copy()
     by_move = np.full((len(states), packed_lattice(book)[0].n_scoring_moves), NOT_ALLOWED)
     if filled[0] == book.book.all_boxes:
-        return [SeenCards(last_stage(games, places, filled, scores), states, by_move)]
+        return [_SeenCards(last_stage(games, places, filled, scores), states, by_move)]
 
     allowed, earned, after = _make_moves(book, states)
     _, firsts, afterstates = np.unique(after[:, seen], True, True, axis=0)
@@ -92,10 +98,10 @@ def _cards_from(book: Rulebook, states: Ints, scores: Ints, seen: list[int]) -> 
     moves = Moves(sources.searchsorted(np.arange(len(states) + 1)), numbers, earned, afterstates)
     later = _cards_from(book, after[firsts], scores_after(moves, scores), seen)
     stage = Stage(games, places, filled, scores, points_to_come(moves, later[0].stage), moves)
-    return [SeenCards(stage, states, by_move), *later]
+    return [_SeenCards(stage, states, by_move), *later]
 
 
-def list_seen_cards(book: Rulebook, sees_table: bool) -> list[SeenCards]:
+def _list_seen_cards(book: Rulebook, sees_table: bool) -> list[_SeenCards]:
     """[turn]: one player's cards, from the empty one to the full ones."""
     empty = new_states(book, 1, 1)[:, 0]
     empty[:, engine.CARD] = engine.OPEN
@@ -103,15 +109,7 @@ def list_seen_cards(book: Rulebook, sees_table: bool) -> list[SeenCards]:
     return _cards_from(book, empty, np.zeros((2, 1), np.int64), seen)
 
 
-# From `states[game, seat]`, in which seat 0 holds the dice, to `probabilities[game, action]`.
-Policy = Callable[[Ints], Array]
-MOST_ASKED = 8192  # states in one call of a policy
-STEPS_PER_BOX = 6  # of progress: in each seat, a turn of the agent's to ask about and two to solve
-_JOB_ROWS = 2**14
-_UNREACHED = -1
-
-
-class _Habits(NamedTuple):
+class _TurnEnds(NamedTuple):
     """How the agent ends its turn in one ply."""
 
     chances: Floats  # [case, scoring move]
@@ -126,12 +124,12 @@ def check_game(book: Rulebook) -> None:
 def check_response(book: Rulebook, sees_table: bool) -> None:
     """Raise TooLargeError, at once, if there is not the memory to respond to such an agent."""
     if not sees_table:
-        own = [cards.stage for cards in list_seen_cards(book, sees_table)]
+        own = [cards.stage for cards in _list_seen_cards(book, sees_table)]
         merged = list_stages(book, START)[::2]
         for stages in alternate(own, merged), alternate(merged, own):
             check_size(book, " against this agent", size_of_stages(stages))
         return
-    cards = count_full_cards(book).repeat(2)[:-1]
+    cards = _count_full_cards(book).repeat(2)[:-1]
     pairs = float(cards[:-1] @ cards[1:])
     observations = pairs * len(book.hands.rolls) * book.rules.rolls
     what = (
@@ -144,7 +142,8 @@ def check_response(book: Rulebook, sees_table: bool) -> None:
 
 def _scoring_chances(book: Rulebook, policy: Policy, *seats: tuple[Ints, Ints]) -> Floats:
     """[case, scoring move]. Each seat has some cards' states, and which of them each case has."""
-    lattice, hands, rolls_after = packed_lattice(book)[0], book.hands, roll_chances(book.hands)
+    lattice, hands = packed_lattice(book)[0], book.hands
+    rolls_after = hands.roll_chances()[: len(hands.keeps)]
     n_keeps, n_rolls = rolls_after.shape
     # [roll, action]: the keep that it holds, or its scoring move, numbered after the keeps.
     results = np.hstack([hands.keep, n_keeps + lattice.scoring_move[:n_rolls, : book.n_boxes]])
@@ -169,14 +168,14 @@ def _scoring_chances(book: Rulebook, policy: Policy, *seats: tuple[Ints, Ints]) 
     return out
 
 
-def _habits_alone(book: Rulebook, policy: Policy, cards: SeenCards) -> _Habits:
+def _turn_ends_alone(book: Rulebook, policy: Policy, cards: _SeenCards) -> _TurnEnds:
     own = cards.states, np.arange(len(cards.states))
-    return _Habits(_scoring_chances(book, policy, own), None)
+    return _TurnEnds(_scoring_chances(book, policy, own), None)
 
 
-def _habits_at_table(
-    book: Rulebook, policy: Policy, turns: list[SeenCards], seat: int
-) -> Iterator[_Habits]:
+def _turn_ends_at_table(
+    book: Rulebook, policy: Policy, turns: list[_SeenCards], seat: int
+) -> Iterator[_TurnEnds]:
     """It is asked only about tables that can arise with it in `seat`, and whose result is open."""
     cards = alternate(turns, turns)
     stages = [one.stage for one in cards]
@@ -191,7 +190,7 @@ def _habits_at_table(
             chances = _scoring_chances(book, policy, *seats)
             cases = np.full(len(reached), _UNREACHED)
             cases[some], is_made = np.arange(len(some)), chances > 0
-            yield _Habits(chances, cases)
+            yield _TurnEnds(chances, cases)
         rows, pairs = lay_out(stages, ply + 1)
         reached = np.zeros(len(pairs.movers), bool)
         reached[(rows.by_mover[rivals, None] + rows.by_rival[afterstates])[is_made]] = True
@@ -235,15 +234,16 @@ def _average_ply(
     layout: tuple[Rows, Pairs],
     later: tuple[Rows, Floats],
     pool: Executor,
-    habits: _Habits,
+    turn_ends: _TurnEnds,
 ) -> Floats:
     """As `solve_ply`, when the mover is the agent."""
-    starts, cases = layout[0].starts, layout[1].movers if habits.cases is None else habits.cases
+    starts = layout[0].starts
+    cases = layout[1].movers if turn_ends.cases is None else turn_ends.cases
     entries, longest = np.zeros(starts[-1], np.float32), np.diff(starts).max()
 
     def job(begin: int) -> None:
         working = np.empty((2, longest), np.float32)
-        _average_rows(mover.moves, layout, later, habits.chances, cases, begin, working, entries)
+        _average_rows(mover.moves, layout, later, turn_ends.chances, cases, begin, working, entries)
 
     list(pool.map(job, range(0, len(cases), _JOB_ROWS)))
     return entries
@@ -253,7 +253,7 @@ def _second_players_share(
     book: Rulebook,
     stages: list[Stage],
     seat: int,
-    habits: list[_Habits],
+    turn_ends: list[_TurnEnds],
     on_steps: Callable[[int], None],
 ) -> float:
     rows = lay_out(stages, 2 * book.n_boxes)[0]
@@ -262,7 +262,7 @@ def _second_players_share(
         for ply in reversed(range(2 * book.n_boxes)):
             layout, later = lay_out(stages, ply), (rows, entries)
             if ply % 2 == seat:
-                entries = _average_ply(stages[ply], layout, later, pool, habits[ply // 2])
+                entries = _average_ply(stages[ply], layout, later, pool, turn_ends[ply // 2])
             else:
                 entries = solve_ply(book, stages[ply], layout, later, pool, lambda entries: None)
             rows = layout[0]
@@ -275,16 +275,16 @@ def best_responses(
     book: Rulebook, policy: Policy, sees_table: bool, on_steps: Callable[[int], None]
 ) -> tuple[float, float]:
     """The best response's share of the win when it goes first, and when it goes second."""
-    turns = list_seen_cards(book, sees_table)
+    turns = _list_seen_cards(book, sees_table)
     own = [cards.stage for cards in turns]
     # The responder's cards can be merged only if the agent does not see them.
     other = own if sees_table else list_stages(book, START)[::2]
-    alone = [] if sees_table else [_habits_alone(book, policy, cards) for cards in turns[:-1]]
+    alone = [] if sees_table else [_turn_ends_alone(book, policy, cards) for cards in turns[:-1]]
     shares = []
     for seat, stages in enumerate([alternate(own, other), alternate(other, own)]):
-        habits = []
-        for turn in _habits_at_table(book, policy, turns, seat) if sees_table else alone:
-            habits.append(turn)
+        turn_ends = []
+        for turn in _turn_ends_at_table(book, policy, turns, seat) if sees_table else alone:
+            turn_ends.append(turn)
             on_steps(1)
-        shares.append(_second_players_share(book, stages, seat, habits, on_steps))
+        shares.append(_second_players_share(book, stages, seat, turn_ends, on_steps))
     return 1 - shares[1], shares[0]

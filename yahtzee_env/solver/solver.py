@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from yahtzee_env.game import engine
-from yahtzee_env.game.engine import action_error
 from yahtzee_env.game.position import Position, PositionLike, check_position
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules
@@ -35,7 +34,7 @@ def checked_regrets(book: Rulebook, values: Floats, actions: ArrayLike) -> Float
     if chosen.shape != values.shape[:-1] or chosen.dtype.kind not in "iu":
         raise InputError("regret needs one whole-number action for each observation.")
     if (outside := (chosen < 0) | (chosen >= values.shape[-1])).any():
-        raise action_error(book, chosen[outside][0].item())
+        raise engine.action_error(book, chosen[outside][0].item())
     return regrets(values, chosen.astype(np.int64))[()]
 
 
@@ -49,8 +48,7 @@ class Solver:
     The game is solved on first use, and its table is kept in the cache folder.
 
     Args:
-        rules: The game: a `Rules`, a preset's name, a rules file's path, a mapping of settings, or
-            changes such as `"rolls=2"`.
+        rules: The game, in any form that `resolve_rules` takes.
         target: The score to reach, from 0 to 100,000, or None to play for the most points.
 
     Attributes:
@@ -94,16 +92,9 @@ class Solver:
         return values[rows_of(observations)]
 
     def value(self, observations: ArrayLike) -> Floats:
-        """Get the value of the best move.
+        """Get the value of the best move, which is 0 where there is no move to make.
 
-        Args:
-            observations: One observation, or a batch.
-
-        Returns:
-            A value for each observation, which is 0 where there is no move to make.
-
-        Raises:
-            ValueError: If an observation is not one that this game gives.
+        The argument and the errors are as in `move_values`.
         """
         return best_values(self.move_values(observations))
 

@@ -8,35 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from yahtzee_env.game import engine
-from yahtzee_env.game.engine import new_states
 from yahtzee_env.game.numbering import IMPOSSIBLE, numbering_of
 from yahtzee_env.game.position import Position, PositionLike, check_position, place
 from yahtzee_env.game.rulebook import YAHTZEE_BONUS, Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules, title
+from yahtzee_env.observation import decoding
 from yahtzee_env.observation.cards import Cards
-from yahtzee_env.observation.decoding import (
-    SEAT_CARD,
-    SEAT_SCORE,
-    SEAT_UPPER,
-    as_batch,
-    mdp_states_of,
-    rows_of,
-    seats_of,
-)
+from yahtzee_env.observation.decoding import SEAT_CARD, SEAT_SCORE, SEAT_UPPER
 from yahtzee_env.observation.encoding import between_turns
 from yahtzee_env.observation.layout import Layout, layout_of
 from yahtzee_env.planning.lattice import MASKED, new_turns, packed_lattice
 from yahtzee_env.planning.plies import TIE, is_in_turn, turns_left
 from yahtzee_env.planning.scoring_moves import plan_moves
-from yahtzee_env.solver.endings import (
-    START,
-    check_fits,
-    estimate_entries,
-    fits,
-    leads_of,
-    solve_endings,
-    whole_game,
-)
+from yahtzee_env.solver import endings
 from yahtzee_env.solver.points import best_values
 from yahtzee_env.solver.solver import checked_regrets
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
@@ -44,6 +28,12 @@ from yahtzee_env.support.errors import InputError
 from yahtzee_env.support.strings import counted
 
 _SEAT = [engine.FILLED, engine.UPPER, engine.BONUSES_LEFT, engine.SCORE]
+_QUICK_ENTRIES = 10**6
+SLOW_ENTRIES = 10**7  # up to a second or two
+_SMALL_GAME = 10**7  # estimated entries
+_LAST_PLIES = 6
+_BLOCK = 2**14  # positions. It bounds the working memory.
+TableLike = ArrayLike | Sequence[PositionLike]
 
 
 class Positions(NamedTuple):
@@ -84,7 +74,7 @@ def from_pair(pair: Sequence[PositionLike], rules: Rules) -> Positions:
         raise InputError("Only the first position, which is the mover's, may have dice.")
     if mover.dice:
         check_position(mover, rules)  # a full card has no move
-    states = new_states(book, 1, 2)
+    states = engine.new_states(book, 1, 2)
     place(mover, book, states[:, 0])
     place(rival, book, states[:, 1])
     positions = from_states(states)
@@ -110,11 +100,14 @@ def _are_possible(blocks: Floats, seats: Ints, layout: Layout) -> Bools:
 def from_observations(observations: ArrayLike, rules: Rules) -> tuple[Positions, Bools]:
     """The positions, and whether each observer waits. One who waits sees no dice."""
     layout = layout_of(rules)
-    batch = as_batch(observations, layout)
+    batch = decoding.as_batch(observations, layout)
     _check_players(layout.count_seats(batch.shape[1]))
-    mdp_states = mdp_states_of(batch, layout, strict=True)
+    mdp_states = decoding.mdp_states_of(batch, layout, strict=True)
     blocks = batch[:, layout.size :].reshape(len(batch), 2, layout.seat_size)
-    seats, waits = seats_of(blocks, layout), mdp_states[:, engine.MDP_ROLL] == engine.NO_DICE
+    seats, waits = (
+        decoding.seats_of(blocks, layout),
+        mdp_states[:, engine.MDP_ROLL] == engine.NO_DICE,
+    )
     valid = (seats[:, 0, SEAT_CARD] == mdp_states[:, engine.MDP_CARD]).all(axis=1)
     valid &= _are_possible(blocks, seats, layout)
     seats[waits] = seats[waits, ::-1]
@@ -127,23 +120,16 @@ def from_observations(observations: ArrayLike, rules: Rules) -> tuple[Positions,
     return Positions(seats, mdp_states), waits
 
 
-QUICK_ENTRIES = 10**6
-SLOW_ENTRIES = 10**7  # up to a second or two
-_SMALL_GAME = 10**7  # estimated entries
-_LAST_PLIES = 6
-_BLOCK = 2**14  # positions. It bounds the working memory.
-
-
 def is_solved(rules: Rules) -> bool:
     """Whether the whole game fits in memory, so that every position is within reach."""
-    return fits(rulebook_of(rules))
+    return endings.fits(rulebook_of(rules))
 
 
-def within_reach(rules: Rules, positions: Positions, entries: float = QUICK_ENTRIES) -> Bools:
+def within_reach(rules: Rules, positions: Positions, entries: float = _QUICK_ENTRIES) -> Bools:
     """Whether each position is of a solved game, or its ending has about `entries` or fewer."""
     if is_solved(rules):
         return np.ones(len(positions.seats), bool)
-    return estimate_entries(rulebook_of(rules), positions.seats) <= entries
+    return endings.estimate_entries(rulebook_of(rules), positions.seats) <= entries
 
 
 def scoring_shares(book: Rulebook, seats: Ints) -> Floats:
@@ -153,18 +139,18 @@ def scoring_shares(book: Rulebook, seats: Ints) -> Floats:
     unknown = plies > 0
     for count in np.unique(plies[unknown]).tolist():
         # The last turns of a large game are solved far sooner than its table is.
-        if (count > _LAST_PLIES or _is_small(book)) and fits(book):
+        if (count > _LAST_PLIES or _is_small(book)) and endings.fits(book):
             some = np.flatnonzero(plies == count)
-            held, found = whole_game(book).look_up(2 * book.n_boxes - count, seats[some])
+            held, found = endings.whole_game(book).look_up(2 * book.n_boxes - count, seats[some])
             shares[some[held]], unknown[some[held]] = found, False
     if unknown.any():
-        shares[unknown] = solve_endings(book, seats[unknown])
+        shares[unknown] = endings.solve_endings(book, seats[unknown])
     return shares
 
 
 @functools.lru_cache(maxsize=32)
 def _is_small(book: Rulebook) -> bool:
-    return bool(estimate_entries(book, START)[0] <= _SMALL_GAME)
+    return bool(endings.estimate_entries(book, endings.START)[0] <= _SMALL_GAME)
 
 
 def plan_shares(rules: Rules, positions: Positions) -> tuple[Floats, Floats]:
@@ -180,7 +166,7 @@ def plan_shares(rules: Rules, positions: Positions) -> tuple[Floats, Floats]:
         shares = scoring_shares(book, seats[rows])
         moves[rows], whole_turns[rows] = plan_moves(book, mdp_states[rows], shares, turns)
     is_over = mdp_states[:, engine.MDP_FILLED] == book.book.all_boxes
-    whole_turns[is_over] = TIE * (1 + np.sign(leads_of(seats[is_over])))
+    whole_turns[is_over] = TIE * (1 + np.sign(endings.leads_of(seats[is_over])))
     return moves, whole_turns
 
 
@@ -190,9 +176,6 @@ def move_shares(rules: Rules, positions: Positions) -> Floats:
     moves = np.full((len(has_dice), rulebook_of(rules).n_actions), MASKED, np.float32)
     moves[has_dice] = plan_shares(rules, positions.take(has_dice))[0]
     return moves
-
-
-TableLike = ArrayLike | Sequence[PositionLike]
 
 
 class TableSolver:
@@ -207,7 +190,7 @@ class TableSolver:
     limit is 4,000 MB, or what the environment variable `YAHTZEE_SOLVER_MB` allows.
 
     Args:
-        rules: The game, in any form that `Solver` takes.
+        rules: The game, in any form that `resolve_rules` takes.
 
     Attributes:
         rules: The game, as `Rules`.
@@ -222,7 +205,7 @@ class TableSolver:
     @property
     def optimum(self) -> float:
         """The first player's share. Raises `ValueError` if the whole game is too large to solve."""
-        check_fits(rulebook_of(self.rules))
+        endings.check_fits(rulebook_of(self.rules))
         return float(self.card_value([{}, {}]))
 
     def move_values(self, observations: TableLike) -> Floats:
@@ -241,16 +224,9 @@ class TableSolver:
         return move_shares(self.rules, positions)[rows]  # type: ignore[no-any-return]
 
     def value(self, observations: TableLike) -> Floats:
-        """Get the mover's share of the win after the best move.
+        """Get the mover's share of the win after the best move, or 0 if there is no move to make.
 
-        Args:
-            observations: One observation, a batch, or a pair of positions.
-
-        Returns:
-            A share for each observation, which is 0 where the player has no move to make.
-
-        Raises:
-            ValueError: As for `move_values`.
+        The argument and the errors are as in `move_values`.
         """
         return best_values(self.move_values(observations))
 
@@ -294,4 +270,4 @@ class TableSolver:
         players = [given] if isinstance(given, kinds) else given
         if isinstance(players, list | tuple) and any(isinstance(one, kinds) for one in players):
             return from_pair(players, self.rules), np.zeros(1, bool), 0
-        return *from_observations(given, self.rules), rows_of(given)
+        return *from_observations(given, self.rules), decoding.rows_of(given)

@@ -1,9 +1,8 @@
 """Solving for a target: each card's best chance of gaining each number of points.
 
-One table serves its own target and all lower ones.
-
 A card has a row of chances, one for each number of points that is neither certain nor impossible.
-The rows lie end to end, and each lane of the lattice plans one entry.
+The rows lie end to end, and each lane of the lattice plans one entry. One table serves its own
+target and all lower ones.
 """
 
 import contextlib
@@ -40,6 +39,10 @@ from yahtzee_env.solver.points import check_solvable, layers, solver_memory, sol
 from yahtzee_env.support.arrays import Array, Floats, Ints
 from yahtzee_env.support.jit import Packed, jit, part
 from yahtzee_env.support.vectors import LANES
+
+BEST_CHANCE_WITHIN = 1e-6  # a move this close to the best counts as best
+TARGET_MEGABYTES = 1000  # the default limit, which is enough for any target under each preset
+_STEP = 50  # tables end at a round number, so that trying 260 and then 270 solves the game once
 
 
 class Chances(NamedTuple):
@@ -200,9 +203,6 @@ def solve_chances(
     return chances
 
 
-BEST_CHANCE_WITHIN = 1e-6  # a move this close to the best counts as best
-TARGET_MEGABYTES = 1000  # the default limit, which is enough for any target under each preset
-_STEP = 50  # tables end at a round number, so that trying 260 and then 270 solves the game once
 _held: dict[Rules, Chances] = {}
 _loading = threading.Lock()  # guards changes to `_held`, and the deleting of shorter tables
 
@@ -236,7 +236,7 @@ def _held_for(rules: Rules, target: int) -> Chances | None:
     return held if held and held.target >= target else None
 
 
-def exact_chances(rules: Rules, target: int) -> Chances:
+def _exact_chances(rules: Rules, target: int) -> Chances:
     """A table for at least this target."""
     target = min(max(target, 1), top_score(rules))  # every higher target has a chance of 0
     if held := _held_for(rules, target):  # without waiting for another thread's table
@@ -257,7 +257,7 @@ def chances_for(rules: Rules, cards: Ints, needed: Ints) -> Chances:
     targets = (needed > 0) * (needed + least_score(book, cards))
     if not _held_for(rules, targets.max(initial=0)):
         targets *= needed <= points_within_reach(book, cards)[1]  # any table gives 0 for the rest
-    return exact_chances(rules, int(targets.max(initial=0)))
+    return _exact_chances(rules, int(targets.max(initial=0)))
 
 
 def target_values(rules: Rules, mdp_states: Ints, needed: Ints) -> Floats:

@@ -39,10 +39,8 @@ class Grader:
 
     def grade(self, ended: Bools | bool) -> tuple[Floats, Bools, Array]:
         """Each game's regret in the last step, whether it moved, and its regret so far."""
-        regret, moved = (
-            np.zeros(len(self._game_regrets), np.float32),
-            np.zeros(len(self._game_regrets), bool),
-        )
+        regret = np.zeros(len(self._game_regrets), np.float32)
+        moved = np.zeros(len(regret), bool)
         if new_moves := self._new_moves():
             games, states, actions = map(np.concatenate, zip(*new_moves, strict=True))
             values = state_values(self._rules, states, self._target)

@@ -1,7 +1,4 @@
-"""Names for the kinds of array that pass between modules, and a pool that reuses their memory.
-
-A new large block causes a page fault for each page, which costs more than filling it does.
-"""
+"""Names for the kinds of array that pass between modules, and a pool that reuses their memory."""
 
 import math
 import weakref
@@ -15,12 +12,13 @@ Bools = NDArray[np.bool_]
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
 
-
 _MIN_ITEMS = 2**18  # the allocator already reuses smaller blocks
 _MAX_SPARES = 8
 
 
 class Recycler:
+    """A new large block causes a page fault for each page, which costs more than filling it."""
+
     def __init__(self) -> None:
         self._spares: list[Array] = []
 

@@ -24,6 +24,7 @@ from numba.core.typing.templates import infer_global
 from yahtzee_env.support.cache import cache_folder, fingerprint, read_cached, write_cached
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+Record = TypeVar("Record")
 # Without Numba's runtime, kernels cannot allocate arrays. That turns off reference counting, which
 # would cost more than a move does.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
@@ -67,25 +68,15 @@ def jit(kernel: Kernel) -> Kernel:
     return cast(Kernel, compiled)
 
 
-def part(function: Kernel, fastmath: set[str] | bool = False) -> Kernel:
+def part(function: Kernel) -> Kernel:
     """Inline `function` into the kernels that call it. A call from Python runs it uncompiled."""
     if numba.config.DISABLE_JIT:
         return function
-    compiled = numba.njit(
-        function, fastmath=fastmath, forceinline=True, no_cpython_wrapper=True, **_OPTIONS
-    )
+    compiled = numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
     # `overload` would do, but compiles a part again for each kind of caller.
     infer_global(function, numba.typeof(compiled))
     _PARTS.append(compiled)
     return function
-
-
-def summing_part(function: Kernel) -> Kernel:
-    """Like `part`, but floats may be added in any order, so that a sum can be vectorised."""
-    return part(function, {"reassoc", "contract"})
-
-
-Record = TypeVar("Record")
 
 
 class Packed(Generic[Record]):
@@ -115,4 +106,4 @@ def pack(kind: type[Record], **values: Any) -> Packed[Record]:
             packed[name] = value
         else:
             packed[name][(0, *map(slice, np.shape(value)))] = value
-    return typing.cast(Packed[Record], packed)
+    return cast(Packed[Record], packed)

@@ -47,7 +47,7 @@ def box_action(box: str, rules: RulesLike = "classic") -> int:
 
     Args:
         box: The box's name or a usual synonym. Case, spaces and punctuation do not matter.
-        rules: The game, in any form that `Model` takes.
+        rules: The game, in any form that `resolve_rules` takes.
 
     Returns:
         The action.
@@ -67,7 +67,7 @@ def decode_action(
     Args:
         action: The action.
         dice: The faces in hand, in any order.
-        rules: The game, in any form that `Model` takes.
+        rules: The game, in any form that `resolve_rules` takes.
 
     Returns:
         The faces that a keep holds, sorted, or the name of the box that the action scores.

@@ -5,39 +5,21 @@ import re
 from functools import partial
 from typing import NamedTuple
 
-from yahtzee_env.game.names import (
-    all_dice_words,
-    box_words,
-    dice_words,
-    find_box,
-    fitting_boxes,
-    singular_box,
-    spelt_box,
-)
+from yahtzee_env.game import names
+from yahtzee_env.game.names import all_dice_words, box_words, dice_words, spelt_box
 from yahtzee_env.game.position import Position
 from yahtzee_env.game.rulebook import keep_action, kept_dice, rulebook_of
 from yahtzee_env.game.rules import Rules
 from yahtzee_env.game.settings import Dice
 from yahtzee_env.support.errors import InputError, check_type, quoted, whole_number
 from yahtzee_env.support.strings import bare, printable
+from yahtzee_env.text import phrases
 from yahtzee_env.text.moves import box_action
-from yahtzee_env.text.phrases import (
-    CROSS,
-    NUMBERS,
-    BoxPhrase,
-    UnreadableError,
-    VagueError,
-    box_phrase,
-    has_verb,
-    keeps,
-    may_be_count,
-    number_of,
-    read_all,
-    says_rest,
-    tidy,
-)
+from yahtzee_env.text.phrases import BoxPhrase, UnreadableError, VagueError, has_verb, tidy
 
 _DIGITS = r"(?:keep )?[0-9][0-9 ,]*"  # as `describe_move` writes a keep, or without the verb
+_SEPARATORS = r"[\s,;\-/+&.\[\]()]|\band\b"
+_SUMS = r"(?:upper|lower|grand)?(?:bonus|(?:sub)?total|sum)"  # rows of a paper card
 
 
 class Meanings(NamedTuple):
@@ -58,15 +40,17 @@ def _keep_actions(ways: list[Dice], position: Position) -> list[int]:
 def _as_keep(text: str, position: Position, held: Dice) -> Meanings:
     if has_verb(text):
         _keep_actions([], position)  # having no rolls left is reported before any other error
-    ways = keeps(text, position, held)
+    ways = phrases.keeps(text, position, held)
     if ways is None:
         actions = _keep_actions(list(dict.fromkeys([held, ()])), position)
-        return Meanings(actions, None if says_rest(text) else actions[-1], needs_asking=True)
+        return Meanings(
+            actions, None if phrases.says_rest(text) else actions[-1], needs_asking=True
+        )
     is_literal = len(ways) == 1
     if re.fullmatch("[1-8]", text) and (count := position.dice.count(int(text))) > 1:
         ways.append((int(text),) * count)  # a lone 6 may be all the sixes
     actions = _keep_actions(ways, position)
-    if has_verb(text) and may_be_count(text, position.rules):
+    if has_verb(text) and phrases.may_be_count(text, position.rules):
         return Meanings(actions, None, needs_asking=True)
     # With no verb, "a pair of sixes" may as well be meant for a box.
     is_doubtful = not has_verb(text) and any(map(str.isalpha, text))
@@ -85,10 +69,10 @@ def _allowed_offers(boxes: list[str], position: Position) -> dict[str, int]:
     offers = position.offers()
     if allowed := {box: offers[box] for box in open_boxes(boxes, position) if box in offers}:
         return allowed
-    names = " or ".join(map(box_words, offers))
+    listed = " or ".join(map(box_words, offers))
     if position.rules.in_order:
-        raise InputError(f"The boxes are filled in order, and {names} is next.")
-    raise InputError(f"These dice are a joker, and the rules say it goes in {names}.")
+        raise InputError(f"The boxes are filled in order, and {listed} is next.")
+    raise InputError(f"These dice are a joker, and the rules say it goes in {listed}.")
 
 
 def _boxes_of_number(number: int, position: Position) -> list[str]:
@@ -104,7 +88,7 @@ def _agrees(phrase: BoxPhrase, box: str, position: Position) -> bool:
     numbers, count = phrase.numbers, position.dice.count(face)
     if face and numbers in ([count], [count, points]):
         return True
-    is_count = face and phrase.count_word in NUMBERS  # "four twos" is not 4 points
+    is_count = face and phrase.count_word in phrases.NUMBERS  # "four twos" is not 4 points
     if not numbers or (numbers == [points] and not is_count):
         return True
     lists = [numbers, numbers[:-1]] if numbers[-1] == points else [numbers]
@@ -157,9 +141,9 @@ def meanings(text: str, position: Position, held: Dice = (), after_roll: bool = 
     text, rules = tidy(text).rstrip(".!"), position.rules
     if not text:
         raise UnreadableError(text)
-    phrase, is_name = box_phrase(text, rules), bool(spelt_box(text, rules))
+    phrase, is_name = phrases.box_phrase(text, rules), bool(spelt_box(text, rules))
     is_bare = bool(re.fullmatch(_DIGITS, text)) or (has_verb(text) and " " not in text)
-    number = number_of(text)
+    number = phrases.number_of(text)
     dice_text = phrase.as_dice if phrase and phrase.as_dice and not has_verb(text) else text
     keep = partial(_as_keep, dice_text, position, held)
     if phrase is None:
@@ -174,7 +158,7 @@ def meanings(text: str, position: Position, held: Dice = (), after_roll: bool = 
             readers = [box, keep]  # a box called "keep sixes"; "two sixes"; "just the sixes"
         else:
             readers = [box]
-    readings, errors = read_all(readers)
+    readings, errors = phrases.read_all(readers)
     if number is not None:
         readings += [one for one in [_as_number(number, position)] if one.actions]
         if number > rules.faces and not readings and not position.rolls_left:
@@ -189,10 +173,6 @@ def meanings(text: str, position: Position, held: Dice = (), after_roll: bool = 
     # Bare dice and a bare verb have a fixed meaning for programs. Other words must fit one move.
     literal = readings[0].literal if is_bare or len(actions) == 1 else None
     return readings[0]._replace(actions=list(actions), literal=literal)
-
-
-_SEPARATORS = r"[\s,;\-/+&.\[\]()]|\band\b"
-_SUMS = r"(?:upper|lower|grand)?(?:bonus|(?:sub)?total|sum)"  # rows of a paper card
 
 
 def parse_dice(text: str, rules: Rules) -> list[int]:
@@ -212,7 +192,7 @@ def parse_card(text: str, rules: Rules) -> dict[str, int]:
     """
     card: dict[str, int] = {}
     text = tidy(text.replace("\n", ",")).strip("{}")
-    crossed = f"""["']?{CROSS}+["']?"""
+    crossed = f"""["']?{phrases.CROSS}+["']?"""
     # Entries end at a comma, or at the space after a score that `=` or `:` led to.
     for entry in re.split(r"[,;]", re.sub(rf"([=:] ?(?:[0-9]+|{crossed})) ", r"\1,", text)):
         if not entry.strip():
@@ -225,8 +205,12 @@ def parse_card(text: str, rules: Rules) -> dict[str, int]:
             )
         if re.fullmatch(_SUMS, bare(match[1])) and not spelt_box(match[1], rules):
             raise InputError(f"Leave {quoted(match[1])} off the card: it follows from the boxes.")
-        fitting = [] if singular_box(match[1], rules) else fitting_boxes(match[1].split(), rules)
-        box = fitting[0] if len(fitting) == 1 else find_box(match[1], rules)
+        fitting = (
+            []
+            if names.singular_box(match[1], rules)
+            else names.fitting_boxes(match[1].split(), rules)
+        )
+        box = fitting[0] if len(fitting) == 1 else names.find_box(match[1], rules)
         if box in card:
             raise InputError(f"The card gives {printable(box)} twice.")
         card[box] = int(match[2] or 0)
@@ -257,7 +241,6 @@ def parse_move(text: str, position: Position) -> int:
         ValueError: If the position has no dice, or the text is unreadable, names an illegal move or
             could be several moves. The message says which.
     """
-    check_type("A move", text, str, "text")
     _check_hand(position)
     found = meanings(text, position)
     if found.literal is None:
@@ -290,15 +273,12 @@ def describe_move(action: int, position: Position, with_points: bool = True) -> 
         return f"keep {dice_words(kept)}" if kept else f"roll {all_dice_words(position.rules)}"
     box = book.names[action - book.n_keep_actions]
     offers = position.offers() if with_points else {}
-    return (
-        f"score {offers[box]} in {box_words(box)}"
-        if box in offers
-        else f"score in {printable(box)}"
-    )
+    if box in offers:
+        return f"score {offers[box]} in {box_words(box)}"
+    return f"score in {printable(box)}"
 
 
 def describe_position(position: Position) -> str:
-    card = (
-        ", ".join(f"{printable(box)}={points}" for box, points in position.card.items()) or "empty"
-    )
-    return f"dice {dice_words(position.dice)}, rolls left {position.rolls_left}, card {card}"
+    card = ", ".join(f"{printable(box)}={points}" for box, points in position.card.items())
+    dice = dice_words(position.dice)
+    return f"dice {dice}, rolls left {position.rolls_left}, card {card or 'empty'}"

@@ -20,21 +20,48 @@ from yahtzee_env.support.errors import InputError, quoted
 from yahtzee_env.support.strings import bare, number_word, plain
 
 Reading = TypeVar("Reading")
-MAX_TEXT = 1000
+_MAX_TEXT = 1000
 CROSS = r"[x×✗✘\-–—−]"  # what people write in a box that they give up
 NUMBERS = {number_word(number): number for number in range(1, 9)}
 
 
-def word_set(words: str) -> frozenset[str]:
+def _word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
 # Words that any sentence may have, and that change nothing in it.
-FILLER_WORDS = word_set(
+_FILLER_WORDS = _word_set(
     "i i'll ill i'd i'm will would want wanna like to let's lets let me can please pls thanks "
     "ok okay um well so then now just only the my it them this that these those of and"
 )
-REPORTING_VERBS = word_set("got gets have has had rolled rolls threw")
+REPORTING_VERBS = _word_set("got gets have has had rolled rolls threw")
+
+# Words about dice. The readings can double with each pair of words, each phrase and each range.
+_MOST_WORDS, _MOST_PHRASES, _MOST_RANGES = 24, 8, 3
+_WORD = r"[0-9]'?s\b|[0-9]|[^\W\d]+(?:'[^\W\d]+)?|[^\s\-–—/.\[\]()!]"
+_IGNORED = _FILLER_WORDS | _word_set("dice die number again also too away out on onto")
+_COUNTS = {"a": 1, "an": 1, "both": 2, "pair": 2, "couple": 2, "double": 2, "triple": 3}
+_KEEP = "keep|keeps|keeping|hold|holds|save|k"
+_ROLL = "re-? ?roll|roll|rolling|r|re-?throw|throw|toss|shake|get rid of|discard|drop|swap"
+_VERB = rf"(?<![\w'])({_KEEP}|{_ROLL})(?![^\W\d])"
+_FACE = "|".join(["[1-8]", *NUMBERS])
+_DASH = r" ?(?:[-–—]|\.\.+) ?"
+_RANGE = rf"(?<![\w\-–—])(?<![-–—] )({_FACE})({_DASH}| to | through | thru )({_FACE})(?!\w|{_DASH})"
+_REST = r"(?:all )?(?:rest|others?|remaining|everything else)(?: \w+)?"
+
+# Words about boxes.
+_MOST_BOX_WORDS = 60
+_BOX_WORD = r"[0-9]+'?s\b|[0-9]+|[^\s0-9=:,;]+"
+_SCORING = _word_set("score scores scored put write mark enter fill count box")
+_CROSSING = _word_set("cross crossout scratch strike skip zero nothing nil x × ✗ ✘")
+_LINKS = _word_set("in into on under for as at down off point points pts")
+_BOX_ONLY = _SCORING | _CROSSING | _LINKS
+# These verbs can have a box or dice as their object.
+_CHOOSING = _word_set("take takes took use pick choose")
+_VERBS = _CHOOSING | REPORTING_VERBS
+# With one of these, a box's name may mean the dice that match it: `just the sixes`.
+_SELECTING = _word_set("the my this that these those just only want out")
+_SPARE = _FILLER_WORDS | _BOX_ONLY | _VERBS | _SELECTING | {"a", "an"}
 
 
 class UnreadableError(InputError):
@@ -60,38 +87,13 @@ def read_all(readers: Iterable[Callable[[], Reading]]) -> tuple[list[Reading], l
 
 
 def tidy(text: str) -> str:
-    if len(text) > MAX_TEXT:
-        raise InputError(f"That is longer than {MAX_TEXT:,} characters.")
+    if len(text) > _MAX_TEXT:
+        raise InputError(f"That is longer than {_MAX_TEXT:,} characters.")
     return " ".join(plain(text).replace("\u2019", "'").split())
 
 
 def number_of(word: str) -> int | None:
     return int(word) if re.fullmatch("[0-9]{1,9}", word) else NUMBERS.get(word)
-
-
-# The number of readings can double with each pair of words, each phrase and each range.
-_MOST_WORDS, _MOST_PHRASES, _MOST_RANGES = 24, 8, 3
-_WORD = r"[0-9]'?s\b|[0-9]|[^\W\d]+(?:'[^\W\d]+)?|[^\s\-–—/.\[\]()!]"
-_IGNORED = FILLER_WORDS | {
-    "dice",
-    "die",
-    "number",
-    "again",
-    "also",
-    "too",
-    "away",
-    "out",
-    "on",
-    "onto",
-}
-_COUNTS = {"a": 1, "an": 1, "both": 2, "pair": 2, "couple": 2, "double": 2, "triple": 3}
-_KEEP = "keep|keeps|keeping|hold|holds|save|k"
-_ROLL = "re-? ?roll|roll|rolling|r|re-?throw|throw|toss|shake|get rid of|discard|drop|swap"
-_VERB = rf"(?<![\w'])({_KEEP}|{_ROLL})(?![^\W\d])"
-_FACE = "|".join(["[1-8]", *NUMBERS])
-_DASH = r" ?(?:[-–—]|\.\.+) ?"
-_RANGE = rf"(?<![\w\-–—])(?<![-–—] )({_FACE})({_DASH}| to | through | thru )({_FACE})(?!\w|{_DASH})"
-_REST = r"(?:all )?(?:rest|others?|remaining|everything else)(?: \w+)?"
 
 
 def _words(text: str) -> list[str]:
@@ -283,20 +285,6 @@ def keeps(text: str, position: Position, held: Dice = ()) -> list[Dice] | None:
     if agreed is None and text != "again" and re.fullmatch(_KEEP, clauses[0][0]):
         raise VagueError(f"Say which dice to keep, like: keep {dice_words(position.dice[-2:])}")
     return agreed
-
-
-_MOST_BOX_WORDS = 60
-_BOX_WORD = r"[0-9]+'?s\b|[0-9]+|[^\s0-9=:,;]+"
-_SCORING = word_set("score scores scored put write mark enter fill count box")
-_CROSSING = word_set("cross crossout scratch strike skip zero nothing nil x × ✗ ✘")
-_LINKS = word_set("in into on under for as at down off point points pts")
-_BOX_ONLY = _SCORING | _CROSSING | _LINKS
-# These verbs can have a box or dice as their object.
-_CHOOSING = word_set("take takes took use pick choose")
-_VERBS = _CHOOSING | REPORTING_VERBS
-# With one of these, a box's name may mean the dice that match it: `just the sixes`.
-_SELECTING = word_set("the my this that these those just only want out")
-_SPARE = FILLER_WORDS | _BOX_ONLY | _VERBS | _SELECTING | {"a", "an"}
 
 
 class BoxPhrase(NamedTuple):

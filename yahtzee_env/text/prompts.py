@@ -14,7 +14,7 @@ from yahtzee_env.game.rules import Rules
 from yahtzee_env.game.settings import Box, Dice
 from yahtzee_env.observation.decoding import DecodedObservation
 from yahtzee_env.support.documents import read_text, user_path
-from yahtzee_env.support.errors import InputError, check_type, quoted, suggestion
+from yahtzee_env.support.errors import InputError, quoted, suggestion
 from yahtzee_env.support.strings import counted, number_word
 from yahtzee_env.text.notation import describe_move
 
@@ -22,6 +22,11 @@ _JOKERS = {
     "free": "It may go in any open box.",
     "forced": "It must go in the upper box of its face, or else in a lower box, if one is open.",
 }
+_MAX_TEMPLATE = 20_000
+MAX_PART = 12_000  # more than the rules of the largest game take
+_PARTS = ("rules", "card", "dice", "rolls_left", "moves", "answer")
+_PART = re.compile(rf"\{{({'|'.join(_PARTS)})\}}")
+_TEMPLATE = "{rules}\n\n{card}\nDice: {dice}\nRolls left: {rolls_left}\n%s\n{answer}"
 
 
 def _needs(box: Box, rules: Rules) -> str:
@@ -96,13 +101,6 @@ def bonus_headings(rules: Rules) -> dict[str, str]:
     return {key: heading for key, heading in headings.items() if heading}
 
 
-MAX_TEMPLATE = 20_000
-MAX_PART = 12_000  # more than the rules of the largest game take
-_PARTS = ("rules", "card", "dice", "rolls_left", "moves", "answer")
-_PART = re.compile(rf"\{{({'|'.join(_PARTS)})\}}")
-_TEMPLATE = "{rules}\n\n{card}\nDice: {dice}\nRolls left: {rolls_left}\n%s\n{answer}"
-
-
 def _read_template(template: str | Path) -> str:
     source = "The template"
     if not (isinstance(template, str) and "{" in template):
@@ -114,8 +112,8 @@ def _read_template(template: str | Path) -> str:
                 f"The template {quoted(str(path))} has no {{dice}}, and cannot be read as a file: "
                 f"{error.strerror}."
             ) from None
-    if len(template) > MAX_TEMPLATE:
-        raise InputError(f"{source} is longer than the limit of {MAX_TEMPLATE:,} characters.")
+    if len(template) > _MAX_TEMPLATE:
+        raise InputError(f"{source} is longer than the limit of {_MAX_TEMPLATE:,} characters.")
     # Other braces are text, so that a template can ask for JSON or for \boxed{move}.
     for name in re.findall(r"(?<!\w)\{(\w+)\}", template):
         if name not in _PARTS:
@@ -197,7 +195,6 @@ class Prompter:
     """Writes prompts for any game. The arguments are those of `YahtzeeText-v0`."""
 
     def __init__(self, legal_moves: bool = False, template: str | Path | None = None) -> None:
-        check_type("legal_moves", legal_moves, bool | np.bool_, "True or False")
         if template is None:
             self.template = _TEMPLATE % ("Legal moves: {moves}\n" if legal_moves else "")
         else:

@@ -30,6 +30,18 @@ PIPS = {
     8: [(0, 0), (1, 0), (2, 0), (0, 1), (2, 1), (0, 2), (1, 2), (2, 2)],
 }
 
+# Text, in columns.
+WIDTH = 80
+_NARROWEST_LABEL = 16
+_NARROWEST_COLUMN, _WIDEST_COLUMN = 7, 12
+
+# Pictures, in pixels.
+_FELT, _PAPER, _SHADE, _LINE = "#1d6a46", "#fffdf5", "#ece6d2", "#c9c2ab"
+_INK = {"written": "#1c1c1c", "offer": "#2a7fc1", "blank": _PAPER}
+_MARGIN, _DIE, _GAP, _ROW, _LABEL, _COLUMN = 24, 64, 12, 26, 160, 80
+_DICE_TOP, _CARD_TOP = 52, 134
+_NARROWEST_CARD = 368  # has room for the headline
+
 
 class Cell(NamedTuple):
     text: str
@@ -80,18 +92,13 @@ def rolls_words(rolls_left: int) -> str:
     return f"{counted(rolls_left, 'roll') if rolls_left else 'no rolls'} left"
 
 
-def headline(positions: Sequence[Position], names: Sequence[str]) -> str:
+def _headline(positions: Sequence[Position], names: Sequence[str]) -> str:
     seat, turns = mover(positions), len(positions[0].rules.boxes)
     if seat is None:
         return "Game over" if len(positions[0].card) == turns else "Waiting for the dice"
     position = positions[seat]
     turn = f"Turn {len(position.card) + 1} of {turns}, {rolls_words(position.rolls_left)}"
     return f"{names[seat]}: {turn}" if len(positions) > 1 else turn
-
-
-WIDTH = 80
-_NARROWEST_LABEL = 16
-_NARROWEST_COLUMN, _WIDEST_COLUMN = 7, 12
 
 
 def draw_dice(dice: Sequence[int]) -> str:
@@ -104,7 +111,7 @@ def draw_dice(dice: Sequence[int]) -> str:
     return "\n".join(" ".join(line).rstrip() for line in [edge, *faces, edge, numbers])
 
 
-def draw_cards(positions: Sequence[Position], names: Sequence[str]) -> str:
+def _draw_cards(positions: Sequence[Position], names: Sequence[str]) -> str:
     rows = sheet_rows(positions)
     longest = max(cell_len(row.label) for row in rows) + 1
     label_width = min(max(longest, _NARROWEST_LABEL), WIDTH - _NARROWEST_COLUMN * len(positions))
@@ -129,17 +136,10 @@ def draw_cards(positions: Sequence[Position], names: Sequence[str]) -> str:
 
 
 def draw_table(positions: Sequence[Position], names: Sequence[str]) -> str:
-    parts = [draw_cards(positions, names), "", printable(headline(positions, names))]
+    parts = [_draw_cards(positions, names), "", printable(_headline(positions, names))]
     if (seat := mover(positions)) is not None:
         parts.append(draw_dice(positions[seat].dice))
     return "\n".join(parts)
-
-
-_FELT, _PAPER, _SHADE, _LINE = "#1d6a46", "#fffdf5", "#ece6d2", "#c9c2ab"
-_INK = {"written": "#1c1c1c", "offer": "#2a7fc1", "blank": _PAPER}
-_MARGIN, _DIE, _GAP, _ROW, _LABEL, _COLUMN = 24, 64, 12, 26, 160, 80
-_DICE_TOP, _CARD_TOP = 52, 134
-_NARROWEST_CARD = 368  # has room for the headline
 
 
 @functools.cache
@@ -179,7 +179,7 @@ def paint_table(positions: Sequence[Position], names: Sequence[str]) -> Array:
     width, height = card_width + 2 * _MARGIN, _CARD_TOP + _ROW * (len(rows) + 1) + _MARGIN - 2
     image = Image.new("RGB", (width, height), _FELT)
     pen = ImageDraw.Draw(image)
-    pen.text((width / 2, _DICE_TOP / 2), headline(positions, names), "white", _font(19), "mm")
+    pen.text((width / 2, _DICE_TOP / 2), _headline(positions, names), "white", _font(19), "mm")
     if (seat := mover(positions)) is not None:
         for i, face in enumerate(positions[seat].dice):
             image.paste(_die(face), ((width - dice_width) // 2 + i * (_DIE + _GAP), _DICE_TOP))

@@ -13,20 +13,16 @@ from typing import Any, NamedTuple
 from yahtzee_env.game.names import box_words, singular_box, spelt_box
 from yahtzee_env.game.position import Position
 from yahtzee_env.support.errors import InputError, check_type
+from yahtzee_env.text import phrases
 from yahtzee_env.text.moves import box_action
 from yahtzee_env.text.notation import as_box, meanings
-from yahtzee_env.text.phrases import (
-    BoxPhrase,
-    UnreadableError,
-    VagueError,
-    box_phrase,
-    has_verb,
-    is_bare_verb,
-    tidy,
-)
+from yahtzee_env.text.phrases import BoxPhrase, UnreadableError, VagueError, has_verb, is_bare_verb
 
-MAX_ANSWER = 250  # characters read after a label
-MOST_TRIES = 50  # passages of each kind, from the reply's end, so that reading stays quick
+MAX_REPLY = 200_000
+LEGAL, ILLEGAL = "legal", "illegal"
+UNREAD = EMPTY, UNREADABLE, AMBIGUOUS, OVERLONG = "empty", "unreadable", "ambiguous", "overlong"
+_MAX_ANSWER = 250  # characters read after a label
+_MOST_TRIES = 50  # passages of each kind, from the reply's end, so that reading stays quick
 _PUNCTUATION = str.maketrans("\u2010\u2212\u2019\u3002", "--'.", "\u200b\u2060\ufeff")
 # Thinking is in tags that are named for it, or in a chat's channel that is.
 _THINKING = re.compile(
@@ -74,14 +70,14 @@ _REASON = re.compile(
 _SENTENCE_END = re.compile(r"(?<=[.!?]) |\n")
 _SPEAKER = re.compile(r"\b(?:I|[Ww]e)\b")
 _LIST_ITEM = re.compile(r"^\s*(?:[-*•]|\d+[.)])(?: |$)")
-WITHDRAWAL = re.compile(
+_WITHDRAWAL = re.compile(
     r"second thought|changed? my mind|scratch that|correction:|that(?:'s| is| was) (?:wrong|a mis)",
     re.IGNORECASE,
 )
 _DOUBT = re.compile(
     r"(?:^|[.!?;(—])[\W_]{0,8}"
     r"(?:actually|wait|no,|but|however|or|alternatively|hm+|oh|oops|sorry|let me)(?!\w)"
-    rf"|\b(?:instead|(?:is|be) better)\b(?! of| than)|{WITHDRAWAL.pattern}",
+    rf"|\b(?:instead|(?:is|be) better)\b(?! of| than)|{_WITHDRAWAL.pattern}",
     re.IGNORECASE | re.MULTILINE,
 )
 _DICE = (
@@ -91,7 +87,7 @@ _DICE = (
 )
 
 
-class Answer(NamedTuple):
+class _Answer(NamedTuple):
     text: str
     rest: str  # the reply from where the answer's words end
     is_explicit: bool = False  # whether it is the answer even if it names no move
@@ -147,7 +143,7 @@ def _reason(answer: str) -> str:
 def _after(label: re.Match[str]) -> tuple[str, str]:
     """The rest of the label's line, tag or braces, or else the next line; and what follows."""
     start = _GAP.match(label.string, label.end()).end()  # type: ignore[union-attr]
-    text = label.string[start : start + MAX_ANSWER].partition("\n")[0]
+    text = label.string[start : start + _MAX_ANSWER].partition("\n")[0]
     text = re.split(r'(?i)</\w*answer>|", ?"\w+":', text)[0]
     depth = 0
     for brace in re.finditer("[{}]", text) if label[0].endswith("{") else ():
@@ -157,10 +153,10 @@ def _after(label: re.Match[str]) -> tuple[str, str]:
     return text, _reason(text) + label.string[start + len(text) :]
 
 
-def labelled_answers(reply: str) -> Iterator[Answer]:
+def _labelled_answers(reply: str) -> Iterator[_Answer]:
     """What follows each label, in order."""
-    for label in list(_LABEL.finditer(reply))[-MOST_TRIES:]:
-        before = reply[max(label.start() - MAX_ANSWER, 0) : label.start()]
+    for label in list(_LABEL.finditer(reply))[-_MOST_TRIES:]:
+        before = reply[max(label.start() - _MAX_ANSWER, 0) : label.start()]
         lead = _SENTENCE_END.split(before)[-1]
         text, rest = _after(label)
         # A reply that was cut off may end in a bare label.
@@ -168,32 +164,32 @@ def labelled_answers(reply: str) -> Iterator[Answer]:
             opens = bool(_OPENS_CLAUSE.search(lead)) and not _CONDITION.search(lead)
             is_explicit = bool(label["explicit"])
             is_final = opens and (is_explicit or bool(label["answer"]))
-            yield Answer(text, rest, is_explicit, is_final, is_stated=opens or is_explicit)
+            yield _Answer(text, rest, is_explicit, is_final, is_stated=opens or is_explicit)
 
 
-def endings(reply: str) -> Iterator[Answer]:
+def _endings(reply: str) -> Iterator[_Answer]:
     """The last sentence and the last line, which may be the answer of a reply with no label."""
     earlier, _, last = reply.rstrip("`\n ").rpartition("\n")
     # It may have been cut off in a list of the moves that it was weighing.
     if earlier and (_LIST_ITEM.match(last) or earlier.rstrip("*\n\r ").endswith(":")):
         return
     if re.search(r"[.!*]$", last):  # or its last sentence may have been cut off
-        sentence = _SENTENCE_END.split(last)[-1][:MAX_ANSWER]
-        yield Answer(sentence, _reason(sentence), is_stated=bool(_SPEAKER.search(sentence)))
-    yield Answer(last[:MAX_ANSWER], _reason(last))
+        sentence = _SENTENCE_END.split(last)[-1][:_MAX_ANSWER]
+        yield _Answer(sentence, _reason(sentence), is_stated=bool(_SPEAKER.search(sentence)))
+    yield _Answer(last[:_MAX_ANSWER], _reason(last))
 
 
-def sentences(text: str) -> list[str]:
+def _sentences(text: str) -> list[str]:
     """Each without the mark of a list's item."""
-    return [_LIST_ITEM.sub("", part[:MAX_ANSWER]) for part in _SENTENCE_END.split(text)]
+    return [_LIST_ITEM.sub("", part[:_MAX_ANSWER]) for part in _SENTENCE_END.split(text)]
 
 
-def keeps_named(text: str) -> list[str]:
+def _keeps_named(text: str) -> list[str]:
     """Phrases such as `keep 6 6`, wherever they stand in a sentence."""
     return re.findall(rf"(?i)\b(?:keep|hold|re-?roll){_DICE}", text)
 
 
-def second_thoughts(text: str, boxes: list[str]) -> list[str]:
+def _second_thoughts(text: str, boxes: list[str]) -> list[str]:
     """The moves that are named from the first sentence with a word such as `actually` or `but`."""
     if not (doubt := _DOUBT.search(text)):
         return []
@@ -203,18 +199,13 @@ def second_thoughts(text: str, boxes: list[str]) -> list[str]:
     return ["".join(parts) for parts in re.findall(moves, text[start:])]
 
 
-def wordings(answer: str) -> list[str]:
+def _wordings(answer: str) -> list[str]:
     """The answer without markup, and then also without a reason that follows it."""
     plain = _LEAD.sub("", " ".join(_MARKUP.sub(" ", answer).split()))
     reasons = [reason.start() for reason in _REASON.finditer(plain) if reason.start()]
     shorter = [plain[:start].rstrip(", ") for start in reasons[:1]]
     # What follows a bare verb is its dice, as in `reroll: 5 5`.
     return [plain, *(text for text in shorter if " " in text or not has_verb(text.lower()))]
-
-
-MAX_REPLY = 200_000
-LEGAL, ILLEGAL = "legal", "illegal"
-UNREAD = EMPTY, UNREADABLE, AMBIGUOUS, OVERLONG = "empty", "unreadable", "ambiguous", "overlong"
 
 
 class Reading(NamedTuple):
@@ -227,7 +218,7 @@ def _move(text: str, position: Position) -> int | str:
     if not position.rolls_left and text.strip(" .").isalpha():  # `One` cannot be a die to keep
         text = singular_box(text, position.rules) or text
     try:
-        phrase = box_phrase(text := tidy(text), position.rules)
+        phrase = phrases.box_phrase(text := phrases.tidy(text), position.rules)
         if phrase and len(phrase.boxes) == 1 and not (phrase.as_dice or has_verb(text)):
             # A long name and a few more words, as in `small straight is bad`, look like a typo.
             if phrase.is_typo and text.count(" ") > box_words(phrase.boxes[0]).count(" "):
@@ -250,7 +241,7 @@ def _answer(answer: str, position: Position) -> int | str:
     is_name = spelt_box(re.sub(r"^score \d+ in ", "", answer), position.rules)
     if is_name and isinstance(move := _move(answer, position), int):
         return move
-    texts = wordings(answer)
+    texts = _wordings(answer)
     moves = [move for text in texts if (move := _move(text, position)) != UNREADABLE]
     if moves:
         return next((move for move in moves if isinstance(move, int)), moves[0])
@@ -264,29 +255,29 @@ def _meant(reply: str, position: Position) -> int | str:
     read = functools.cache(lambda text: _answer(text, position))
 
     def moves_in(texts: list[str]) -> set[int | str]:
-        return set(map(read, texts[-MOST_TRIES:])) - {UNREADABLE}
+        return set(map(read, texts[-_MOST_TRIES:])) - {UNREADABLE}
 
-    labelled = labelled_answers(reply)
+    labelled = _labelled_answers(reply)
     given = [one for one in labelled if one.is_explicit or read(one.text) != UNREADABLE]
-    given = given or [one for one in endings(reply) if read(one.text) != UNREADABLE][:1]
+    given = given or [one for one in _endings(reply) if read(one.text) != UNREADABLE][:1]
     if not given:
         return UNREADABLE
     last = given[-1]
     if not isinstance(move := read(last.text), int):
         return move
     # A bare `reroll` rolls every die, unless the dice that it means come later.
-    if is_bare_verb(wordings(last.text)[-1].lower()) and re.search(r"\d", last.rest):
+    if is_bare_verb(_wordings(last.text)[-1].lower()) and re.search(r"\d", last.rest):
         return AMBIGUOUS
     final = max((i for i, one in enumerate(given) if one.is_final), default=0)
     boxes = [box_words(box) for box in position.offers()]
-    rivals = moves_in(second_thoughts(last.rest, boxes))
-    if not rivals and WITHDRAWAL.search(last.rest):
+    rivals = moves_in(_second_thoughts(last.rest, boxes))
+    if not rivals and _WITHDRAWAL.search(last.rest):
         return AMBIGUOUS
     rivals |= moves_in([one.text for one in given[final:]])
     is_stated = any(one.is_stated for one in given[final:])
-    others = sentences(last.rest)[1:] if is_stated else sentences(reply)
+    others = _sentences(last.rest)[1:] if is_stated else _sentences(reply)
     # Words that are not marked as an answer are a rival only if they are a legal move.
-    mentioned = moves_in(others) | moves_in(keeps_named(last.rest))
+    mentioned = moves_in(others) | moves_in(_keeps_named(last.rest))
     return move if rivals | (mentioned - {ILLEGAL, AMBIGUOUS}) == {move} else AMBIGUOUS
 
 

@@ -53,7 +53,6 @@ def test_a_partial_reset_changes_the_starts_of_its_own_slots_alone():
         ({"positions": [None, {"card": {"twos": 3}}]}, "Position 1: The box twos cannot hold 3"),
         ({"positions": [None, 7]}, "Position 1"),
         ({"positions": [None, None], "dice": [1] * 5}, "not both"),
-        ({"repeat": "often"}, "True or False"),
     ],
 )
 def test_invalid_starts_are_refused_and_change_no_game(options, message):

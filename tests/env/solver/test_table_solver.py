@@ -13,10 +13,7 @@ from yahtzee_env.game.engine import BY_OPENING_ROLL, TURN
 from yahtzee_env.game.rulebook import kept_dice, rulebook_of
 from yahtzee_env.planning import plies
 from yahtzee_env.planning.plies import list_stages
-from yahtzee_env.solver import Solver, TableSolver, endings
-from yahtzee_env.solver import endings as sizes
-from yahtzee_env.solver import endings as whole_games
-from yahtzee_env.solver import table_solver as shares
+from yahtzee_env.solver import Solver, TableSolver, endings, table_solver
 from yahtzee_env.solver.table_solver import from_states
 
 TINY = resolve_rules("tiny")
@@ -82,7 +79,7 @@ def forget(tmp_path, monkeypatch):
     """Start as a new process would, with an empty cache folder."""
 
     def forget():
-        whole_games._load.cache_clear()
+        endings._load.cache_clear()
         endings._remembered.clear()
 
     assert TableSolver("tiny").optimum > 0  # compiled, and kept in the usual cache
@@ -97,7 +94,7 @@ def test_the_first_player_of_tiny_wins_a_little_under_half():
 
 
 def test_tiny_has_9141_pairs_of_cards_before_the_end():
-    assert sizes.size_of(rulebook_of(TINY), whole_games.START).pairs[:-1].sum() == 9141
+    assert endings.size_of(rulebook_of(TINY), endings.START).pairs[:-1].sum() == 9141
 
 
 def test_a_last_turn_is_worth_the_chance_of_catching_up():
@@ -123,7 +120,7 @@ def test_tables_and_endings_agree_with_plain_recursion(seed):
     expected = np.array([search.moves(*pair) for pair in pairs])
     np.testing.assert_allclose(solver.move_values(seen), expected, atol=1e-6)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shares, "fits", lambda book: False)
+        patch.setattr(endings, "fits", lambda book: False)
         np.testing.assert_allclose(solver.move_values(seen), expected, atol=1e-6)
 
 
@@ -157,7 +154,9 @@ def test_states_observations_and_pairs_give_the_same_values():
         moving, seen = games.holds_dice()[:, seat], games.observe(seat)[0]
         values = solver.move_values(seen)
         assert (np.isfinite(values) == games.observe(seat)[1]).all()
-        assert (shares.move_shares(TINY, from_states(games.states))[moving] == values[moving]).all()
+        assert (
+            table_solver.move_shares(TINY, from_states(games.states))[moving] == values[moving]
+        ).all()
         game = moving.argmax()
         pair = games.positions(game)[:: -1 if seat else 1]
         assert solver.move_values(pair).tolist() == values[game].tolist()
@@ -212,7 +211,7 @@ def test_a_table_is_built_once_and_then_read_from_the_cache(forget, capsys):
 def test_a_table_of_16_bits_is_within_0_00001(forget, monkeypatch, tmp_path):
     seen = movers("tiny", 20)[0]
     fine = TableSolver("tiny").move_values(seen)
-    monkeypatch.setattr(whole_games, "FINE_ENTRIES", 0)
+    monkeypatch.setattr(endings, "FINE_ENTRIES", 0)
     monkeypatch.setenv("YAHTZEE_CACHE_DIR", str(tmp_path / "coarse"))
     for _ in "built", "read":
         forget()
@@ -234,19 +233,22 @@ def test_a_stated_position_that_no_game_reaches_is_still_solved():
 
 def test_the_size_of_a_small_game_is_counted_exactly():
     book = rulebook_of(TINY)
-    stages = list_stages(book, whole_games.START)
+    stages = list_stages(book, endings.START)
     entries = [plies.lay_out(stages, ply)[0].starts[-1] for ply in range(len(stages) - 1)]
-    assert sizes.size_of(book, whole_games.START).entries == pytest.approx(entries)
+    assert endings.size_of(book, endings.START).entries == pytest.approx(entries)
 
 
 def test_only_late_positions_of_yahtzee_are_within_reach():
     rules, reach = resolve_rules("official"), {}
     for games, seat in random_games(rules, 1):
-        within = shares.within_reach(rules, from_states(games.states)).item()
+        within = table_solver.within_reach(rules, from_states(games.states)).item()
         reach.setdefault(13 - games.states[0, seat, TURN], set()).add(within)
     assert set.union(*(reach[turns] for turns in (1, 2, 3))) == {True}
     assert set.union(*(reach[turns] for turns in range(7, 14))) == {False}
-    assert [shares.is_solved(resolve_rules(name)) for name in ("mini", "yacht")] == [True, False]
+    assert [table_solver.is_solved(resolve_rules(name)) for name in ("mini", "yacht")] == [
+        True,
+        False,
+    ]
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -254,7 +256,7 @@ def test_the_estimate_of_an_ending_never_rises_during_a_game(seed):
     generator = random.Random(seed)
     rules = made_up_game(generator, 3, 3, 2, generator.randint(0, 3), generator.randint(3, 6))
     estimates = [
-        sizes.estimate_entries(games.book, from_states(games.states).seats)
+        endings.estimate_entries(games.book, from_states(games.states).seats)
         for games, _ in random_games(rules if seed else "official", 100)
     ]
     assert (np.diff(estimates, axis=0) <= 1e-9 * np.array(estimates[1:])).all()

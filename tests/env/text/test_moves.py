@@ -69,7 +69,6 @@ def test_a_position_is_checked_under_the_rules_of_the_game_that_it_is_for():
         (lambda: describe_move(-1, Position()), "from 0 to 43"),
         (lambda: describe_move(3, {}), "must be a Position"),
         (lambda: parse_move("chance", Position()), "no dice"),
-        (lambda: parse_move(3, Position()), "must be text"),
         (lambda: Position([1, 2, 4], rules="tiny"), "from 1 to 3"),
         (lambda: Position(rolls_left=3), "from 0 to 2"),
         (lambda: Position(card={"ones": 1, "aces": 2}), "ones twice"),
