@@ -17,7 +17,8 @@ class SarsaLearner(Learner[SarsaRecipe, ActorCritic]):
     def __init__(self, recipe: SarsaRecipe, architecture: ActorCritic, weights: Weights) -> None:
         super().__init__(recipe, architecture, weights)
         self.network = network = build_network(architecture, recipe.rules)
-        network.load_weights(weights)
+        if weights:
+            network.load_weights(weights)
         self.optimizer = build_optimizer(
             network, recipe.optimizer == "muon", recipe.learning_rate, recipe.weight_decay
         )
@@ -27,8 +28,7 @@ class SarsaLearner(Learner[SarsaRecipe, ActorCritic]):
 
     @classmethod
     def begin(cls, recipe: SarsaRecipe) -> tuple[ActorCritic, Weights]:
-        architecture = ActorCritic(net_arch=recipe.net_arch, merge_duplicate_keeps=False)
-        return architecture, build_network(architecture, recipe.rules).weights()
+        return ActorCritic(net_arch=recipe.net_arch, merge_duplicate_keeps=False), {}
 
     def look(self) -> tuple[Tensor, Tensor]:
         """Each move's value, and the chance of making it."""

@@ -207,8 +207,10 @@ class DQNLearner(SB3Learner[DQNRecipe]):
         super().__init__(recipe, architecture, weights)
         env = GameVecEnv(TrainingGames(recipe.n_envs, recipe.rules), "raise", full_infos=False)
         self.model = _build_model(recipe, architecture, env)
-        self.network, self._target_weights = self.model.q_net.network, weights
-        self.network.load_weights(weights)
+        self.network = self.model.q_net.network
+        if weights:
+            self.network.load_weights(weights)
+        self._target_weights = self.network.weights()
         self.attach(env)
 
     def learn(self, rollout: int) -> dict[str, float]:

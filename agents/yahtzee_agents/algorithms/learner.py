@@ -41,7 +41,9 @@ A = TypeVar("A", bound=Architecture)
 
 
 class Learner(ABC, Generic[R, A]):
-    """The trainer seeds the global generators of torch, NumPy and Python before each call, from
+    """It builds its network, and gives it the `weights` unless they are empty.
+
+    The trainer seeds the global generators of torch, NumPy and Python before each call, from
     the run's seed and the rollout's number. A learner that draws from no others, and keeps all else
     in its `network`, `optimizer` and `state`, resumes exactly.
     """
@@ -58,7 +60,7 @@ class Learner(ABC, Generic[R, A]):
     @classmethod
     @abstractmethod
     def begin(cls, recipe: R) -> tuple[A, Weights]:
-        """The network that a run begins with: new, or built on the recipe's `start_from`."""
+        """The run's architecture, and its first weights if `start_from` gives any."""
 
     def set_learning_rate(self, rate: float) -> None:
         for group in self.optimizer.param_groups:
@@ -172,45 +174,14 @@ def policy_kwargs(recipe: Recipe, architecture: ActorCritic, rules: Rules) -> di
     }
 
 
-def begin_network(recipe: Recipe) -> tuple[ActorCritic, Weights]:
-    """What a learner's `begin` returns: a new network, or one built on `start_from`."""
-    keys = {"net_arch", "merge_duplicate_keeps", "target", "share_keep_weights"}
-    own = ActorCritic(**recipe.model_dump(include=keys), code=recipe.code)
-    if recipe.start_from is None:
-        return own, build_network(own, recipe.rules).weights()
-    theirs, weights = load_start(recipe, ActorCritic)
-    if (theirs.target is None) != (own.target is None):
-        aim = "points" if theirs.target is None else "a target"
-        raise InputError(f"start_from {recipe.start_from} plays for {aim}, and this run does not.")
-    changes: dict[str, Any] = {"share_keep_weights": theirs.share_keep_weights}
-    is_new_base = recipe.game == "versus" and theirs.base_net_arch is None
-    if recipe.game == "versus":
-        base = theirs if is_new_base else theirs.base()
-        changes |= {"base_net_arch": base.net_arch, "base_code": base.code}
-        changes |= recipe.model_dump(include={"last_turns"})
-    own = own.model_copy(update=changes)
-    if not is_new_base and (theirs.net_arch, theirs.base_net_arch) != (
-        own.net_arch,
-        own.base_net_arch,
-    ):
-        raise misfit(recipe, theirs)
-    network = build_network(own, recipe.rules)
-    receiver = network.base if isinstance(network, VersusNetwork) and is_new_base else network
-    try:
-        receiver.load_weights(weights)
-    except MisfitError as error:
-        raise InputError(
-            f"start_from {recipe.start_from} has another trunk than {recipe.algorithm}: {error}"
-        ) from None
-    return own, network.weights()
-
-
 class SB3Learner(Learner[R, ActorCritic]):
     model: BaseAlgorithm
 
     @classmethod
     def begin(cls, recipe: R) -> tuple[ActorCritic, Weights]:
-        return begin_network(recipe)
+        keys = {"net_arch", "merge_duplicate_keeps", "target", "share_keep_weights"}
+        own = ActorCritic(**recipe.model_dump(include=keys), code=recipe.code)
+        return (own, {}) if recipe.start_from is None else _built_on_start(own, recipe)
 
     def attach(self, env: GameVecEnv) -> None:
         """Have the model play in `env`, and deal the first games."""
@@ -235,3 +206,29 @@ class SB3Learner(Learner[R, ActorCritic]):
         model._last_obs, model.num_timesteps = self.env.look(), steps
         model._last_episode_starts = np.zeros(self.env.num_envs, bool)
         model.ep_info_buffer, model.ep_success_buffer = self.recent_games, deque()
+
+
+def _built_on_start(own: ActorCritic, recipe: Recipe) -> tuple[ActorCritic, Weights]:
+    theirs, weights = load_start(recipe, ActorCritic)
+    if (theirs.target is None) != (own.target is None):
+        aim = "points" if theirs.target is None else "a target"
+        raise InputError(f"start_from {recipe.start_from} plays for {aim}, and this run does not.")
+    changes: dict[str, Any] = {"share_keep_weights": theirs.share_keep_weights}
+    is_new_base = recipe.game == "versus" and theirs.base_net_arch is None
+    if recipe.game == "versus":
+        base = theirs if is_new_base else theirs.base()
+        changes |= {"base_net_arch": base.net_arch, "base_code": base.code}
+        changes |= recipe.model_dump(include={"last_turns"})
+    own = own.model_copy(update=changes)
+    fits = theirs.net_arch == own.net_arch and theirs.base_net_arch == own.base_net_arch
+    if not (fits or is_new_base):
+        raise misfit(recipe, theirs)
+    network = build_network(own, recipe.rules)
+    receiver = network.base if isinstance(network, VersusNetwork) and is_new_base else network
+    try:
+        receiver.load_weights(weights)
+    except MisfitError as error:
+        raise InputError(
+            f"start_from {recipe.start_from} has another trunk than {recipe.algorithm}: {error}"
+        ) from None
+    return own, network.weights()

@@ -261,7 +261,7 @@ class PPO(MaskablePPO):
     @property
     def rules(self) -> Rules:
         """The game that it learns."""
-        return resolve_rules(self.policy_kwargs["rules"])
+        return resolve_rules(self.policy_kwargs.get("rules", presets.DEFAULT))
 
     @property
     def net_arch(self) -> list[int]:
@@ -276,11 +276,12 @@ class PPO(MaskablePPO):
 
     def _setup_model(self) -> None:
         """Build the policy. Without our own arguments for it, they follow from the environment."""
-        settings = {"rules": str(env_rules(self.env) or presets.DEFAULT)} | self.policy_kwargs
-        widths = settings.pop("net_arch", PPORecipe().net_arch)
-        architecture = settings.get(
-            "architecture", {"net_arch": widths, "target": env_target(self.env)}
-        )
+        settings = dict(self.policy_kwargs)
+        if "architecture" not in settings:
+            widths = settings.pop("net_arch", PPORecipe().net_arch)
+            settings["architecture"] = {"net_arch": widths, "target": env_target(self.env)}
+            settings.setdefault("rules", str(env_rules(self.env) or presets.DEFAULT))
+        architecture = settings["architecture"]
         if type(self) is not PPO and not architecture.get("code"):
             architecture = architecture | {"code": f"{type(self).__module__}:{type(self).__name__}"}
         self.policy_kwargs = settings = settings | {"architecture": architecture}

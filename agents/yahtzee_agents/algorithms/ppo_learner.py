@@ -25,7 +25,7 @@ _CONSTANT_IN_A2C = ("train/approx_kl", "train/clip_fraction", "train/clip_range"
 def build_model(
     recipe: PPORecipe | A2CRecipe, architecture: ActorCritic, weights: Weights, env: GymEnv
 ) -> PPO:
-    """Our PPO or the user's subclass, with the recipe's settings and these weights."""
+    """Our PPO or the user's subclass, with the recipe's settings and any weights."""
     model: PPO = (users_class(architecture.code) if architecture.code else PPO)(
         YahtzeePolicy,
         env,
@@ -43,7 +43,8 @@ def build_model(
         policy_kwargs=policy_kwargs(recipe, architecture, recipe.rules),
         device=recipe.device,
     )
-    model.policy.network.load_weights(weights)
+    if weights:
+        model.policy.network.load_weights(weights)
     # The same as dividing the rewards, but it works on any environment that a user brings.
     model.vf_coef /= model.policy.network.value_unit**2
     return model

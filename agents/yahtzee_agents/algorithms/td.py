@@ -218,7 +218,8 @@ class TDLearner(Learner[TDRecipe, CardValues]):
     def __init__(self, recipe: TDRecipe, architecture: CardValues, weights: Weights) -> None:
         super().__init__(recipe, architecture, weights)
         self.network = network = ValueNetwork(architecture, recipe.rules)
-        network.load_weights(weights)
+        if weights:
+            network.load_weights(weights)
         network.to(get_device(recipe.device))
         settings = recipe.optimizer == "muon", recipe.learning_rate, recipe.weight_decay
         self.optimizer = build_optimizer(network, *settings)
@@ -231,8 +232,7 @@ class TDLearner(Learner[TDRecipe, CardValues]):
     @classmethod
     def begin(cls, recipe: TDRecipe) -> tuple[CardValues, Weights]:
         if recipe.start_from is None:
-            own = CardValues(net_arch=recipe.net_arch, bonus_chances=recipe.bonus_chances)
-            return own, ValueNetwork(own, recipe.rules).weights()
+            return CardValues(net_arch=recipe.net_arch, bonus_chances=recipe.bonus_chances), {}
         theirs, earlier = load_start(recipe, CardValues)
         own = CardValues(net_arch=recipe.net_arch, bonus_chances=theirs.bonus_chances)
         if recipe.game == "versus":

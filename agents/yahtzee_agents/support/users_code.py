@@ -112,17 +112,24 @@ def _imports_in(source: str, package: str | None) -> Iterator[str]:
             yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
 
 
+def _users_file(module: str, own_package: str) -> str | None:
+    """A module's source file, if it is the user's. Finding a library's would import that library."""
+    package = module.partition(".")[0]
+    with contextlib.suppress(ImportError, ValueError):
+        top = importlib.util.find_spec(package)
+        places = [*(top.submodule_search_locations or [top.origin or ""])] if top else []
+        if places and (package == own_package or _is_users(package, places[0])):
+            return getattr(importlib.util.find_spec(module), "origin", None)
+    return getattr(sys.modules.get(module), "__file__", None) if module == "__main__" else None
+
+
 def digests_of(name: str) -> dict[str, str]:
     """The SHA-256 of a class's module, and of each module of the user's that it imports."""
-    first = users_class(name).__module__
-    digests, waiting = {}, [first]
-    while waiting:
-        module = sys.modules.get(waiting.pop())
-        file = getattr(module, "__file__", None) or ""  # a notebook has none
-        if module and file.endswith(".py") and module.__name__ not in digests:
-            in_its_package = module.__name__.partition(".")[0] == first.partition(".")[0]
-            if in_its_package or _is_users(module.__name__, file):
-                source = importlib.util.decode_source(Path(file).read_bytes())
-                digests[module.__name__] = hashlib.sha256(source.encode()).hexdigest()
-                waiting += _imports_in(source, module.__package__)
+    digests, modules = {}, [users_class(name).__module__]
+    for module in modules:
+        file = _users_file(module, modules[0].partition(".")[0]) or ""  # a notebook has none
+        if file.endswith(".py") and module not in digests:
+            source = importlib.util.decode_source(Path(file).read_bytes())
+            digests[module] = hashlib.sha256(source.encode()).hexdigest()
+            modules += _imports_in(source, module if file.endswith("__init__.py") else module.rpartition(".")[0])
     return digests

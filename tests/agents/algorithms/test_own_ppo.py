@@ -32,7 +32,6 @@ MINE = """
 import torch
 from torch import nn
 from yahtzee_agents import PPO
-from my_constants import CENTRE
 
 class Trunk(nn.Module):
     def __init__(self, inputs):
@@ -45,6 +44,7 @@ class Trunk(nn.Module):
         self.head = nn.Linear(10, 1)
 
     def forward(self, seen):
+        from my_constants import CENTRE
         return self.layers(torch.cat([seen - CENTRE, (seen @ self.noise).sin()], 1))
 
 class Mine(PPO):
