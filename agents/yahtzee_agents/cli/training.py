@@ -1,6 +1,8 @@
 """The commands `train`, `sweep` and `benchmark`."""
 
+import contextlib
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,8 +13,10 @@ import yahtzee_agents
 from yahtzee_agents.cli import common
 from yahtzee_agents.evaluation.tables import evaluation_blocks, with_margin
 from yahtzee_agents.support.interrupts import INTERRUPTED
-from yahtzee_agents.training.progress import Pace, Progress
+from yahtzee_agents.support.run_folder import resume_command, shell_word
+from yahtzee_agents.training.progress import OnProgress, Pace, Progress
 from yahtzee_env import InputError
+from yahtzee_env.support.documents import user_path
 from yahtzee_env.support.errors import quoted
 from yahtzee_env.support.strings import printable
 
@@ -21,38 +25,48 @@ if TYPE_CHECKING:
     from yahtzee_agents.players.loading import AgentLike
 
 
-def _new_run(
-    config: str, out: Path | None, seed: int | None, settings: list[str], trust_code: bool
-) -> Path:
-    from yahtzee_agents.training.recipes import load_recipe, parse_settings
+@contextlib.contextmanager
+def _showing_progress(needs_trust: bool) -> Iterator[OnProgress]:
+    """Say how to watch a run, show its progress, and say how to go on if it stops."""
+    pace, go_on, validated = Pace(), "", 0.0
 
-    overrides = parse_settings(settings + ([] if seed is None else [f"seed={seed}"]))
-    recipe = load_recipe(config, overrides)  # before torch loads, so that an error comes at once
-    from yahtzee_agents.training.run import create_run
+    def show(progress: Progress) -> None:
+        nonlocal go_on, validated
+        if not go_on:
+            _announce(progress.folder)
+            go_on = f"Go on from the last checkpoint with: {resume_command(progress.folder)}"
+            go_on += " --trust-code" * needs_trust
+        line, seconds_left = pace.read(progress)
+        bar.update(task, completed=progress.steps, total=progress.total_steps, description=line)
+        # A log file gets a line at each validation, and no bar.
+        if (
+            bar.disable
+            and progress.figures.get("steps", 0) > validated
+            and seconds_left is not None
+        ):
+            common.say(f"{line}, {seconds_left:.0f} s left")
+            validated = progress.figures["steps"]
 
-    return create_run(recipe, out, Path(config).stem, trust_code=trust_code)
+    try:
+        with common.progress_bar(TextColumn("{task.description}")) as bar:
+            task = bar.add_task("Starting", total=None)
+            yield show
+    except KeyboardInterrupt as stop:
+        common.say(f"{str(stop) or 'Stopped without saving.'} {go_on}")
+        raise typer.Exit(INTERRUPTED) from None
+    except (OSError, MemoryError) as error:
+        if go_on:
+            error.add_note(go_on)
+        raise
 
 
-def _train_with_bar(folder: Path, trust: bool | str) -> None:
-    from yahtzee_agents.support.isolation import flushing_denormals
+def _announce(folder: Path) -> None:
+    from yahtzee_agents.training.events import levels_home
 
-    with common.progress_bar(TextColumn("{task.description}")) as bar:
-        task = bar.add_task("Starting", total=None)
-        pace = Pace()
-        told: dict[str, float] = {}
-
-        def show(progress: Progress) -> None:
-            nonlocal told
-            steps, total, figures, _ = progress
-            line, seconds_left = pace.read(progress)
-            bar.update(task, completed=steps, total=total, description=line)
-            # A log file gets a line, not a bar.
-            if bar.disable and figures != told and seconds_left is not None:
-                common.say(f"{line}, {seconds_left:.0f} s left")
-                told = figures
-
-        with flushing_denormals(in_new_threads=True):  # this process is ours to change
-            yahtzee_agents.resume(folder, show, trust)
+    home = levels_home(folder)
+    shown = home.relative_to(Path.cwd()) if home.is_relative_to(Path.cwd()) else home
+    common.say(f"Training in {folder}. Watch it with:")
+    common.say(f"  tensorboard --logdir {shell_word(shown)}")
 
 
 def _compare(folder: Path, recipe: "Recipe") -> None:
@@ -110,35 +124,25 @@ def train(
     """Train an agent, with PPO unless the recipe names another algorithm."""
     if resume and (config or out or settings or seed is not None):
         raise InputError("--resume goes on with the run's own recipe, so give nothing else.")
-    from yahtzee_agents.support.run_folder import resume_command, shell_word
-    from yahtzee_env.support.documents import user_path
+    from yahtzee_agents.training.recipes import load_recipe, parse_settings
 
-    folder = (
-        user_path(resume)
-        if resume
-        else _new_run(config or "default", out, seed, settings or [], trust_code)
-    )
-    from yahtzee_agents.training.devices import has_gpu
-    from yahtzee_agents.training.events import levels_home
-    from yahtzee_agents.training.run import SAVED, read_run
+    # A recipe is checked before torch loads, so that an error in it comes at once.
+    overrides = parse_settings((settings or []) + ([] if seed is None else [f"seed={seed}"]))
+    recipe = None if resume else load_recipe(config or "default", overrides)
+    from yahtzee_agents.support.isolation import flushing_denormals
+    from yahtzee_agents.training import devices, run
 
-    recipe = read_run(folder)
-    common.say(f"Training in {folder}. Watch it with:")
-    home = levels_home(folder)
-    shown = home.relative_to(Path.cwd()) if home.is_relative_to(Path.cwd()) else home
-    common.say(f"  tensorboard --logdir {shell_word(shown)}")
-    if not (config or resume) and recipe.device == "cpu" and has_gpu():
+    recipe = recipe or run.read_run(user_path(resume or ""))
+    if not (config or resume) and recipe.device == "cpu" and devices.has_gpu():
         common.say("This run uses the CPU. To train on your GPU, run: yahtzee train gpu")
-    go_on = f"Go on from the last checkpoint with: {resume_command(folder)}"
-    go_on += " --trust-code" * bool(trust_code or recipe.code)
-    try:
-        _train_with_bar(folder, trust_code if trust_code or resume else recipe.algorithm)
-    except KeyboardInterrupt as stop:
-        common.say(f"{SAVED if str(stop) == SAVED else 'Stopped without saving.'} {go_on}")
-        raise typer.Exit(INTERRUPTED) from None
-    except (OSError, MemoryError) as error:
-        error.add_note(go_on)
-        raise
+    with (
+        _showing_progress(trust_code or recipe.code is not None) as show,
+        flushing_denormals(in_new_threads=True),  # this process is ours to change
+    ):
+        if resume:
+            folder = run.resume(resume, show, trust_code)
+        else:
+            folder = run.train(config or "default", out, overrides, show, trust_code)
     _compare(folder, recipe)
 
 

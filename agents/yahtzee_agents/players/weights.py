@@ -40,6 +40,7 @@ from yahtzee_env.support.storage import write_atomically
 
 FORMAT_VERSION = 1
 MAX_TENSOR_BYTES = 2**30
+_FOLDER = Path(__file__).parents[1] / "trained"
 _BLANK_BLOCK = bytes(512)
 # The kind of network of each algorithm that does not train an ActorCritic.
 _ARCHITECTURES: dict[str, type[Architecture]] = {"td": CardValues}
@@ -57,6 +58,13 @@ class Description(Schema):
         kind = _ARCHITECTURES.get(checked.data.get("algorithm", ""), ActorCritic)
         return kind.model_validate(given)
 
+    def new_network(self) -> Module:
+        with building():
+            if isinstance(self.architecture, ActorCritic):
+                return build_network(self.architecture, self.rules)
+            assert isinstance(self.architecture, CardValues)
+            return ValueNetwork(self.architecture, self.rules)
+
     def network(self, weights: Weights, source: Path, remedy: str) -> Module:
         """The network with these weights, which came from `source`."""
         for name, array in weights.items():
@@ -64,13 +72,8 @@ class Description(Schema):
                 raise InputError(
                     f"{source} holds numbers that are not finite, in {name!r}. {remedy}"
                 )
+        network = self.new_network()
         with building():
-            network: Module
-            if isinstance(self.architecture, ActorCritic):
-                network = build_network(self.architecture, self.rules)
-            else:
-                assert isinstance(self.architecture, CardValues)
-                network = ValueNetwork(self.architecture, self.rules)
             try:
                 network.load_weights(weights)
             except MisfitError as error:
@@ -135,9 +138,6 @@ def load_network(folder: Path, rules: Rules | None = None) -> tuple[Module, Desc
     elif any(array.ndim == 2 and _BLANK_BLOCK in array.tobytes() for array in weights.values()):
         warnings.warn(f"{path} has a block of zeros, so it may be damaged. {remedy}", stacklevel=2)
     return description.network(weights, path, remedy), description
-
-
-_FOLDER = Path(__file__).parents[1] / "trained"
 
 
 def trained_folder(spec: str | Path, rules: Rules) -> Path:

@@ -113,7 +113,7 @@ def _imports_in(source: str, package: str | None) -> Iterator[str]:
 
 
 def _users_file(module: str, own_package: str) -> str | None:
-    """A module's source file, if it is the user's. Finding a library's would import that library."""
+    """A module's source file, if it is the user's. Looking inside a library would import it."""
     package = module.partition(".")[0]
     with contextlib.suppress(ImportError, ValueError):
         top = importlib.util.find_spec(package)
@@ -131,5 +131,7 @@ def digests_of(name: str) -> dict[str, str]:
         if file.endswith(".py") and module not in digests:
             source = importlib.util.decode_source(Path(file).read_bytes())
             digests[module] = hashlib.sha256(source.encode()).hexdigest()
-            modules += _imports_in(source, module if file.endswith("__init__.py") else module.rpartition(".")[0])
+            modules += _imports_in(
+                source, module if file.endswith("__init__.py") else module.rpartition(".")[0]
+            )
     return digests

@@ -73,6 +73,7 @@ class Checkpoint:
 
     def restore(self, learner: Learner[Any, Any]) -> None:
         """Bring back the optimiser and the learner's state."""
+        learner.recent_games.extend({"r": r, "l": n} for r, n in self.notes.recent_games)
         optimizer = learner.optimizer
         state, saved_state = optimizer.state_dict(), part_of(self._tensors, "optimizer/")
         weights = [weight for group in optimizer.param_groups for weight in group["params"]]

@@ -1,8 +1,4 @@
-"""Where and how a run trains: its device, backend, precision and threads.
-
-torch's threads spin while they wait for each other. So a second thread helps while its core is
-idle, and makes a run ten times slower once another process takes that core.
-"""
+"""Where and how a run trains: its device, backend, precision and threads."""
 
 import contextlib
 import functools
@@ -23,6 +19,12 @@ from yahtzee_env import InputError
 from yahtzee_env.support.errors import quoted
 from yahtzee_env.support.machine import usable_cores
 
+_COUNTS = (4, 2)  # our products are too small to share among more
+_SECONDS_BETWEEN_LOOKS = 0.3
+_SECONDS_TO_TRUST_A_PACE = 6
+_TOLERATED_LOAD = 0.25  # in cores
+_UNITS_FOR_THREADS = 2**18  # hidden units times rows. A smaller batch is quicker on one thread.
+_ROLLOUTS_FOR_THREADS = 30  # in a shorter run, the trials would cost more than threads gain
 _NO_MEMORY = re.compile("can't allocate memory|not enough memory|out of memory|bad_alloc")
 _SIZES = ("n_envs", "n_steps", "batch_size", "buffer_size", "net_arch")
 
@@ -101,10 +103,10 @@ def torch_errors(recipe: Recipe) -> Iterator[None]:
         raise
 
 
-_COUNTS = (4, 2)  # our products are too small to share among more
-_SECONDS_BETWEEN_LOOKS = 0.3
-_SECONDS_TO_TRUST_A_PACE = 6
-_TOLERATED_LOAD = 0.25  # in cores
+def _gains_from_threads(recipe: Recipe) -> bool:
+    is_large = recipe.largest_batch * sum(recipe.net_arch) >= _UNITS_FOR_THREADS
+    is_plain = recipe.device == "cpu" and not getattr(recipe, "compile", False)
+    return is_large and is_plain and recipe.rollouts >= _ROLLOUTS_FOR_THREADS
 
 
 def _cores_and_others_seconds() -> tuple[int, float]:
@@ -119,19 +121,26 @@ def _cores_and_others_seconds() -> tuple[int, float]:
 class IdleCores:
     """Chooses the number of threads for each rollout: the quickest for which there are idle cores.
 
+    torch's threads spin while they wait for each other. So a second thread helps while its core is
+    idle, and makes a run ten times slower once another process takes that core.
+
     A library may round a sum differently when threads share it. So a number is used only if `trial`
     gives the same result for it as for one thread, and a seed's weights never depend on the load.
     """
 
-    def __init__(self, trial: Callable[[int], object]) -> None:
-        most = min(torch.get_num_threads(), usable_cores())
+    def __init__(self, recipe: Recipe, trial: Callable[[int], object]) -> None:
+        is_free = recipe.threads == "auto" and _gains_from_threads(recipe)
+        most = min(torch.get_num_threads(), usable_cores()) if is_free else 1
         self._counts, self._trial = [n for n in _COUNTS if n <= most], functools.cache(trial)
         self._paces: dict[int, tuple[float, float]] = {}  # seconds a rollout, and when measured
-        self._threads, self._others = 1, _cores_and_others_seconds()[1]
+        self._threads = 1 if recipe.threads == "auto" else recipe.threads
+        self._others = _cores_and_others_seconds()[1]
         self._calls = [time.monotonic()]  # their times since the last look
 
     def threads(self) -> int:
         """Call this before each rollout."""
+        if not self._counts:
+            return self._threads
         self._calls.append(now := time.monotonic())
         if (seconds := now - self._calls[0]) < _SECONDS_BETWEEN_LOOKS:
             return self._threads

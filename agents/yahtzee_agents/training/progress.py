@@ -22,24 +22,26 @@ class Progress(NamedTuple):
         figures: The results of the latest validation. It is empty before the first.
         scalars: What TensorBoard was given at this step, by tag, losses included. Each point comes
             once, so this is empty at most steps of a long run.
+        folder: The run's folder.
     """
 
     steps: int
     total_steps: int
     figures: dict[str, float]
     scalars: dict[str, float]
+    folder: Path
 
 
 OnProgress = Callable[[Progress], None]
 
 
-def _figures_text(figures: dict[str, float]) -> str:
-    if "win_rate" in figures:
-        return f", wins {figures.get('adjusted_win_rate', figures['win_rate']):.2%}"
-    if "target_rate" in figures:
-        return f", reaches the target in {figures['target_rate']:.1%}"
+def _metrics_text(metrics: dict[str, float]) -> str:
+    if "win_rate" in metrics:
+        return f", wins {metrics.get('adjusted_win_rate', metrics['win_rate']):.2%}"
+    if "target_rate" in metrics:
+        return f", reaches the target in {metrics['target_rate']:.1%}"
     digits = {"score": 1, "regret": 2}
-    return "".join(f", {key} {figures[key]:.{n}f}" for key, n in digits.items() if key in figures)
+    return "".join(f", {key} {metrics[key]:.{n}f}" for key, n in digits.items() if key in metrics)
 
 
 class Pace:
@@ -50,11 +52,11 @@ class Pace:
 
     def read(self, progress: Progress) -> tuple[str, float | None]:
         """The progress as text, and the seconds left, which is None until the speed is known."""
-        steps, total, figures, _ = progress
+        steps, total = progress.steps, progress.total_steps
         began, steps_then = self._first = self._first or (time.monotonic(), steps)
         speed = (steps - steps_then) / max(time.monotonic() - began, 1e-3)
         line = f"{steps / 1e6:.2f}M of {total / 1e6:.2f}M steps, {speed:,.0f}/s"
-        return line + _figures_text(figures), (total - steps) / speed if speed else None
+        return line + _metrics_text(progress.figures), (total - steps) / speed if speed else None
 
 
 def _notebook_display() -> Any:
@@ -66,7 +68,7 @@ def _notebook_display() -> Any:
 
 
 @contextlib.contextmanager
-def notebook_bar(folder: Path, on_progress: OnProgress | None) -> Iterator[OnProgress]:
+def notebook_bar(on_progress: OnProgress | None) -> Iterator[OnProgress]:
     """Yield a callback that calls `on_progress`, and in a notebook also draws a bar.
 
     The bar is plain HTML, because those of tqdm and rich need ipywidgets in a notebook.
@@ -79,7 +81,7 @@ def notebook_bar(folder: Path, on_progress: OnProgress | None) -> Iterator[OnPro
         line, seconds_left = pace.read(progress)
         if not ended and seconds_left is not None:
             line += f", {seconds_left:.0f} s left"
-        line = printable(f"{folder}: {line}")
+        line = printable(f"{progress.folder}: {line}")
         bar = f'<progress value="{progress.steps}" max="{progress.total_steps}"></progress>'
         shown = {"text/plain": line, "text/html": f"{bar} <code>{html.escape(line)}</code>"}
         if handle is None:

@@ -73,7 +73,7 @@ def test_the_first_chart_and_the_progress_line_show_wins_without_luck():
     drawn = scalars("runs/mine")
     assert drawn["agents/tiny-versus-greedy/win_rate"] == [(1, pytest.approx(adjusted))]
     assert drawn["validation/tiny-versus-greedy/win_rate"] == [(1, pytest.approx(raw))]
-    assert f"wins {adjusted:.2%}" in Pace().read(Progress(1, 2, figures, {}))[0]
+    assert f"wins {adjusted:.2%}" in Pace().read(Progress(1, 2, figures, {}, Path()))[0]
 
 
 def test_win_regret_has_a_chart_whose_name_says_which_turns_it_covers():

@@ -15,7 +15,7 @@ from helpers import TINY, files_limited_to, python, refusal, sets, stop_at, yaht
 from yahtzee_agents import resume, train
 from yahtzee_agents.players.networks import build_network
 from yahtzee_agents.training.recipes import load_recipe
-from yahtzee_agents.training.run import create_run, first_network
+from yahtzee_agents.training.run import create_run
 
 
 def weights(folder):
@@ -27,8 +27,10 @@ def test_ctrl_c_says_saved_only_if_it_saved(presses, saved, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         resume(create_run(load_recipe("quick", TINY), "run"), stop_at(0))
     before = weights("run")
+    press = stop_at(512, presses)
     monkeypatch.setattr(
-        yahtzee_agents, "resume", lambda run, *_: resume(run, stop_at(512, presses))
+        "yahtzee_agents.training.run.resume",
+        lambda run, show, _: resume(run, lambda progress: show(progress) or press(progress)),
     )
     status, out, _ = yahtzee("train", "--resume", "run")
     assert (status, "and saved" in out, "without saving" in out) == (130, saved, not saved)
@@ -95,7 +97,7 @@ def test_runs_in_two_threads_get_the_weights_of_a_run_alone(config):
 @pytest.mark.parametrize("merge", [True, False])
 def test_self_play_merges_duplicate_keeps_only_if_asked(merge):
     recipe = load_recipe("versus", {"merge_duplicate_keeps": merge})
-    network = build_network(first_network(recipe)[1].architecture, recipe.rules)
+    network = build_network(recipe.learner_class().begin(recipe)[0], recipe.rules)
     observations = yahtzee_agents.make_vec_env(50, opponents="random").reset()
     assert (network(torch.tensor(observations))[0][:, :31].min() < -1e6) == merge
 
@@ -131,12 +133,10 @@ def test_settings_may_hold_numpys_numbers_and_paths():
         (train, [TINY], "config must be"),
         (train, [None], "config must be"),
         (train, ["quick", TINY], "out must be"),
-        (train, ["quick", None, ["seed=1"]], "settings must be"),
         (train, ["quick", None, {1: 2}], "settings: 1"),
         (train, ["quick", None, {"seed": np.True_}], "settings: seed"),
         (train, ["quick", None, {"rules": 5}], "settings: rules"),
         (resume, [None], "folder must be"),
-        (resume, ["run", "loudly"], "on_progress must be"),
     ],
 )
 def test_an_argument_of_the_wrong_type_is_a_value_error(function, arguments, message):

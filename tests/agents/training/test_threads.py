@@ -11,10 +11,8 @@ from helpers import TINY, python, refusal
 from yahtzee_agents import train
 from yahtzee_agents.support.isolation import torch_threads
 from yahtzee_agents.training import devices
-from yahtzee_agents.training import devices as threads
-from yahtzee_agents.training import run as loop
 from yahtzee_agents.training.recipes import load_recipe
-from yahtzee_agents.training.run import read_run
+from yahtzee_agents.training.run import Trainer, read_run
 
 
 def weights(folder):
@@ -25,9 +23,9 @@ def weights(folder):
 def machine(monkeypatch):
     """Four cores, whose clock and load a test sets."""
     state = SimpleNamespace(now=0.0, others=0.0)
-    monkeypatch.setattr(threads, "time", SimpleNamespace(monotonic=lambda: state.now))
-    monkeypatch.setattr(threads, "_cores_and_others_seconds", lambda: (4, state.others))
-    monkeypatch.setattr(threads, "usable_cores", lambda: 4)
+    monkeypatch.setattr(devices, "time", SimpleNamespace(monotonic=lambda: state.now))
+    monkeypatch.setattr(devices, "_cores_and_others_seconds", lambda: (4, state.others))
+    monkeypatch.setattr(devices, "usable_cores", lambda: 4)
 
     def after_a_rollout(idle_cores, busy, seconds=1):
         state.now, state.others = state.now + seconds, state.others + busy * seconds
@@ -38,32 +36,32 @@ def machine(monkeypatch):
 
 
 def test_threads_follow_the_idle_cores(machine):
-    idle_cores, chosen = threads.IdleCores(lambda count: "the same"), [1]
+    idle_cores, chosen = devices.IdleCores(load_recipe(), lambda count: "the same"), [1]
     for busy in (0.1, 1, 3, 0, 0):
         chosen.append(machine(idle_cores, busy, 2 / chosen[-1]))
     assert chosen == [1, 4, 2, 1, 4, 4]
 
 
 def test_threads_that_prove_slower_are_tried_again_only_now_and_then(machine):
-    idle_cores, chosen = threads.IdleCores(lambda count: "the same"), [1]
+    idle_cores, chosen = devices.IdleCores(load_recipe(), lambda count: "the same"), [1]
     for _ in range(10):
         chosen.append(machine(idle_cores, 2, chosen[-1]))
     assert chosen == [1, 2, 1, 1, 1, 1, 1, 1, 2, 1, 1]
 
 
 def test_a_number_of_threads_that_rounds_differently_is_never_used(machine):
-    assert machine(threads.IdleCores(lambda count: count > 2), 0) == 2
-    assert machine(threads.IdleCores(lambda count: count), 0) == 1
+    assert machine(devices.IdleCores(load_recipe(), lambda count: count > 2), 0) == 2
+    assert machine(devices.IdleCores(load_recipe(), lambda count: count), 0) == 1
 
 
 def test_the_weights_do_not_depend_on_the_load(machine, monkeypatch):
     settings = {"rules": "tiny", "total_timesteps": 6 * 4096, "validations": 1, "chart_points": 0}
-    alone, tried, trial = train("quick", "alone", settings | {"threads": 1}), [], loop._trial
-    monkeypatch.setattr(loop, "_ROLLOUTS_FOR_THREADS", 1)
-    monkeypatch.setattr(loop, "_trial", lambda *given: tried.append(given[-1]) or trial(*given))
-    monkeypatch.setattr(threads, "_SECONDS_BETWEEN_LOOKS", -1)
-    monkeypatch.setattr(threads, "usable_cores", lambda: 2)
-    monkeypatch.setattr(threads, "time", SimpleNamespace(monotonic=iter(range(999)).__next__))
+    alone, tried, trial = train("quick", "alone", settings | {"threads": 1}), [], Trainer._trial
+    monkeypatch.setattr(devices, "_ROLLOUTS_FOR_THREADS", 1)
+    monkeypatch.setattr(Trainer, "_trial", lambda *given: tried.append(given[-1]) or trial(*given))
+    monkeypatch.setattr(devices, "_SECONDS_BETWEEN_LOOKS", -1)
+    monkeypatch.setattr(devices, "usable_cores", lambda: 2)
+    monkeypatch.setattr(devices, "time", SimpleNamespace(monotonic=iter(range(999)).__next__))
     assert weights(train("quick", "shared", settings)) == weights(alone)
     assert (sorted(tried), torch.get_num_threads()) == ([1, 2], 4)
 
