@@ -175,10 +175,10 @@ def _agents_game(
     on_progress: OnProgress | None,
 ) -> tuple[int, Played, str]:
     """The game's number, its moves, and any words that say how it was chosen."""
+    game = whole_number("game", 0 if game is None else game, 0, MAX_GAMES - 1)
     at_random = [player.name for player in players if player.offers_probabilities]
     if games is None and not worst:
         if not at_random:
-            game = whole_number("game", game or 0, 0, MAX_GAMES - 1)
             return game, series.play_alone(players, game), ""
         warnings.warn(
             f"{quoted(at_random[0])} moves at random, so its moves depend on how many games it "
@@ -188,7 +188,7 @@ def _agents_game(
     games = whole_number("games", USUAL_GAMES if games is None else games, 1, MAX_GAMES)
     total = series.seats * count_deals(games, series.seats)
     if not worst:
-        game = whole_number("game", game or 0, 0, total - 1)
+        game = whole_number("game", game, 0, total - 1)
         return game, series.play_among(players, game, games, on_progress), ""
     is_graded = known_optimum(series.rules, series.start, series.target) is not None
     game, played = series.play_worst(players, games, on_progress, is_graded)
