@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from yahtzee_agents.support.schema import Schema, Target, Whole
+from yahtzee_agents.support.schema import CommaSeparated, Schema, Target, Whole
 from yahtzee_agents.support.users_code import CODE_NAME
 from yahtzee_env import InputError, Rules
 from yahtzee_env.game.rulebook import rulebook_of
@@ -20,7 +20,7 @@ Weights = Mapping[str, Array]
 Widths = Annotated[
     list[Annotated[Whole, Field(ge=1, le=2048)]],
     Field(min_length=1, max_length=8),
-    BeforeValidator(lambda widths: widths.split(",") if isinstance(widths, str) else widths),
+    CommaSeparated,
 ]
 Code = Annotated[str, Field(pattern=f"^{CODE_NAME}$", max_length=200)]
 CurveCount = Annotated[Whole, Field(ge=1, le=64)]

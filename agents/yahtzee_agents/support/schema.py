@@ -47,6 +47,9 @@ Whole = Annotated[int, BeforeValidator(_number)]
 Real = Annotated[float, BeforeValidator(_number)]
 Target = Annotated[Whole, Field(ge=1, le=MAX_TARGET)]
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+CommaSeparated = BeforeValidator(
+    lambda value: value.split(",") if isinstance(value, str) else value
+)
 # A learner's name is in any case, but Python's names keep theirs.
 AlgorithmName = Annotated[
     str,

@@ -23,7 +23,7 @@ _COUNTS = (4, 2)  # our products are too small to share among more
 _SECONDS_BETWEEN_LOOKS = 0.3
 _SECONDS_TO_TRUST_A_PACE = 6
 _TOLERATED_LOAD = 0.25  # in cores
-_UNITS_FOR_THREADS = 2**18  # hidden units times rows. A smaller batch is quicker on one thread.
+_LARGE = 2**18  # hidden units times rows
 _ROLLOUTS_FOR_THREADS = 30  # in a shorter run, the trials would cost more than threads gain
 _NO_MEMORY = re.compile("can't allocate memory|not enough memory|out of memory|bad_alloc")
 _SIZES = ("n_envs", "n_steps", "batch_size", "buffer_size", "net_arch")
@@ -66,6 +66,11 @@ def has_bfloat16(device: str) -> bool:
     return bool(llvmlite.binding.get_host_cpu_features().get("avx512bf16"))
 
 
+def _is_large(recipe: Recipe) -> bool:
+    """A smaller batch is quicker in float32, and on one thread."""
+    return recipe.largest_batch * sum(recipe.net_arch) >= _LARGE
+
+
 def placed(recipe: Recipe) -> Recipe:
     """The recipe, with the device, backend and precision that `auto` means on this machine."""
     device, backend = recipe.device, recipe.backend
@@ -80,7 +85,8 @@ def placed(recipe: Recipe) -> Recipe:
         warnings.warn("compile has no effect without backend: torch.", stacklevel=3)
     chosen: dict[str, str] = {"device": device, "backend": backend}
     if getattr(recipe, "precision", None) == "auto":
-        chosen["precision"] = "bfloat16" if has_bfloat16(device) else "float32"
+        pays = has_bfloat16(device) and _is_large(recipe)
+        chosen["precision"] = "bfloat16" if pays else "float32"
     return recipe.model_copy(update=chosen)
 
 
@@ -104,9 +110,8 @@ def torch_errors(recipe: Recipe) -> Iterator[None]:
 
 
 def _gains_from_threads(recipe: Recipe) -> bool:
-    is_large = recipe.largest_batch * sum(recipe.net_arch) >= _UNITS_FOR_THREADS
     is_plain = recipe.device == "cpu" and not getattr(recipe, "compile", False)
-    return is_large and is_plain and recipe.rollouts >= _ROLLOUTS_FOR_THREADS
+    return _is_large(recipe) and is_plain and recipe.rollouts >= _ROLLOUTS_FOR_THREADS
 
 
 def _cores_and_others_seconds() -> tuple[int, float]:

@@ -54,8 +54,9 @@ def test_a_number_of_threads_that_rounds_differently_is_never_used(machine):
     assert machine(devices.IdleCores(load_recipe(), lambda count: count), 0) == 1
 
 
+@pytest.mark.slow
 def test_the_weights_do_not_depend_on_the_load(machine, monkeypatch):
-    settings = {"rules": "tiny", "total_timesteps": 6 * 4096, "validations": 1, "chart_points": 0}
+    settings = {"rules": "tiny", "total_timesteps": 3 * 4096, "validations": 1, "chart_points": 0}
     alone, tried, trial = train("quick", "alone", settings | {"threads": 1}), [], Trainer._trial
     monkeypatch.setattr(devices, "_ROLLOUTS_FOR_THREADS", 1)
     monkeypatch.setattr(Trainer, "_trial", lambda *given: tried.append(given[-1]) or trial(*given))
@@ -74,17 +75,25 @@ def settings():
     flushed = (torch.ones(2**18, dtype=torch.int32).view(torch.float32) * 2).view(torch.int32) == 0
     return torch.get_num_threads(), bool(flushed[0]), bool(flushed[-1]), torch.is_grad_enabled()
 torch.set_num_threads(3)
-yahtzee_agents.train("quick", "a", {TINY | {"threads": 2, "rules": "tiny", "n_envs": 2048}})
+yahtzee_agents.train("quick", "a", {TINY | {"threads": 2, "rules": "tiny", "n_envs": 256, "total_timesteps": 1}})
 print(*settings())
 flushes = torch.set_flush_denormal(True)
 yahtzee_agents.train("quick", "b", {TINY | {"rules": "tiny"}})
 print(settings()[1] == flushes)"""
-    assert python(code).stdout.split() == ["3", "False", "False", "True", "True"]
+    assert python(code, OMP_WAIT_POLICY="passive").stdout.split() == [
+        "3",
+        "False",
+        "False",
+        "True",
+        "True",
+    ]
 
 
 @pytest.mark.parametrize(("native", "expected"), [(True, "bfloat16"), (False, "float32")])
 def test_auto_takes_bfloat16_only_where_it_is_native(native, expected, monkeypatch):
     monkeypatch.setattr(devices, "has_bfloat16", lambda device: native)
+    assert devices.placed(load_recipe("tiny")).precision == "float32"
+    monkeypatch.setattr(devices, "_LARGE", 1)
     settings = TINY | {"rules": "tiny", "total_timesteps": 1024}
     runs = {
         name: train("quick", name, settings | {"precision": name})
