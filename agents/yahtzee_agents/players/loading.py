@@ -19,6 +19,7 @@ from yahtzee_agents.players.protocol import (
 )
 from yahtzee_agents.players.sb3 import (
     ModelAgent,
+    Preprocess,
     as_preprocess,
     model_agent,
     model_in,
@@ -91,6 +92,7 @@ def load_agent(
             f"spec must be an agent's name, a path or an SB3 model, not {quoted(spec)}."
         )
     seed = None if seed is None else whole_number("seed", seed, 0, 2 * MAX_SEED)
+    preprocess = as_preprocess(preprocess)
     game = shared_rules([spec]) if rules is None else resolve_rules(rules)
     agent = _load(spec, game, seed, trust_code, preprocess)
     if rules is None:
@@ -142,16 +144,16 @@ def _load(
     rules: Rules,
     seed: int | None,
     trust_code: bool,
-    preprocess: Any = None,
+    preprocess: Preprocess | None = None,
 ) -> Agent:
     if not isinstance(spec, str | Path):
-        return model_agent(_own_name(spec), model_in(spec), rules, as_preprocess(preprocess))
+        return model_agent(_own_name(spec), model_in(spec), rules, preprocess)
     path, text = user_path(spec), str(spec)
     if not is_built_in(spec) and is_zip(path):
         from yahtzee_agents.players.sb3_zips import load_zip
 
         with trusting(trust_code):
-            return load_zip(path, rules, as_preprocess(preprocess))
+            return load_zip(path, rules, preprocess)
     if preprocess is not None:
         raise InputError(f"preprocess is for an SB3 model or zip, and {quoted(text)} is none.")
     if is_built_in(spec):
