@@ -57,11 +57,11 @@ def single():
 
 
 def record(agent, step):
-    return Charts(**CHARTS).record(agent, step)
+    return Charts(**CHARTS, resume=True).record(agent, step)
 
 
 def log(values, step):
-    return Charts(**CHARTS).log(values, step)
+    return Charts(**CHARTS, resume=True).log(values, step)
 
 
 CALLS = {

@@ -127,6 +127,7 @@ def test_best_play_for_points_can_be_exploited_in_tiny():
     assert result["agents"][0]["exploitability"] == pytest.approx(0.0065, abs=5e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(24))
 def test_the_best_response_agrees_with_plain_recursion(seed, monkeypatch):
     generator = random.Random(seed)
@@ -151,6 +152,7 @@ def test_perfect_play_cannot_be_exploited():
     assert result["agents"][1]["exploitability"] > 1e-3
 
 
+@pytest.mark.slow
 def test_an_agent_that_ignores_the_table_has_one_figure_whether_or_not_it_sees_it():
     rules = replace(resolve_rules("tiny"), rolls=1)
     optimal = load_agent("optimal", rules)
@@ -227,6 +229,7 @@ def test_an_illegal_move_is_an_error_or_is_graded_as_its_fallback():
         exploitability(always_rolls, SMALL)
 
 
+@pytest.mark.slow
 def test_an_sb3_model_is_graded_by_its_likeliest_move():
     model = MaskablePPO("MlpPolicy", make_vec_env(1, SMALL, opponents="greedy"), seed=0)
 
@@ -250,6 +253,7 @@ def test_a_large_game_is_refused_before_any_agent_is_loaded(rules):
         exploitability("no such agent", rules)
 
 
+@pytest.mark.slow
 def test_mini_is_refused_for_an_agent_that_sees_the_table_before_any_is_asked():
     def sees_all(observations):
         raise AssertionError
@@ -259,6 +263,7 @@ def test_mini_is_refused_for_an_agent_that_sees_the_table_before_any_is_asked():
         exploitability([with_probabilities(sees_all), sees_all], "mini")
 
 
+@pytest.mark.slow
 def test_the_command_grades_several_agents_in_one_table():
     command, steps = ("exploitability", "random", "optimal", "--rules", "tiny"), []
     result = exploitability(["random", "optimal"], "tiny", lambda *done: steps.append(done))

@@ -67,6 +67,7 @@ def test_the_luck_of_every_roll_onto_every_keep_averages_exactly_zero(kind, game
     assert most > 0.02
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fewest_games", [0, 10**9], ids=["tactician's estimate", "the curve"])
 @pytest.mark.parametrize(
     "names", [("optimal", "greedy"), ("random", "expert"), ("tactician", "random", "greedy")]
@@ -85,6 +86,7 @@ def test_the_adjusted_win_rate_agrees_with_the_raw_one(names, fewest_games, monk
         assert np.ptp(agent["adjusted_ci95"]) < narrowing * np.ptp(agent["ci95"])
 
 
+@pytest.mark.slow
 def test_short_duels_are_unbiased_and_their_intervals_cover_the_true_rate():
     played = play_duel(seated(["optimal", "greedy"]), TINY, 20_000, seed=6)
     truth = played.summary()["agents"][0]["adjusted_win_rate"]
@@ -129,6 +131,7 @@ def test_the_size_of_a_batch_changes_nothing(monkeypatch):
     assert parts["adjusted_ci95"] == pytest.approx(whole["adjusted_ci95"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", [HOUSE, HUGE], ids=["house", "huge"])
 def test_the_control_variate_works_in_any_game(game):
     agent = duel(["expert", "greedy"], 120, rules=Rules(**game))["agents"][0]

@@ -27,6 +27,7 @@ def test_a_games_dice_depend_on_its_number_alone(monkeypatch):
     np.testing.assert_equal([part.scores, part.regrets], [whole.scores[:30], whole.regrets[:30]])
 
 
+@pytest.mark.slow
 def test_memory_grows_by_a_few_numbers_a_game(monkeypatch):
     monkeypatch.setattr("yahtzee_agents.evaluation.evaluate.BATCH_SIZE", 500)
     expert_record(1)
@@ -78,6 +79,7 @@ def test_json_stands_alone_on_standard_output():
     assert result["optimum"] == Solver("official").optimum
 
 
+@pytest.mark.slow
 def test_with_no_arguments_the_baselines_meet_the_newest_run(tiny_run):
     baselines = ["random", "greedy", "casual", "expert"]
     assert [agent["name"] for agent in evaluate(games=2)["agents"]] == baselines
@@ -138,12 +140,13 @@ def test_an_agents_error_is_reported_with_its_name_and_the_position(users_agent,
 
 @pytest.mark.parametrize("players", [2, 3, 8])
 def test_identical_agents_come_out_even(players):
-    result = duel(["expert"] * players, games=100)
+    result = duel(["expert"] * players, games=100, rules="tiny")
     assert result["games"] == -(-100 // players) * players
     for agent in result["agents"]:
         assert [agent["win_rate"], *agent["ci95"]] == pytest.approx([1 / players] * 3, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_a_duel_finds_the_better_agent_and_that_a_yahtzee_or_the_upper_bonus_helps_to_win():
     result = json.loads(yahtzee("duel", "greedy", "optimal", "--games", 2000, "--json").out)
     greedy, optimal = result["agents"]

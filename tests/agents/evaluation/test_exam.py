@@ -33,6 +33,7 @@ def columns(rows):
     return {key: [row[key] for row in rows] for key in rows[0]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", presets.NAMES)
 def test_each_presets_exam_is_the_released_one_and_has_every_stage(name):
     rules = resolve_rules(name)
@@ -44,6 +45,7 @@ def test_each_presets_exam_is_the_released_one_and_has_every_stage(name):
     assert {(one.turn, one.rolls_left) for one in questions} == stages - {(turns, 0)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", ["tiny", "base=tiny, upper_bonus=0, max_yahtzee_bonuses=none"])
 def test_no_training_prompt_is_in_the_exam_or_repeated(rules):
     result = write_dataset("optimal", "q.jsonl", 1500, rules=rules, random_moves=0.3)
@@ -129,6 +131,7 @@ def test_the_command_writes_a_row_for_each_question_and_agent():
         assert mean == pytest.approx(agent["regret"], abs=1e-5)
 
 
+@pytest.mark.slow
 def test_the_figures_are_those_of_the_replies():
     """It answers keeps perfectly, and boxes with nothing."""
     rows = exam_rows()

@@ -16,6 +16,7 @@ def coverage(estimates, truth):
     return np.mean([low <= truth <= high for _, (low, high) in filter(None, estimates)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rival", ["random", "greedy", "expert"])
 def test_the_intervals_of_short_duels_cover_the_true_rates(rival):
     players = [Player(name, load_agent(name, "tiny", 0)) for name in ("optimal", rival)]

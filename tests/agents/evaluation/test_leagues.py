@@ -15,6 +15,7 @@ FIGURES = "win_rate", "adjusted_win_rate", "mean", "win_regret"
 KEEPING = TINY | {"rules": "tiny", "keep_checkpoints": 4, "total_timesteps": 20 * 512}
 
 
+@pytest.mark.slow
 def test_a_league_is_every_pairs_duel_and_each_agents_mean_over_them():
     steps = []
     league = duel(NAMES, 99, 3, "tiny", lambda *done: steps.append(done), pairs=True)
@@ -42,6 +43,7 @@ def test_an_agents_interval_takes_a_deal_as_one_sample_and_the_csv_has_every_gam
         assert agent["ci95"] == pytest.approx(rate_of(wins / 6).ci95, abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flag", "rate"), [("--adjust", "adjusted_win_rate"), ("--no-adjust", "win_rate")]
 )
@@ -72,6 +74,7 @@ def weights(folder):
     return Path(folder, "weights.safetensors").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_run_keeps_checkpoints_that_play_a_league():
     train("quick", "run", KEEPING)
     kept = [str(Path("run/checkpoints", steps)) for steps in ("02560", "05120", "07680", "10240")]

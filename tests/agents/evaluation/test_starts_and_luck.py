@@ -40,6 +40,7 @@ def test_with_only_chance_open_the_optimum_is_the_known_one(rolls_left, each_die
     assert evaluate("random", 1, start=start)["optimum"] == pytest.approx(30 + 5 * each_die)
 
 
+@pytest.mark.slow
 def test_the_command_takes_a_start_as_advise_spells_it():
     flags = ["--card", "Ones=3", "--card", "yahtzee=50", "--rolls-left", 1, "--yahtzee-bonuses", 1]
     flags += ["--dice", "4 4 4 5 6", "--games", 3]

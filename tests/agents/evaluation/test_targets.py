@@ -17,6 +17,7 @@ GAME = {"rules": "tiny", "target": 45}
 SIZE = observation_slices("tiny")["turns_left"].stop
 
 
+@pytest.mark.slow
 def test_optimal_gives_up_points_for_the_best_chance():
     for_points = load_agent("optimal", "tiny")
     for_points.sees_target = False
@@ -116,6 +117,7 @@ def test_optimal_says_plainly_that_the_table_for_a_target_is_too_large(monkeypat
         evaluate("optimal", 2, **game)
 
 
+@pytest.mark.slow
 def test_stock_maskable_ppo_learns_to_reach_a_target_on_mini():
     game = {"rules": "mini", "target": 50}
     env = make_vec_env(256, regret=True, **game)

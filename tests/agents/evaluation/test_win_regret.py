@@ -48,6 +48,7 @@ def test_win_regret_adds_up_each_sides_own_moves_in_the_turns_stated(
         assert agent.regret > 0
 
 
+@pytest.mark.slow
 def test_in_a_solved_game_the_regrets_account_for_the_win_rate():
     greedy, expert = duel(["greedy", "expert"], 20_000, rules="tiny")["agents"]
     expected = 0.5 + expert["win_regret"] - greedy["win_regret"]

@@ -149,6 +149,7 @@ def test_a_zip_plays_as_its_model_does(algorithm, policy):
     assert (result["agents"][0]["illegal_move_rate"] == 0) == (algorithm is MaskablePPO)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["ppo", "ppo-versus"])
 def test_our_own_model_and_its_zip_play_as_its_weights_do(name):
     model = load_model(name, "official")
@@ -175,6 +176,7 @@ def test_a_zip_is_known_by_its_content_and_hinted_at_by_its_stem():
     assert not Path("mark").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("default::UserWarning")
 def test_a_built_in_name_says_that_it_hides_a_run_or_a_zip(tiny_run):
     def note(agent):
@@ -223,6 +225,7 @@ def test_a_model_and_its_zip_are_graded_in_the_game_that_it_learned(game):
     assert figures(model) == figures("model.zip") == figures(MaskablePPO.load("model.zip")) == truth
 
 
+@pytest.mark.slow
 def test_a_target_that_set_env_left_behind_is_not_used():
     model = stock(MaskablePPO, make_vec_env(8, "tiny", target=10))
     model.set_env(env := make_vec_env(8, "tiny", target=50))

@@ -20,6 +20,7 @@ def choice(name, dice, rolls_left, card, rules="classic"):
     return describe_move(action, Position(tuple(sorted(dice))), with_points=False)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*has no weights")
 @pytest.mark.parametrize("rules", EVERY_RULES, ids=str)
 @pytest.mark.parametrize("name", [*HEURISTIC, "optimal", "ppo"])
@@ -70,6 +71,7 @@ def test_greedy_ignores_the_upper_bonus_and_expert_does_not():
     assert choice("expert", *position) == "score in ones"
 
 
+@pytest.mark.slow
 def test_baselines_score_as_stated_and_as_their_regret_says():
     result = evaluate(HEURISTIC, games=6000, seed=11, rules="official")
     agents = {agent["name"]: agent for agent in result["agents"]}
@@ -82,6 +84,7 @@ def test_baselines_score_as_stated_and_as_their_regret_says():
     assert means == sorted(means)
 
 
+@pytest.mark.slow
 def test_optimal_play_has_the_published_statistics():
     games = 40_000
     (agent,) = evaluate("optimal", games, rules=Rules("free", None))["agents"]
@@ -95,6 +98,7 @@ def test_optimal_play_has_the_published_statistics():
     assert list(agent["box_means"].values()) == pytest.approx(boxes, rel=0.025)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rules", "stated"), [("classic", 0.99), ("official", 0.92)])
 def test_the_shipped_ppo_has_the_regret_that_the_manual_states(rules, stated):
     (agent,) = evaluate("ppo", 4000, seed=12, rules=rules)["agents"]
@@ -102,6 +106,7 @@ def test_the_shipped_ppo_has_the_regret_that_the_manual_states(rules, stated):
     assert agent["regret_ci95"][1] < 1.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rules", "stated"),
     [("tiny", 0.26), ("mini", 0.80), ("yacht", 1.60), ("yatzy", 2.13), ("maxi", 3.12)],
@@ -173,6 +178,7 @@ def test_under_other_rules_ppo_says_whose_weights_it_uses():
         load_agent("PPO", Rules("free", None))
 
 
+@pytest.mark.slow
 def test_the_heuristics_load_neither_the_solver_nor_torch():
     code = f"""
 import sys, yahtzee_agents

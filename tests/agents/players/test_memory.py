@@ -111,6 +111,7 @@ def test_starts_marks_the_first_move_of_each_game_from_any_position():
     assert firsts == [4096, *[0] * 7, 904, *[0] * 7]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("run", "seats", "game"), [(evaluate, 1, {}), (duel, 2, {}), (duel, 2, {"opponents": "random"})]
 )
@@ -127,6 +128,7 @@ def test_recurrent_ppo_plays_as_in_its_own_loop(run, seats, game, monkeypatch):
     assert together == played(run, [OwnLoop(model) for _ in range(seats)])
 
 
+@pytest.mark.slow
 def test_recurrent_ppo_is_an_envs_opponent():
     model = recurrent()
     batch = gym.make_vec("YahtzeeVersus-v0", 4, opponents=model, **TINY)

@@ -110,6 +110,7 @@ def test_it_keeps_to_the_mask():
     assert describe_move(agent.act(seen, masks)[0], own) == "score 26 in chance"
 
 
+@pytest.mark.slow
 def test_it_takes_part_wherever_an_agent_is_named():
     assert duel(["minimax", "optimal"], 4000, rules="tiny")["agents"][0]["adjusted_ci95"][0] > 0.5
     assert evaluate("minimax", 20, rules="tiny")["agents"][0]["regret"] == pytest.approx(0)

@@ -173,6 +173,7 @@ def test_a_model_that_saw_the_games_own_observations_needs_no_preprocess(algorit
         assert regret(agent, rules="tiny") == truth
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("made", "graded"),
     [
@@ -189,6 +190,7 @@ def test_no_games_own_observations_are_taken_for_others(made, graded):
         assert str(load_agent(agent, graded).rules) == made["rules"]
 
 
+@pytest.mark.slow
 def test_our_own_model_is_checked_too(tiny_run):
     load_model(tiny_run).learn(1).save("plain.zip")
     assert regret("plain.zip") == regret(MaskablePPO.load("plain.zip"))

@@ -165,6 +165,7 @@ for batch in range(50):
 """
 
 
+@pytest.mark.slow
 def test_two_processes_on_one_transcript_keep_every_reply():
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with (
