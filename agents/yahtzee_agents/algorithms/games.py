@@ -29,6 +29,22 @@ from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 
 _LOWER_SHARE = 0.25
+_CARDS_FOR_EACH_GAME = 16
+_MOST_CARDS = 2**15
+_CARD = slice(0, engine.ROLL)  # the fields of a state that last from turn to turn
+# For one turn, as a share of the most that a box pays. It grows with the root of the turns.
+_WIDEST_LEAD = 0.8
+_DRAW_BITS = 10
+_SECOND_DRAW, _THIRD_DRAW = 20, 40  # where they start, among the bits of a game's key
+_CHARTED_GAMES = 1024  # the slots whose finished games are read back
+_FIELDS: dict[str, int | slice] = {
+    "rolls_left": engine.ROLLS_LEFT,
+    "filled": engine.FILLED,
+    "upper": engine.UPPER,
+    "bonuses_left": engine.BONUSES_LEFT,
+    "score": engine.SCORE,
+    "card": engine.CARD,
+}
 
 
 class TrainingGames(Games):
@@ -52,15 +68,6 @@ class TrainingGames(Games):
 
     def seed(self, seed: int | Sequence[int | None], purpose: Purpose = Purpose.ENV) -> None:
         super().seed(seed, Purpose.TRAINING)
-
-
-_CARDS_FOR_EACH_GAME = 16
-_MOST_CARDS = 2**15
-_CARD = slice(0, engine.ROLL)  # the fields of a state that last from turn to turn
-# For one turn, as a share of the most that a box pays. It grows with the root of the turns.
-_WIDEST_LEAD = 0.8
-_DRAW_BITS = 10
-_SECOND_DRAW, _THIRD_DRAW = 20, 40  # where they start, among the bits of a game's key
 
 
 def _fraction(keys: Ints, first_bit: int) -> Array:
@@ -285,17 +292,6 @@ class GameVecEnv(Adapter, VecEnv):
             if self._full_infos:
                 info |= game_info(self._games.book, self._games.states[game, 0], mask)
         return infos
-
-
-_CHARTED_GAMES = 1024  # the slots whose finished games are read back
-_FIELDS: dict[str, int | slice] = {
-    "rolls_left": engine.ROLLS_LEFT,
-    "filled": engine.FILLED,
-    "upper": engine.UPPER,
-    "bonuses_left": engine.BONUSES_LEFT,
-    "score": engine.SCORE,
-    "card": engine.CARD,
-}
 
 
 class Step(NamedTuple):

@@ -20,6 +20,7 @@ from yahtzee_env.support.arrays import Array
 
 _QUEUED_ON_CUDA = 32
 _CONSTANT_IN_A2C = ("train/approx_kl", "train/clip_fraction", "train/clip_range")
+_WARM_UPS = 3  # calls that compile, make the optimiser's state and set up CUDA's libraries
 
 
 def build_model(
@@ -133,9 +134,6 @@ class PPOLearner(SB3Learner[PPORecipe | A2CRecipe]):
         super().restore(steps)
         if self._device_games:
             self._device_games.load()
-
-
-_WARM_UPS = 3  # calls that compile, make the optimiser's state and set up CUDA's libraries
 
 
 class CudaGraph:

@@ -54,6 +54,34 @@ PLACEMENT_KEYS = {
     "checkpoint_seconds",
     "keep_checkpoints",
 }
+Name = Annotated[str, AnyCase]
+Fraction = Annotated[Real, Field(ge=0, le=1)]
+Share = Annotated[Real, Field(gt=0, le=1)]
+Positive = Annotated[Real, Field(gt=0)]
+NotNegative = Annotated[Real, Field(ge=0)]
+Decay = Annotated[Literal["linear", "constant"], AnyCase]
+Steps = Annotated[Whole, Field(ge=1, le=10**12)]
+Count = Annotated[Whole, Field(ge=1, le=2**17)]
+BatchSize = Annotated[Whole, Field(ge=2, le=2**18)]
+_THREAD_COUNT: TypeAdapter[int] = TypeAdapter(Annotated[Whole, Field(ge=1, le=256)])
+DEFAULT = "ppo"
+_SUBCLASS = "For other changes, subclass PPO and name the class as 'algorithm'."
+# The keys of SB3 and its Zoo that a recipe lacks, and what to write in their place.
+_ZOO_KEYS = {
+    "n_timesteps": "Did you mean 'total_timesteps'?",
+    "policy_kwargs": f"Give the widths of the layers as 'net_arch'. {_SUBCLASS}",
+    "env_kwargs": "Choose the game with 'game' and 'rules'.",
+    **dict.fromkeys(
+        ("policy", "normalize", "normalize_advantage", "frame_stack", "use_sde", "sde_sample_freq"),
+        f"Remove it: a recipe sets only the network's 'net_arch'. {_SUBCLASS}",
+    ),
+    **dict.fromkeys(
+        ("env_wrapper", "vec_env_wrapper", "monitor_kwargs", "callback"),
+        "Remove it. For wrappers and callbacks, use make_vec_env with SB3 itself.",
+    ),
+    **dict.fromkeys(("clip_range_vf", "target_kl"), "Remove it: this trainer's PPO is plain."),
+    **dict.fromkeys(("tensorboard_log", "verbose"), "Remove it: every run logs in its own folder."),
+}
 
 
 def _no_zoo_schedule(value: Any) -> Any:
@@ -65,17 +93,7 @@ def _no_zoo_schedule(value: Any) -> Any:
     return value
 
 
-Name = Annotated[str, AnyCase]
-Fraction = Annotated[Real, Field(ge=0, le=1)]
-Share = Annotated[Real, Field(gt=0, le=1)]
-Positive = Annotated[Real, Field(gt=0)]
-NotNegative = Annotated[Real, Field(ge=0)]
 Unscheduled = Annotated[Positive, BeforeValidator(_no_zoo_schedule)]
-Decay = Annotated[Literal["linear", "constant"], AnyCase]
-Steps = Annotated[Whole, Field(ge=1, le=10**12)]
-Count = Annotated[Whole, Field(ge=1, le=2**17)]
-BatchSize = Annotated[Whole, Field(ge=2, le=2**18)]
-_THREAD_COUNT: TypeAdapter[int] = TypeAdapter(Annotated[Whole, Field(ge=1, le=256)])
 
 
 def _threads(value: Any) -> int | str:
@@ -420,30 +438,11 @@ class TDRecipe(Recipe):
         return self
 
 
-DEFAULT = "ppo"
 ALGORITHMS: dict[str, type[Recipe]] = {
     "ppo": PPORecipe,
     "a2c": A2CRecipe,
     "dqn": DQNRecipe,
     "td": TDRecipe,
-}
-
-_SUBCLASS = "For other changes, subclass PPO and name the class as 'algorithm'."
-# The keys of SB3 and its Zoo that a recipe lacks, and what to write in their place.
-_ZOO_KEYS = {
-    "n_timesteps": "Did you mean 'total_timesteps'?",
-    "policy_kwargs": f"Give the widths of the layers as 'net_arch'. {_SUBCLASS}",
-    "env_kwargs": "Choose the game with 'game' and 'rules'.",
-    **dict.fromkeys(
-        ("policy", "normalize", "normalize_advantage", "frame_stack", "use_sde", "sde_sample_freq"),
-        f"Remove it: a recipe sets only the network's 'net_arch'. {_SUBCLASS}",
-    ),
-    **dict.fromkeys(
-        ("env_wrapper", "vec_env_wrapper", "monitor_kwargs", "callback"),
-        "Remove it. For wrappers and callbacks, use make_vec_env with SB3 itself.",
-    ),
-    **dict.fromkeys(("clip_range_vf", "target_kl"), "Remove it: this trainer's PPO is plain."),
-    **dict.fromkeys(("tensorboard_log", "verbose"), "Remove it: every run logs in its own folder."),
 }
 
 

@@ -54,6 +54,7 @@ from yahtzee_env.support.jit import Packed, jit, part
 from yahtzee_env.support.vectors import LANES
 
 AS_PLANNED = NOT_ALLOWED
+_DIVERGED = 1e12  # points
 
 
 @part
@@ -120,9 +121,6 @@ def play_as_planned(
     lattices = packed_lattice(games.book)
     _play_as_planned(lattices, games.states, seats, values, forced_moves, turns, moves, whole_turns)
     return whole_turns
-
-
-_DIVERGED = 1e12  # points
 
 
 class Solitaire:

@@ -4,6 +4,7 @@ The actor has one output for each hand that can be kept, not for each set of dic
 what it learns about keeping 4 4 4 holds in every roll that has them.
 """
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -27,6 +28,11 @@ from yahtzee_env.support.arrays import Array, Bools, Floats
 from yahtzee_env.support.errors import quoted
 
 _TRUNK_GAIN = 1.4
+MakeTrunk = Callable[[int], nn.Module]
+_SPREAD_PER_TURN = 0.3  # of a turn's points, as a share of the most that any box pays
+_SAME_WITHIN = 2e-3  # the relative error by which two devices' features may differ
+# DQN's advantages are small beside state values, so its actor's outputs are scaled down.
+ADVANTAGE_SCALE = 0.07
 
 
 class MisfitError(InputError):
@@ -80,82 +86,6 @@ class Trunk(nn.ModuleList):
         return hidden
 
 
-# DQN's advantages are small beside state values, so its actor's outputs are scaled down.
-ADVANTAGE_SCALE = 0.07
-
-
-class NetworkAgent:
-    algorithm = "ppo"  # what trained it, which says what its logits mean
-
-    def __init__(self, network: "Network") -> None:
-        self.network, self._layout = network, network.layout
-        self.rules = network.layout.rulebook.rules
-
-    def act(self, observations: Floats, masks: Bools) -> Array:
-        logits = self.logits(as_batch(observations, self._layout))
-        return best_legal(logits.reshape(np.shape(masks)), masks)
-
-    def logits(self, batch: Floats) -> Floats:
-        return self.network.predict(batch)[1]
-
-    def opinion(self, observations: Floats, masks: Bools) -> dict[str, Array]:
-        logits, offered = self.logits(observations), self._offered(observations, masks)
-        network = getattr(self.network, "base", self.network)
-        points_to_come = network.predict(observations)[2]
-        if self.algorithm == "dqn":
-            advantages = logits - logits.mean(axis=1, keepdims=True, where=offered)
-            scale = ADVANTAGE_SCALE * self._layout.points_scale
-            return {"move_values": points_to_come[:, None] + scale * advantages}
-        probabilities = {"probabilities": softmax(logits, offered)}
-        if network.architecture.code or network.architecture.target:  # its values are not points
-            return probabilities
-        return probabilities | {"value": points_to_come} if self.algorithm in ("ppo", "a2c") else {}
-
-    def _offered(self, observations: Floats, masks: Bools) -> Bools:
-        """The actions that it chose among in training."""
-        book, offered = self._layout.rulebook, masks.copy()
-        if self.network.architecture.merge_duplicate_keeps:
-            rolls = rolls_of(observations, self._layout)
-            offered[:, : book.n_keep_actions] &= book.hands.is_first_keep[rolls]
-        return offered
-
-
-def check_sees_target(width: int, layout: Layout, target: int | None) -> None:
-    if width != layout.size + 1:
-        raise CannotPlayError(
-            f"It learned to reach a score of {target}, so it plays only alone and for a target, "
-            "as in evaluate and review."
-        )
-
-
-class TargetAgent(NetworkAgent):
-    """It reads the points still needed, so it can play for other targets than its own."""
-
-    @property
-    def learned_target(self) -> int | None:
-        return self.network.architecture.target
-
-
-class CorrectedAgent(NetworkAgent):
-    """A solitaire network, with a second network that corrects its last turns against rivals."""
-
-    network: "VersusNetwork"
-    sees_table = True
-
-    def logits(self, batch: Floats) -> Floats:
-        late = is_corrected(batch, self._layout, self.network.architecture.last_turns)
-        logits = np.empty((len(batch), self._layout.rulebook.n_actions), np.float32)
-        for rows, network in (~late, self.network.base), (late, self.network):
-            if rows.any():
-                logits[rows] = network.predict(batch[rows])[1]
-        return logits
-
-
-MakeTrunk = Callable[[int], nn.Module]
-_SPREAD_PER_TURN = 0.3  # of a turn's points, as a share of the most that any box pays
-_SAME_WITHIN = 2e-3  # the relative error by which two devices' features may differ
-
-
 class Inputs(NamedTuple):
     """What a network reads from observations. None of it is learned."""
 
@@ -189,7 +119,8 @@ class Network(Module):
         self.value_unit: float = self.layout.points_scale  # of the critic's outputs, and its loss
         for name, table in _tables(self.layout.rulebook, architecture).items():
             self.register_buffer(name, torch.tensor(table), persistent=False)
-        with blaming(f"{architecture.code}.make_trunk"):
+        code = architecture.code
+        with blaming(f"{code}.make_trunk") if code else contextlib.nullcontext():
             self.trunk = make_trunk(inputs or self.layout.size)
             width = self._trunk_width()
         outputs, traits = self.keep_traits.shape
@@ -197,7 +128,7 @@ class Network(Module):
         if architecture.share_keep_weights:
             self.trait_weights = nn.Parameter(torch.zeros(traits, width))
 
-    def as_agent(self) -> NetworkAgent:
+    def as_agent(self) -> "NetworkAgent":
         return NetworkAgent(self)
 
     def read(self, observations: Tensor) -> Inputs:
@@ -301,12 +232,12 @@ class TargetNetwork(Network):
         super().__init__(architecture, rules, make_trunk, layout_of(rules).size + 1)
         self.value_unit = 1.0
 
-    def as_agent(self) -> TargetAgent:
+    def as_agent(self) -> "TargetAgent":
         return TargetAgent(self)
 
     def read(self, observations: Tensor) -> Inputs:
         layout, turns_left = self.layout, self._turns_left(observations)
-        check_sees_target(observations.shape[1], layout, self.architecture.target)
+        _check_sees_target(observations.shape[1], layout, self.architecture.target)
         needed = observations[:, -1] * layout.total_scale / layout.points_scale
         spread = _SPREAD_PER_TURN * turns_left.clamp(min=1).sqrt()
         priors = torch.stack([PRIOR_PER_BOX * turns_left - needed, spread], dim=1)
@@ -331,7 +262,7 @@ class VersusNetwork(Network):
         super().__init__(architecture, rules, make_trunk, inputs)
         self.base, self.value_unit = base, 1.0
 
-    def as_agent(self) -> CorrectedAgent:
+    def as_agent(self) -> "CorrectedAgent":
         return CorrectedAgent(self)
 
     def read(self, observations: Tensor) -> Inputs:
@@ -405,3 +336,70 @@ def _sample_game(rules: Rules, players: int, target: int | None) -> Floats:
         seen += [games.observe()[0]] * (seat == 0)
         games.move([0], strict=False, seat=seat)  # roll again, or else score the first open box
     return np.vstack(seen * 2 if len(seen) == 1 else seen)
+
+
+class NetworkAgent:
+    algorithm = "ppo"  # what trained it, which says what its logits mean
+
+    def __init__(self, network: Network) -> None:
+        self.network, self._layout = network, network.layout
+        self.rules = network.layout.rulebook.rules
+
+    def act(self, observations: Floats, masks: Bools) -> Array:
+        logits = self.logits(as_batch(observations, self._layout))
+        return best_legal(logits.reshape(np.shape(masks)), masks)
+
+    def logits(self, batch: Floats) -> Floats:
+        return self.network.predict(batch)[1]
+
+    def opinion(self, observations: Floats, masks: Bools) -> dict[str, Array]:
+        logits, offered = self.logits(observations), self._offered(observations, masks)
+        network = getattr(self.network, "base", self.network)
+        points_to_come = network.predict(observations)[2]
+        if self.algorithm == "dqn":
+            advantages = logits - logits.mean(axis=1, keepdims=True, where=offered)
+            scale = ADVANTAGE_SCALE * self._layout.points_scale
+            return {"move_values": points_to_come[:, None] + scale * advantages}
+        probabilities = {"probabilities": softmax(logits, offered)}
+        if network.architecture.code or network.architecture.target:  # its values are not points
+            return probabilities
+        return probabilities | {"value": points_to_come} if self.algorithm in ("ppo", "a2c") else {}
+
+    def _offered(self, observations: Floats, masks: Bools) -> Bools:
+        """The actions that it chose among in training."""
+        book, offered = self._layout.rulebook, masks.copy()
+        if self.network.architecture.merge_duplicate_keeps:
+            rolls = rolls_of(observations, self._layout)
+            offered[:, : book.n_keep_actions] &= book.hands.is_first_keep[rolls]
+        return offered
+
+
+def _check_sees_target(width: int, layout: Layout, target: int | None) -> None:
+    if width != layout.size + 1:
+        raise CannotPlayError(
+            f"It learned to reach a score of {target}, so it plays only alone and for a target, "
+            "as in evaluate and review."
+        )
+
+
+class TargetAgent(NetworkAgent):
+    """It reads the points still needed, so it can play for other targets than its own."""
+
+    @property
+    def learned_target(self) -> int | None:
+        return self.network.architecture.target
+
+
+class CorrectedAgent(NetworkAgent):
+    """A solitaire network, with a second network that corrects its last turns against rivals."""
+
+    network: VersusNetwork
+    sees_table = True
+
+    def logits(self, batch: Floats) -> Floats:
+        late = is_corrected(batch, self._layout, self.network.architecture.last_turns)
+        logits = np.empty((len(batch), self._layout.rulebook.n_actions), np.float32)
+        for rows, network in (~late, self.network.base), (late, self.network):
+            if rows.any():
+                logits[rows] = network.predict(batch[rows])[1]
+        return logits

@@ -18,6 +18,10 @@ from yahtzee_env import InputError
 from yahtzee_env.support.errors import quoted
 from yahtzee_env.support.storage import note_read
 
+CODE_NAME = r"[\w.-]+:[\w.]+"
+_OURS = ("yahtzee_agents", "yahtzee_env")
+_trusted: ContextVar[bool | str] = ContextVar("trusted", default=False)
+
 
 def require(extra: str, purpose: str, *modules: str) -> None:
     for module in modules:
@@ -28,11 +32,6 @@ def require(extra: str, purpose: str, *modules: str) -> None:
                 f"{purpose} needs the {extra} extra ({error}). "
                 f'In the project\'s folder, run: pip install ".[{extra}]"'
             ) from None
-
-
-CODE_NAME = r"[\w.-]+:[\w.]+"
-_OURS = ("yahtzee_agents", "yahtzee_env")
-_trusted: ContextVar[bool | str] = ContextVar("trusted", default=False)
 
 
 def is_code(name: str) -> bool:

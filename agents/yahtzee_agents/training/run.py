@@ -9,12 +9,11 @@ import json
 import math
 import platform
 import shutil
-import signal
 import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -29,6 +28,7 @@ from yahtzee_agents.evaluation.validation import VALIDATION_SEED, Validation, me
 from yahtzee_agents.players.architecture import Weights
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.players.weights import Description, digest_of, load_network, save_weights
+from yahtzee_agents.support.interrupts import stop_on_signals
 from yahtzee_agents.support.isolation import (
     building,
     flushing_denormals,
@@ -215,7 +215,7 @@ def _train_in(
             leftover.unlink()
         trainer = Trainer(folder, recipe, baselines=not (folder / SHARING_FILE).exists())
         with (
-            _stop_on_signals() as stop,
+            stop_on_signals() as stop,
             notebook_bar(on_progress) as report,
             contextlib.suppress(StopIteration),
         ):
@@ -517,26 +517,6 @@ def _check_same_code(folder: Path, name: str) -> None:
             f"The code of {name} has changed since {folder} began, in {', '.join(changed)}. "
             "Put it back, or start a new run from these weights with --set start_from=FOLDER."
         )
-
-
-@contextlib.contextmanager
-def _stop_on_signals() -> Iterator[threading.Event]:
-    """An event that Ctrl-C or a polite kill sets. A second Ctrl-C interrupts as usual."""
-    stop = threading.Event()
-
-    def handle(number: int, frame: object) -> None:
-        if stop.is_set() and number == signal.SIGINT:
-            raise KeyboardInterrupt
-        stop.set()
-
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
-    before = {number: signal.signal(number, handle) for number in numbers}
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def share_baselines(root: Path, folders: Iterable[Path]) -> None:

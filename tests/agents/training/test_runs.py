@@ -18,6 +18,7 @@ from yahtzee_agents.training.run import create_run
 from yahtzee_env import Rules
 
 LONGER = TINY | {"total_timesteps": 150 * 512, "validations": 5, "checkpoint_seconds": 0.2}
+LONGER |= {"chart_points": 10}
 
 
 def weights(folder):

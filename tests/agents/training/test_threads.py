@@ -69,16 +69,17 @@ def test_the_weights_do_not_depend_on_the_load(machine, monkeypatch):
 
 @pytest.mark.slow
 def test_training_leaves_torchs_settings_as_it_found_them():
+    small = TINY | {"rules": "tiny", "total_timesteps": 1, "validations": 1}
     code = f"""
 import torch, yahtzee_agents
 def settings():
     flushed = (torch.ones(2**18, dtype=torch.int32).view(torch.float32) * 2).view(torch.int32) == 0
     return torch.get_num_threads(), bool(flushed[0]), bool(flushed[-1]), torch.is_grad_enabled()
 torch.set_num_threads(3)
-yahtzee_agents.train("quick", "a", {TINY | {"threads": 2, "rules": "tiny", "n_envs": 256, "total_timesteps": 1}})
+yahtzee_agents.train("quick", "a", {small | {"threads": 2, "n_envs": 256}})
 print(*settings())
 flushes = torch.set_flush_denormal(True)
-yahtzee_agents.train("quick", "b", {TINY | {"rules": "tiny"}})
+yahtzee_agents.train("quick", "b", {small})
 print(settings()[1] == flushes)"""
     assert python(code, OMP_WAIT_POLICY="passive").stdout.split() == [
         "3",
