@@ -147,6 +147,7 @@ def test_every_public_name_has_a_docstring():
     assert bare == []
 
 
+@pytest.mark.slow
 def test_each_dotted_name_shown_imports():
     shown = [span for span in SPANS if re.fullmatch(r"yahtzee_(env|agents)(\.\w+)+", span)]
     assert shown
