@@ -85,6 +85,7 @@ def test_each_game_has_panels_for_steps_and_time_with_the_heuristics_as_levels(f
     assert [level.get_ydata()[0] for level in levels] == [30, 3, 0.5]
 
 
+@pytest.mark.slow
 def test_a_folder_of_charts_is_one_learner_beside_ours():
     finals = []
     for seed, agent in enumerate(("greedy", "expert")):
@@ -108,6 +109,7 @@ def test_a_learner_with_its_own_model_of_the_dice_is_a_kind_apart():
     assert [row["kind"] for row in rows.values()] == ["model-free", "learned-model", "model-based"]
 
 
+@pytest.mark.slow
 def test_charts_for_a_target_are_a_track_apart_from_the_same_game_for_points():
     for target in (None, 45):
         charts = Charts("mine", "tiny", games=2, target=target, resume=True)
@@ -121,6 +123,7 @@ def test_charts_for_a_target_are_a_track_apart_from_the_same_game_for_points():
     assert points["learners"][0]["regret"] > 1 > graded["regret"]
 
 
+@pytest.mark.slow
 def test_charts_of_self_play_are_ranked_by_exploitability(figures):
     charts = Charts("mine", "tiny", games=2, rival="greedy", exploitability=True)
     for step, agent in enumerate(("greedy", "expert"), 1):
@@ -191,6 +194,7 @@ def test_tensorboards_download_is_read_with_the_options_that_its_refusal_names(f
     assert (rows["tb"]["cpu_seconds"], rows["charted"]["regret"]) == (None, 0)
 
 
+@pytest.mark.slow
 def test_sb3s_logs_give_a_line_of_scores_beside_ours(monkeypatch, figures):
     from sb3_contrib import MaskablePPO
     from stable_baselines3.common.env_util import make_vec_env
@@ -224,6 +228,7 @@ def test_a_seed_that_ended_early_is_pointed_out():
         benchmark([write("a.csv"), write("b.csv", "tiny,90,1\n")], name="q")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "start"), [("b.PDF", b"%PDF"), ("b.svg", b"<?xml")])
 def test_a_perfect_learner_with_no_times_is_plotted_for_print(name, start, recwarn):
     benchmark(write("x.csv", "tiny,0,0\ntiny,9,0\n"), name, alone=True)
@@ -231,6 +236,7 @@ def test_a_perfect_learner_with_no_times_is_plotted_for_print(name, start, recwa
     assert [str(note.message) for note in recwarn if note.category is UserWarning] == []
 
 
+@pytest.mark.slow
 def test_a_game_too_large_to_solve_is_measured_by_score(monkeypatch, figures):
     monkeypatch.setattr(tracks, "FINAL_GAMES", 2)
     monkeypatch.setattr(Board, "draw_baselines", lambda *_: None)

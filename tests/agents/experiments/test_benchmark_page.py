@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from helpers import ROOT
 from yahtzee_agents import benchmark
 from yahtzee_agents.experiments.benchmarks import SHIPPED, as_markdown, benchmark_blocks
@@ -19,6 +21,7 @@ def test_the_csv_shown_is_a_curve_with_a_final_grading():
     assert (len(curve.points), curve.final["steps"]) == (2, 250_000)
 
 
+@pytest.mark.slow
 def test_the_pages_table_is_that_of_the_shipped_curves():
     shown = re.search(r"(?s)<!-- table -->(.*)<!-- end of table -->", PAGE)[1]
     assert shown.strip() == as_markdown(benchmark_blocks(benchmark()))

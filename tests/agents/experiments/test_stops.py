@@ -140,18 +140,15 @@ def test_an_empty_cluster_and_a_lost_scheduler_are_reported(monkeypatch, capfd, 
         run = plan_runs(Path("s.yaml"))[0]
         prepare(run, folder := "sweeps/s" / run.folder, is_remote=False)
         (folder / "result.json").write_bytes((ROOT / "tests/released/run/result.json").read_bytes())
-    said = []
 
     def say(line):
-        said.append(line)
         if "no workers" in line:
             cluster.close()
 
     monkeypatch.setattr("yahtzee_agents.cli.common.say", say)
     with local_cluster(0) as cluster:
-        status, _, err = yahtzee("sweep", "s.yaml", "--scheduler", cluster.scheduler_address)
+        status, out, err = yahtzee("sweep", "s.yaml", "--scheduler", cluster.scheduler_address)
     failed = json.loads(Path("sweeps/s/results.json").read_text())["failed"]
     assert (status, "Traceback" in err + capfd.readouterr().err) == (1, False)
     assert [run["cause"] for run in failed] == ["the scheduler was lost"] * (3 - one_is_finished)
-    names_curves = any("curves" in line for line in said)
-    assert names_curves == Path("sweeps/s/curves.png").exists() == one_is_finished
+    assert ("curves" in out) == Path("sweeps/s/curves.png").exists() == one_is_finished

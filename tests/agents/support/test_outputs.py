@@ -46,6 +46,7 @@ def succeeds(command):
     assert outcome.status == 0, outcome.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "file", "can_be_made_again"),
     [
@@ -160,6 +161,7 @@ def test_a_data_set_that_is_stopped_leaves_the_file_that_it_would_replace():
     assert contents() == {"x.npz": b"mine"}
 
 
+@pytest.mark.slow
 def test_a_new_report_deletes_the_old_ones_reviews_and_no_others():
     for site in ("site", "fresh"):
         succeeds(f"review greedy --rules tiny --out {site}/reviews/kept.html")

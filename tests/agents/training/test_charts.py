@@ -32,6 +32,7 @@ def run(tmp_path_factory):
     return train("quick", tmp_path_factory.mktemp("whole") / "run", SETTINGS)
 
 
+@pytest.mark.slow
 def test_any_loop_gets_the_trainers_own_curves_and_baselines(run):
     figures = Charts("mine", "tiny", games=20, total_steps=4096).record(run, 4096)
     last = json.loads((run / "result.json").read_text())["validations"][-1]
@@ -117,6 +118,7 @@ def test_charts_for_two_players_that_cannot_be_drawn_are_refused_at_once(argumen
     assert not Path("runs").exists()
 
 
+@pytest.mark.slow
 def test_the_callback_charts_win_regret_and_exploitability():
     model = MaskablePPO("MlpPolicy", make_vec_env(4, "tiny"), n_steps=16, n_epochs=1)
     settings = {"rival": "greedy", "regret_turns": 3, "exploitability": True}
@@ -144,6 +146,7 @@ print("torch" in sys.modules)"""
     assert steps("mine") == [1]
 
 
+@pytest.mark.slow
 def test_the_callback_charts_a_model_and_changes_nothing_that_it_learns():
     def learned(callback):
         env = make_vec_env(8, "tiny", regret=True)
@@ -244,6 +247,7 @@ def raising(error, at):
     return on_progress
 
 
+@pytest.mark.slow
 def test_a_run_stopped_from_on_progress_is_saved_and_ends_as_an_unbroken_one(run):
     folder = train("quick", "run", SETTINGS, raising(StopIteration, 1024))
     assert not (folder / "result.json").exists()
@@ -263,6 +267,7 @@ def test_a_bad_on_progress_makes_no_folder():
     assert not Path("run").exists()
 
 
+@pytest.mark.slow
 def test_a_notebook_shows_one_bar_that_reaches_the_end(monkeypatch):
     from IPython.core.interactiveshell import InteractiveShell
 

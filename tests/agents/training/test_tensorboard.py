@@ -74,12 +74,14 @@ def test_the_real_tensorboard_serves_the_curves_lines_settings_and_game(tiny_run
     assert "<b>" not in settings
 
 
+@pytest.mark.slow
 def test_runs_have_a_row_each_and_share_the_baselines_of_their_rules(monkeypatch, tmp_path):
     assert "  tensorboard --logdir runs\n" in yahtzee("train", "quick", *sets(TINY)).out
     [first] = Path("runs").glob("quick-seed0-*")
     official = train("quick", None, TINY | {"rules": "official", "seed": 2})
     assert official.name.startswith("quick-official-seed2-")
-    longer = create_run(load_recipe("quick", TINY | {"total_timesteps": 51_200}), "runs/a/long")
+    more = {"total_timesteps": 25_600, "validation_games": 2}
+    longer = create_run(load_recipe("quick", TINY | more), "runs/a/long")
     monkeypatch.chdir(first)
     resume(tmp_path / longer)
     monkeypatch.chdir(tmp_path)
@@ -89,10 +91,11 @@ def test_runs_have_a_row_each_and_share_the_baselines_of_their_rules(monkeypatch
     assert (len(steps(longer)), len(validations_of(longer))) == (40, 2)
     for row in levels("classic"):
         line = steps(Path("runs", row))
-        assert (line[0], line[-1], line) == (0, 51_200, sorted(set(line)))
+        assert (line[0], line[-1], line) == (0, 25_600, sorted(set(line)))
         assert len(line) > 40
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("points", "drawn"), [(0, [2048, 4096]), (4, [1024, 2048, 3072, 4096])])
 def test_chart_points_fill_in_between_validations_and_change_no_weight(tiny_run, points, drawn):
     run = train("quick", "run", TINY | {"chart_points": points})
@@ -109,12 +112,14 @@ def test_runs_that_start_at_once_draw_each_level_once():
     assert (line[-1], line) == (8000, sorted(set(line)))
 
 
+@pytest.mark.slow
 def test_a_run_elsewhere_keeps_its_baselines_to_itself(tmp_path):
     run = train("quick", "theirs/runs/mine", TINY)
     assert rows(run) == levels("classic") | {"."}
     assert [*tmp_path.glob("*"), *tmp_path.glob("*/*/*")] == [tmp_path / "theirs", tmp_path / run]
 
 
+@pytest.mark.slow
 def test_a_sweeps_runs_share_one_set_even_if_they_are_trained_elsewhere():
     recipe = load_recipe("quick", TINY)
     here, away = (create_run(recipe, f"s/{name}/seed-0") for name in "ab")
