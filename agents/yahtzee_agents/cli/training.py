@@ -61,9 +61,9 @@ def _showing_progress(needs_trust: bool) -> Iterator[OnProgress]:
 
 
 def _announce(folder: Path) -> None:
-    from yahtzee_agents.training.events import levels_home
+    from yahtzee_agents.training.events import shared_logdir
 
-    home = levels_home(folder)
+    home = shared_logdir(folder)
     shown = home.relative_to(Path.cwd()) if home.is_relative_to(Path.cwd()) else home
     common.say(f"Training in {folder}. Watch it with:")
     common.say(f"  tensorboard --logdir {shell_word(shown)}")

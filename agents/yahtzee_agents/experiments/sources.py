@@ -18,10 +18,10 @@ from yahtzee_agents.experiments.plan import setting_of
 from yahtzee_agents.experiments.results import grouped, run_curve, track_of
 from yahtzee_agents.players.loading import as_player
 from yahtzee_agents.support.run_folder import (
+    BASELINES_FOLDER,
     CHECKPOINT_FILE,
     FINAL_FILE,
     KEPT_FOLDER,
-    LEVELS_FOLDER,
     RECIPE_FILE,
     RESULT_FILE,
     RUN_FILE,
@@ -156,7 +156,7 @@ def find_curves(
     for source, name in zip(sources, names, strict=True):
         if not source.exists():
             raise InputError(f"There is no file or folder called {source}.")
-        is_stray = source.name == LEVELS_FOLDER and len(sources) > 1  # as `runs/*` gives it
+        is_stray = source.name == BASELINES_FOLDER and len(sources) > 1  # as `runs/*` gives it
         if not (paths := list(_search(source))) and not is_stray:
             raise InputError(
                 f"{source} holds no curve. Name a folder of Charts, a run, a sweep or a CSV file."

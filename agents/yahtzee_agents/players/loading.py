@@ -26,7 +26,7 @@ from yahtzee_agents.players.sb3 import (
     model_learned,
 )
 from yahtzee_agents.support.run_folder import (
-    LEVELS_FOLDER,
+    BASELINES_FOLDER,
     has_only_charts,
     is_run,
     kept_checkpoints,
@@ -303,7 +303,7 @@ def list_agents(agents: Agents | None) -> NamedAgents:
         else:
             listed.append((name, agent))
     for folder in charts:
-        if listed and LEVELS_FOLDER not in folder.parts:
+        if listed and BASELINES_FOLDER not in folder.parts:
             warnings.warn(f"{folder} has charts but no weights, so it is left out.", stacklevel=3)
     return listed or named
 

@@ -31,7 +31,7 @@ KEPT_FOLDER = "checkpoints"
 SHARING_FILE = "baselines.txt"
 LOCK_FILE = ".lock"
 EVENTS_PREFIX = "events.out.tfevents."
-LEVELS_FOLDER = "~baselines"  # sorts last, so that runs come first in each legend
+BASELINES_FOLDER = "~baselines"  # sorts last, so that runs come first in each legend
 RUN_FORMAT_VERSION = 1
 _NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)  # as on some clusters' file systems
 
@@ -57,7 +57,7 @@ def has_only_charts(folder: Path) -> bool:
     """Whether `folder` is no run, but holds baselines or the curves of a user's own loop."""
     if not os.path.isdir(folder) or is_run(folder):  # noqa: PTH112 - Path raises if too long
         return False
-    return LEVELS_FOLDER in folder.parts or any(folder.glob(f"{EVENTS_PREFIX}*"))
+    return BASELINES_FOLDER in folder.parts or any(folder.glob(f"{EVENTS_PREFIX}*"))
 
 
 def kept_checkpoints(folder: Path) -> list[Path]:

@@ -89,7 +89,7 @@ class Board:
         Call it before drawing anything else. TensorBoard deals out seven colours, oldest row first,
         so with the baselines ahead no two of the first seven runs share one.
         """
-        home, rules = events.levels_home(self._folder), self._rules
+        home, rules = events.shared_logdir(self._folder), self._rules
         if self._is_versus:
             lines = {"even": {"win_rate": 0.5}}
         else:

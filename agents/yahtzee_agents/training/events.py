@@ -27,8 +27,8 @@ from yahtzee_agents.evaluation.evaluate import deal_batches
 from yahtzee_agents.evaluation.statistics import bin_width
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.support.run_folder import (
+    BASELINES_FOLDER,
     EVENTS_PREFIX,
-    LEVELS_FOLDER,
     RUNS_FOLDER,
     is_run,
     locked,
@@ -44,7 +44,7 @@ from yahtzee_env.text.rendering import paint_table
 _MARK = ".yahtzee-"  # in the names of our event files
 # Stored runs have files with a serial number in place of the time, and without the mark.
 _OUR_FILES = re.compile(rf"{re.escape(EVENTS_PREFIX)}(\d{{6}}\.|.*{re.escape(_MARK)})")
-_MARKER = Path(LEVELS_FOLDER, ".levels")  # shows that this package made the folder
+_MARKER = Path(BASELINES_FOLDER, ".levels")  # shows that this package made the folder
 _DIGITS = 15
 _WAIT_SECONDS = 60  # for other runs, which each draw for a fraction of a second
 _POINTS = 40  # on a baseline. With fewer than a curve has, a chart would drop it as an outlier.
@@ -196,11 +196,11 @@ def _new_file(folder: Path) -> Path:
     return path if path.name > last else path.rename(folder / f"{last}0")
 
 
-def levels_home(folder: Path) -> Path:
+def shared_logdir(folder: Path) -> Path:
     """The folder for TensorBoard to show: `runs/` or a sweep's if `folder` is in one."""
     for above in folder.resolve().parents:
         ours = above == RUNS_FOLDER.resolve() or (above / _MARKER).exists()
-        if ours and is_writable(above / LEVELS_FOLDER):
+        if ours and is_writable(above / BASELINES_FOLDER):
             return above
     return folder
 
@@ -213,11 +213,11 @@ def extend_baselines(
     Each extension is a new file, named for its last step. No file is rewritten, so a running
     TensorBoard keeps following the line.
     """
-    (home / LEVELS_FOLDER).mkdir(parents=True, exist_ok=True)
-    with locked(home / LEVELS_FOLDER, _WAIT_SECONDS):
+    (home / BASELINES_FOLDER).mkdir(parents=True, exist_ok=True)
+    with locked(home / BASELINES_FOLDER, _WAIT_SECONDS):
         (home / _MARKER).touch()
         for name, heights in lines.items():
-            folder = home / LEVELS_FOLDER / group / name
+            folder = home / BASELINES_FOLDER / group / name
             folder.mkdir(parents=True, exist_ok=True)
             files = folder.glob(EVENTS_PREFIX + "[0-9]" * _DIGITS)
             reached = max((int(path.name[-_DIGITS:]) for path in files), default=-1)
