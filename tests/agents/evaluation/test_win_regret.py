@@ -10,8 +10,7 @@ from yahtzee_agents import duel, load_agent
 from yahtzee_agents.evaluation.duels import default_turns
 from yahtzee_env import resolve_rules
 from yahtzee_env.observation.layout import layout_of
-from yahtzee_env.solver import TableSolver
-from yahtzee_env.solver import table_solver as shares
+from yahtzee_env.solver import TableSolver, endings
 
 
 class Graded:
@@ -74,7 +73,7 @@ def test_grading_changes_no_other_figure():
 
 
 def test_no_slow_solve_starts_unasked(monkeypatch):
-    monkeypatch.setattr(shares, "whole_game", None)
+    monkeypatch.setattr(endings, "whole_game", None)
     assert duel(["greedy", "random"], 4, rules="mini")["regret_turns"] == 2
     many_dice = {"base": "tiny", "dice": 6, "faces": 8, "rolls": 4}
     assert [default_turns(resolve_rules(rules)) for rules in (many_dice, HUGE)] == [2, 2]

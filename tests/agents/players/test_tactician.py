@@ -100,7 +100,7 @@ def test_it_beats_optimal_and_plays_at_larger_tables():
 @pytest.mark.slow
 @pytest.mark.parametrize("rules", ["classic", "official"])
 def test_the_shipped_ppo_versus_beats_ppo(rules):
-    assert duel(["ppo-versus", "ppo"], 2000, 14, rules)["agents"][0]["adjusted_ci95"][0] > 0.5
+    assert duel(["ppo-versus", "ppo"], 4100, 14, rules)["agents"][0]["adjusted_ci95"][0] > 0.5
 
 
 def test_ppo_versus_plays_at_any_table():
