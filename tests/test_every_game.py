@@ -94,6 +94,7 @@ def test_each_id_is_its_preset(env_id, name):
     assert gym.make(env_id).unwrapped.rules == gym.make_vec(env_id).rules == resolve_rules(name)
 
 
+@pytest.mark.slow
 @every_game
 def test_agents_rank_as_expected_and_score_as_their_regret_says(rules):
     result = evaluate(["random", "greedy", "expert", "optimal"], 3000, rules=rules, report="r")
@@ -121,6 +122,7 @@ def test_the_regret_wrapper_and_advice_agree_with_the_solver(rules):
     np.testing.assert_equal(envs.step(actions)[4]["regret"], solver.regret(observations, actions))
 
 
+@pytest.mark.slow
 @every_game
 def test_tactician_does_not_lose_to_optimal(rules):
     result = duel(["tactician", "optimal"], 1000, rules=rules)["agents"][0]
@@ -131,6 +133,7 @@ def test_tactician_does_not_lose_to_optimal(rules):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rules", "most"), [("tiny", 0.2), ("mini", 1.2), ("yacht", 2.3), ("yatzy", 4)]
 )
@@ -138,6 +141,7 @@ def test_experts_own_pars_bring_it_near_perfect_play(rules, most):
     assert evaluate("expert", 1000, 7, rules)["agents"][0]["regret"] < most
 
 
+@pytest.mark.slow
 @and_a_huge_one
 def test_people_can_play_by_the_hints_and_resume_without_the_rules_file(rules, monkeypatch):
     write("house.yaml", json.loads(rules._json))
@@ -173,6 +177,7 @@ def test_a_score_sheet_for_real_dice_takes_the_games_own_dice():
     }
 
 
+@pytest.mark.slow
 @and_a_huge_one
 @pytest.mark.filterwarnings("ignore:There is no regret here")
 def test_any_game_trains_alone_and_against_itself_and_keeps_its_rules_whole(rules, monkeypatch):
@@ -211,6 +216,7 @@ def test_a_fault_in_a_recipes_own_rules_has_its_line():
     assert "r.yaml, line 5: rules: no roll can fit the box 'b'" in refusal("train", "r.yaml")
 
 
+@pytest.mark.slow
 def test_agents_that_cannot_play_a_game_say_so_and_are_left_out_by_default(tiny_run):
     shutil.copytree(tiny_run, "runs/classic")
     names = [agent["name"] for agent in evaluate(games=2, rules="tiny")["agents"]]
@@ -220,6 +226,7 @@ def test_agents_that_cannot_play_a_game_say_so_and_are_left_out_by_default(tiny_
     assert "ppo has no weights" in refusal("evaluate", "ppo", "--rules", "base=tiny, rolls=3")
 
 
+@pytest.mark.slow
 def test_weights_are_refused_under_another_card_even_of_the_same_size(tiny_run):
     for command in (["evaluate", tiny_run], ["play", tiny_run], ["duel", tiny_run, "random"]):
         assert "was made for classic" in refusal(*command, "--rules", "upper_bonus=36")
@@ -231,6 +238,7 @@ def test_weights_are_refused_under_another_card_even_of_the_same_size(tiny_run):
         evaluate({"it": load_agent("expert")}, rules="tiny")
 
 
+@pytest.mark.slow
 def test_a_game_too_large_says_what_it_needs_and_is_evaluated_without_regret():
     file = write("huge.yaml", HUGE)
     for command in ("advise 123456", "evaluate optimal", "evaluate tactician"):
@@ -250,7 +258,8 @@ def test_a_game_too_large_says_what_it_needs_and_is_evaluated_without_regret():
     )
     assert weakest["mean"] < greedy["mean"] < expert["mean"]
     assert "too large to solve" in Path("r/index.html").read_text()
-    assert "Regret" not in yahtzee("evaluate", "random", "--rules", file, "--games", 2).out
+    table = yahtzee("evaluate", "random", "--rules", file, "--games", 2).out
+    assert re.search(r"(?m)^random .*\d +- +- +\d", table)  # no regret, and no share of best moves
 
 
 def test_the_limit_on_memory_can_be_moved_and_a_long_solve_shows_progress(monkeypatch, capsys):

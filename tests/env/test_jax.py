@@ -16,6 +16,8 @@ from yahtzee_env import decode_observation
 from yahtzee_env.jax import Env
 from yahtzee_env.solver import Solver
 
+pytestmark = pytest.mark.slow
+
 
 def keys(seed, *shape):
     return jax.random.split(jax.random.key(seed), shape)
@@ -238,7 +240,6 @@ def test_observations_in_bfloat16_are_graded_correctly_or_refused_with_the_cause
     assert all("rounded to bfloat16" in refusal for refusal in refusals)
 
 
-@pytest.mark.slow
 def test_a_python_without_jax_never_imports_it_and_is_told_the_extra():
     code = """
 import sys, gymnasium, yahtzee_env, yahtzee_agents
@@ -249,7 +250,6 @@ import yahtzee_env.jax"""
     assert re.search(r'needs the jax extra.*install "\.\[jax\]"', python(code, False).stderr)
 
 
-@pytest.mark.slow
 def test_the_ppo_example_learns_mini_and_draws_the_charts():
     runpy.run_path(ROOT / "examples/jax_ppo.py")["main"](500_000)
     (folder,) = Path("runs").glob("jax-ppo-*")

@@ -107,6 +107,7 @@ def test_a_pickle_made_in_a_game_goes_on_the_same():
     assert pickle.loads(pickle.dumps(env)).step("roll all")[0] == env.step("roll all")[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["sync", "async"])
 def test_gymnasiums_batch_gives_a_prompt_and_takes_a_reply_for_each_game(mode):
     arguments = {"rules": "tiny", "template": "Würfel: {dice}\n{card}"}

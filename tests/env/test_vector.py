@@ -21,6 +21,7 @@ def assert_same_infos(ours, theirs):
             np.testing.assert_array_equal(ours[key], theirs[key], key)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("env_id", ["Yahtzee-v0", "YahtzeeVersus-v0"])
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
 @pytest.mark.parametrize("most_steps", [None, 1, 29])

@@ -195,6 +195,7 @@ def test_a_space_of_changed_observations_has_no_mark():
     assert not hasattr(env.observation_space, "rules")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "policy", "mark"),
     [

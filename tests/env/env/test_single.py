@@ -179,6 +179,7 @@ def test_a_pickle_made_in_mid_game_goes_on_identically(env_id):
     assert data_equivalence(env.reset(), twin.reset())
 
 
+@pytest.mark.slow
 def test_the_module_form_of_the_id_needs_no_import_and_brings_no_torch():
     code = """
 import sys, gymnasium as gym

@@ -36,7 +36,8 @@ def games_of(shapes, more):
         draw = random.Random(seed)
         sizes = [draw.randint(*span) for span in ((1, 4), (2, 4), (1, 3), (0, 2), (1, 3))]
         shape = shapes[seed] if seed < len(shapes) else sizes
-        yield pytest.param(any_game.made_up_game(draw, *shape), id=f"{seed}-{shape}")
+        marks = [pytest.mark.slow] if shape in LARGE else []
+        yield pytest.param(any_game.made_up_game(draw, *shape), id=f"{seed}-{shape}", marks=marks)
 
 
 def positions_met(rules, count, target=None):
@@ -94,6 +95,7 @@ def searched(search, now, mask, standing):
     return values
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", [*games_of(EDGES, 40), preset("tiny")])
 def test_the_solver_agrees_with_plain_recursion(rules):
     solver, search = Solver(rules), any_game.Search(rules)
@@ -104,6 +106,7 @@ def test_the_solver_agrees_with_plain_recursion(rules):
         np.testing.assert_allclose(solver.move_values(observation), expected, atol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", [*games_of(SMALL * 3, 0), preset("tiny")])
 def test_the_chances_of_a_target_agree_with_plain_recursion(rules):
     search, mean, top = any_game.TargetSearch(rules), round(Solver(rules).optimum), top_score(rules)
@@ -149,7 +152,7 @@ def test_yatzy_scores_its_edge_cases_correctly(dice, name, points):
         ("tiny", 39.586634),
         ("mini", 117.317207),
         ("yacht", 191.774369),
-        ("maxi", 383.305389),
+        pytest.param("maxi", 383.305389, marks=pytest.mark.slow),
         ("yatzy", 248.439989),
         ({"base": "yatzy", "in_order": True}, 122.558527),
     ],

@@ -2,23 +2,36 @@
 
 import copy
 import functools
+import importlib
 from random import Random
 
-import jax
 import numpy as np
 import pytest
 import torch
 
 from any_game import HOUSE, HUGE, made_up_game
 from helpers import EVERY_RULES, random_moves, snapshot
-from yahtzee_env import ArrayGame, resolve_rules
+from yahtzee_env import ArrayGame, ArrayState, resolve_rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine, presets
 from yahtzee_env.game.rng import derive
 from yahtzee_env.game.targets import top_score
 
 COUNT = 24
-LIBRARIES = pytest.mark.parametrize("xp", [np, torch, jax.numpy], ids=["numpy", "torch", "jax"])
+
+
+@pytest.fixture(params=["numpy", "torch", pytest.param("jax.numpy", marks=pytest.mark.slow)])
+def xp(request):
+    return importlib.import_module(request.param)
+
+
+def is_jax(xp):
+    return xp.__name__ == "jax.numpy"
+
+
+def compiled(xp, function):
+    """Op by op, JAX would compile for seconds."""
+    return importlib.import_module("jax").jit(function) if is_jax(xp) else function
 
 
 def throws_of(games):
@@ -57,8 +70,8 @@ def play_side_by_side(xp, rules, players=1, target=None, count=COUNT, device=Non
     games.restart()
     game = ArrayGame(xp, rules, players, target, device)
     put = functools.partial(xp.asarray, device=device)
-    step, observe = (jax.jit(f) if xp is jax.numpy else f for f in (game.step, game.observe))
-    state, steps_after_the_end = game.start(put(throws_of(games)), players - 1), 0
+    start, step, observe = (compiled(xp, f) for f in (game.start, game.step, game.observe))
+    state, steps_after_the_end = start(put(throws_of(games)), players - 1), 0
     while steps_after_the_end < 2:
         views = [games.observe(seat) for seat in range(players)]
         for seat, (observations, masks) in enumerate(views):
@@ -95,15 +108,16 @@ def a_made_up_game(seed):
     return rules, players, random.randint(0, top_score(rules) // 3) if has_target else None
 
 
-@LIBRARIES
+@pytest.mark.slow
 def test_made_up_games_go_as_in_the_kernels(xp):
     bonuses = 0
-    for seed in range(8 if xp is jax.numpy else 60):
+    for seed in range(8 if is_jax(xp) else 60):
         games = play_side_by_side(xp, *a_made_up_game(seed))
         bonuses += games.states[..., engine.BONUSES_EARNED].sum()
     assert bonuses > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", [*presets.NAMES, HOUSE, HUGE], ids=lambda rules: str(rules)[:12])
 @pytest.mark.parametrize(("players", "target"), [(1, None), (1, 30), (2, None)])
 def test_every_preset_and_house_game_goes_as_in_the_kernels(rules, players, target):
@@ -116,6 +130,7 @@ def test_yahtzees_jokers_and_bonuses_go_as_in_the_kernels(rules):
     assert (bonuses > 0) == (rules.max_yahtzee_bonuses != 0)
 
 
+@pytest.mark.slow
 def test_eight_players_go_as_in_the_kernels():
     play_side_by_side(torch, "tiny", 8)
 
@@ -126,6 +141,7 @@ def test_games_on_a_gpu_go_as_in_the_kernels():
         play_side_by_side(torch, *game, device="cuda")
 
 
+@pytest.mark.slow
 def test_the_tables_of_the_largest_game_that_the_rules_allow_fit_in_100_mb():
     boxes = {f"box {i}": {"face": 8, "pays": "all"} for i in range(20)}
     rules = {"dice": 6, "faces": 8, "rolls": 4, "upper_target": 960, "upper_bonus": 1}
@@ -140,7 +156,6 @@ def test_an_action_outside_the_space_scores_the_first_box_allowed(action):
     assert (rewards.tolist(), state.card[0].tolist()) == ([5], [5] + [-1] * 12)
 
 
-@LIBRARIES
 def test_integers_of_any_type_mean_the_same_and_other_numbers_are_refused(xp):
     game = ArrayGame(xp, "classic", 2)
 
@@ -160,31 +175,33 @@ def test_integers_of_any_type_mean_the_same_and_other_numbers_are_refused(xp):
             game.move(game.start(0), action)
 
 
-@LIBRARIES
 def test_a_game_can_be_pickled_and_copied(xp):
-    device = jax.devices("cpu")[0] if xp is jax.numpy else "cpu"
+    device = importlib.import_module("jax").devices("cpu")[0] if is_jax(xp) else "cpu"
     game = ArrayGame(xp, "tiny", target=30, device=device)
-    seen = [one.observe(one.start(5))[0] for one in (game, snapshot(game), copy.deepcopy(game))]
+    twins = game, snapshot(game), copy.deepcopy(game)
+    seen = [compiled(xp, lambda one=one: one.observe(one.start(5))[0])() for one in twins]
     assert len({(type(one), str(one.tolist())) for one in seen}) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("xp", [np, torch], ids=["numpy", "torch"])
 @pytest.mark.parametrize("seed", range(20))
 def test_a_state_rebuilt_from_an_observation_plays_on_as_the_game_does(xp, seed):
     game, random = ArrayGame(xp, *a_made_up_game(seed)), np.random.default_rng(0)
     state = game.start(random.integers(game.throws, size=50), game.players - 1)
-    rebuilt = []  # one from each step so far, with the seat of its observer
+    twins, observers = None, []  # along a first axis, one from each step so far
     while not game.finished(state).all():
         seen, masks = game.observe(state)
-        rebuilt.append((game.state_of(seen), on_host(state.seat)))
+        new = game.state_of(seen[None])
+        twins = ArrayState(*map(xp.concatenate, zip(twins, new, strict=True))) if twins else new
+        observers.append(on_host(state.seat))
+        for theirs, ours in zip(game.observe(twins), (seen, masks), strict=True):
+            assert (theirs == ours).all()
         move = random_moves(on_host(masks), random), random.integers(game.throws, size=50)
         state, rewards, _ = game.step(state, *move)
-        for i, (twin, seat) in enumerate(rebuilt):
-            assert all(map(np.array_equal, game.observe(twin), (seen, masks)))
-            twin, paid, _ = game.step(twin, *move)
-            seats = (seat[:, None] + np.arange(game.players)) % game.players
-            assert np.array_equal(paid, np.take_along_axis(on_host(rewards), seats, 1))
-            rebuilt[i] = twin, seat
+        twins, paid, _ = game.step(twins, *(np.tile(one, (len(observers), 1)) for one in move))
+        seats = (np.array(observers)[..., None] + np.arange(game.players)) % game.players
+        assert np.array_equal(paid, np.take_along_axis(on_host(rewards)[None], seats, 2))
     assert game.finished(game.state_of(game.observe(state)[0])).all()
 
 

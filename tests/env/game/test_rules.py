@@ -27,6 +27,7 @@ CARDS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", EVERY_RULES, ids=str)
 def test_every_roll_scores_as_the_reference_does_on_every_kind_of_card(rules):
     games = Games(len(ROLLS), rules)

@@ -184,6 +184,7 @@ needs = st.dictionaries(
 keys = st.sampled_from(["dice", "faces", "rolls", "upper_target", "joker", "base", "in_order"])
 
 
+@pytest.mark.slow
 @given(st.dictionaries(keys, numbers, max_size=2), st.dictionaries(st.text(max_size=3), needs))
 def test_any_settings_give_a_game_that_can_be_played_or_a_clear_error(settings, boxes):
     with contextlib.suppress(InputError):

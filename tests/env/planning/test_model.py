@@ -156,6 +156,7 @@ def test_index_tells_positions_apart_in_games_too_large_to_tabulate(rules):
     assert 0 <= numbers.min() < numbers.max() < model.n_states - 1
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*llegal")
 def test_p_has_frozenlakes_format_and_treats_illegal_moves_as_the_env_does():
     model = Model("tiny")
@@ -337,6 +338,7 @@ def test_bad_input_is_refused_with_its_cause(call, cause):
         call(model, model.observe(LAST_ROLL))
 
 
+@pytest.mark.slow
 def test_importing_the_package_loads_no_numba_and_the_model_loads_no_solver():
     code = """
 import sys, yahtzee_env

@@ -106,6 +106,7 @@ def test_a_last_turn_is_worth_the_chance_of_catching_up():
     assert values == pytest.approx([1, (1 + yahtzee) / 2, yahtzee, yahtzee / 2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(24))
 def test_tables_and_endings_agree_with_plain_recursion(seed):
     generator = random.Random(seed)
@@ -262,6 +263,7 @@ def test_the_estimate_of_an_ending_never_rises_during_a_game(seed):
     assert (np.diff(estimates, axis=0) <= 1e-9 * np.array(estimates[1:])).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", ["official", HUGE])
 def test_a_game_that_is_too_large_says_what_it_would_need(rules):
     solver, need = TableSolver(rules), r"too large to solve for two players.* [\d,]+ MB"

@@ -54,6 +54,7 @@ def test_the_best_moves_match_well_known_advice(dice, card, best_two):
     assert values[ranked] == pytest.approx(list(best_two.values()), abs=0.001)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", EVERY_RULES, ids=str)
 @pytest.mark.parametrize(
     "card",
@@ -133,6 +134,7 @@ def test_an_observation_that_only_other_rules_give_is_refused():
         Solver("classic").value(joker)
 
 
+@pytest.mark.slow
 def test_threads_do_not_change_the_table():
     book = rulebook_of(Rules("free", 1))
     np.testing.assert_array_equal(solve(book, threads=1), solve(book, 3))

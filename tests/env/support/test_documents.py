@@ -69,6 +69,7 @@ def test_a_file_that_is_not_unicode_is_read_with_a_warning(name, encoding, read_
         assert read_text(Path("f")) == f"the box {read_as} pays 5 – always"
 
 
+@pytest.mark.slow
 def test_a_command_says_once_that_a_rules_file_was_read_as_windows_1252():
     Path("g.yaml").write_text("# – mine\nboxes:\n  шанс: {}\n", encoding="cp1251")
     status, _, err = yahtzee("rules", "g.yaml", "--yaml")
@@ -128,7 +129,7 @@ BOMB = "a: &a [1,1,1,1,1,1,1,1,1]\n" + "".join(
         ("net_arch: [100000]", "less than or equal to 2048"),
         ("n_envs: 100000\nn_steps: 1000", "n_envs × n_steps"),
         pytest.param("#" * 300_000, "larger than the limit", id="large"),
-        pytest.param("a: " + "[" * 100_000, "nested deeper", id="deep"),
+        pytest.param("a: " + "[" * 100_000, "nested deeper", id="deep", marks=pytest.mark.slow),
         ("a: &a [*a]", "nested deeper"),
         (BOMB, "aliases included"),
     ],
@@ -211,6 +212,7 @@ def test_set_reads_values_as_a_recipe_does():
     assert load_recipe("quick", parse_settings(["net_arch=8,9"])).net_arch == [8, 9]
 
 
+@pytest.mark.slow
 @given(st.sampled_from([*PPORecipe.model_fields, "", "x"]), yaml_like)
 def test_any_set_option_gives_a_recipe_or_a_clear_error(key, text):
     with contextlib.suppress(InputError):
@@ -218,6 +220,7 @@ def test_any_set_option_gives_a_recipe_or_a_clear_error(key, text):
         assert PPORecipe(**json.loads(recipe.model_dump_json())) == recipe
 
 
+@pytest.mark.slow
 @given(yaml_like)
 def test_any_text_is_yaml_or_a_clear_error(text):
     with contextlib.suppress(InputError):

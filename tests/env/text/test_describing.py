@@ -52,6 +52,7 @@ def points(needs, pays, roll):
     return {"all the dice, added up": sum(roll), "the highest such dice, added up": max(sums)}[pays]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", GAMES, ids=range(len(GAMES)))
 def test_every_box_scores_every_roll_as_its_description_says(rules):
     rolls = list(combinations_with_replacement(range(1, rules.faces + 1), rules.dice))

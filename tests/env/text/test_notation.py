@@ -121,6 +121,7 @@ def test_a_move_in_words_reads_back_as_the_same_move(dice, action):
     assert describe_move(read, position) == words
 
 
+@pytest.mark.slow
 @given(typing, hands, st.integers(0, 2))
 def test_any_text_gives_a_legal_move_or_a_clear_error(text, dice, rolls_left):
     position = Position(dice, rolls_left, {"yahtzee": 0, "twos": 4}, rules=Rules("forced"))
@@ -129,6 +130,7 @@ def test_any_text_gives_a_legal_move_or_a_clear_error(text, dice, rolls_left):
         assert rolls_left if action < 31 else BOXES[action - 31] in position.offers()
 
 
+@pytest.mark.slow
 @given(typing)
 def test_any_text_gives_dice_a_card_or_a_clear_error(text):
     with contextlib.suppress(InputError):

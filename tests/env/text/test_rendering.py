@@ -58,6 +58,7 @@ def test_batches_and_tables_render():
     assert f"{table.agent_selection}: Turn 1" in table.render()
 
 
+@pytest.mark.slow
 def test_record_video_films_a_whole_game(tmp_path):
     from moviepy import VideoFileClip
 

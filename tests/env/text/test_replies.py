@@ -234,6 +234,7 @@ def test_every_listed_move_is_read_as_itself(rules):
 PIECES = "Answer:|<answer>|</answer>|<think>|</think>|\\boxed{|}|keep|roll|4|99|ones|full|or|\n|*|("
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(PIECES.split("|")) | st.text(max_size=4)).map(" ".join))
 def test_any_reply_gives_a_legal_action(reply):
     for position in (POSITION, LAST_ROLL):
@@ -244,6 +245,7 @@ REPEATED = ["<think>", "</think>", "\\boxed{", "Answer:", "answer is 1 ", " ", "
 REPEATED += ['{"a": 1}', "{{}", "keep 4 ", "but ", "Move: twos. ", "\u0301\u0316"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("piece", REPEATED)
 def test_the_longest_reply_is_read_quickly(piece):
     start = time.process_time()
