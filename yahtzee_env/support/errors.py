@@ -75,8 +75,3 @@ def as_array(name: str, value: Any) -> NDArray[Any]:
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} must be an array of numbers, not {quoted(value)}{cause}.")
     return array
-
-
-def check_callable(name: str, value: object) -> None:
-    if value is not None and not callable(value):
-        raise InputError(f"{name} must be a function, not {quoted(value)}.")
