@@ -10,7 +10,7 @@ from yahtzee_env.observation.layout import layout_of
 from yahtzee_env.planning.value_tables import value_table_shape
 from yahtzee_env.solver import Solver
 from yahtzee_env.solver.cache import TooLargeError
-from yahtzee_env.text.prompts import describe_boxes, describe_game
+from yahtzee_env.text.describing import describe_boxes, describe_game
 
 
 def describe_rules(rules: RulesLike = "classic") -> dict[str, Any]:

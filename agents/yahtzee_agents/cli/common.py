@@ -1,22 +1,45 @@
-"""What the commands share: options, tables and progress bars.
+"""What the commands share: their options, printing, progress bars and the handling of errors.
 
 Names that users gave are escaped, and never read as markup.
 """
 
 import contextlib
+import errno
+import io
 import json
+import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, ProgressColumn, TextColumn, TimeRemainingColumn
 
 from yahtzee_agents.evaluation.tables import Table, as_text
+from yahtzee_agents.support import interrupts
+from yahtzee_env import InputError
 from yahtzee_env.game import presets
 from yahtzee_env.support.strings import printable
+
+_BAD_INPUT = 2
+_REMEDIES = {
+    errno.ENOSPC: "Free some space, and try again.",
+    errno.EFBIG: "Free some space, and try again.",
+    errno.ENOENT: "Check the path.",
+}
+
+app = typer.Typer(
+    help="Train, grade and play Yahtzee agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 
 RULES_HELP = (
     f"{', '.join(presets.NAMES)}, a rules file, or changes such as "
@@ -122,3 +145,63 @@ def games_progress(unit: str = "games") -> Iterator[Callable[[int, int], None]]:
     with progress_bar(counts) as bar, contextlib.redirect_stdout(sys.stderr):
         task = bar.add_task("", total=1, visible=False)
         yield lambda done, total: bar.update(task, completed=done, total=total, visible=True)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"yahtzee-env {version('yahtzee-env')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _fail(error: BaseException, *messages: str) -> NoReturn:
+    for line in (*(f"Error: {message}" for message in messages), *getattr(error, "__notes__", [])):
+        print(printable(line), file=sys.stderr)
+    sys.exit(_BAD_INPUT)
+
+
+def _show_warning(message: Warning | str, *details: object, **more: object) -> None:
+    print(printable(f"Note: {message}"), file=sys.stderr)
+
+
+def _run(arguments: Sequence[str] | None) -> None:
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            app(arguments, prog_name="yahtzee")
+    except KeyboardInterrupt:
+        sys.exit(interrupts.INTERRUPTED)
+    except Exception as error:
+        if interrupts.pressed and not isinstance(error, OSError):
+            sys.exit(interrupts.INTERRUPTED)
+        raise
+    finally:
+        sys.stdout.flush()
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            with contextlib.suppress(io.UnsupportedOperation):
+                stream.reconfigure(errors="replace")
+    try:
+        _run(arguments)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+        sys.exit(1)
+    except InputError as error:
+        _fail(error, *map(str, error.args))  # a file's faults are an argument each
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        remedy = _REMEDIES.get(error.errno or 0, "Check the path and its permissions.")
+        _fail(error, f"{place}{error.strerror or error}. {remedy}")
+    except MemoryError as error:
+        _fail(error, "Out of memory. Ask for fewer games, or a smaller batch or network.")

@@ -17,7 +17,7 @@ from yahtzee_env import InputError, Rules, resolve_rules
 from yahtzee_env.game import presets
 from yahtzee_env.game.rules import as_file, preset, title
 from yahtzee_env.support.documents import user_path
-from yahtzee_env.text.prompts import describe_boxes, describe_game
+from yahtzee_env.text.describing import describe_boxes, describe_game
 
 _DEFAULT_PAGE = Path("yahtzee-review.html")
 _WIDTH = 80

@@ -12,7 +12,7 @@ from yahtzee_agents.evaluation.statistics import Estimate
 from yahtzee_env import resolve_rules
 from yahtzee_env.game.rules import title
 from yahtzee_env.support.strings import counted, printable
-from yahtzee_env.text.prompts import bonus_headings
+from yahtzee_env.text.describing import bonus_headings
 
 _SHORT_HEADS = {"upper_bonus": "Upper", "yahtzee_bonus": "Extra"}
 _MEANINGS = {

@@ -21,7 +21,7 @@ from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import title
 from yahtzee_env.game.settings import Dice
 from yahtzee_env.support.strings import counted, number_word, printable
-from yahtzee_env.text.prompts import describe_boxes, describe_game
+from yahtzee_env.text.describing import describe_boxes, describe_game
 from yahtzee_env.text.rendering import WIDTH
 
 _LONGEST_LABEL = 24

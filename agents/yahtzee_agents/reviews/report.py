@@ -23,7 +23,7 @@ from yahtzee_agents.support.outputs import Outputs, is_ours
 from yahtzee_env import YAHTZEE_BONUS, Rules
 from yahtzee_env.game.rules import title
 from yahtzee_env.support.arrays import Array
-from yahtzee_env.text.prompts import bonus_headings, describe_boxes, describe_game
+from yahtzee_env.text.describing import bonus_headings, describe_boxes, describe_game
 
 REPORT_FILE = "index.html"
 REVIEWS_FOLDER = "reviews"

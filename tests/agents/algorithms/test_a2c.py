@@ -1,5 +1,6 @@
 from types import SimpleNamespace
 
+import pytest
 import torch
 from stable_baselines3 import A2C
 
@@ -19,6 +20,7 @@ SMALL = {
 }
 
 
+@pytest.mark.slow
 def test_a_rollout_makes_one_step_with_the_gradient_of_sb3s_a2c():
     recipe = load_recipe("a2c", SMALL | {"max_grad_norm": 1e9})
     learner = PPOLearner(recipe, *PPOLearner.begin(recipe))
@@ -45,6 +47,7 @@ def test_a_rollout_makes_one_step_with_the_gradient_of_sb3s_a2c():
         torch.testing.assert_close(ours, stock, rtol=1e-3, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_short_run_beats_greedy_and_exports():
     settings = {"total_timesteps": 100_000, "net_arch": [64, 64], "n_envs": 256, "n_steps": 2}
     run = train("a2c", "run", SMALL | settings | {"learning_rate": 0.02, "ent_coef": 0.6})

@@ -29,7 +29,7 @@ SMALL = {
 
 def played(**settings):
     """A learner with a rollout in its buffer, whose online and target networks differ."""
-    torch.manual_seed(0)
+    torch.manual_seed(1)
     np.random.seed(0)
     recipe = load_recipe("dqn", SMALL | {"n_steps": 16} | settings)
     learner = DQNLearner(recipe, *DQNLearner.begin(recipe))
@@ -107,6 +107,7 @@ def test_the_buffer_gives_back_the_steps_that_it_was_given(rules):
     assert {row.tobytes() for row in sampled} == recent
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [500, 2500], ids=["before it learns", "with a full buffer"])
 def test_a_run_resumes_exactly(stop):
     settings = SMALL | {"learning_starts": 700}
@@ -132,6 +133,7 @@ def test_a_target_interval_that_cannot_be_followed_is_remarked_on(asked, used, m
     assert [f" to {used}," in remark for remark in recipe.remarks()] == [True] * (asked != used)
 
 
+@pytest.mark.slow
 def test_a_short_run_beats_greedy_and_exports():
     sizes = {"net_arch": [64, 64], "n_envs": 256, "n_steps": 2, "buffer_size": 100_000}
     rates = {"learning_rate": 0.015, "tau": 0.5, "exploration_initial_eps": 0.5}

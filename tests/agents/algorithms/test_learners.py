@@ -53,6 +53,7 @@ def test_a_learners_defaults_are_its_shipped_recipe(name):
     assert shipped == ALGORITHMS[name]() == load_recipe("default", {"algorithm": name})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OTHERS)
 def test_every_learner_resumes_exactly_and_draws_the_same_charts(name):
     folder = check_resumes_exactly(name, SMALL)
@@ -63,6 +64,7 @@ def test_every_learner_resumes_exactly_and_draws_the_same_charts(name):
     assert agent["model_based"] == ALGORITHMS[name].model_based == (name == "td")
 
 
+@pytest.mark.slow
 def test_self_play_with_td_resumes_exactly_and_leaves_its_base_alone():
     base = train("td", "base", SMALL)
     folder = check_resumes_exactly("td-versus", SMALL | {"start_from": base})
@@ -152,6 +154,7 @@ def test_a_learner_that_plays_alone_says_so_of_a_table_players_weights(name):
     assert f"{name} plays alone" in refusal("train", name, "--set", "start_from=ppo-versus")
 
 
+@pytest.mark.slow
 def test_a_new_learner_takes_one_folder_and_one_line(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
     monkeypatch.setitem(ALGORITHMS, "sarsa", importlib.import_module("sarsa").SarsaRecipe)
@@ -162,6 +165,7 @@ def test_a_new_learner_takes_one_folder_and_one_line(monkeypatch):
     assert learned["regret"] < random["regret"] / 3
 
 
+@pytest.mark.slow
 def test_recipes_and_heuristics_load_no_torch_and_td_loads_no_solver():
     code = """
 import sys, yahtzee_agents
@@ -188,6 +192,7 @@ from unittest.mock import Mock
 board = Mock(**{{"draw_validation.return_value": {{}}, "events.sizes.return_value": {{}}}})
 sys.modules["yahtzee_agents.training.charts"] = Mock(Board=Mock(return_value=board))
 sys.modules["yahtzee_agents.evaluation.duels"] = Mock()
+sys.modules["yahtzee_agents.training.events"] = Mock()
 validation = Mock(VALIDATION_SEED=0, **{{"measure.return_value.figures": {{}}}})
 sys.modules["yahtzee_agents.evaluation.validation"] = validation
 sys.modules["yahtzee_env.solver"] = None  # so that importing it is an error

@@ -105,6 +105,7 @@ def regret(folder):
     return evaluate(folder, 200, trust_code=True)["agents"][0]["regret"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_each_method_changes_what_is_learned(backend):
     def learned(name, body):
@@ -124,6 +125,7 @@ def test_each_method_changes_what_is_learned(backend):
     assert all(score >= 0 for _, score in scalars("punished")["rollout/ep_rew_mean"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_the_network_that_trained_is_graded_played_loaded_and_exported(backend):
     folder = train("tiny", "run", mine(backend=backend))
@@ -150,6 +152,7 @@ def test_the_network_that_trained_is_graded_played_loaded_and_exported(backend):
         np.testing.assert_allclose(exported, np.where(inputs["masks"], logits, -np.inf), atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_a_run_with_dropout_and_batch_norm_resumes_exactly(backend):
     whole = train("tiny", "whole", mine(backend=backend))
@@ -167,6 +170,7 @@ def test_shape_rewards_sees_the_end_of_each_game_and_not_the_next_games_start():
     assert scalars(train("tiny", "run", subclass(body)))["train/ends"][-1][1] > 0.05
 
 
+@pytest.mark.slow
 def test_it_can_play_for_a_target_and_be_the_base_or_the_correction_of_a_table_player():
     assert evaluate(train("tiny", "aim", mine(target=30)), 9, trust_code=True)["target"] == 30
     base = train("tiny", "base", mine())
@@ -179,6 +183,7 @@ def test_it_can_play_for_a_target_and_be_the_base_or_the_correction_of_a_table_p
     assert "another trunk" in refusal("train", "tiny", *sets(settings), "--trust-code")
 
 
+@pytest.mark.slow
 def test_a_run_that_names_code_imports_it_only_if_it_is_trusted():
     out = yahtzee("train", "tiny", "--out", "run", *sets(mine())).out
     assert "\nrun " in out
@@ -216,6 +221,7 @@ def test_a_folder_cannot_name_code_in_its_weights_alone():
     assert "mine" not in sys.modules
 
 
+@pytest.mark.slow
 def test_resuming_stops_if_the_code_has_changed_and_grading_stops_if_the_trunk_has():
     with pytest.raises(KeyboardInterrupt):
         train("tiny", "run", mine(), stop_at(1000))

@@ -101,6 +101,7 @@ def test_muon_evens_out_a_gradients_singular_values(shape):
     torch.testing.assert_close(evened, torch.eye(20), atol=0.35, rtol=0)
 
 
+@pytest.mark.slow
 def test_a_run_loads_as_a_maskable_ppo_that_predicts_trains_and_saves(tiny_run):
     model = load_model(tiny_run)
     _, observation, info = start()
@@ -181,6 +182,7 @@ def test_sb3s_own_evaluation_gives_true_scores_with_normalised_rewards_and_no_ma
     assert 235 < evaluation.evaluate_policy(load_model("ppo"), env, n_eval_episodes=200)[0] < 270
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "opponents"),
     [("ppo", None), ("ppo-versus", None), ("ppo-versus", "ppo"), ("ppo-versus", ["greedy"] * 2)],

@@ -33,6 +33,7 @@ def run(tmp_path_factory):
     return train("target", tmp_path_factory.mktemp("runs") / "aimed", settings)
 
 
+@pytest.mark.slow
 def test_it_learns_to_reach_the_target_and_is_graded_for_it_by_default(run):
     result = evaluate([run, "greedy"], 2000)
     ours, greedy = result["agents"]
@@ -48,6 +49,7 @@ def test_a_quarter_of_the_training_games_have_lower_targets():
     assert games.targets.tolist() == [10, 20, 30, *[40] * 13]
 
 
+@pytest.mark.slow
 def test_it_plays_alike_as_a_folder_a_model_a_zip_and_onnx(run):
     model = load_model(run)
     model.save("aimed.zip")
@@ -60,6 +62,7 @@ def test_it_plays_alike_as_a_folder_a_model_a_zip_and_onnx(run):
     assert all(game["r"] in (0, 1) for game in model.learn(1024).ep_info_buffer)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["ppo", "a2c"])
 def test_a_stopped_run_ends_with_the_weights_of_an_unbroken_one(algorithm):
     settings = {key: value for key, value in SMALL.items() if key != "batch_size"}
@@ -71,6 +74,7 @@ def test_a_stopped_run_ends_with_the_weights_of_an_unbroken_one(algorithm):
     assert all(np.array_equal(whole[name], broken[name]) for name in whole)
 
 
+@pytest.mark.slow
 def test_the_command_shows_how_often_the_target_is_reached():
     out = yahtzee("train", "target", *sets(SMALL), "--out", "run").out
     rate = json.loads(Path("run/result.json").read_text())["validations"][-1]["target_rate"]
@@ -102,6 +106,7 @@ def test_where_there_is_no_one_target_it_says_so(run):
     assert "differ in target" in refusal("sweep", "sweep.yaml")
 
 
+@pytest.mark.slow
 def test_the_benchmark_grades_the_run_for_its_target(run):
     (track,) = benchmark(run)["games"]
     graded = evaluate(run, 5000, seed=314159)["agents"][0]

@@ -75,6 +75,7 @@ def test_random_scoring_moves_reach_every_afterstate():
     assert len(set(map(tuple, reached))) == 6 + 6 + 1
 
 
+@pytest.mark.slow
 def test_td_learns_tiny_almost_perfectly():
     folder = train("td", None, SMALL | {"rules": "tiny", "total_timesteps": 60_000})
     assert evaluate(folder, 2000)["agents"][0]["regret_ci95"][1] < 0.02

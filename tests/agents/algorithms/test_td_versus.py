@@ -76,6 +76,7 @@ def test_search_reaches_the_end_from_the_last_two_turns(seat):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seat", [0, 1])
 def test_search_loses_less_of_the_win_than_the_network_alone(seat):
     observations, masks = played_until(10, seat, count=300).observe(seat)
@@ -120,6 +121,7 @@ def test_it_does_not_search_early_without_dice_out_of_turn_or_among_three():
         ).all()
 
 
+@pytest.mark.slow
 def test_search_changes_how_a_run_plays_and_not_what_it_learns():
     settings = SMALL | {"total_timesteps": 5000}
     plain, searching = (train("td-versus", f"{n}", settings | {"search_turns": n}) for n in (0, 8))
@@ -131,6 +133,7 @@ def test_search_changes_how_a_run_plays_and_not_what_it_learns():
     assert train("td-versus", "more", settings | {"start_from": searching})
 
 
+@pytest.mark.slow
 def test_self_play_learns_to_beat_perfect_solitaire_play_on_tiny():
     base = train("td", "base", SMALL | {"total_timesteps": 60_000})
     settings = {"start_from": base, "total_timesteps": 100_000, "learning_rate": 0.02}
@@ -138,6 +141,7 @@ def test_self_play_learns_to_beat_perfect_solitaire_play_on_tiny():
     assert duel([folder, "optimal"], 6000)["agents"][0]["adjusted_ci95"][0] > 0.5
 
 
+@pytest.mark.slow
 def test_the_shipped_network_beats_optimal_without_search():
     ours = duel([without_search(), "optimal"], 4100, seed=12)["agents"][0]
     assert within(ours["adjusted_win_rate"], 0.5133, ours["adjusted_ci95"])

@@ -107,6 +107,7 @@ def test_the_optimiser_takes_the_same_steps_with_its_rate_in_a_tensor(optimizer)
     torch.testing.assert_close(captured.network.state_dict(), plain.network.state_dict())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [{"precision": "bfloat16"}, {"optimizer": "adam", "rules": "official", "n_epochs": 2}],
@@ -154,6 +155,7 @@ def test_a_graph_is_captured_once_and_goes_with_its_learner(monkeypatch):
         assert graph() is None
 
 
+@pytest.mark.slow
 def test_a_process_can_compile_any_number_of_runs(monkeypatch):
     graphs, real_compile = [], torch.compile
 
@@ -187,12 +189,14 @@ def test_a_program_may_have_chosen_its_own_precision_for_float32(device, request
     assert torch.backends.cuda.matmul.fp32_precision == "tf32"
 
 
+@pytest.mark.slow
 def test_a_run_may_end_before_the_clock_has_ticked(monkeypatch):
     for clock in ("monotonic", "perf_counter", "process_time"):
         monkeypatch.setattr(time, clock, lambda: 5.0)
     assert yahtzee("train", "quick", *sets(SMALL)).status == 0
 
 
+@pytest.mark.slow
 def test_the_compiled_parts_trace_as_whole_graphs_and_give_the_same_weights(monkeypatch):
     graphs, real_compile = [], torch.compile
 
@@ -214,6 +218,7 @@ def test_a_second_run_is_captured_and_leaves_the_gpus_generator_alone():
     assert torch.cuda.get_rng_state().equal(before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["ppo", "a2c"])
 def test_a_run_resumes_exactly_and_draws_the_charts_of_the_numba_backend(algorithm):
     settings = {k: v for k, v in SMALL.items() if k != "batch_size" or algorithm == "ppo"}
@@ -233,6 +238,7 @@ def test_a_run_resumes_exactly_and_draws_the_charts_of_the_numba_backend(algorit
         assert means[0] == pytest.approx(means[1], rel=0.1)
 
 
+@pytest.mark.slow
 @on_each_device
 @pytest.mark.parametrize(("first", "then"), [("torch", "numba"), ("numba", "torch")])
 def test_either_backend_takes_up_the_others_games_and_optimiser(first, then, device):
@@ -248,6 +254,7 @@ def test_either_backend_takes_up_the_others_games_and_optimiser(first, then, dev
     assert json.loads((resume(folder) / "result.json").read_text())["steps"] == 4096
 
 
+@pytest.mark.slow
 @on_each_device
 def test_a_run_is_graded_loaded_and_exported_like_any_other(device):
     folder = train("gpu", "run", SMALL | {"device": device, "rules": HOUSE})
@@ -286,6 +293,7 @@ def test_a_run_that_diverges_names_the_settings_and_keeps_its_checkpoint(device)
     assert all(np.isfinite(array).all() for array in saved.values())
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_names_the_settings_and_keeps_the_checkpoint(monkeypatch):
     folder, play = stopped(SMALL), PPOLearner.play_and_update
     before = weights(folder)
@@ -325,6 +333,7 @@ def test_a_run_begun_on_a_gpu_is_graded_and_resumed_without_one():
     assert (folder / "result.json").exists()
 
 
+@pytest.mark.slow
 def test_a_run_whose_gpu_has_gone_goes_on_with_the_cpu(monkeypatch):
     pretend_a_gpu(monkeypatch, False)
     edit(folder := stopped(SMALL), "device: cpu", "device: cuda")
@@ -341,6 +350,7 @@ def test_the_gpu_recipe_names_the_one_to_use_where_there_is_no_gpu(monkeypatch):
     assert not Path("runs").exists()
 
 
+@pytest.mark.slow
 def test_a_plain_run_on_a_machine_with_a_gpu_points_to_the_gpu_recipe(monkeypatch):
     for there in (True, False):
         pretend_a_gpu(monkeypatch, there)

@@ -45,6 +45,7 @@ def test_a_full_disk_leaves_no_half_made_run(monkeypatch):
     assert (create_run(load_recipe("quick", TINY), "run") / "run.json").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("config", ["quick", "versus"])
 def test_a_run_needs_nothing_of_the_folder_that_it_started_from(config, tiny_run, monkeypatch):
     shutil.copytree(tiny_run, "earlier")
@@ -59,6 +60,7 @@ def test_a_run_needs_nothing_of_the_folder_that_it_started_from(config, tiny_run
     assert ("It wins" in out) == (config == "versus")
 
 
+@pytest.mark.slow
 def test_training_and_its_callers_random_numbers_leave_each_other_alone(tiny_run):
     def seed():
         random.seed(1), np.random.seed(2), torch.manual_seed(3)
@@ -79,6 +81,7 @@ def test_training_and_its_callers_random_numbers_leave_each_other_alone(tiny_run
     assert found == drawn
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:batch_size is cut")
 @pytest.mark.parametrize("config", ["quick", "dqn", "td"])
 def test_runs_in_two_threads_get_the_weights_of_a_run_alone(config):

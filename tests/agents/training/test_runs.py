@@ -50,6 +50,7 @@ def test_a_short_run_really_learns():
     assert evaluate(folder, 1000)["agents"][0]["ci95"][0] > 200
 
 
+@pytest.mark.slow
 def test_the_command_says_how_to_watch_and_ends_beside_the_baselines():
     status, out, _ = yahtzee("train", "QUICK", "--out", "mi run é", "--seed", 5, *sets(TINY))
     assert status == 0
@@ -60,6 +61,7 @@ def test_the_command_says_how_to_watch_and_ends_beside_the_baselines():
     assert load_recipe("mi run é/recipe.yaml") == load_recipe("quick", TINY | {"seed": 5})
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_weights_and_no_run_overwrites_another(tiny_run):
     again, other = train("quick", None, TINY), train("quick", None, TINY | {"seed": 1})
     assert weights(again) == weights(tiny_run) != weights(other)
@@ -99,6 +101,7 @@ def test_ctrl_c_and_kill_9_change_neither_the_weights_nor_the_curves(unbroken):
     assert curves("run") == curves(unbroken)
 
 
+@pytest.mark.slow
 def test_self_play_changes_only_the_correction_and_resumes_exactly(tiny_run):
     settings = TINY | {"start_from": str(tiny_run), "last_turns": 2}
     whole = train("versus", "whole", settings)
@@ -138,6 +141,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_at_its_last_good_checkpoint(hug
     assert all(t.isfinite().all() for t in safetensors.torch.load(weights("run")).values())
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_and_loses_nothing(tiny_run, monkeypatch):
     fsync, saves = os.fsync, set()
 

@@ -16,8 +16,8 @@ from yahtzee_env.game import presets
 from yahtzee_env.game.position import check_position
 from yahtzee_env.game.rules import as_file, as_stored, preset, resolve_rules
 from yahtzee_env.support.errors import InputError
+from yahtzee_env.text.describing import describe_game
 from yahtzee_env.text.notation import parse_card
-from yahtzee_env.text.prompts import describe_game
 
 CLEAN = """\
 dice: 4

@@ -11,7 +11,7 @@ from any_game import made_up_game
 from yahtzee_env.game import presets
 from yahtzee_env.game.rules import resolve_rules
 from yahtzee_env.game.settings import Box
-from yahtzee_env.text.prompts import describe_boxes, describe_game
+from yahtzee_env.text.describing import describe_boxes, describe_game
 
 SIZES = {"one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
 PAIRS = {"boxes": {"pairs": {"alike": [2, 2], "same_face": True}}}
