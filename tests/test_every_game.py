@@ -199,7 +199,7 @@ def test_any_game_trains_alone_and_against_itself_and_keeps_its_rules_whole(rule
 
 @pytest.mark.slow
 def test_a_sweep_can_vary_the_game_and_a_game_too_large_is_measured_by_score(monkeypatch):
-    def in_this_process(folders, jobs, on_end, tell):  # a new one takes seconds to start
+    def in_this_process(folders, jobs, on_end, *_):  # a new one takes seconds to start
         for folder in folders:
             on_end(resume(folder), None)
 

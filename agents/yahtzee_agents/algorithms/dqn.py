@@ -50,8 +50,9 @@ class MaskedQNetwork(BasePolicy):
         inputs = network.read(observations.float())
         legal = torch.as_tensor(legal_moves(observations.cpu().numpy(), network.layout))
         offered = legal.to(observations.device) & (inputs.prior_logits == 0)
+        offered |= ~offered.any(1, True)  # a finished game's -inf would make SB3's target NaN
         _, logits, values = network.run(inputs)
-        mean = logits.where(offered, 0).sum(1, True) / offered.sum(1, True).clamp(min=1)
+        mean = logits.where(offered, 0).sum(1, True) / offered.sum(1, True)
         return values / network.value_unit, (logits - mean).where(offered, -torch.inf)
 
     def _predict(self, observation: PyTorchObs, deterministic: bool = True) -> Tensor:

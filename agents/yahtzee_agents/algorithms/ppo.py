@@ -99,7 +99,9 @@ class PPO(MaskablePPO):
             A module from float32 observations [n, inputs] to features [n, any width]. It holds all
             that your class learns, such as an auxiliary head.
         """
-        return Trunk(inputs, self.net_arch)
+        layers = Trunk(inputs, self.net_arch)
+        # In a Sequential, a subclass can add to them, and they are checked as its own code.
+        return layers if type(self).make_trunk is PPO.make_trunk else nn.Sequential(layers)
 
     def shape_rewards(
         self, rewards: Tensor, observations: Tensor, next_observations: Tensor
@@ -218,6 +220,9 @@ class PPO(MaskablePPO):
         self._clip_range = self.clip_range(left)  # type: ignore[operator]
         self._clip_range_vf = self.clip_range_vf and self.clip_range_vf(left)  # type: ignore[operator]
         inputs, moves = self._rollout
+        if self._on_host and not self.rollout_buffer.generator_ready:  # callbacks may change it
+            shown = (getattr(self.rollout_buffer, name) for name in Moves._fields)
+            moves = Moves(*(torch.as_tensor(one, device=self.device).flatten() for one in shown))
         history = defaultdict(list)
         for rows in self._minibatches(len(moves.actions)):
             self.metrics = {}
@@ -272,7 +277,8 @@ class PPO(MaskablePPO):
     def without_games(cls, architecture: ActorCritic, rules: Rules) -> Self:
         """A model that can only `make_trunk`, which is all that playing needs."""
         settings = {"architecture": architecture.model_dump(), "rules": str(rules)}
-        return cls(YahtzeePolicy, None, policy_kwargs=settings, _init_setup_model=False)  # type: ignore[arg-type]
+        unbuilt: Any = {"env": None, "device": "cpu", "_init_setup_model": False}
+        return cls(YahtzeePolicy, policy_kwargs=settings, **unbuilt)
 
     def _setup_model(self) -> None:
         """Build the policy. Without our own arguments for it, they follow from the environment."""
@@ -301,10 +307,7 @@ class PPO(MaskablePPO):
             raise InputError("A table player's base cannot be trained, so leave it frozen.")
         own = set(network.parameters())
         for name, held in vars(self).items():
-            weights = held.parameters() if isinstance(held, nn.Module) else [held]
-            if any(
-                isinstance(w, nn.Parameter) and w.requires_grad and w not in own for w in weights
-            ):
+            if any(weight.requires_grad and weight not in own for weight in _weights_in(held)):
                 raise InputError(f"self.{name} would not be trained or saved. Put it in the trunk.")
 
     def _blaming(self, method: str) -> contextlib.AbstractContextManager[None]:
@@ -338,6 +341,15 @@ def advantages_of(
     for step in reversed(range(len(errors) - 1)):
         advantages.append(errors[step] + gae_lambda * discounts[step] * advantages[-1])
     return torch.stack(advantages[::-1])
+
+
+def _weights_in(held: object) -> list[nn.Parameter]:
+    if isinstance(held, dict | list | tuple):
+        parts = held.values() if isinstance(held, dict) else held
+        held = nn.ParameterList(p for p in parts if isinstance(p, nn.Module | nn.Parameter))
+    if isinstance(held, nn.Module):
+        return list(held.parameters())
+    return [held] if isinstance(held, nn.Parameter) else []
 
 
 def _check_shape(result: object, shape: tuple[int, ...]) -> None:

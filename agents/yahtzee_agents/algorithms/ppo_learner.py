@@ -16,6 +16,7 @@ from yahtzee_agents.algorithms.recipe import A2CRecipe, PPORecipe
 from yahtzee_agents.players.architecture import ActorCritic, Weights
 from yahtzee_agents.players.networks import VersusNetwork
 from yahtzee_agents.support.users_code import users_class
+from yahtzee_env import InputError
 from yahtzee_env.support.arrays import Array
 
 _QUEUED_ON_CUDA = 32
@@ -51,6 +52,18 @@ def build_model(
     return model
 
 
+def _check_nothing_is_ignored(model: PPO, recipe: PPORecipe | A2CRecipe) -> None:
+    for key in ("learning_rate", "ent_coef", "n_steps"):
+        if getattr(model, key) != getattr(recipe, key):
+            raise InputError(f"{recipe.code} changes {key}. Set that in the recipe instead.")
+    for method in ("learn", "predict"):
+        if getattr(type(model), method) is not getattr(PPO, method):
+            raise InputError(
+                f"{recipe.code} overrides {method}, which training and grading do not call. "
+                "Override make_trunk, shape_rewards or loss."
+            )
+
+
 class PPOLearner(SB3Learner[PPORecipe | A2CRecipe]):
     model: PPO
 
@@ -61,6 +74,7 @@ class PPOLearner(SB3Learner[PPORecipe | A2CRecipe]):
         players = 2 if recipe.game == "versus" else 1
         games = TrainingGames(recipe.n_envs, recipe.rules, players, target=recipe.target)
         self.model = model = build_model(recipe, architecture, weights, GameVecEnv(games))
+        _check_nothing_is_ignored(model, recipe)
         self.network = network = model.policy.network
         if isinstance(network, VersusNetwork):
             games = SelfPlayGames(recipe.n_envs, recipe.rules, network, recipe.seed)
@@ -81,6 +95,7 @@ class PPOLearner(SB3Learner[PPORecipe | A2CRecipe]):
     def _use_the_torch_backend(self) -> None:
         model = self.model
         self._device_games = DeviceGames(self.env.in_progress(), self.recipe.rules, model.device)
+        del model.rollout_buffer  # it would stay empty, and a change to it would do nothing
         if self.recipe.compile:
             torch.compiler.reset()  # or torch would compile for only eight runs in a process
             parts = (model, "_choose"), (model, "_loss_of_rows"), (self._device_games, "step")
@@ -108,9 +123,12 @@ class PPOLearner(SB3Learner[PPORecipe | A2CRecipe]):
         model, games = self.model, self._device_games or self.env
         for group in self.optimizer.param_groups:
             group["capturable"] = self._graph is not None
-        model.collect_rollouts(games, self.callback, model.rollout_buffer, model.n_steps)
+        buffer: Any = getattr(model, "rollout_buffer", None)
+        with model._blaming("collect_rollouts"):
+            model.collect_rollouts(games, self.callback, buffer, model.n_steps)
         model.num_timesteps += self.recipe.rollout_size if self._device_games else 0
-        model.train()
+        with model._blaming("train"):
+            model.train()
 
     def wait(self) -> dict[str, float]:
         if self._device_games:

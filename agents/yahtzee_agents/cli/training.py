@@ -159,12 +159,13 @@ def sweep(
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
     overwrite: common.Overwrite = False,
+    trust_code: common.TrustCode = False,
 ) -> None:
     """Train a grid of settings and seeds. Run it again to finish what is left."""
     from yahtzee_agents.experiments.sweeps import sweep_blocks
 
     try:
-        result = yahtzee_agents.sweep(file, out, jobs, scheduler, common.say, overwrite=overwrite)
+        result = yahtzee_agents.sweep(file, out, jobs, scheduler, common.say, overwrite, trust_code)
     except KeyboardInterrupt:
         common.say("Stopped. Run the same command again to go on.")
         raise typer.Exit(INTERRUPTED) from None

@@ -52,7 +52,7 @@ def stop_sweep(sweep_id: str) -> None:
     _stopped_sweeps.add(sweep_id)
 
 
-def train(files: Files, sweep_id: str) -> tuple[Files, str | None]:
+def train(files: Files, sweep_id: str, trust_code: bool) -> tuple[Files, str | None]:
     """On a worker: train one run, and return its files and the cause of any failure."""
     from distributed import get_worker
 
@@ -70,7 +70,7 @@ def train(files: Files, sweep_id: str) -> tuple[Files, str | None]:
     with tempfile.TemporaryDirectory(dir=worker.local_directory) as scratch:
         folder = Path(scratch, "run")
         unpack(files, folder)
-        process = local.RunProcess(folder)
+        process = local.RunProcess(folder, trust_code)
         try:
             while not process.has_ended() and is_wanted():
                 time.sleep(POLL_SECONDS)
@@ -109,7 +109,9 @@ def connect(scheduler: object) -> Iterator[Any]:
                 client.close()
 
 
-def run_on_cluster(folders: Sequence[Path], client: Any, on_end: OnEnd, tell: Tell) -> None:
+def run_on_cluster(
+    folders: Sequence[Path], client: Any, on_end: OnEnd, tell: Tell, trust_code: bool
+) -> None:
     sweep_id = uuid.uuid4().hex
     running: dict[Any, Path] = {}  # by future
     unsent = deque(folders)
@@ -117,7 +119,9 @@ def run_on_cluster(folders: Sequence[Path], client: Any, on_end: OnEnd, tell: Te
         while unsent:
             files = pack(unsent[0])
             with _asking(client):
-                future = client.submit(train, files, sweep_id, pure=False, priority=-len(running))
+                future = client.submit(
+                    train, files, sweep_id, trust_code, pure=False, priority=-len(running)
+                )
             running[future] = unsent.popleft()
         _wait(client, running, on_end, tell)
     except _SchedulerLostError:

@@ -25,9 +25,9 @@ OnEnd = Callable[[Path, str | None], None]  # a run's folder, and why it failed 
 class RunProcess:
     """Trains the run in `folder` until it ends, or its standard input closes."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, trust_code: bool) -> None:
         self._child = subprocess.Popen(
-            [*COMMAND, str(folder)],
+            [*COMMAND, str(folder), *["--trust-code"] * trust_code],
             stdin=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=os.environ | {"OMP_NUM_THREADS": "1"},  # the runs share the cores
@@ -73,14 +73,16 @@ def stop(processes: Collection[RunProcess]) -> None:
             process.end()
 
 
-def run_locally(folders: Sequence[Path], jobs: int, on_end: OnEnd, tell: Tell) -> None:
+def run_locally(
+    folders: Sequence[Path], jobs: int, on_end: OnEnd, tell: Tell, trust_code: bool
+) -> None:
     waiting = deque(folders)
     running: dict[Path, RunProcess] = {}
     try:
         while waiting or running:
             while waiting and len(running) < jobs:
                 folder = waiting.popleft()
-                running[folder] = RunProcess(folder)
+                running[folder] = RunProcess(folder, trust_code)
             time.sleep(POLL_SECONDS)  # on Windows, Ctrl-C cuts short no other kind of wait
             for folder in [folder for folder, process in running.items() if process.has_ended()]:
                 on_end(folder, running.pop(folder).end())
@@ -111,4 +113,4 @@ if __name__ == "__main__":
 
     # The sweep has checked that this is the class which its own file names.
     trusted = load_recipe(Path(sys.argv[1], RECIPE_FILE)).code or False
-    yahtzee_agents.resume(sys.argv[1], trust_code=trusted)
+    yahtzee_agents.resume(sys.argv[1], trust_code="--trust-code" in sys.argv[2:] or trusted)

@@ -228,14 +228,13 @@ def is_from_version_1(root: Path) -> bool:
     return any("ent_coef" in recipe and "precision" not in recipe for recipe in recipes)
 
 
-def prepare(run: Run, folder: Path, is_remote: bool) -> None:
+def prepare(run: Run, folder: Path, is_remote: bool, trust_code: bool = False) -> None:
     """Create the run in `folder`, or check that the one there is the same run."""
     from yahtzee_agents.training.run import create_run, save_start
 
     if not (folder / RECIPE_FILE).exists():
-        create_run(
-            run.recipe.model_copy(update={"start_from": run.start}), folder, here=not is_remote
-        )
+        recipe = run.recipe.model_copy(update={"start_from": run.start})
+        create_run(recipe, folder, here=not is_remote, trust_code=trust_code)
         if run.recipe.start_from is not None:
             planned = _Planned(start_from=run.recipe.start_from).model_dump()
             write_atomically(folder / _PLANNED_FILE, json.dumps(planned, indent=2) + "\n")
@@ -245,7 +244,7 @@ def prepare(run: Run, folder: Path, is_remote: bool) -> None:
         )
     has_start = any((folder / name).exists() for name in (START_FOLDER, CHECKPOINT_FILE))
     if is_remote and run.recipe.start_from and not has_start:
-        save_start(folder)  # a worker cannot see the folder that start_from names
+        save_start(folder, trust_code)  # a worker cannot see the folder that start_from names
 
 
 def setting_of(run: Path) -> str | None:

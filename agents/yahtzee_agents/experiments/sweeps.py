@@ -61,6 +61,7 @@ def sweep(
     scheduler: str | None = None,
     tell: Callable[[str], None] = lambda line: None,
     overwrite: bool = False,
+    trust_code: bool = False,
 ) -> dict[str, Any]:
     """Train each variant in a sweep file, at each point of its grid and on each seed.
 
@@ -74,6 +75,7 @@ def sweep(
         scheduler: The address of a Dask scheduler, or a Dask cluster, to train on.
         tell: Called with each line of progress.
         overwrite: Whether the results may replace files that no sweep wrote. Runs are always kept.
+        trust_code: As in `train`.
 
     Returns:
         What `results.json` holds: `folder`, `measure`, `settings` and `failed`. Each setting has
@@ -104,7 +106,7 @@ def sweep(
             outputs.claim(root / name, ours)
         stack.enter_context(locked(root))
         for run in runs:
-            prepare(run, root / run.folder, is_remote=client is not None)
+            prepare(run, root / run.folder, client is not None, trust_code)
         from yahtzee_agents.training.run import share_baselines
 
         share_baselines(root, [root / run.folder for run in runs])
@@ -120,9 +122,9 @@ def sweep(
             tell(f"[{len(ended)}/{len(left)}] {left[folder].name}: {outcome}")
 
         if client is None:
-            run_locally(list(left), jobs, on_end, tell)
+            run_locally(list(left), jobs, on_end, tell, trust_code)
         else:
-            run_on_cluster(list(left), client, on_end, tell)
+            run_on_cluster(list(left), client, on_end, tell, trust_code)
 
         return _summarise(root, runs, {name: why for name, why in ended.items() if why}, outputs)
 

@@ -188,7 +188,10 @@ class Network(Module):
             return int(self.trunk[-1].out_features)  # type: ignore[arg-type]
         if not isinstance(self.trunk, nn.Module):
             raise TypeError(f"it must return a torch.nn.Module, not {quoted(self.trunk)}")
+        self.trunk.cpu()  # the whole network moves to its device later
         self.register_buffer("sample_features", self._sample_features())
+        if any(map(nn.parameter.is_lazy, self.trunk.parameters())):
+            raise ValueError("a lazy layer that forward does not call has no size. Give it one")
         self.register_state_dict_pre_hook(Network._note_sample_features)  # type: ignore[no-untyped-call]
         self.register_load_state_dict_post_hook(Network._check_sample_features)  # type: ignore[no-untyped-call]
         return self.sample_features.shape[1]

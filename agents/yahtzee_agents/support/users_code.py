@@ -38,16 +38,19 @@ def is_code(name: str) -> bool:
     return re.fullmatch(CODE_NAME, name) is not None
 
 
+def _module_of(name: str) -> str:
+    return name.partition(":")[0].removesuffix(".py")
+
+
 def import_named(name: str) -> Any:
     """The object that `module:name` stands for. The module may be in the working folder."""
-    module, _, attribute = name.partition(":")
     if str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))
     importlib.invalidate_caches()
-    found = importlib.import_module(module.removesuffix(".py"))
+    found = importlib.import_module(_module_of(name))
     if file := getattr(found, "__file__", None):
         note_read(Path(file))
-    return pkgutil.resolve_name(f"{found.__name__}:{attribute}")
+    return pkgutil.resolve_name(f"{found.__name__}:{name.partition(':')[2]}")
 
 
 @contextlib.contextmanager
@@ -67,10 +70,13 @@ def users_class(name: str) -> Any:
             f"This agent was trained by the class {quoted(name)}, and opening it runs that code. "
             "If you trust it, add --trust-code, or trust_code=True in Python."
         )
+    is_new = _module_of(name) not in sys.modules
     with blaming(f"Importing {name}"):
         found = import_named(name)
     if not (isinstance(found, type) and hasattr(found, "shape_rewards")):
         raise InputError(f"{name} must be a subclass of yahtzee_agents.PPO, not {quoted(found)}.")
+    if is_new:
+        _digests([_module_of(name), found.__module__])  # notes which text was imported
     return found
 
 
@@ -124,12 +130,25 @@ def _users_file(module: str, own_package: str) -> str | None:
 
 def digests_of(name: str) -> dict[str, str]:
     """The SHA-256 of a class's module, and of each module of the user's that it imports."""
-    digests, modules = {}, [users_class(name).__module__]
+    digests = _digests([_module_of(name), users_class(name).__module__])
+    for module, digest in digests.items():
+        if getattr(getattr(sys.modules.get(module), "__spec__", None), "sha256", digest) != digest:
+            raise InputError(
+                f"{module} was edited after Python imported it, so its old code would run. "
+                "Restart Python, or call importlib.reload on it."
+            )
+    return digests
+
+
+def _digests(modules: list[str]) -> dict[str, str]:
+    digests = {}
     for module in modules:
         file = _users_file(module, modules[0].partition(".")[0]) or ""  # a notebook has none
         if file.endswith(".py") and module not in digests:
             source = importlib.util.decode_source(Path(file).read_bytes())
             digests[module] = hashlib.sha256(source.encode()).hexdigest()
+            if spec := getattr(sys.modules.get(module), "__spec__", None):
+                vars(spec).setdefault("sha256", digests[module])  # a reload makes a new spec
             modules += _imports_in(
                 source, module if file.endswith("__init__.py") else module.rpartition(".")[0]
             )

@@ -527,11 +527,11 @@ def share_baselines(root: Path, folders: Iterable[Path]) -> None:
         write_atomically(folder / SHARING_FILE, "The sweep draws this run's baselines.\n")
 
 
-def save_start(folder: Path) -> None:
+def save_start(folder: Path, trust_code: bool) -> None:
     """Give the run a checkpoint without training it, so that it needs nothing outside itself."""
     at_once = threading.Event()
     at_once.set()
     with locked(folder):
         recipe = read_run(folder).model_copy(update={"device": "cpu", "backend": "numba"})
-        with trusting(recipe.algorithm), torch_errors(recipe):
+        with trusting(trust_code or recipe.algorithm), torch_errors(recipe):
             Trainer(folder, recipe, baselines=False).run(lambda progress: None, at_once)

@@ -1,5 +1,6 @@
 """Users' subclasses of PPO."""
 
+import importlib
 import json
 import re
 import shutil
@@ -242,6 +243,52 @@ def test_resuming_stops_if_the_code_has_changed_and_grading_stops_if_the_trunk_h
     assert (resume("run", trust_code=True) / "result.json").exists()
 
 
+def test_our_layers_can_be_added_to_and_are_then_checked_as_the_users():
+    body = """def make_trunk(self, n):
+    trunk = super().make_trunk(n).append(nn.LayerNorm(self.net_arch[-1]))
+    trunk.register_forward_pre_hook(lambda _, given: given[0] - {})
+    return trunk"""
+    folder = train("tiny", "run", subclass(body.format(0.3)))
+    assert regret(folder) > 0
+    subclass(body.format(0.9))
+    assert "gives other features" in refusal("evaluate", folder, "--trust-code")
+
+
+def test_code_that_was_edited_after_its_import_does_not_train_until_it_is_reloaded():
+    first = train("tiny", "first", settings := subclass("pass"))
+    with Path("other.py").open("a") as file:
+        file.write("    def shape_rewards(self, rewards, *_): return -rewards\n")
+    with pytest.raises(ValueError, match="other was edited after Python imported it"):
+        train("tiny", "second", settings)
+    importlib.reload(sys.modules["other"])
+    assert weights(train("tiny", "second", settings)) != weights(first)
+
+
+def test_the_module_that_a_recipe_names_is_recorded_even_if_its_class_is_from_another():
+    write("other", "from mine import Mine as Other")
+    folder = train("tiny", "run", SMALL | {"algorithm": "other:Other"})
+    recorded = json.loads((folder / "run.json").read_text())["code"]["sha256"]
+    assert recorded.keys() == {"other", "mine", "my_constants"}
+
+
+def test_a_change_to_the_rollout_buffer_is_learned_from_or_refused():
+    body = """def train(self):
+    self.rollout_buffer.advantages = -self.rollout_buffer.advantages
+    super().train()"""
+    settings = subclass(body)
+    assert weights(train("tiny", "changed", settings)) != weights(train("tiny", "ours", SMALL))
+    with pytest.raises(ValueError, match=r"Other.train failed.*rollout_buffer"):
+        train("tiny", "torch", settings | {"backend": "torch"})
+
+
+@pytest.mark.slow
+def test_a_sweep_builds_on_another_class_only_if_it_is_trusted():
+    settings = SMALL | {"start_from": str(train("tiny", "base", mine()))}
+    Path("sweep.yaml").write_text(json.dumps({"recipe": "versus", "set": settings}))
+    assert "--trust-code" in refusal("sweep", "sweep.yaml")
+    assert yahtzee("sweep", "sweep.yaml", "--trust-code").status == 0
+
+
 _DRIFTING = """def make_trunk(self, n):
     class Drifting(nn.Linear):
         mean = 0
@@ -254,6 +301,11 @@ _UNSTORED = """def make_trunk(self, n):
     layer.register_forward_pre_hook(lambda _, given: given[0] + shift)
     return layer"""
 _IN_PLACE = "def make_trunk(self, n): return nn.Sequential(nn.SiLU(inplace=True), nn.Linear(n, 8))"
+_UNUSED_LAZY = """def make_trunk(self, n):
+    trunk = nn.Linear(n, 8)
+    trunk.head = nn.LazyLinear(1)
+    return trunk"""
+_SETS = "def __init__(self, *a, **k):\n    super().__init__(*a, **k)\n    self.{} = 0.5"
 _OUTSIDE = "def make_trunk(self, n):\n    self.head = nn.Linear(2, 2)\n    return nn.Linear(n, 8)"
 
 
@@ -270,6 +322,12 @@ _OUTSIDE = "def make_trunk(self, n):\n    self.head = nn.Linear(2, 2)\n    retur
         (_DRIFTING, "state outside its buffers"),
         (_UNSTORED, "state outside its buffers"),
         (_OUTSIDE, "self.head would not be trained"),
+        (_OUTSIDE.replace("nn.Linear(2, 2)", "[nn.Linear(2, 2)]"), "self.head would not be"),
+        (_UNUSED_LAZY, "make_trunk.*a lazy layer"),
+        (_SETS.format("ent_coef"), "changes ent_coef. Set that in the recipe"),
+        (_SETS.format("learning_rate"), "changes learning_rate"),
+        ("def predict(self): pass", "overrides predict, which training and grading do not call"),
+        ("def train(self): 1 / 0", "Other.train failed with Zero.*line 5, in train"),
         (
             "def shape_rewards(self, r, *_): return r[:, None]",
             r"shape_rewards.*\(32,\), not \(32, 1",

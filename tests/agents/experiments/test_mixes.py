@@ -70,7 +70,7 @@ def test_a_key_or_recipe_that_a_run_cannot_use_is_refused(text, message):
 def test_a_mix_is_trained_longest_first_and_each_game_is_reported_apart(monkeypatch):
     order, figures, hparams = [], [], []
 
-    def pretend_to_train(folders, jobs, on_end, tell):
+    def pretend_to_train(folders, jobs, on_end, *_):
         for folder in folders:
             recipe = load_recipe(folder / "recipe.yaml")
             order.append(recipe.algorithm)

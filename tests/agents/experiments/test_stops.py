@@ -126,7 +126,7 @@ def test_ctrl_c_stops_the_workers_and_brings_their_checkpoints_back(address):
 
 def test_a_worker_stops_the_run_of_a_sweep_that_has_died(address):
     with remote.connect(address) as client:
-        future = client.submit(remote.train, {"recipe.yaml": b""}, "a sweep")
+        future = client.submit(remote.train, {"recipe.yaml": b""}, "a sweep", False)
         (child,) = soon(children)
         assert not future.done()
     assert soon(lambda: not psutil.pid_exists(child))

@@ -149,7 +149,7 @@ def jobs_asked(monkeypatch):
     """Make sweeps create their folders and train nothing. Lists the `jobs` of each sweep."""
     asked = []
 
-    def fail_all(folders, jobs, on_end, tell):
+    def fail_all(folders, jobs, on_end, *_):
         asked.append(jobs)
         for folder in folders:
             on_end(folder, "not trained")

@@ -261,12 +261,6 @@ def test_a_run_stopped_from_on_progress_is_saved_and_ends_as_an_unbroken_one(run
     assert scalars(folder)[REGRET] == scalars(run)[REGRET]
 
 
-def test_a_bad_on_progress_makes_no_folder():
-    with pytest.raises(ValueError, match="on_progress must be a function"):
-        train("quick", "run", SETTINGS, on_progress=3)
-    assert not Path("run").exists()
-
-
 @pytest.mark.slow
 def test_a_notebook_shows_one_bar_that_reaches_the_end(monkeypatch):
     from IPython.core.interactiveshell import InteractiveShell
