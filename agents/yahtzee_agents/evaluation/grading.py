@@ -177,6 +177,7 @@ class _Tables(NamedTuple):
     alike: Ints  # how many dice show that face
     sets: Ints  # how many faces it has more than once
     draws: Ints  # [keep, box]: its `_draw_length`
+    holds: Bools  # [keep, box]: whether it has all of that straight
 
 
 @functools.lru_cache(maxsize=8)
@@ -192,6 +193,7 @@ def _tables(book: Rulebook) -> _Tables:
         [keep.count(face) for keep, face in zip(keeps, faces, strict=True)],
         [sum(keep.count(face) > 1 for face in set(keep)) for keep in keeps],
         [[_draw_length(keep, one) for one in straights] for keep in keeps],
+        [[any(run <= set(keep) for run in one) for one in straights] for keep in keeps],
     )
     return _Tables(*map(np.array, columns))
 
@@ -215,18 +217,26 @@ class _Moves:
         self.zero = self.scores & (points == 0)
         self.upper = self.scores & (tables.box_face[box] > 0)
         self.chance = self.scores & tables.is_chance[box]
-        self.straight = self.scores & tables.is_straight[box] & ~self.zero
-        self.for_bonus = self.upper & is_bonus_open(book, is_open, states[:, engine.UPPER])
-        self.over_par = self.for_bonus * (points - upper_pars(book)[box])
+        self.is_last_turn = is_open.sum(1) == 1
+        fills = self.scores[:, None] & (box[:, None] == np.arange(book.n_boxes))
+        before, after = states[:, engine.UPPER], states[:, engine.UPPER] + self.upper * points
+        self.for_bonus = self.upper & is_bonus_open(book, is_open, before)
+        self.wins_bonus = self.for_bonus & (after >= book.rules.upper_target)
+        stays_open = is_bonus_open(book, is_open & ~fills, after)
+        self.loses_bonus = self.for_bonus & ~self.wins_bonus & ~stays_open
+        over_par = self.for_bonus * (points - upper_pars(book)[box])
+        self.over_par = np.where(self.wins_bonus, over_par.clip(min=0), over_par)
 
         keep = book.hands.keep[rolls, actions * self.keeps]  # the empty hand for a box
         self.size, self.face = tables.size[keep], tables.face[keep]
         self.alike, self.sets = tables.alike[keep], tables.sets[keep]
-        self.draw, self.has_upper_box = np.zeros_like(keep), np.zeros_like(self.keeps)
-        for straight in np.flatnonzero(tables.is_straight):
-            self.draw = np.maximum(self.draw, tables.draws[keep, straight] * is_open[:, straight])
-        for upper in book.upper:
-            self.has_upper_box |= is_open[:, upper] & (self.face == tables.box_face[upper])
+        self.draw = (tables.draws[keep] * is_open).max(1)
+        # [move, box]: the straights that it scores, or keeps whole.
+        scored = fills & tables.is_straight & ~(self.zero | self.yahtzee)[:, None]
+        self.straights = scored | (tables.holds[keep] & is_open)
+        is_own_box = (self.face[:, None] == tables.box_face) & (tables.box_face > 0)
+        self.has_upper_box = (is_own_box & is_open).any(1)
+        self.upper_is_filled = is_own_box.any(1) & ~self.has_upper_box
 
 
 def _conditions(made: _Moves, best: _Moves) -> dict[str, Bools]:
@@ -235,13 +245,14 @@ def _conditions(made: _Moves, best: _Moves) -> dict[str, Bools]:
     other_face = keeps & (made.face != best.face)
     return {
         "Breaking up a Yahtzee": made.keeps & best.yahtzee,
-        "Spending {made} too early": made.chance,
-        "Breaking a straight": made.keeps & (best.straight | (best.draw > made.draw)),
+        "Spending {made} too early": made.chance & ~made.is_last_turn,
+        "Breaking a straight": made.keeps & (best.straights & ~made.straights).any(1),
         "Stopping to cross out a box, with a roll left": made.zero & best.keeps,
         "Settling for {made}, with a roll left": made.scores & best.keeps,
         "Rolling on instead of taking {best}": made.keeps & best.scores,
         # The wrong box.
-        "Giving up the upper bonus by filling a box short": (
+        "Giving up the upper bonus by filling a box short": made.loses_bonus & ~best.loses_bonus,
+        "Filling an upper box short of the pace for the bonus": (
             made.over_par < np.minimum(best.over_par, 0)
         ),
         "Filling the wrong upper box": made.upper & best.upper,
@@ -256,12 +267,13 @@ def _conditions(made: _Moves, best: _Moves) -> dict[str, Bools]:
         # The wrong dice.
         "Keeping the wrong dice for a straight": (made.draw > 0) & (best.draw > 0),
         "Chasing a straight": made.draw > 0,
-        "Holding two sets of dice instead of building on one": made.sets > best.sets.clip(min=1),
+        "Passing up a try for a straight": best.draw > 0,
+        "Holding two sets of dice instead of building on one": (made.sets > 1) & (best.sets == 1),
         "Breaking up two sets of dice": best.sets > made.sets.clip(min=1),
         "Keeping dice when it is better to roll them all": best.size == 0,
         "Rolling away every die": made.size == 0,
         "Collecting a number whose upper box is filled": (
-            other_face & best.has_upper_box & ~made.has_upper_box
+            other_face & best.has_upper_box & made.upper_is_filled
         ),
         "Collecting a low number instead of a higher one": other_face & (made.face < best.face),
         "Collecting a high number instead of a lower one": other_face,
