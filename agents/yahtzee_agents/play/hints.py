@@ -95,11 +95,11 @@ def why(choice: Choice) -> list[str]:
 
 def what_if(choice: Choice, action: int) -> str:
     option, best = choice.option(action), choice.best
-    words = choice.price_words(option)
+    words = choice.price_words(option, against=option)
     if "win_chance" in option and not choice.wins_more(option):
         words += f" Your chance to win would be {estimate_words(option['win_chance'])}."
     if choice.is_mistake(option):
-        return f'{words} Best for points is "{best["move"]}".'
+        return f'{words} Best for points is "{best["move"]}", which {choice.reason(option)}.'
     return words if choice.is_graded else f'{words} expert would "{best["move"]}".'
 
 

@@ -2,7 +2,7 @@
 
 A keep's value is the mean value of the scoring moves that can end the turn. Its aims are the moves
 above that mean, which need not be the likeliest: 2 3 4 5 is kept for the large straight, not the
-small.
+small. Two keeps are compared on the aims of both.
 """
 
 from collections import defaultdict
@@ -87,6 +87,7 @@ class ScoringMove(NamedTuple):
     box: int
     points: int
     earns_yahtzee_bonus: bool
+    wins_upper_bonus: bool
     value: float
     chance: float
 
@@ -103,6 +104,7 @@ def scoring_moves_after(
     """The scoring moves that can end the turn after the action `keep`, under best play."""
     book = rulebook_of(position.rules)
     first_roll, _, filled, upper, bonuses_left = mdp_state_of(position, book.rules)[0].tolist()
+    needed = (book.rules.upper_target - position.upper_total) * bool(book.rules.upper_bonus)
     kept = np.zeros(len(book.hands.keeps))
     kept[book.hands.keep[first_roll, keep]] = 1
     for left in reversed(range(position.rolls_left)):
@@ -116,34 +118,75 @@ def scoring_moves_after(
             if box < 0:
                 kept[book.hands.keep[roll, action]] += rolled[roll]
                 continue
+            points = scoring.box_offers(book, roll, filled)[book.names[box]]
             yield ScoringMove(
                 float(rolled[roll]),
                 box,
-                scoring.box_offers(book, roll, filled)[book.names[box]],
+                points,
                 scoring.earns_yahtzee_bonus(book.book, roll, bonuses_left),
+                box in book.upper and points >= needed > 0,
                 float(values[row, action]),
                 float(chances[row, action]),
             )
 
 
-def _advantages(moves: list[ScoringMove]) -> Array:
-    """Each move's advantage over the keep's value, weighted by its probability.
+class Aim(NamedTuple):
+    """A way for the turn to end: with a bonus, or with at least so many points in a box."""
 
-    A tiny amount is added, so that the likeliest move comes first if all have the same value.
-    """
-    probabilities, values, chances = np.array(
-        [(one.probability, one.value, one.chance) for one in moves]
-    ).T
-    goal_values = chances if np.ptp(chances) > ROUNDING * chances.max() else values
-    tie_break = ROUNDING * np.abs(goal_values).max()
-    return probabilities * (goal_values - probabilities @ goal_values + tie_break)  # type: ignore[no-any-return]
+    words: str
+    box: int | None = None
+    least: int = 0
+
+    def is_met_by(self, move: ScoringMove) -> bool:
+        if self.box is None:
+            return move.wins_upper_bonus if self is _UPPER_BONUS else move.earns_yahtzee_bonus
+        return move.box == self.box and move.points >= self.least
+
+    def chance(self, moves: Sequence[ScoringMove]) -> float:
+        """Rounded, so that a certainty is 1."""
+        return round(sum(one.probability for one in moves if self.is_met_by(one)), 12)
+
+    def repeats(self, other: "Aim", moves: Sequence[ScoringMove]) -> bool:
+        """Whether both are for one box, or are met by the same ones of these moves."""
+        is_same_box = self.box is not None and self.box == other.box
+        return is_same_box or all(self.is_met_by(one) == other.is_met_by(one) for one in moves)
 
 
-def _box_aim(book: Rulebook, box: int, least: int) -> str:
+_UPPER_BONUS, _YAHTZEE_BONUS = Aim("the upper bonus"), Aim("a Yahtzee bonus")
+
+
+def _box_aim(book: Rulebook, box: int, least: int) -> Aim:
     name, pays = box_words(book.names[box]), book.points[:, box]
-    if len(np.unique(pays[pays > 0])) == 1:
-        return name
-    return f"{least}{' or more' * bool(least < pays.max())} in {name}"
+    if len(np.unique(pays[pays > 0])) > 1:
+        name = f"{least}{' or more' * bool(least < pays.max())} in {name}"
+    return Aim(name, box, least)
+
+
+def _weights_and_worths(moves: Sequence[ScoringMove]) -> tuple[Array, Array]:
+    """Each move's probability, and its chance of the goal if those differ, or else its value."""
+    weights, values, chances = np.array([(m.probability, m.value, m.chance) for m in moves]).T
+    return weights, chances if np.ptp(chances) > ROUNDING * chances.max() else values
+
+
+def _aims_among(book: Rulebook, moves: list[ScoringMove]) -> list[Aim]:
+    """The main aims of the keep that leads to these scoring moves."""
+    weights, worths = _weights_and_worths(moves)
+    # With this tiny amount, the likeliest move comes first if all have the same value.
+    advantages = worths - weights @ worths + ROUNDING * np.abs(worths).max()
+    gains: dict[int | None, float] = defaultdict(float)  # by box, or None for a Yahtzee bonus
+    least: dict[int | None, int] = {}
+    for move, gain in zip(moves, (weights * advantages).tolist(), strict=True):
+        if gain > 0 and (move.points or move.earns_yahtzee_bonus):
+            box = None if move.earns_yahtzee_bonus else move.box
+            gains[box] += gain
+            least[box] = min(move.points, least.get(box, move.points))
+    found: list[Aim] = []
+    for box in sorted(gains, key=lambda box: -gains[box]):
+        aim = _YAHTZEE_BONUS if box is None else _box_aim(book, box, least[box])
+        is_large = gains[box] >= _LEAST_SHARE * max(gains.values())
+        if not found or (is_large and aim.chance(moves) >= _LEAST_CHANCE):
+            found.append(aim)
+    return found[:_MOST_AIMS]
 
 
 def aims(
@@ -153,32 +196,37 @@ def aims(
     book = rulebook_of(position.rules)
     if action >= book.n_keep_actions:
         return []
-    return _aims_among(book, list(scoring_moves_after(position, action, chance)))
+    moves = list(scoring_moves_after(position, action, chance))
+    return [{"aim": aim.words, "chance": aim.chance(moves)} for aim in _aims_among(book, moves)]
 
 
-def _aims_among(book: Rulebook, moves: list[ScoringMove]) -> list[dict[str, Any]]:
-    """The main aims of the keep that leads to these scoring moves."""
-    gains: dict[int | None, float] = defaultdict(float)  # by box, or None for a Yahtzee bonus
-    least: dict[int | None, int] = {}
-    for move, gain in zip(moves, _advantages(moves).tolist(), strict=True):
-        if gain > 0 and (move.points or move.earns_yahtzee_bonus):
-            box = None if move.earns_yahtzee_bonus else move.box
-            gains[box] += gain
-            least[box] = min(move.points, least.get(box, move.points))
-    found: list[dict[str, Any]] = []
-    for box in sorted(gains, key=lambda box: -gains[box]):
-        if gains[box] < _LEAST_SHARE * max(gains.values()):
-            break
-        if box is None:
-            words, hits = "a Yahtzee bonus", [one for one in moves if one.earns_yahtzee_bonus]
-        else:
-            words = _box_aim(book, box, least[box])
-            hits = [one for one in moves if one.box == box and one.points >= least[box]]
-        # Rounded, so that a certainty is 1.
-        probability = round(sum(one.probability for one in hits), 12)
-        if not found or probability >= _LEAST_CHANCE:
-            found.append({"aim": words, "chance": probability})
-    return found[:_MOST_AIMS]
+def compared_aims(
+    book: Rulebook, better: list[ScoringMove], worse: list[ScoringMove]
+) -> tuple[list[Aim], bool]:
+    """The aims of two keeps, led by the one that accounts for most of their difference.
+
+    An aim accounts for the difference in its chance, times its worth over a miss of every aim. Also
+    returns whether what follows such a miss accounts for more than any aim.
+    """
+    moves, sides = better + worse, [one for one in (better, worse) if one]
+    # A small score that wins the bonus is often the reason for a keep, without being an aim.
+    found = [_UPPER_BONUS] if _UPPER_BONUS.chance(moves) else []
+    for aim in (aim for side in sides for aim in _aims_among(book, side)):
+        if not any(aim.repeats(other, moves) for other in found):
+            found.append(aim)
+    if not (better and worse and found):
+        return found[:_MOST_AIMS], False
+    weights, worths = _weights_and_worths(moves)
+    leads = np.where(np.arange(len(moves)) < len(better), weights, -weights)
+    is_met = np.array([list(map(aim.is_met_by, moves)) for aim in found])
+    missed = ~is_met.any(0)
+    miss = np.average(worths[missed], weights=weights[missed]) if missed.any() else worths.min()
+    shares = [leads @ met * (np.average(worths, weights=weights * met) - miss) for met in is_met]
+    lead = found[int(np.argmax(shares))]
+    likely = (aim for aim in found if max(map(aim.chance, sides)) >= _LEAST_CHANCE)
+    others = sorted(likely, key=lambda aim: -abs(shares[found.index(aim)]))
+    are_misses_more = bool(leads @ (missed * (worths - miss)) > max(*shares, 0))
+    return list(dict.fromkeys([lead, *others]))[:_MOST_AIMS], are_misses_more
 
 
 def _card_after(position: Position, action: int) -> Position:
@@ -220,6 +268,7 @@ class Choice:
         self._chance = None if target is None else chance_to_reach(position, target)
         self.options = rank_moves(position, self._chance)
         self.best = self.options[0]
+        self._found: dict[int, list[ScoringMove]] = {}
         if not self.is_graded:
             for option in self.options:
                 option |= {"value": None, "regret": None}
@@ -244,6 +293,11 @@ class Choice:
         return float(
             self.position.score + option["value"] if self.target is None else option["chance"]
         )
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether no move matters, because the target is out of reach or cannot be missed."""
+        return {option.get("chance") for option in self.options} in ({0}, {1})
 
     def is_mistake(self, option: Option) -> bool:
         within = BEST_WITHIN if self.target is None else BEST_CHANCE_WITHIN
@@ -271,11 +325,22 @@ class Choice:
         made, best = (np.array([one["action"]]) for one in (option, self.best))
         return habits_of(self._book, states_of([self.position]), made, best)[0][0]
 
-    def purpose(self, option: Option) -> str:
-        """What the move is for, in words that follow "It" or "which"."""
-        position, action, book = self.position, option["action"], self._book
-        if action < book.n_keep_actions:
-            return self._keep_purpose(option)
+    def purpose(self, option: Option, against: Option | None = None) -> str:
+        """What the move is for, in words that follow "It" or "which".
+
+        Every keep is described by the aims that tell the best move from the one `against`, which
+        by default is the second best.
+        """
+        position, action = self.position, option["action"]
+        if moves := self._outcomes(option):
+            shared, misses_lead = self._comparison(against)
+            own = _aims_among(self._book, moves)[:1]
+            extra = [aim for aim in own if not any(aim.repeats(one, moves) for one in shared)]
+            chances = [f"{aim.words} ({percent(aim.chance(moves))})" for aim in shared + extra]
+            listed = " or ".join(filter(None, [", ".join(chances[:-1]), *chances[-1:]]))
+            words = f"gets {listed}" if listed else "has nothing left to aim for"
+            fallback = misses_lead and self._after_a_miss(moves, shared)
+            return f"leaves {fallback} if it misses, and {words}" if fallback else words
         after = _card_after(position, action)
         earned = after.score - position.score
         gain = "earns a Yahtzee bonus, so " * (after.yahtzee_bonuses > position.yahtzee_bonuses)
@@ -289,18 +354,43 @@ class Choice:
         bonus = _bonus_words(position, action)
         return f"{gain}, and {bonus}" if bonus else gain
 
-    def _keep_purpose(self, option: Option) -> str:
-        position, book = self.position, self._book
-        chance = self._win if self.wins_more(option) else self._chance
-        moves = list(scoring_moves_after(position, option["action"], chance))
-        found = _aims_among(book, moves)
-        words = aim_words(found) if found else "has nothing left to aim for"
-        # A small score that wins the bonus is often the reason for a keep, without being an aim.
-        needed = (book.rules.upper_target - position.upper_total) * bool(book.rules.upper_bonus)
-        bonus = sum(m.probability for m in moves if m.box in book.upper and m.points >= needed > 0)
-        if bonus:
-            return f"{words}, and wins the upper bonus this turn: {percent(round(bonus, 12))}"
-        return words
+    def reason(self, option: Option) -> str:
+        """Why the best move is better than this one, in words that follow "which"."""
+        ours, theirs = self._outcomes(self.best), self._outcomes(option)
+        shared, misses_lead = self._comparison(option)
+        misses = [self._after_a_miss(moves, shared) for moves in (ours, theirs)]
+        if misses_lead and all(misses):
+            return f"leaves more to come if it misses: {misses[0]}, against {misses[1]}"
+        if ours and theirs and shared and shared[0].chance(ours) > shared[0].chance(theirs):
+            more, less = (percent(shared[0].chance(moves)) for moves in (ours, theirs))
+            if more != less:
+                return f"gets {shared[0].words} more often: {more}, against {less}"
+        return self.purpose(self.best, option)
+
+    def _outcomes(self, option: Option) -> list[ScoringMove]:
+        """The ways in which a keep can end the turn. A box has none."""
+        action, chance = option["action"], self._win if self.wins_more(option) else self._chance
+        if action < self._book.n_keep_actions and action not in self._found:
+            self._found[action] = list(scoring_moves_after(self.position, action, chance))
+        return self._found.get(action, [])
+
+    def _comparison(self, against: Option | None) -> tuple[list[Aim], bool]:
+        other = self.options[:2][-1] if against is None or against is self.best else against
+        worse = self._outcomes(other)
+        if self.target is None:  # compare them on points, even if it is played for the win
+            worse = [one._replace(chance=1) for one in worse]
+        return compared_aims(self._book, self._outcomes(self.best), worse)
+
+    def _after_a_miss(self, moves: list[ScoringMove], shared: list[Aim]) -> str:
+        """What to expect once the turn has met none of the aims, or nothing if it cannot miss."""
+        missed = [one for one in moves if not any(aim.is_met_by(one) for aim in shared)]
+        if not (missed and self.is_graded):
+            return ""
+        weights = [one.probability for one in missed]
+        value, chance = np.average([(one.value, one.chance) for one in missed], 0, weights)
+        if self.target is None or self.is_decided:
+            return f"{value:.1f} points"
+        return f"a chance of {percent(chance, 1)}"
 
     def cost_words(self, option: Option) -> str:
         if self.target is None:
@@ -322,15 +412,15 @@ class Choice:
         return (
             f"Turn {len(position.card) + 1}, with {dice_words(position.dice)}: "
             f'"{option["move"]}" cost {cost}.{self.win_words(option)}{gap}'
-            f'Best was "{best["move"]}", which {self.purpose(best)}.'
+            f'Best was "{best["move"]}", which {self.reason(option)}.'
         )
 
-    def move_words(self, option: Option) -> str:
-        return f'"{option["move"]}" {self.purpose(option)}.'
+    def move_words(self, option: Option, against: Option | None = None) -> str:
+        return f'"{option["move"]}" {self.purpose(option, against)}.'
 
-    def price_words(self, option: Option) -> str:
+    def price_words(self, option: Option, against: Option | None = None) -> str:
         """A move, with what it is for and what it costs."""
-        said = self.move_words(option)
+        said = self.move_words(option, against)
         if not self.is_graded:
             return said
         if not self.is_mistake(option):

@@ -32,7 +32,7 @@ def test_why_explains_the_last_hint_even_after_the_move():
     _, early, _, why, _, later = answers("23445", "why", "hint", "Why?", "keep 4 4", "why")
     best, second, *_ = advise("23445")["options"]
     assert "Type hint first" in early
-    assert f'"{best["move"]}" aims for large straight: 56%' in why
+    assert f'"{best["move"]}" gets large straight (56%)' in why
     assert f'"{second["move"]}"' in why
     assert f"It costs {second['regret']:.1f} points." in why
     assert why.partition(" Ann")[0] in later
@@ -52,7 +52,7 @@ def test_what_if_prices_a_move_without_making_it(typed, move):
     _, said = answers("23445", typed)
     regret = next(one["regret"] for one in advise("23445")["options"] if one["move"] == move)
     assert f'"{move}" ' in said
-    assert f'It costs {regret:.1f} points. Best for points is "keep 2 3 4 5".' in said
+    assert f'It costs {regret:.1f} points. Best for points is "keep 2 3 4 5", which gets' in said
     assert [step["action"] for step in steps()] == [None]
 
 
@@ -89,7 +89,7 @@ def test_chances_lists_the_open_boxes_before_and_after_a_roll():
 def test_the_answers_fit_the_screen(arguments):
     typed = "hint", "why", "what if roll all", "chances"
     _, why, what_if, chances = answers(*typed, arguments=[*arguments, "--seed", 1])
-    assert ("aims for" in why, "aims for" in what_if, "If you play for" in chances) == (True,) * 3
+    assert ("%)" in why, "%)" in what_if, "If you play for" in chances) == (True,) * 3
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_the_chances_are_those_of_a_plain_search(position):
         ("16666", "sixes", {"ones": 1}, "puts the upper boxes 4 ahead of the pace for the bonus"),
         ("12666", "sixes", {"fours": 20, "fives": 25}, "wins the upper bonus"),
         ("12346", "sixes", {"fives": 0}, "loses the upper bonus"),
-        ("12666", "keep 6 6", card_without("sixes", fours=20, fives=25), "bonus this turn: 67%"),
+        ("12666", "keep 6 6", card_without("sixes", fours=20, fives=25), "the upper bonus (67%)"),
         ("22222", "chance", {"yahtzee": 50}, "earns a Yahtzee bonus, so gets 110 points now"),
         ("12346", "sixes", card_without("sixes"), "ends the game on 26 points"),
         ("22222", "ones", card_without("ones", yahtzee=50), "bonus, so ends the game on 170"),

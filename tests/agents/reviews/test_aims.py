@@ -1,14 +1,16 @@
+import re
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from any_game import HOUSE, Search, offers
 from helpers import card_without
 from yahtzee_agents import advise
-from yahtzee_agents.reviews.choices import aims, scoring_moves_after
+from yahtzee_agents.reviews.choices import Choice, aims, scoring_moves_after
 from yahtzee_agents.reviews.ranking import rank_moves
-from yahtzee_env import Position, decode_action
+from yahtzee_env import Position, decode_action, parse_move
 
 ONE_OF_TWO = 1 - (5 / 6) ** 2  # a given face, with one die and two rolls
 
@@ -69,3 +71,38 @@ def test_the_chances_are_those_of_following_the_advice(position):
         found[names[move.box], move.points] += move.probability
     assert len(found) > 1
     assert found == pytest.approx(followed(position, keep, 1, Counter()))
+
+
+def test_keeps_are_compared_on_the_same_aims_and_the_reason_comes_first():
+    upper = {"twos": 8, "threes": 9, "fours": 12, "fives": 15, "sixes": 18}  # a 1 wins the bonus
+    position = Position([1, 3, 4, 5, 5], 1, card_without("ones", "small_straight", **upper))
+    choice = Choice(position)
+    made = choice.option(parse_move("keep 3 4 5", position))
+    # Two dice make the straight in 13 of 36 throws after 1 3 4, and in 20 after 3 4 5.
+    assert choice.purpose(choice.best, made) == "gets the upper bonus (64%) or small straight (36%)"
+    assert choice.purpose(made, made) == "gets the upper bonus (19%) or small straight (56%)"
+    assert choice.mistake_words(made).endswith("the upper bonus more often: 64%, against 19%.")
+
+
+def test_the_reason_for_the_best_keep_always_favours_it():
+    draw, kinds = np.random.default_rng(0), Counter()
+    for _ in range(60):
+        filled = draw.permutation(["ones", "fours", "yahtzee", "full_house", "large_straight"])
+        card = dict.fromkeys(filled[: draw.integers(5)].tolist(), 0)
+        choice = Choice(Position(draw.integers(1, 7, 5).tolist(), int(draw.integers(1, 3)), card))
+        worse = choice.options[draw.integers(1, 4)]
+        if worse["regret"] > 0.1 and all("score" not in o["move"] for o in (choice.best, worse)):
+            reason = choice.reason(worse).replace("under 1", "0.5").replace("over 99", "99.5")
+            kind, ours, theirs = re.search(
+                r"(often|misses): ([\d.]+).*against ([\d.]+)", reason
+            ).groups()
+            assert float(ours) > float(theirs), reason
+            kinds[kind] += 1
+    assert min(kinds["often"], kinds["misses"]) > 0
+
+
+@pytest.mark.parametrize(("target", "is_decided"), [(1, True), (30, False), (900, True)])
+def test_no_move_matters_once_a_target_is_decided(target, is_decided):
+    position = Position([1, 1, 2], card={"ones": 2}, rules="tiny")
+    assert Choice(position, target).is_decided == is_decided
+    assert not Choice(position).is_decided
