@@ -1,4 +1,4 @@
-# About five minutes on one core. Every key is here with its default, so a recipe of your own
+# Two to five minutes. Every key is here with its default, so a recipe of your own
 # needs only the keys that differ. docs/training.md explains each.
 algorithm: ppo
 game: solitaire

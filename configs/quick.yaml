@@ -1,4 +1,4 @@
-# Under a minute on one core. Keys left out are those of default.yaml.
+# About a minute, or less. Keys left out are those of default.yaml.
 total_timesteps: 2_600_000
 net_arch: [128, 128, 128]
 share_keep_weights: true

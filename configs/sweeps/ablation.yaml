@@ -8,7 +8,7 @@ variants:
   duplicate keeps: {merge_duplicate_keeps: false}
   adam: {optimizer: adam}
   stock settings:
-    # Ten epochs of minibatches of 64 are slow, so these few steps take as long as the others.
+    # Ten epochs of minibatches of 64 are slow, so these few steps take longer than the others.
     total_timesteps: 61_440
     n_envs: 1
     n_steps: 2048
