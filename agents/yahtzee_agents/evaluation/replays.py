@@ -25,6 +25,7 @@ class Move(NamedTuple):
     action: int
     has_dice: bool = True  # if not, the position has substitute dice that give the same points
     asked: int | None = None  # the agent's own choice, if that was illegal and `action` replaced it
+    may_be_last: bool = False  # real dice, entered as a first roll, that may be the turn's last
 
     @property
     def asked_words(self) -> str | None:

@@ -193,6 +193,8 @@ class Match:
             asked >= self.games.book.n_actions or made != move_made(self.games, asked)
         ):
             raise InputError(f"The action {action} does not replace an illegal action {asked}.")
+        if self.rolls_own_dice and made.position.rolls_left == self.games.book.rerolls:
+            made = made._replace(may_be_last=action >= self.games.book.n_keep_actions)
         self.games.move([action], seat=made.seat)
         self.moves.append(made)
         self._steps[-1] = self._steps[-1].model_copy(update={"action": action, "asked": asked})
