@@ -218,14 +218,14 @@ def _sum_words(player: PlayerAnalysis, optimum: float) -> str:
         return f"{player.card.score}. {player.unknown_words}"
     optimum, luck, regret, _ = rounded_sum(optimum, player.regret, player.card.score)
     luck_words = f"+ {luck:.1f} good luck" if luck >= 0 else f"- {-luck:.1f} bad luck"
-    return f"{optimum} {luck_words} - {regret:.1f} mistakes = {player.card.score}"
+    return f"{optimum} {luck_words} - {regret:.1f} regret = {player.card.score}"
 
 
 def review_parts(analysis: Analysis) -> Iterator[list[str]]:
-    """Each player's lines: the score as the optimum, plus luck, minus mistakes."""
+    """Each player's lines: the score as the optimum, plus luck, minus regret."""
     if analysis.optimum is None or not any(one.move.has_dice for one in analysis.moves):
         return
-    heading = ["", f"Perfect play scores {analysis.optimum:.1f} on average."]
+    heading = ["", f"Perfect play averages {analysis.optimum:.1f}. Regret is what mistakes cost."]
     for player in analysis.players:
         lines = [*heading, f"{player.name}: {_sum_words(player, analysis.optimum)}"]
         lines += indented(player.illegal_words, 2) if player.illegal_words else []

@@ -86,6 +86,7 @@ class GradedMove:
     number: int  # from 1, among all the players' moves
     move: Move
     table: list[Position]  # every seat, just before the move
+    shown_table: list[Position]  # the same or, if the move has no dice, the cards after it
     choice: Choice
     made: Option
     before: float | None  # the expectation before the roll
@@ -93,11 +94,6 @@ class GradedMove:
     win_chances: list[float] | None  # each seat's, after the move
     is_win_exact: bool
     opinion: dict[str, Array] = field(default_factory=dict)
-
-    @property
-    def shown_table(self) -> list[Position]:
-        """The table without any substitute dice."""
-        return self.table if self.move.has_dice else [replace(one, dice=()) for one in self.table]
 
     @property
     def after(self) -> float | None:
@@ -139,7 +135,7 @@ class GradedMove:
         }
 
     def summary(self) -> dict[str, Any]:
-        choice, made, (_, position, action, has_dice, asked) = self.choice, self.made, self.move
+        choice, made, (_, position, action, has_dice, *_) = self.choice, self.made, self.move
         options = choice.shortlist(_OPTIONS_SHOWN, made) if has_dice else []
         best, own_value = choice.best if self.is_mistake else made, self.opinion.get("value")
         return {
@@ -149,7 +145,7 @@ class GradedMove:
             "rolls_left": position.rolls_left if has_dice else None,
             "action": action,
             "move": made["move"],
-            "asked": asked,
+            "asked": self.move.asked,
             "illegal": self.move.asked_words,
             "best": best["move"] if has_dice and choice.is_graded else None,
             "regret": self.regret,
@@ -301,20 +297,26 @@ class Analysis:
         expected = [self.optimum] * len(played.cards)
         rolls_due = book.rerolls if played.start is None else played.start.rolls_left
         is_new_turn = True
-        tables = _tables(played.moves, self.cards)
-        for number, (move, table) in enumerate(zip(played.moves, tables, strict=True), start=1):
-            seat, position, action, has_dice, _ = move
+        tables = [*_tables(played.moves, self.cards), self.cards]
+        for number, move in enumerate(played.moves, start=1):
+            table, after = tables[number - 1 : number + 1]
+            seat, position, action, has_dice, *_ = move
             if is_new_turn:
                 turn = self._turn_chances(table, seat) if self._with_wins else None
             choice = Choice(position, self.target, turn[0] if turn else None)
+            if move.may_be_last and choice.best["action"] < book.n_keep_actions:
+                # The player is not blamed for stopping, since there may have been no roll left.
+                move = move._replace(position=(position := replace(position, rolls_left=0)))
+                choice = Choice(position, self.target, turn[0] if turn else None)
             made, wins = choice.option(action), None
             if turn:
                 own = made["win_chance"]
                 wins = np.roll([own, *(1 - own) * turn[2]], seat).tolist()
             has_all_rolls = has_dice and position.rolls_left == rolls_due
-            is_exact = bool(turn and turn[1])
+            shown = table if has_dice else [replace(one, dice=()) for one in after]
+            before, is_exact = expected[seat], bool(turn and turn[1])
             graded = GradedMove(
-                number, move, table, choice, made, expected[seat], has_all_rolls, wins, is_exact
+                number, move, table, shown, choice, made, before, has_all_rolls, wins, is_exact
             )
             expected[seat], is_new_turn = graded.after, action >= book.n_keep_actions
             rolls_due = book.rerolls if is_new_turn else position.rolls_left - 1

@@ -71,11 +71,11 @@ def test_a_family_plays_a_whole_game_in_80_plain_columns():
     )
     assert f"The winner is {max(scores, key=scores.get)}, with {max(scores.values())}" in shown
     verdicts = re.findall(
-        r"(\w+): ([\d.]+) ([+-]) ([\d.]+) \w+ luck - ([\d.]+) mistakes = (\d+)", shown
+        r"(\w+): ([\d.]+) ([+-]) ([\d.]+) \w+ luck - ([\d.]+) regret = (\d+)", shown
     )
-    assert [float(mistakes) > 0 for *_, mistakes, _ in verdicts] == [False, False, True]
-    for name, optimum, sign, luck, mistakes, score in verdicts:
-        assert float(optimum) + float(sign + luck) - float(mistakes) == pytest.approx(scores[name])
+    assert [float(regret) > 0 for *_, regret, _ in verdicts] == [False, False, True]
+    for name, optimum, sign, luck, regret, score in verdicts:
+        assert float(optimum) + float(sign + luck) - float(regret) == pytest.approx(scores[name])
         assert int(score) == scores[name]
     assert "Best was" in shown
 

@@ -224,7 +224,7 @@ def test_the_end_of_play_offers_a_review_with_the_same_figures_and_sentences():
     out = " ".join(saved("random").split())
     offer = re.search(r"yahtzee (review) --open (\S+)", out)
     (player,) = json.loads(yahtzee(*offer.groups(), "--json").out)["players"]
-    assert f"- {player['regret']:.1f} mistakes = {player['score']}" in out
+    assert f"- {player['regret']:.1f} regret = {player['score']}" in out
     regrets = {move["number"]: move["regret"] for move in player["moves"]}
     assert [regrets[one["number"]] for one in player["costliest"]] == sorted(regrets.values())[
         :-4:-1
@@ -267,8 +267,28 @@ def test_a_score_sheet_shows_what_is_known_and_says_what_is_not():
     bens_first = re.search(r'(?s)id="move-3".*?</article>', page)[0]
     assert "Only its points were entered" in bens_first
     assert not re.search(r'class="(die|offer)"', bens_first)
+    assert re.search(r'played</span></th><td></td><td class="mover">2<', bens_first)
     assert ben["unknown"] in page
     assert ben["unknown"] in yahtzee("review", "game.json").out
+
+
+def test_on_a_score_sheet_a_roll_and_then_its_box_is_not_blamed_for_stopping():
+    def moves(*typed):
+        Path("game.json").unlink(missing_ok=True)
+        saved("Ann", typed=[*typed, "quit"], more=["--own-dice"])
+        return review("game.json")["players"][0]["moves"]
+
+    assert advise("112", rules="tiny")["options"][0]["move"].startswith("keep")
+    assert moves("112", "ones") == moves("112", "112 ones") == moves("112 ones")
+    assert moves("112", "threes")[0]["regret"] > 0  # the wrong box is still a mistake
+    (rightly_stopped,) = moves("333", "yahtzee")
+    assert (rightly_stopped["rolls_left"], rightly_stopped["luck"] > 0) == (1, True)
+
+
+def test_with_the_games_own_dice_stopping_too_soon_is_a_mistake():
+    saved("Ann", typed=["yahtzee", "quit"])
+    (move,) = review("game.json")["players"][0]["moves"]
+    assert (move["rolls_left"], move["best"].split()[0]) == (1, "keep")
 
 
 @pytest.mark.slow

@@ -113,7 +113,7 @@ def test_the_winner_comes_last_below_the_whole_card(monkeypatch):
     rows = out.splitlines()[-24:]
     assert re.match("The winner is|.* share the win", rows[-1])
     assert all(label in "\n".join(rows) for label in [*labels("tiny"), "Ann", "random 3"])
-    assert "mistakes" in out
+    assert "regret =" in out
 
 
 @pytest.mark.slow
@@ -127,7 +127,7 @@ def test_no_line_of_the_review_scrolls_off_a_terminal_before_enter_is_pressed(mo
     pages = [screen for _, screen in seen] + ["\n".join(out.split("\n")[-24:])]
     is_too_long = len(piped[piped.index("Perfect play") :].splitlines()) > 23
     assert ("Enter for more" in out) == is_too_long == (others > 0)
-    assert out.count("mistakes") == others + 1
+    assert out.count("regret =") == others + 1
     assert [line for line in out.splitlines() if not any(line in page for page in pages)] == []
     assert "TOTAL" in pages[-1]
 
@@ -135,7 +135,7 @@ def test_no_line_of_the_review_scrolls_off_a_terminal_before_enter_is_pressed(mo
 def test_the_end_waits_for_nobody_if_only_agents_play(monkeypatch):
     monkeypatch.setattr("yahtzee_agents.play.screen._is_terminal", lambda: True)
     seen, out = screens(monkeypatch, [*["random"] * 4, "--rules", "tiny", "--seed", 1], [])
-    assert (seen, out.count("mistakes")) == ([], 4)
+    assert (seen, out.count("regret =")) == ([], 4)
 
 
 def test_a_resumed_game_shows_the_cards_before_an_agent_moves(monkeypatch):
