@@ -6,17 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yahtzee_env import Position
 from yahtzee_env.game import engine, scoring
 from yahtzee_env.game.names import box_words
-from yahtzee_env.game.position import position_of
 from yahtzee_env.game.rulebook import Rulebook
 from yahtzee_env.game.settings import Box, Dice
 from yahtzee_env.solver.points import BEST_WITHIN, regrets
 from yahtzee_env.solver.targets import BEST_CHANCE_WITHIN
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
 
-_COSTLIEST_KEPT = 3
 _KEEP_DECISIONS = ("first_keep", "second_keep", "third_keep")
 _SHORTEST_DRAW = 3  # fewer dice of a long straight are as likely kept for something else
 
@@ -26,22 +23,22 @@ def decisions_of(book: Rulebook) -> tuple[str, ...]:
     return (*_KEEP_DECISIONS[: book.rerolls], "box")
 
 
-@dataclass
-class Habit:
-    """A recurring mistake, with the position and the action of a typical case."""
-
-    name: str
-    position: Position
-    action: int
-    regret: float = 0  # over all cases
-    times: int = 0
-
-
-class CostlyMove(NamedTuple):
+class Mistake(NamedTuple):
     regret: float
     game: int
     step: int  # its place in `actions`
     actions: list[int]  # the whole game's, from which it can be replayed
+
+
+@dataclass
+class Habit:
+    """A recurring mistake, with a typical case and the worst one."""
+
+    name: str
+    typical: Mistake
+    worst: Mistake
+    regret: float = 0  # over all cases
+    times: int = 0
 
 
 class Grades:
@@ -57,11 +54,8 @@ class Grades:
         self.too_soon = 0.0  # the part of `by_box` where the best move was to roll again
         self.choices = 0
         self.best_choices = 0
-        self.costliest_moves: list[CostlyMove] = []
         self._habits: dict[str, Habit] = {}
-        self._mistakes: list[
-            tuple[Array, ...]
-        ] = []  # held until the batch ends, to classify in bulk
+        self._mistakes: list[tuple[Array, ...]] = []  # held to classify a whole batch at once
 
     def add(self, states: Ints, values: Floats, actions: Array) -> Floats:
         """Grade one move in each game, and return the regrets."""
@@ -74,7 +68,7 @@ class Grades:
         self.by_decision += np.bincount(decision, regret, len(self.decisions))
         self.by_box += np.bincount(actions[scores] - keeps, regret[scores], boxes)
         self.too_soon += float(regret[scores & (best < keeps)].sum(dtype=np.float64))
-        wrong = regret > self.best_within
+        wrong = regret.astype(np.float32) > self.best_within  # as `add_games` finds them
         legal = np.isfinite(values)
         if self._in_chances:  # a move is no choice if every option has the same chance
             gaps = values.max(axis=1, keepdims=True) - values
@@ -84,40 +78,38 @@ class Grades:
         self.choices += choices
         self.best_choices += choices - int(wrong.sum())
         if wrong.any():
-            self._mistakes.append((states[wrong], actions[wrong], best[wrong], regret[wrong]))
+            self._mistakes.append((states[wrong], actions[wrong], best[wrong]))
         return regret
 
     def add_games(self, first: int, actions: Array, regret: Floats) -> None:
-        """End a batch, and keep its costliest moves. The arrays are [step, game - first]."""
-        if self._mistakes:
-            self._add_habits(*map(np.concatenate, zip(*self._mistakes, strict=True)))
-            self._mistakes.clear()
-        worst = regret.max(axis=0)  # one move from a game
-        for i in np.argsort(-worst, kind="stable")[:_COSTLIEST_KEPT].tolist():
-            if worst[i] > self.best_within:
-                step, played = int(regret[:, i].argmax()), actions[:, i].tolist()
-                self.costliest_moves.append(CostlyMove(float(worst[i]), first + i, step, played))
-        self.costliest_moves.sort(key=lambda move: -move.regret)
-        del self.costliest_moves[_COSTLIEST_KEPT:]
+        """End a batch, and sort its mistakes into habits. The arrays are [step, game - first]."""
+        if not self._mistakes:
+            return
+        mistakes = map(np.concatenate, zip(*self._mistakes, strict=True))
+        names, kinds = habits_of(self._book, *mistakes)
+        self._mistakes.clear()
+        steps, games = np.nonzero(regret > self.best_within)  # in the order in which they came
+        costs = regret[steps, games]
+
+        def case(i: int) -> Mistake:
+            game = int(games[i])
+            return Mistake(float(costs[i]), first + game, int(steps[i]), actions[:, game].tolist())
+
+        for kind, name in enumerate(names):
+            cases = np.flatnonzero(kinds == kind)
+            cases, total = cases[costs[cases].argsort()], float(costs[cases].sum(dtype=np.float64))
+            median, worst = case(cases[len(cases) // 2]), case(cases[-1])
+            habit = self._habits.setdefault(name, Habit(name, median, worst))
+            # The typical case is the median of a batch that adds much of the habit's regret. The
+            # worst case is nearly always a rare position with a Yahtzee in it.
+            if total > habit.regret / 4:
+                habit.typical = median
+            habit.worst = max(habit.worst, worst)
+            habit.regret += total
+            habit.times += len(cases)
 
     def costliest_habits(self) -> list[Habit]:
         return sorted(self._habits.values(), key=lambda habit: -habit.regret)
-
-    def _add_habits(self, states: Ints, actions: Array, best: Array, regret: Floats) -> None:
-        names, kinds = habits_of(self._book, states, actions, best)
-        totals, times = np.bincount(kinds, regret).tolist(), np.bincount(kinds).tolist()
-        for kind, name in enumerate(names):
-            habit = self._habits.get(name)
-            # The example is the median case of a batch that adds much of the habit's regret. The
-            # worst case is nearly always a rare position with a Yahtzee in it.
-            if habit is None or totals[kind] > habit.regret / 4:
-                cases = np.flatnonzero(kinds == kind)
-                i = cases[regret[cases].argsort()[len(cases) // 2]]
-                so_far = (habit.regret, habit.times) if habit else (0, 0)
-                habit = Habit(name, position_of(states[i], self._book), int(actions[i]), *so_far)
-                self._habits[name] = habit
-            habit.regret += totals[kind]
-            habit.times += times[kind]
 
 
 def habits_of(book: Rulebook, states: Ints, actions: Array, best: Array) -> tuple[list[str], Ints]:

@@ -8,6 +8,7 @@ import base64
 import functools
 import hashlib
 import re
+import unicodedata
 from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from typing import Any, NamedTuple
 import jinja2
 import matplotlib as mpl
 import numpy as np
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from matplotlib.colors import to_hex
 from matplotlib.ticker import MaxNLocator
 
@@ -86,8 +87,13 @@ def _templates() -> jinja2.Environment:
     return pages
 
 
-def render(template: str, **values: Any) -> str:
-    return _templates().get_template(template).render(values)
+def render(template: str, names: Sequence[str] = (), /, **values: Any) -> str:
+    """Any of the `names` that reads from right to left is isolated from the words around it."""
+    page = _templates().get_template(template).render(values)
+    turned = [name for name in names if {"R", "AL"} & set(map(unicodedata.bidirectional, name))]
+    shown = {re.escape(escape(form(name))) for name in turned for form in (printable, box_words)}
+    pattern = rf"(?<!\w)({'|'.join(sorted(shown, key=len, reverse=True))})(?!\w)"
+    return re.sub(pattern, "\N{FSI}\\1\N{PDI}", page) if shown else page
 
 
 class _Line(NamedTuple):
@@ -231,6 +237,7 @@ def review_page(analysis: Analysis, summary: dict[str, Any], about: str, back: s
     ]
     return render(
         "review.html",
+        [*analysis.rules.boxes, *(player.name for player in analysis.players)],
         analysis=analysis,
         players=summary["players"],
         moves=moves,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from yahtzee_agents.evaluation.evaluate import Comparison, Record, play_solitaire
-from yahtzee_agents.evaluation.grading import Habit
+from yahtzee_agents.evaluation.grading import Mistake
 from yahtzee_agents.evaluation.replays import Series
 from yahtzee_agents.evaluation.statistics import bin_width, mean_of
 from yahtzee_agents.evaluation.tables import agent_notes, start_words, with_margin
@@ -16,8 +16,7 @@ from yahtzee_agents.players.heuristics import BASELINES
 from yahtzee_agents.players.loading import is_built_in
 from yahtzee_agents.players.optimal import OptimalAgent
 from yahtzee_agents.players.protocol import Player
-from yahtzee_agents.reviews.choices import Choice
-from yahtzee_agents.reviews.games import Analysis
+from yahtzee_agents.reviews.games import Analysis, GradedMove
 from yahtzee_agents.reviews.pages import colour, is_page, render, review_page, round_numbers
 from yahtzee_agents.support.outputs import Outputs, is_ours
 from yahtzee_env import YAHTZEE_BONUS, Rules
@@ -28,6 +27,7 @@ from yahtzee_env.text.describing import bonus_headings, describe_boxes, describe
 REPORT_FILE = "index.html"
 REVIEWS_FOLDER = "reviews"
 _HABITS_SHOWN = 8
+_MOVES_SHOWN = 3
 _GAPS_SHOWN = 4
 _SCORES_SHOWN = 0.998  # the share of each agent's games that the histograms must cover
 
@@ -90,31 +90,35 @@ def _how_often(times_a_game: float) -> str:
     return f"once in {1 / times_a_game:,.0f} games"
 
 
-def _habit(habit: Habit, comparison: Comparison) -> dict[str, Any]:
-    choice = Choice(habit.position, comparison.target)
-    return {
-        "name": habit.name,
-        "cost": habit.regret / comparison.games,
-        "how_often": _how_often(habit.times / comparison.games),
-        "choice": choice,
-        "made": choice.option(habit.action),
-    }
-
-
-def _add_reviews(
+def _mistakes(
     record: Record, player: Player, comparison: Comparison, pages: dict[str, str], number: int
-) -> list[dict[str, Any]]:
-    """Add the games of the agent's costliest moves to `pages`, and return a link to each move."""
+) -> dict[str, Any]:
+    """The agent's costliest moves and habits. The review of each one's game is added to `pages`."""
     series = Series(comparison.rules, comparison.seed, 1, comparison.start, comparison.target)
-    links = []
-    for rank, costly in enumerate(record.grades.costliest_moves if record.grades else [], start=1):
-        analysis = Analysis(series.replay(costly.game, costly.actions), [record.name], {0: player})
-        move, file = analysis.moves[costly.step], f"{REVIEWS_FOLDER}/{number}-{rank}.html"
-        about, back = f"Game {costly.game} of seed {comparison.seed}.", f"../{REPORT_FILE}"
-        pages[file] = review_page(analysis, analysis.summary(), about, back)
-        words = move.mistake_words()
-        links.append({"game": costly.game, "words": words, "to": f"{file}#move-{move.number}"})
-    return links
+    reviews: dict[int, tuple[str, list[GradedMove]]] = {}
+
+    def linked(case: Mistake) -> dict[str, Any]:
+        if case.game not in reviews:
+            analysis = Analysis(series.replay(case.game, case.actions), [record.name], {0: player})
+            file = f"{REVIEWS_FOLDER}/{number}-{len(reviews) + 1}.html"
+            about, back = f"Game {case.game} of seed {comparison.seed}.", f"../{REPORT_FILE}"
+            pages[file] = review_page(analysis, analysis.summary(), about, back)
+            reviews[case.game] = file, analysis.moves
+        file, moves = reviews[case.game]
+        return {"game": case.game, "move": moves[case.step], "to": f"{file}#move-{case.step + 1}"}
+
+    habits = record.grades.costliest_habits() if record.grades else []
+    # One move for each habit, since an agent's very worst moves are often all the same mistake.
+    worst = sorted((habit.worst for habit in habits), reverse=True)
+    return {
+        "costliest": [linked(case) for case in worst[:_MOVES_SHOWN]],
+        "habits": [
+            linked(habit.typical)
+            | {"name": habit.name, "cost": habit.regret / comparison.games}
+            | {"how_often": _how_often(habit.times / comparison.games)}
+            for habit in habits[:_HABITS_SHOWN]
+        ],
+    }
 
 
 def _against(lead: Record, other: Record) -> dict[str, Any]:
@@ -166,25 +170,21 @@ def write_report(
     entries = zip(comparison.records, players, summary["agents"], strict=True)
     agents: list[dict[str, Any]] = []
     for index, (record, player, metrics) in enumerate(sorted(entries, key=lambda e: _order(e[0]))):
-        is_studied = not index or not _is_baseline(record)
-        habits = record.grades.costliest_habits()[:_HABITS_SHOWN] if record.grades else []
-        links = _add_reviews(record, player, comparison, pages, index + 1) if is_studied else []
         details = {
             "record": record,
             "colour": colour(index),
-            "is_studied": is_studied,
-            "habits": [_habit(habit, comparison) for habit in habits],
-            "costliest": links,
+            "is_studied": not index or not _is_baseline(record),
             "too_soon": record.grades and record.grades.too_soon / games,
             "against": _against(agents[0]["record"], record) if index else None,
         }
-        agents.append(metrics | details)
+        agents.append(metrics | details | _mistakes(record, player, comparison, pages, index + 1))
     records = [agent["record"] for agent in agents]
     if summary["optimum"] is not None:  # the page expects perfect play's record last
         optimal, dice = Player("optimal", OptimalAgent(rules)), (rules, games, comparison.seed)
         records.append(play_solitaire(optimal, *dice, start=start, target=comparison.target))
     pages[REPORT_FILE] = render(
         "report.html",
+        [*rules.boxes, *(record.name for record in records)],
         **summary | {"agents": agents, "start": start},
         start_words=start and start_words(summary["start"]),
         filled=start.card if start else {},

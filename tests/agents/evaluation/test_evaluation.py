@@ -10,6 +10,7 @@ import pytest
 from helpers import refusal, yahtzee
 from yahtzee_agents import Charts, duel, evaluate, load_agent
 from yahtzee_agents.evaluation.evaluate import play_solitaire
+from yahtzee_agents.evaluation.replays import Series
 from yahtzee_agents.evaluation.statistics import mean_of, ratio_of, student_t
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env import Rules
@@ -50,9 +51,13 @@ def test_the_breakdowns_add_up_and_each_habit_shows_a_real_mistake():
     assert sum(habit.regret for habit in habits) / 500 == pytest.approx(summary["regret"], rel=1e-3)
     assert summary["regret_by_habit"] == {habit.name: habit.regret / 500 for habit in habits}
     for habit in habits:
-        choice = Choice(habit.position)
-        assert choice.is_mistake(choice.option(habit.action))
-        assert choice.habit(choice.option(habit.action)) == habit.name
+        assert 0 < habit.typical.regret <= habit.worst.regret
+        for case in habit.typical, habit.worst:
+            move = Series(Rules(), 3).replay(case.game, case.actions).moves[case.step]
+            choice = Choice(move.position)
+            made = choice.option(move.action)
+            assert made["regret"] == pytest.approx(case.regret, abs=1e-4)
+            assert choice.habit(made) == habit.name
 
 
 def test_intervals_follow_students_t():

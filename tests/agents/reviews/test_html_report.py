@@ -49,7 +49,8 @@ def test_the_report_needs_no_script_and_its_names_stay_text(tmp_path):
     assert page.text.count("Made:") == page.text.count("Best:") == 8
     files = {path.relative_to(folder).as_posix() for path in folder.rglob("*.*")}
     linked = {link.partition("#")[0] for link in page.links if not link.startswith(("#", "data:"))}
-    assert linked == files - {"index.html"} == {f"reviews/1-{rank}.html" for rank in (1, 2, 3)}
+    assert linked == files - {"index.html"}
+    assert sum(link.startswith("reviews/1-") for link in page.links) == 8 + 3
 
 
 def test_the_users_agent_leads_and_the_json_keeps_the_order_given():
@@ -62,26 +63,31 @@ def test_the_users_agent_leads_and_the_json_keeps_the_order_given():
 
 
 @pytest.mark.parametrize("options", [{}, {"target": 40}, {"start": {"card": {"ones": 2}}}])
-def test_the_costliest_moves_link_to_the_games_that_were_played(options, monkeypatch):
+def test_the_costliest_moves_and_the_habits_link_to_the_games_that_were_played(
+    options, monkeypatch
+):
     monkeypatch.setattr("yahtzee_agents.evaluation.evaluate.BATCH_SIZE", 16)
     rng = np.random.default_rng(0)  # the agent never plays a game the same way twice
     agents = {"mine": lambda _, masks: random_moves(masks, rng)}
     _, html = report(agents, 40, rules="tiny", csv="games.csv", **options)
     rows = list(csv.DictReader(Path("games.csv").read_text().splitlines()))
     links = re.findall(r'href="(\S+)#(\S+)"><bdi>.*? cost ([\d.]+) .*? game (\d+)', html)
-    assert len({game for *_, game in links}) == 3
-    for file, move, cost, game in links:
+    habits = re.findall(r'(?s)Made:.*? It costs ([\d.]+) .*?href="(\S+)#(\S+)">.*?(\d+)<', html)
+    assert (len(links), len(habits)) == (3, 8)
+    for file, move, cost, game in links + [(f, m, cost, game) for cost, f, m, game in habits]:
         review = Path("r", file).read_text(encoding="utf-8")
         assert f"Final score: {rows[int(game)]['score']} points" in review
         assert re.search(rf'(?s)id="{move}".*?which cost ([\d.]+)', review)[1] == cost
 
 
 @pytest.mark.slow
-def test_no_move_of_the_evaluation_costs_more_than_those_listed(monkeypatch):
+def test_the_costliest_moves_are_the_worst_of_three_different_habits(monkeypatch):
     monkeypatch.setattr("yahtzee_agents.evaluation.evaluate.BATCH_SIZE", 8)
     _, html = report("greedy", 20, rules="tiny")
     games = [review("greedy", game, rules="tiny")["players"][0]["moves"] for game in range(20)]
-    worst = sorted((max(move["regret"] for move in moves) for moves in games), reverse=True)
+    moves = sorted((move for moves in games for move in moves), key=lambda move: move["regret"])
+    worst = sorted({move["habit"]: move["regret"] for move in moves}.values(), reverse=True)
+    assert len({move["habit"] for move in moves[-3:]}) < 3
     listed = re.findall(r"cost ([\d.]+) points.*Review game", html)
     assert list(map(float, listed)) == pytest.approx(worst[:3], abs=0.05)
 
@@ -175,6 +181,14 @@ def test_turns_and_boxes_before_the_start_are_not_graded():
     labels = re.findall(r"<tr><th><bdi>([^<]*)</bdi></th><td>[\d.]+</td><td class=.bar", html)
     assert {"turn 3", "threes"} <= set(labels)
     assert not {"turn 2", "twos"} & set(labels)
+
+
+def test_illegal_moves_come_before_anything_that_they_would_explain():
+    agents = {"mine": lambda _, masks: np.full(len(masks), 7), "greedy": "greedy"}
+    result, html = report(agents, 2, rules="tiny", illegal_action="fallback")
+    share = f"{100 * result['agents'][0]['illegal_move_rate']:.3g}%"
+    assert html.index(f"mine: {share} of its moves were illegal") < html.index("The rules are")
+    assert re.findall(r"<b>(\S+)</b> <small>illegal moves", html) == [share]
 
 
 def test_histograms_share_their_axes_and_keep_each_score_in_its_own_bar():
