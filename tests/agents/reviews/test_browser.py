@@ -1,6 +1,7 @@
 """The pages in a real browser. They are opened from files, and may fetch nothing."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -30,6 +31,26 @@ CONTRAST = """() => {
   const ratios = texts.map((node) => light(getComputedStyle(node).color) / light(behind(node)));
   return Math.min(...ratios.map((ratio) => Math.max(ratio, 1 / ratio)));
 }"""
+# The words of headings that are split between lines, though they are of an ordinary length.
+BROKEN_WORDS = """() => [...document.querySelectorAll(":is(h1, h2, h3, th, summary), th *, h2 *")]
+  .flatMap((heading) => [...heading.childNodes].filter((node) => node.nodeType === 3))
+  .flatMap((text) => [...text.data.matchAll(/(?<!\\S)[A-Za-z]{2,12}(?!\\S)/g)].filter((word) => {
+    const range = new Range();
+    range.setStart(text, word.index);
+    range.setEnd(text, word.index + word[0].length);
+    return range.getClientRects().length > 1;
+  }).map((word) => word[0]))"""
+# The texts in which the colon after a Hebrew word is drawn on its left.
+SCRAMBLED = """(parts) => parts.map((part) => part.firstChild).filter((text) => {
+  const left = (index) => {
+    const range = new Range();
+    range.setStart(text, index);
+    range.setEnd(text, index + 1);
+    return range.getBoundingClientRect().left;
+  };
+  const name = text.data.search(/\\p{Script=Hebrew}\\p{Cf}?:/u);
+  return left(text.data.indexOf(":", name)) < left(name);
+}).map((text) => text.data)"""
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +129,7 @@ def test_the_buttons_and_links_work_by_keyboard_alone(visit, moves):
 
 def test_on_a_phone_taps_and_swipes_step_and_bring_the_move_into_view(visit, moves):
     page = visit("table.html", PHONE, has_touch=True, is_mobile=True)
+    assert page.locator("button.main").evaluate("one => one.scrollWidth <= one.clientWidth")
     page.get_by_role("button", name="Next move").tap()
     shows(page, 2)
     expect(page.locator("#move-2 .verdict")).to_be_in_viewport()
@@ -120,7 +142,59 @@ def test_on_a_phone_taps_and_swipes_step_and_bring_the_move_into_view(visit, mov
     width = page.locator(".graph").first.evaluate("graph => graph.clientWidth")
     page.locator(".graph").first.tap(position={"x": width * 20 / len(moves), "y": 20})
     shows(page, 20)
+    expect(page.locator("#move-20 .verdict")).to_be_in_viewport(ratio=1)
     assert page.locator(".cursor").first.get_attribute("x1") == f"{100 * 20 / len(moves):.16g}%"
+
+
+@pytest.mark.parametrize("viewport", [PHONE, DESKTOP], ids=["phone", "desktop"])
+def test_back_returns_from_a_link_to_a_move_and_ctrl_click_opens_a_tab(visit, moves, viewport):
+    page = visit("table.html", viewport)
+    links = page.locator(".costliest a").all()
+    first, last = (link.get_attribute("href").removeprefix("#move-") for link in links[::3][:2])
+    for link, number in (links[0], first), (links[3], last):
+        link.click()
+        expect(page.locator(f"#move-{number} .verdict")).to_be_in_viewport(ratio=1)
+    page.keyboard.press("End")  # a step adds nothing to the history
+    for link, number in (links[3], first), (links[0], 1):
+        page.go_back()
+        shows(page, number)
+        expect(link).to_be_in_viewport()
+    with page.context.expect_page(timeout=10_000) as opened:
+        links[3].click(modifiers=["ControlOrMeta"])
+    shows(opened.value, last)
+    shows(page, 1)
+
+
+def test_the_step_buttons_stay_under_the_pointer_and_the_verdict_in_sight(visit):
+    review("greedy", out="game.html")
+    page = visit("game.html")
+    for width, height in (1280, 720), (1280, 400), (640, 320), (320, 640):
+        page.set_viewport_size({"width": width, "height": height})
+        page.keyboard.press("Home")
+        page.evaluate("scrollTo(0, document.body.scrollHeight)")
+        place = page.get_by_role("button", name="Next move").bounding_box()
+        for number in 2, 3, 4:
+            page.mouse.click(place["x"] + 20, place["y"] + 20)
+            assert page.get_by_role("button", name="Next move").bounding_box() == place
+            verdict = page.locator(f"#move-{number} .verdict").bounding_box()
+            assert 0 < verdict["y"] < place["y"] - verdict["height"]
+
+
+def test_on_a_phone_the_costliest_moves_start_on_the_first_screen(visit):
+    review("greedy", rules="tiny", out="game.html")
+    expect(visit("game.html", PHONE).locator(".costliest li").first).to_be_in_viewport()
+
+
+def test_a_right_to_left_box_name_leaves_its_sentence_in_order(visit):
+    rules = {"dice": 2, "faces": 3, "boxes": {"זוג_אחד": {"alike": [2]}, "3 שלוש": {"face": 3}}}
+    evaluate("random", 5, rules=rules, report=".")
+    review("optimal", rules=rules, out="game.html", start={"dice": "12"})
+    for name in "index", "game":
+        page = visit(f"{name}.html")
+        page.evaluate("document.querySelectorAll('details').forEach((one) => (one.open = true))")
+        sentences = page.locator("bdi:visible", has_text=re.compile("[א-ת].*: "))
+        assert sentences.count() > 0
+        assert sentences.evaluate_all(SCRAMBLED) == []
 
 
 def test_a_move_draws_its_dice_and_says_in_words_what_was_kept_and_lost(visit, moves):
@@ -169,6 +243,12 @@ def test_the_report_leads_to_the_worst_move_and_back(visit):
     expect(page.locator(".options:visible tbody").first).to_contain_text("best")
     page.get_by_role("link", name="The report").click()
     expect(page).to_have_title("Yahtzee: where the points go")
+    habit = page.locator(".habit bdi").first.inner_text()
+    page.get_by_role("link", name="See this move").first.click()
+    expect(page.locator(".move:visible")).to_have_count(1)
+    expect(page.locator(".verdict:visible")).to_contain_text(habit)
+    page.go_back()
+    expect(page).to_have_title("Yahtzee: where the points go")
 
 
 def test_every_kind_of_page_fits_is_legible_and_keeps_names_as_text(visit):
@@ -177,8 +257,9 @@ def test_every_kind_of_page_fits_is_legible_and_keeps_names_as_text(visit):
     evaluate(names, 20, rules=HOUSE, report=".")
     review({MARKUP: "td"}, rules="tiny", target=40, out="target.html")
     review({MARKUP: "ppo"}, out="learner.html")
+    review({"td": "td", MARKUP: "td"}, out="pair.html")
     review(ROOT / "tests/released/score-sheet/game.json", out="sheet.html")
-    for name in ("eight", "index", "reviews/1-1", "target", "learner", "sheet"):
+    for name in ("eight", "index", "reviews/1-1", "target", "learner", "pair", "sheet"):
         page, colours = visit(f"{name}.html#move-2"), set()
         page.evaluate("document.querySelectorAll('details').forEach((one) => (one.open = true))")
         assert (MARKUP in page.inner_text("main")) == (name != "sheet")
@@ -187,6 +268,7 @@ def test_every_kind_of_page_fits_is_legible_and_keeps_names_as_text(visit):
             page.set_viewport_size(viewport)
             page.emulate_media(color_scheme=scheme)
             assert page.evaluate("document.documentElement.scrollWidth") == viewport["width"], name
+            assert page.evaluate(BROKEN_WORDS) == [], name
             assert page.evaluate(CONTRAST) >= 4.5, (name, scheme)
             colours.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
         assert len(colours) == 2

@@ -13,6 +13,8 @@
     n: "next-mistake",
     p: "previous-mistake",
   };
+  // In a notebook's frame the page has no address, and a link would lead to the notebook's.
+  const hasAddress = location.protocol !== "about:";
   let current = 0;
 
   // Each gives the index of a move, which may be that of none.
@@ -48,26 +50,34 @@
     document.getElementById("place").textContent = index + 1;
   }
 
-  // In a narrow window, the move may be above or below what is on the screen.
+  // Scrolls only if the move's dice and verdict are not all in sight.
   function reveal() {
-    const { top } = moves[current].getBoundingClientRect();
-    if (top < 0 || top > innerHeight / 2) moves[current].scrollIntoView();
+    const { top, bottom } = moves[current].querySelector(".spoken").getBoundingClientRect();
+    const floor = document.querySelector(".stepper").getBoundingClientRect().top;
+    if (top < 0 || bottom > floor) moves[current].scrollIntoView();
   }
 
+  // A step changes the address, and only a link adds to the history.
   function go(index, isRevealed = true) {
     if (!moves[index]) return;
     show(index);
     const move = moves[index];
     document.getElementById("spoken").textContent = move.querySelector(".spoken").innerText;
-    // In a notebook, the page has no address of its own.
-    if (location.protocol !== "about:") history.replaceState(null, "", `#${move.id}`);
+    if (hasAddress) history.replaceState("seen", "", `#${move.id}`);
     if (isRevealed) reveal();
+  }
+
+  // After Back, Forward or a reload, the browser itself scrolls to where the reader was.
+  function followAddress() {
+    const index = indexOf(location.hash);
+    if (moves[index]) go(index, history.state !== "seen");
+    else show(0);
   }
 
   for (const button of buttons) {
     button.addEventListener("click", () => go(destinations[button.dataset.go]()));
   }
-  for (const link of all('a[href^="#move-"]')) {
+  for (const link of hasAddress ? [] : all('a[href^="#move-"]')) {
     link.addEventListener("click", (event) => {
       event.preventDefault();
       go(indexOf(link.hash));
@@ -85,7 +95,8 @@
       const { left, width } = chart.querySelector(".grid").getBoundingClientRect();
       const number = Math.round(((event.clientX - left) / width) * moves.length);
       const index = Math.min(Math.max(number, 1), moves.length) - 1;
-      if (index !== current) go(index, false);
+      const isClick = event.type === "click"; // scrolling would spoil a drag
+      if (isClick || index !== current) go(index, isClick);
     };
     chart.addEventListener("click", pick);
     chart.addEventListener("pointermove", (event) => event.buttons && pick(event));
@@ -94,9 +105,9 @@
   let touch = null;
   const viewer = document.querySelector(".viewer");
   viewer.addEventListener("touchstart", ({ touches, target }) => {
-    // A finger that moves a wide card or a zoomed page sideways is not swiping.
-    const cards = target.closest(".cards");
-    const pans = visualViewport.scale > 1 || (cards && cards.scrollWidth > cards.clientWidth);
+    // A finger that moves a wide table or a zoomed page sideways is not swiping.
+    const wide = target.closest(".cards, .wide");
+    const pans = visualViewport.scale > 1 || (wide && wide.scrollWidth > wide.clientWidth);
     touch = touches.length === 1 && !pans ? touches[0] : null;
   });
   viewer.addEventListener("touchend", (event) => {
@@ -107,8 +118,7 @@
     if (isSwipe) go(current - Math.sign(across));
   });
 
-  addEventListener("hashchange", () => go(indexOf(location.hash)));
+  addEventListener("hashchange", followAddress);
   for (const part of all(".stepper, .keys")) part.hidden = false;
-  show(0);
-  go(indexOf(location.hash));
+  followAddress();
 })();
