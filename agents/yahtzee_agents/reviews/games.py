@@ -155,7 +155,8 @@ class GradedMove:
             "win_chances": self.win_chances,
             "own_value": None if own_value is None else float(own_value),
             "options": [
-                one | {"purpose": choice.purpose(one)} | self._own_estimates(one) for one in options
+                one | {"purpose": choice.purpose(one, made)} | self._own_estimates(one)
+                for one in options
             ],
         }
 

@@ -221,6 +221,9 @@ def _verdict(move: GradedMove, unit: float) -> _Verdict:
     if not move.choice.is_graded:
         agrees = move.made is move.choice.best
         return _Verdict("plain", "As expert plays" if agrees else "Not as expert plays", "–")
+    if move.choice.is_decided:
+        cause = "cannot be missed" if move.made["chance"] else "is out of reach"
+        return _Verdict("plain", f"The target {cause}, so no move matters", "–")
     if not move.is_mistake:
         return _Verdict("best", "Best move" if move.choice.options[1:] else "Only move", "✓")
     name, mark = next(one[1:] for one in _VERDICTS if (move.regret or 0) >= one[0] * unit)

@@ -7,7 +7,7 @@ import pytest
 
 from any_game import HOUSE, Search, offers
 from helpers import card_without
-from yahtzee_agents import advise
+from yahtzee_agents import advise, review
 from yahtzee_agents.reviews.choices import Choice, aims, scoring_moves_after
 from yahtzee_agents.reviews.ranking import rank_moves
 from yahtzee_env import Position, decode_action, parse_move
@@ -106,3 +106,10 @@ def test_no_move_matters_once_a_target_is_decided(target, is_decided):
     position = Position([1, 1, 2], card={"ones": 2}, rules="tiny")
     assert Choice(position, target).is_decided == is_decided
     assert not Choice(position).is_decided
+
+
+def test_a_review_calls_no_move_the_best_once_the_target_is_out_of_reach():
+    page = review("greedy", rules="tiny", target=900).page
+    assert "is out of reach, so no move matters" in page
+    assert "Best move" not in page
+    assert 'class="tag best"' not in page
