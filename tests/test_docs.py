@@ -94,6 +94,7 @@ def test_each_command_shown_runs(arguments, tiny_run, monkeypatch):
     make_readers_files(arguments, tiny_run)
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(Path("minari").absolute()))
     monkeypatch.setattr("webbrowser.open", print)
+    monkeypatch.setattr("socketserver.BaseServer.serve_forever", lambda *_, **__: None)
     plays_many = arguments[0] in ("evaluate", "duel", "dataset") or "--worst" in arguments
     few_games = ["--games", 4] if plays_many else []
     if arguments[0] == "exploitability":  # these are slow, and have tests of their own

@@ -88,10 +88,13 @@ def play(
     ] = 0.8,
     trust_code: common.TrustCode = False,
     overwrite: common.Overwrite = False,
+    browser: Annotated[
+        bool, typer.Option("--browser", help="Play in your browser, with a coach.")
+    ] = False,
 ) -> None:
-    """Play in the terminal: alone, with family, or against the computer."""
+    """Play in the terminal or a browser: alone, with family, or against the computer."""
     yahtzee_agents.play_game(
-        players or (), rules, own_dice, seed, save, resume, pause, trust_code, overwrite
+        players or (), rules, own_dice, seed, save, resume, pause, trust_code, overwrite, browser
     )
 
 

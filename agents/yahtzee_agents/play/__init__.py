@@ -1,1 +1,1 @@
-"""Games for people: the match, saved games, advice and the terminal."""
+"""Games for people: the match, saved games, advice, the terminal and the browser."""

@@ -12,6 +12,7 @@ from yahtzee_agents.play.match import (
     MAX_GAME_SEED,
     Match,
     SavedGame,
+    Seat,
     load_match,
     looks_like_game,
     newest_game,
@@ -56,10 +57,10 @@ def lock_game(path: Path) -> contextlib.AbstractContextManager[None]:
     return file_lock(lock, if_taken, remove=True)
 
 
-def _lock_default_file(locks: contextlib.ExitStack) -> Path:
+def _lock_default_file(locks: contextlib.ExitStack, folder: Path) -> Path:
     """Lock the first file with the default name that is neither there nor being played."""
     for number in count(1):
-        path = Path(f"{DEFAULT_STEM}.json" if number == 1 else f"{DEFAULT_STEM}-{number}.json")
+        path = folder / (f"{DEFAULT_STEM}.json" if number == 1 else f"{DEFAULT_STEM}-{number}.json")
         if not os.path.lexists(path):
             with contextlib.suppress(TakenError):
                 locks.enter_context(lock_game(path))
@@ -69,18 +70,19 @@ def _lock_default_file(locks: contextlib.ExitStack) -> Path:
 
 @contextlib.contextmanager
 def new_game(
-    players: Sequence[str],
+    players: Sequence[str | Seat],
     rules: RulesLike | None,
     own_dice: bool,
     seed: int | None,
     save: str | Path | None,
     trust_code: bool,
     overwrite: bool,
+    folder: Path = Path(),
 ) -> Iterator[OpenGame]:
-    """Start a game and save it. The arguments are those of `play_game`."""
+    """Start a game and save it, by default in `folder`. The other arguments are `play_game`'s."""
     outputs = Outputs(overwrite)
     path = None if save is None else user_path(save)
-    home = real_path(path).parent if path else Path.cwd()
+    home = real_path(path).parent if path else real_path(folder)
     seed = whole_number("seed", secrets.randbits(32) if seed is None else seed, 0, MAX_GAME_SEED)
     seats = new_seats(players or ["You"], home)
     if rules is None:  # a run that learned another card can play no other
@@ -93,7 +95,7 @@ def new_game(
         if path:
             locks.enter_context(lock_game(path))
         try:
-            path = outputs.claim(path or _lock_default_file(locks))
+            path = outputs.claim(path or _lock_default_file(locks, folder))
         except TakenError as error:
             error.add_note("To go on with a saved game, use --resume.")
             raise

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -90,11 +90,16 @@ def looks_like_game(path: Path) -> bool:
     return False
 
 
-def newest_game(folder: Path, remedy: str) -> Path:
+def saved_games(folder: Path) -> Iterator[Path]:
+    """The saved games in `folder`, newest first."""
     files = (f for f in folder.iterdir() if f.suffix.lower() == ".json" and f.is_file())
-    for file in sorted(files, key=lambda file: (file.stat().st_mtime_ns, file.name), reverse=True):
-        if looks_like_game(file):
-            return file
+    by_age = sorted(files, key=lambda file: (file.stat().st_mtime_ns, file.name), reverse=True)
+    return filter(looks_like_game, by_age)
+
+
+def newest_game(folder: Path, remedy: str) -> Path:
+    if file := next(saved_games(folder), None):
+        return file
     raise InputError(f"There is no saved game in {folder.resolve()}. {remedy}")
 
 

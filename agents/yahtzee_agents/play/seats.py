@@ -113,20 +113,26 @@ def _spec_to_save(word: str, home: Path) -> str | None:
     return f"./{spec}" if could_be_misread else spec
 
 
-def new_seats(players: Sequence[str], home: Path) -> list[Seat]:
+def _seat_for(word: str, home: Path) -> Seat:
+    if not word:
+        raise InputError("Each player needs a name.")
+    agent = _spec_to_save(word, home)
+    if agent is None:
+        _check_name(word)
+    shown = word if agent is None else Path(word).name or word
+    return Seat(name=printable(shown)[:MAX_NAME], agent=agent)
+
+
+def new_seats(players: Sequence[str | Seat], home: Path) -> list[Seat]:
+    """Seats with distinct names. A word may name an agent, but the name in a `Seat` never does."""
     whole_number("The number of players", len(players), 1, MAX_PLAYERS)
     seats: list[Seat] = []
-    for player in (player.strip() for player in players):
-        if not player:
-            raise InputError("Each player needs a name.")
-        agent = _spec_to_save(player, home)
-        if agent is None:
-            _check_name(player)
-        shown = player if agent is None else Path(player).name or player
-        stem = printable(shown)[: MAX_NAME - 2]
+    for player in players:
+        given = player if isinstance(player, Seat) else _seat_for(player.strip(), home)
+        stem = given.name[: MAX_NAME - 2]
         numbered = (stem if number == 1 else f"{stem} {number}" for number in count(1))
         name = next(name for name in numbered if all(name != seat.name for seat in seats))
-        seats.append(Seat(name=name, agent=agent))
+        seats.append(Seat(name=name, agent=given.agent))
     return seats
 
 

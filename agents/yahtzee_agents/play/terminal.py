@@ -65,10 +65,12 @@ def play_game(
     pause: float = 0.8,
     trust_code: bool = False,
     overwrite: bool = False,
+    browser: bool = False,
 ) -> None:
-    """Play a game at this terminal, as `yahtzee play` does. It is saved after every move.
+    """Play at this terminal or in a browser, as `yahtzee play` does. Every move is saved.
 
-    This returns when the game ends, or when someone quits or presses Ctrl-C.
+    This returns when the game ends, or when someone quits or presses Ctrl-C. With `browser`, it
+    returns only at Ctrl-C.
 
     Args:
         players: People's names and agents' specs, in seat order. By default, one person.
@@ -82,6 +84,8 @@ def play_game(
         pause: The seconds to wait after each move of an agent.
         trust_code: As in `load_agent`.
         overwrite: Whether `save` may replace a file that is there.
+        browser: Whether to serve the game on this computer, print its address and open it. Without
+            `players` or `resume`, the first screen asks who plays.
 
     Raises:
         InputError: If an argument is invalid, `save` is taken, or the saved game is damaged or is
@@ -99,6 +103,12 @@ def play_game(
         raise InputError("A saved game goes on with its own rules, dice and file.")
     else:
         opening = resumed_game(saved, players, trust_code)
+    if browser:
+        from yahtzee_agents.play.browser import Options, serve
+
+        options = Options(rules, own_dice, seed, save, pause, trust_code, overwrite)
+        serve(opening if saved or players else None, options)
+        return
     if sys.stdin.isatty():
         with contextlib.suppress(ImportError):
             import readline  # noqa: F401 - with it, `input` understands the arrow keys
