@@ -66,6 +66,10 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _MOVED_ON = "The game had moved on, so nothing was played. This is how it stands now."
+_FILES = jinja2.ChoiceLoader(
+    [jinja2.PackageLoader(f"yahtzee_agents.{folder}") for folder in ("play", "reviews")]
+)
+_TEMPLATES = _templates().overlay(loader=_FILES)
 
 _Opening = contextlib.AbstractContextManager[OpenGame]
 _T = TypeVar("_T")
@@ -147,10 +151,6 @@ class Site:
             self._rules = {title(given): given} | self._rules | {title(given): given}
         self._lock, self._held = threading.Lock(), contextlib.ExitStack()
         self._opener = ThreadPoolExecutor(1)  # only the thread that locked a file can release it
-        self._files = jinja2.ChoiceLoader(
-            [jinja2.PackageLoader(f"yahtzee_agents.{folder}") for folder in ("play", "reviews")]
-        )
-        self._templates = _templates().overlay(loader=self._files)
 
         self.app = app = flask.Flask(__name__, static_folder=None)
         app.config["MAX_CONTENT_LENGTH"] = 2**14
@@ -203,13 +203,16 @@ class Site:
             response.headers.setdefault(name, value)
         return response
 
+    def _go_to(self, page: str = "") -> Answer:
+        return flask.redirect(f"/{self.secret}/{page}", 303)
+
     def _file(self, name: str) -> Answer:
-        text = self._files.get_source(self._templates, name)[0]
+        text = _FILES.get_source(_TEMPLATES, name)[0]
         return flask.Response(text, mimetype="text/css" if ".css" in name else "text/javascript")
 
     def _render(self, template: str, **values: Any) -> str:
         values |= {"playing": self.playing, "opened": self._games_opened, "rules_title": title}
-        return self._templates.get_template(template).render(values)
+        return _TEMPLATES.get_template(template).render(values)
 
     def _first_screen(self) -> Answer:
         return self._render(
@@ -226,12 +229,12 @@ class Site:
     def _start(self) -> Answer:
         form, options = request.form, self.options
         if form["opened"] != str(self._games_opened):  # a double tap, or another tab was first
-            return flask.redirect("./", 303)
+            return self._go_to()
         if "resume" in form:
             path = _pick({printable(f.name): f for f in saved_games(Path())}, form["resume"])
             if not self.playing or real_path(path) != real_path(self.playing.game.path):
                 self.open(resumed_game(path, (), options.trust_code))
-            return flask.redirect("./", 303)
+            return self._go_to()
         agents = {name: name for name in _COMPUTERS} | {k: str(f) for k, f in _runs().items()}
         players: list[str | Seat] = []
         for kind, typed in zip(form.getlist("player"), form.getlist("name"), strict=False):
@@ -245,7 +248,7 @@ class Site:
         rules, own_dice = _pick(self._rules, form["rules"]), "own_dice" in form
         _, _, seed, save, _, trust_code, overwrite = options
         self.open(new_game(players, rules, own_dice, seed, save, trust_code, overwrite))
-        return flask.redirect("./", 303)
+        return self._go_to()
 
     def _advisers(self, playing: BrowserGame) -> dict[str, Player | Path | str]:
         """The learned agents that the coach can ask. Those at the table are loaded already."""
@@ -275,7 +278,7 @@ class Site:
 
     def _show(self, alert: str = "", asked: tuple[int, list[int]] | None = None) -> Answer:
         if not (playing := self.playing):
-            return flask.redirect("new", 303)
+            return self._go_to("new")
         return self._render(
             "game.html",
             alert=alert,
@@ -290,7 +293,7 @@ class Site:
 
     def _play(self) -> Answer:
         if not (playing := self.playing):
-            return flask.redirect("new", 303)
+            return self._go_to("new")
         form, match = request.form, playing.match
         command, *words = form["do"].split(" ")
         try:
@@ -298,7 +301,7 @@ class Site:
             if command == "set":
                 self._set(playing)
             elif command in ("pause", "go-on"):
-                playing.is_paused = command == "pause"
+                playing.is_paused = command == "pause" and not match.is_over
             elif form["version"] != f"{self._games_opened}.{playing.version}":
                 return flask.make_response(self._show("" if command == "step" else _MOVED_ON), 409)
             elif command == "ask":
@@ -319,7 +322,7 @@ class Site:
 
     def _review(self) -> Answer:
         if not (self.playing and self.playing.match.is_over):
-            return flask.redirect("./", 303)
+            return self._go_to()
         # The page states its own policy, except for this, which only a header can.
         return self.playing.review(), {"Content-Security-Policy": "frame-ancestors 'none'"}
 

@@ -122,7 +122,7 @@ class BrowserGame:
         elif command in ("step", "next") and not is_person:
             self.is_paused, was_paused = True, self.is_paused  # so a failure is not repeated
             self._step()
-            self.is_paused = was_paused
+            self.is_paused = was_paused and not match.is_over
         elif command == "undo":
             match.undo()
             self.grade, self.result, self._review = None, None, ""
@@ -157,6 +157,7 @@ class BrowserGame:
 
     def _save(self) -> None:
         self.version, self.hint = self.version + 1, None
+        self.is_paused &= not self.match.is_over
         self.game.save()
 
     def _analysis(self, moves: Sequence[Move]) -> Analysis:

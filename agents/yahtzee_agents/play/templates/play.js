@@ -4,12 +4,14 @@
   const one = (selector) => document.querySelector(selector);
   const all = (selector) => [...document.querySelectorAll(selector)];
   const DOUBLE_TAP_MS = 400;
+  const TAP_PIXELS = 20;
   const PATIENCE_MS = 400;
   const form = one("form");
   const sent = new Map(all("[data-part]").map((part) => [part.id, part.outerHTML]));
   const resting = new Set(); // the ids of the buttons that were just pressed
   let queue = Promise.resolve();
-  let stepTimer, progressTimer;
+  let lastTap = null; // the last click on a button, while another could make it a double tap
+  let stepTimer, progressTimer, tapTimer;
 
   function showProgress() {
     clearInterval(progressTimer);
@@ -109,11 +111,21 @@
   }
 
   addEventListener("click", (event) => {
-    const { target } = event;
+    const { target, clientX, clientY } = event;
+    // The second tap of a double tap may land on another button, which has just appeared there.
+    if (event.detail && target.closest("button[name], a")) {
+      if (lastTap && Math.hypot(clientX - lastTap.clientX, clientY - lastTap.clientY) < TAP_PIXELS) {
+        return event.preventDefault();
+      }
+      lastTap = event;
+      clearTimeout(tapTimer);
+      tapTimer = setTimeout(() => (lastTap = null), DOUBLE_TAP_MS);
+    }
     if (target.closest("#alert") && getSelection().isCollapsed) target.textContent = "";
     fill(target.closest("button.slot"), "");
     const face = target.closest(".pad button")?.value;
     if (face) fill(one("button.slot:not(.filled)"), face);
+    if (face && !one("button.slot:not(.filled)")) one("#go").focus({ preventScroll: true });
     const staysHere = !(event.ctrlKey || event.metaKey || event.shiftKey);
     if (target.closest('a[href^="review"]') && staysHere) showProgress();
   });
