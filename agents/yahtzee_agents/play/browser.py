@@ -344,7 +344,7 @@ def serve(opening: _Opening | None, options: Options) -> None:
     with contextlib.closing(Site(options)) as site:
         if opening:
             site.open(opening)
-        with listen(site) as server, contextlib.redirect_stderr(site.progress):  # type: ignore[type-var]
+        with listen(site) as server, contextlib.redirect_stderr(site.progress):
             address = f"http://{site.host}/{site.secret}/"
             print(f"Play at {address}\nPress Ctrl-C here to stop.", flush=True)
             # A browser that runs in the terminal would not return.
