@@ -94,7 +94,9 @@ class BrowserGame:
         match = self.match
         if not match.moves or match.moves[-1].action < match.games.book.n_keep_actions:
             return ""
+        name = self.names[match.moves[-1].seat]
         words = " ".join(messages.score_lines(match, self.names))
+        words = words.replace(name, f"\N{FSI}{name}\N{PDI}", 1)  # it may read from right to left
         if not match.moves[-1].has_dice and match.may_have_missed_bonus():
             words += " If that was a Yahtzee, undo and tap in its dice to get the bonus."
         return words
@@ -185,6 +187,8 @@ class BrowserGame:
         if is_graded:
             analysis = self._analysis(match.moves[-1:])
             [graded] = analysis.moves
+            if advice and advice.move.position != graded.move.position:
+                advice = None  # real dice were graded as a last roll, so its keep has no cost
             self.grade = Grade(graded, _verdict(graded, (analysis.optimum or 0) / 250), advice)
 
     def _advice(self) -> Decision | None:

@@ -16,6 +16,7 @@ from helpers import files_limited_to, yahtzee
 from yahtzee_agents import advise, review
 from yahtzee_agents.play.browser import Options, Site, listen
 from yahtzee_agents.play.game import new_game
+from yahtzee_agents.players.loading import as_player
 from yahtzee_env.game import presets
 
 HOST = "127.0.0.1:8000"  # the test client opens no socket
@@ -266,6 +267,17 @@ def test_a_score_sheet_takes_dice_or_points_and_undoes_either(visit):
     assert [step["dice"] for step in saved()["steps"]] == [[1, 3, 3], [3, 3, 3], []]
     tab.press("undo")
     assert tab.text("#scores b") == "15 0"
+
+
+def test_a_box_after_one_real_roll_is_not_blamed_for_stopping(visit):
+    tab = visit("Ann", own_dice=True)
+    tab.site.playing.settings.adviser = as_player("optimal", tab.site.playing.match.rules)
+    tab.site.playing.settings.coach = "grade"
+    tab.press("dice", 1, 1, 2)
+    assert advise(game=FILE)["options"][0]["move"].startswith("keep")
+    assert tab.press("box 0") == 200
+    assert tab.text(".verdict")
+    assert "Keep" not in tab.text(".grade")
 
 
 def test_a_persons_name_is_only_ever_text(visit):

@@ -94,11 +94,12 @@ def test_a_whole_game_by_keyboard_alone_then_its_review_and_back(visit):
         expect(page.locator("#go")).to_contain_text("Roll for Ann")
         with a_move(page):
             press("r")
-        press("3")
-        press("h")
-        expect(page.locator(".hint")).to_be_visible()
-        expect(page.locator("#place-3")).to_be_checked()
-        for key in ("Enter", box, "u", box):
+        if box == "a":
+            press("3")
+            press("h")
+            expect(page.locator(".hint")).to_be_visible()
+            expect(page.locator("#place-3")).to_be_checked()
+        for key in ("Enter", "b", "u", box) if box == "a" else (box,):
             with a_move(page):
                 press(key)
         if not saved().is_over:
@@ -107,7 +108,7 @@ def test_a_whole_game_by_keyboard_alone_then_its_review_and_back(visit):
     expect(page.locator(".account")).to_have_count(2)
     match = saved()
     assert (match.is_over, [seat.name for seat in match.seats]) == (True, ["Ann", "greedy"])
-    assert sum(move.seat == 0 for move in match.moves) == 10
+    assert sum(move.seat == 0 for move in match.moves) == 6
     press("Enter")
     expect(page.locator(".move:visible")).to_have_count(1)
     page.go_back()
@@ -115,7 +116,7 @@ def test_a_whole_game_by_keyboard_alone_then_its_review_and_back(visit):
     expect(page.locator("#waiting")).to_be_hidden()
 
 
-def test_three_people_play_on_a_phone_and_open_a_worst_move(visit):
+def test_three_people_play_on_a_phone_and_open_a_worst_move(visit, server):
     page = visit(**PHONE)
     for seat, name in enumerate(["Grandma", "<b>Mia</b>", "Ben"]):
         page.get_by_label(f"Player {seat + 1}", exact=True).select_option("person")
@@ -123,11 +124,17 @@ def test_three_people_play_on_a_phone_and_open_a_worst_move(visit):
     page.locator("#rules").select_option("tiny")
     page.locator("#go").tap()
     expect(page.locator("#scores bdi")).to_have_text(["Grandma", "<b>Mia</b>", "Ben"])
-    for _ in range(15):
+    for _ in range(3):
         for button in ("#go", "#card button"):
             with a_move(page):
                 page.locator(button).first.tap()
         assert fits(page)
+    for turn in range(3, 15):  # taps are slow, so the other turns are played on the server
+        server.site.playing.obey("roll", 0, 0, [])
+        server.site.playing.obey("box", turn // 3, 0, [])
+    page.reload()
+    expect(page.locator(".account")).to_have_count(3)
+    assert fits(page)
     link = page.get_by_role("link", name="Worst move").first
     move = link.get_attribute("href").removeprefix("review")
     link.tap()

@@ -90,8 +90,7 @@
   }
 
   form.addEventListener("submit", (event) => {
-    const { id, name, value, formMethod } = event.submitter;
-    if (formMethod === "dialog") return;
+    const { id, name, value } = event.submitter;
     event.preventDefault();
     // The answer comes before the second tap of a double tap, which would then be a new move.
     if (resting.has(id)) return;
@@ -122,6 +121,7 @@
       tapTimer = setTimeout(() => (lastTap = null), DOUBLE_TAP_MS);
     }
     if (target.closest("#alert") && getSelection().isCollapsed) target.textContent = "";
+    if (target.closest("#cancel")) one("dialog").close();
     fill(target.closest("button.slot"), "");
     const face = target.closest(".pad button")?.value;
     if (face) fill(one("button.slot:not(.filled)"), face);
