@@ -363,3 +363,26 @@ def test_the_terminal_does_not_import_flask_nor_the_browser_torch():
         "import yahtzee_agents.play.browser; print(a, 'torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"False"] * 2
+
+
+def test_a_score_sheet_without_dice_ends_without_a_split(visit):
+    tab = visit("Ann", own_dice=True)
+    assert [tab.press(f"points {box} 0") for box in range(5)] == [200] * 5
+    tab.finish()
+    assert "luck cannot be told from choice" in tab.text(".account")
+    assert tab.ask("review") == 200
+
+
+@pytest.mark.slow
+def test_a_game_too_large_to_solve_is_coached_by_expert_to_its_end(visit):
+    tab = visit("Ann", rules=HUGE)
+    assert tab.set() == tab.press("roll") == tab.press("hint") == 200
+    assert "expert's order" in tab.text(".hint")
+    tab.move()
+    assert "expert plays" in tab.text(".grade")
+    for box in range(1, len(HUGE["boxes"])):
+        tab.site.playing.match.show_dice()
+        tab.site.playing.match.move(63 + box)
+    tab.ask()
+    tab.finish()
+    assert "too large to solve" in tab.text(".accounts")
