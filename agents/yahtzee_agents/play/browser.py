@@ -30,7 +30,7 @@ from yahtzee_agents.play.match import MAX_NAME, Seat, read_game, saved_games
 from yahtzee_agents.players.loading import as_player
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.reviews.choices import Choice
-from yahtzee_agents.reviews.pages import _templates
+from yahtzee_agents.reviews.pages import templates
 from yahtzee_agents.support.run_folder import RUNS_FOLDER, WEIGHTS_FILE, trained_rules
 from yahtzee_env import InputError, Position, RulesLike, describe_move, resolve_rules
 from yahtzee_env.game import presets
@@ -69,7 +69,7 @@ _MOVED_ON = "The game had moved on, so nothing was played. This is how it stands
 _FILES = jinja2.ChoiceLoader(
     [jinja2.PackageLoader(f"yahtzee_agents.{folder}") for folder in ("play", "reviews")]
 )
-_TEMPLATES = _templates().overlay(loader=_FILES)
+_TEMPLATES = templates().overlay(loader=_FILES)
 
 _Opening = contextlib.AbstractContextManager[OpenGame]
 _T = TypeVar("_T")

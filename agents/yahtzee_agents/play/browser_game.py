@@ -13,8 +13,8 @@ from yahtzee_agents.play.game import OpenGame
 from yahtzee_agents.play.match import rolls_by_points
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.reviews.choices import Choice, amount, percent
-from yahtzee_agents.reviews.games import Analysis, GradedMove, _opinions_of
-from yahtzee_agents.reviews.pages import _Verdict, _verdict, review_page
+from yahtzee_agents.reviews.games import Analysis, GradedMove, opinions_of
+from yahtzee_agents.reviews.pages import Verdict, review_page, verdict_of
 from yahtzee_env import InputError, decode_action, keep_action
 from yahtzee_env.support.strings import printable
 
@@ -43,7 +43,7 @@ class Hint(NamedTuple):
 
 class Grade(NamedTuple):
     graded: GradedMove
-    verdict: _Verdict
+    verdict: Verdict
     advice: Decision | None
 
 
@@ -189,7 +189,7 @@ class BrowserGame:
             [graded] = analysis.moves
             if advice and advice.move.position != graded.move.position:
                 advice = None  # real dice were graded as a last roll, so its keep has no cost
-            self.grade = Grade(graded, _verdict(graded, (analysis.optimum or 0) / 250), advice)
+            self.grade = Grade(graded, verdict_of(graded, (analysis.optimum or 0) / 250), advice)
 
     def _advice(self) -> Decision | None:
         return self._decision(self.settings.adviser) if self.settings.adviser else None
@@ -201,7 +201,7 @@ class BrowserGame:
         move, words = move_made(games, player.asked.item()), ""
         if move.asked is not None or not getattr(player.agent, "opinion", None):
             return Decision(player.name, move, words)
-        [opinion] = _opinions_of(player, [match.positions()], match.seat, None)
+        [opinion] = opinions_of(player, [match.positions()], match.seat, None)
         legal, dice = np.flatnonzero(games.observe(match.seat)[1]), move.position.dice
         meanings = {action: decode_action(action, dice, match.rules) for action in legal.tolist()}
         same = np.array([one == meanings[move.action] for one in meanings.values()])

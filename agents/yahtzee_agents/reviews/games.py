@@ -38,7 +38,7 @@ _COSTLIEST_SHOWN = 3
 _OPTIONS_SHOWN = 4
 
 
-def _opinions_of(
+def opinions_of(
     player: Player, tables: Sequence[Sequence[Position]], seat: int, target: int | None
 ) -> list[dict[str, Array]]:
     """The agent's `opinion` at each of its moves, given every seat's position at that move.
@@ -277,7 +277,7 @@ class Analysis:
             self.players.append(PlayerAnalysis(name, card, moves, self.optimum))
         for seat, agent in (agents or {}).items():
             moves = self.players[seat].moves
-            opinions = _opinions_of(agent, [move.table for move in moves], seat, played.target)
+            opinions = opinions_of(agent, [move.table for move in moves], seat, played.target)
             for move, opinion in zip(moves, opinions, strict=True):
                 move.opinion = opinion
 

@@ -59,7 +59,7 @@ def _own_file(name: str) -> Markup:
 
 
 @functools.cache
-def _templates() -> jinja2.Environment:
+def templates() -> jinja2.Environment:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__ or ""),
         autoescape=True,
@@ -89,7 +89,7 @@ def _templates() -> jinja2.Environment:
 
 def render(template: str, names: Sequence[str] = (), /, **values: Any) -> str:
     """Any of the `names` that reads from right to left is isolated from the words around it."""
-    page = _templates().get_template(template).render(values)
+    page = templates().get_template(template).render(values)
     turned = [name for name in names if {"R", "AL"} & set(map(unicodedata.bidirectional, name))]
     shown = {re.escape(escape(form(name))) for name in turned for form in (printable, box_words)}
     pattern = rf"(?<!\w)({'|'.join(sorted(shown, key=len, reverse=True))})(?!\w)"
@@ -207,27 +207,27 @@ def _graphs(analysis: Analysis) -> dict[str, _Graph]:
     return graphs
 
 
-class _Verdict(NamedTuple):
+class Verdict(NamedTuple):
     kind: str  # its class in the style sheet
     name: str
     mark: str
 
 
-def _verdict(move: GradedMove, unit: float) -> _Verdict:
+def verdict_of(move: GradedMove, unit: float) -> Verdict:
     if move.move.asked is not None:
-        return _Verdict("blunder", "Fallback", "✗")
+        return Verdict("blunder", "Fallback", "✗")
     if not move.move.has_dice:
-        return _Verdict("plain", "Not graded", "–")
+        return Verdict("plain", "Not graded", "–")
     if not move.choice.is_graded:
         agrees = move.made is move.choice.best
-        return _Verdict("plain", "As expert plays" if agrees else "Not as expert plays", "–")
+        return Verdict("plain", "As expert plays" if agrees else "Not as expert plays", "–")
     if move.choice.is_decided:
         cause = "cannot be missed" if move.made["chance"] else "is out of reach"
-        return _Verdict("plain", f"The target {cause}, so no move matters", "–")
+        return Verdict("plain", f"The target {cause}, so no move matters", "–")
     if not move.is_mistake:
-        return _Verdict("best", "Best move" if move.choice.options[1:] else "Only move", "✓")
+        return Verdict("best", "Best move" if move.choice.options[1:] else "Only move", "✓")
     name, mark = next(one[1:] for one in _VERDICTS if (move.regret or 0) >= one[0] * unit)
-    return _Verdict(name.lower(), name, mark)
+    return Verdict(name.lower(), name, mark)
 
 
 def review_page(analysis: Analysis, summary: dict[str, Any], about: str, back: str = "") -> str:
@@ -235,7 +235,7 @@ def review_page(analysis: Analysis, summary: dict[str, Any], about: str, back: s
     unit = (analysis.optimum or 0) / 250 if analysis.target is None else 0.01
     described = {move["number"]: move for player in summary["players"] for move in player["moves"]}
     moves = [
-        described[move.number] | {"graded": move, "verdict": _verdict(move, unit)}
+        described[move.number] | {"graded": move, "verdict": verdict_of(move, unit)}
         for move in analysis.moves
     ]
     return render(
