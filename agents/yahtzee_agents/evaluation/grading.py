@@ -166,6 +166,7 @@ class _Tables(NamedTuple):
     is_straight: Bools
     size: Ints  # [keep]
     face: Ints  # its commonest face, the highest in a tie, or 0
+    faces: Ints  # a bit for each face that it has
     alike: Ints  # how many dice show that face
     sets: Ints  # how many faces it has more than once
     draws: Ints  # [keep, box]: its `_draw_length`
@@ -182,6 +183,7 @@ def _tables(book: Rulebook) -> _Tables:
         [bool(one) for one in straights],
         [len(keep) for keep in keeps],
         faces,
+        [sum(1 << face for face in set(keep)) for keep in keeps],
         [keep.count(face) for keep, face in zip(keeps, faces, strict=True)],
         [sum(keep.count(face) > 1 for face in set(keep)) for keep in keeps],
         [[_draw_length(keep, one) for one in straights] for keep in keeps],
@@ -209,7 +211,8 @@ class _Moves:
         self.zero = self.scores & (points == 0)
         self.upper = self.scores & (tables.box_face[box] > 0)
         self.chance = self.scores & tables.is_chance[box]
-        self.is_last_turn = is_open.sum(1) == 1
+        playable = is_open & (is_open.cumsum(1) == 1) if book.rules.in_order else is_open
+        self.has_one_box = playable.sum(1) == 1
         fills = self.scores[:, None] & (box[:, None] == np.arange(book.n_boxes))
         before, after = states[:, engine.UPPER], states[:, engine.UPPER] + self.upper * points
         self.for_bonus = self.upper & is_bonus_open(book, is_open, before)
@@ -220,24 +223,25 @@ class _Moves:
         self.over_par = np.where(self.wins_bonus, over_par.clip(min=0), over_par)
 
         keep = book.hands.keep[rolls, actions * self.keeps]  # the empty hand for a box
-        self.size, self.face = tables.size[keep], tables.face[keep]
+        self.size, self.face, self.faces = tables.size[keep], tables.face[keep], tables.faces[keep]
         self.alike, self.sets = tables.alike[keep], tables.sets[keep]
-        self.draw = (tables.draws[keep] * is_open).max(1)
+        self.draw = (tables.draws[keep] * playable).max(1)
         # [move, box]: the straights that it scores, or keeps whole.
         scored = fills & tables.is_straight & ~(self.zero | self.yahtzee)[:, None]
-        self.straights = scored | (tables.holds[keep] & is_open)
+        self.straights = scored | (tables.holds[keep] & playable)
         is_own_box = (self.face[:, None] == tables.box_face) & (tables.box_face > 0)
-        self.has_upper_box = (is_own_box & is_open).any(1)
-        self.upper_is_filled = is_own_box.any(1) & ~self.has_upper_box
+        self.has_upper_box = (is_own_box & playable).any(1)
+        self.upper_is_filled = is_own_box.any(1) & ~(is_own_box & is_open).any(1)
 
 
 def _conditions(made: _Moves, best: _Moves) -> dict[str, Bools]:
     """Each habit's condition, by a name with places for the moves' boxes. The first fit counts."""
     boxes, keeps = made.scores & best.scores, made.keeps & best.keeps
-    other_face = keeps & (made.face != best.face)
+    has_best_draw = (best.draw > 0) & (best.faces & ~made.faces == 0)
+    other_face = keeps & (made.face != best.face) & ~has_best_draw
     return {
         "Breaking up a Yahtzee": made.keeps & best.yahtzee,
-        "Spending {made} too early": made.chance & ~made.is_last_turn,
+        "Spending {made} too early": made.chance & ~made.has_one_box,
         "Breaking a straight": made.keeps & (best.straights & ~made.straights).any(1),
         "Stopping to cross out a box, with a roll left": made.zero & best.keeps,
         "Settling for {made}, with a roll left": made.scores & best.keeps,
@@ -259,7 +263,7 @@ def _conditions(made: _Moves, best: _Moves) -> dict[str, Bools]:
         # The wrong dice.
         "Keeping the wrong dice for a straight": (made.draw > 0) & (best.draw > 0),
         "Chasing a straight": made.draw > 0,
-        "Passing up a try for a straight": best.draw > 0,
+        "Passing up a try for a straight": (best.draw > 0) & ~has_best_draw,
         "Holding two sets of dice instead of building on one": (made.sets > 1) & (best.sets == 1),
         "Breaking up two sets of dice": best.sets > made.sets.clip(min=1),
         "Keeping dice when it is better to roll them all": best.size == 0,

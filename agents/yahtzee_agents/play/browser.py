@@ -26,10 +26,10 @@ from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 from yahtzee_agents.play.browser_game import BrowserGame, Settings
 from yahtzee_agents.play.entries import example_roll
 from yahtzee_agents.play.game import OpenGame, new_game, resumed_game
+from yahtzee_agents.play.hints import choice_of
 from yahtzee_agents.play.match import MAX_NAME, Seat, read_game, saved_games
 from yahtzee_agents.players.loading import as_player
 from yahtzee_agents.players.protocol import Player
-from yahtzee_agents.reviews.choices import Choice
 from yahtzee_agents.reviews.pages import templates
 from yahtzee_agents.support.run_folder import RUNS_FOLDER, WEIGHTS_FILE, trained_rules
 from yahtzee_env import InputError, Position, RulesLike, describe_move, resolve_rules
@@ -273,7 +273,8 @@ class Site:
             settings.adviser = Player(name, found.agent)
             playing.hint = None
         if settings.coach == "grade":  # wait for the table now, and not after a move
-            choice = Choice(Position(example_roll(rules), rules=rules))
+            table = [Position(rules=rules)] * len(playing.names)
+            choice = choice_of([Position(example_roll(rules), rules=rules), *table[1:]], 0)
             choice.purpose(choice.best)
 
     def _show(self, alert: str = "", asked: tuple[int, list[int]] | None = None) -> Answer:

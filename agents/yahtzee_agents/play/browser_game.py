@@ -45,6 +45,7 @@ class Grade(NamedTuple):
     graded: GradedMove
     verdict: Verdict
     advice: Decision | None
+    win_words: str  # if it gave up points for a better chance to win
 
 
 class BrowserGame:
@@ -141,7 +142,7 @@ class BrowserGame:
         elif command == "box" and has_dice:
             self._move(box)
         elif command in ("dice", "last-dice") and needs_own_dice:
-            match.show_dice([*match.held, *dice], 0 if command == "last-dice" else None)
+            match.show_dice([*match.held, *dice], 0 if command == "last-dice" else None, True)
             self._save()
         elif command == "points" and needs_own_dice:
             match.score_points(points, box)
@@ -179,6 +180,7 @@ class BrowserGame:
     def _move(self, action: int) -> None:
         match, is_graded = self.match, self.settings.coach == "grade"
         advice = self._advice() if is_graded else None
+        table, seat = match.positions(), match.seat
         match.move(action)
         if action < match.games.book.n_keep_actions and not match.own_dice:
             match.show_dice()  # at once, so that a keep cannot be taken back
@@ -189,7 +191,12 @@ class BrowserGame:
             [graded] = analysis.moves
             if advice and advice.move.position != graded.move.position:
                 advice = None  # real dice were graded as a last roll, so its keep has no cost
-            self.grade = Grade(graded, verdict_of(graded, (analysis.optimum or 0) / 250), advice)
+            verdict, win_words = verdict_of(graded, (analysis.optimum or 0) / 250), ""
+            if graded.is_mistake and len(table) > 1:
+                choice = hints.choice_of(table, seat)
+                if win_words := choice.win_words(choice.option(action)):
+                    verdict = Verdict("plain", "A move for the win", "✓")
+            self.grade = Grade(graded, verdict, advice, win_words)
 
     def _advice(self) -> Decision | None:
         return self._decision(self.settings.adviser) if self.settings.adviser else None

@@ -26,7 +26,7 @@ from yahtzee_env.support.documents import read_json, read_text, user_path
 from yahtzee_env.support.errors import quoted
 from yahtzee_env.support.storage import write_atomically
 
-FORMAT_VERSION = 3  # version 2 added a step's `points`, and 3 its `asked`
+FORMAT_VERSION = 3  # version 2 added a step's `points`, and 3 its `asked` and `is_counted`
 DEFAULT_STEM = "yahtzee-game"
 MAX_NAME = 40
 MAX_GAME_SEED = 2**53  # larger numbers do not survive every JSON tool
@@ -42,7 +42,8 @@ class Step(Schema):
     """One roll, and the move made with it once there is one.
 
     A box that was entered without its dice has `points` in their place. If the action replaced an
-    agent's illegal one, that is `asked`.
+    agent's illegal one, that is `asked`. Real dice are `is_counted` if the player said which roll
+    they were.
     """
 
     dice: Annotated[list[Whole], Field(max_length=MAX_DICE)]
@@ -50,6 +51,7 @@ class Step(Schema):
     action: Annotated[Whole, Field(ge=0, le=2**MAX_DICE + MAX_BOXES)] | None = None
     points: Annotated[Whole, Field(ge=0, le=MAX_POINTS)] | None = None
     asked: Annotated[Whole, Field(ge=NO_ACTION)] | None = None
+    is_counted: bool | None = None
 
 
 class SavedGame(Schema):
@@ -176,7 +178,12 @@ class Match:
         """That of the player to move."""
         return self.positions()[self.seat]
 
-    def show_dice(self, dice: Sequence[int] | None = None, rolls_left: int | None = None) -> None:
+    def show_dice(
+        self,
+        dice: Sequence[int] | None = None,
+        rolls_left: int | None = None,
+        is_counted: bool | None = None,
+    ) -> None:
         """Put the given real dice on the table, or by default reveal the engine's roll."""
         if self.is_over or not self.awaits_dice:
             raise InputError("No roll is due here.")
@@ -189,7 +196,7 @@ class Match:
         state = self.games.states[0, self.seat]
         state[engine.ROLL] = self.games.book.hands.roll_number(dice)
         state[engine.ROLLS_LEFT] = rolls_left
-        self._steps.append(Step(dice=dice, rolls_left=rolls_left))
+        self._steps.append(Step(dice=dice, rolls_left=rolls_left, is_counted=is_counted))
 
     def move(self, action: int, asked: int | None = None) -> None:
         """Make a legal move, which may replace the illegal one that an agent `asked` for."""
@@ -198,7 +205,8 @@ class Match:
             asked >= self.games.book.n_actions or made != move_made(self.games, asked)
         ):
             raise InputError(f"The action {action} does not replace an illegal action {asked}.")
-        if self.rolls_own_dice and made.position.rolls_left == self.games.book.rerolls:
+        is_first_entry = made.position.rolls_left == self.games.book.rerolls
+        if self.rolls_own_dice and is_first_entry and not self._steps[-1].is_counted:
             made = made._replace(may_be_last=action >= self.games.book.n_keep_actions)
         self.games.move([action], seat=made.seat)
         self.moves.append(made)
@@ -282,7 +290,7 @@ class Match:
                         raise InputError("It has both dice and points.")
                     self.score_points(step.points, step.action)
                     continue
-                self.show_dice(step.dice, step.rolls_left)
+                self.show_dice(step.dice, step.rolls_left, step.is_counted)
                 if step.dice != sorted(step.dice):
                     raise InputError("Its dice must be in rising order.")
                 if step.action is not None:

@@ -146,13 +146,18 @@ class Aim(NamedTuple):
         """Rounded, so that a certainty is 1."""
         return round(sum(one.probability for one in moves if self.is_met_by(one)), 12)
 
+    def mean_points(self, moves: Sequence[ScoringMove]) -> float:
+        """What the box pays on average when the aim is met, or 0 if it never is."""
+        points = sum(one.probability * one.points for one in moves if self.is_met_by(one))
+        return points / (self.chance(moves) or 1)
+
     def repeats(self, other: "Aim", moves: Sequence[ScoringMove]) -> bool:
         """Whether both are for one box, or are met by the same ones of these moves."""
         is_same_box = self.box is not None and self.box == other.box
         return is_same_box or all(self.is_met_by(one) == other.is_met_by(one) for one in moves)
 
 
-_UPPER_BONUS, _YAHTZEE_BONUS = Aim("the upper bonus"), Aim("a Yahtzee bonus")
+_UPPER_BONUS, _YAHTZEE_BONUS = Aim("the upper bonus this turn"), Aim("a Yahtzee bonus")
 
 
 def _box_aim(book: Rulebook, box: int, least: int) -> Aim:
@@ -225,7 +230,8 @@ def compared_aims(
     lead = found[int(np.argmax(shares))]
     likely = (aim for aim in found if max(map(aim.chance, sides)) >= _LEAST_CHANCE)
     others = sorted(likely, key=lambda aim: -abs(shares[found.index(aim)]))
-    are_misses_more = bool(leads @ (missed * (worths - miss)) > max(*shares, 0))
+    noise = ROUNDING * np.abs(worths).max()
+    are_misses_more = bool(leads @ (missed * (worths - miss)) > max(*shares, noise))
     return list(dict.fromkeys([lead, *others]))[:_MOST_AIMS], are_misses_more
 
 
@@ -359,12 +365,17 @@ class Choice:
         ours, theirs = self._outcomes(self.best), self._outcomes(option)
         shared, misses_lead = self._comparison(option)
         misses = [self._after_a_miss(moves, shared) for moves in (ours, theirs)]
-        if misses_lead and all(misses):
+        if misses_lead and all(misses) and misses[0] != misses[1]:
             return f"leaves more to come if it misses: {misses[0]}, against {misses[1]}"
-        if ours and theirs and shared and shared[0].chance(ours) > shared[0].chance(theirs):
-            more, less = (percent(shared[0].chance(moves)) for moves in (ours, theirs))
-            if more != less:
-                return f"gets {shared[0].words} more often: {more}, against {less}"
+        if ours and theirs and shared:
+            aim = shared[0]
+            more, less = (aim.chance(moves) for moves in (ours, theirs))
+            if more > less and percent(more) != percent(less):
+                return f"gets {aim.words} more often: {percent(more)}, against {percent(less)}"
+            more, less = (aim.mean_points(moves) for moves in (ours, theirs))
+            if aim.box is not None and round(more, 1) > round(less, 1) > 0:
+                box = box_words(self._book.names[aim.box])
+                return f"scores more in {box} when it hits: {more:.1f}, against {less:.1f}"
         return self.purpose(self.best, option)
 
     def _outcomes(self, option: Option) -> list[ScoringMove]:

@@ -38,6 +38,7 @@ def habit(dice, made, best, card=None, rules="classic"):
         ("44566", "three of a kind", "chance", {}, "Crossing out three of a kind too soon"),
         ("44456", "three of a kind", "chance", {}, "Saving chance for too long"),
         ("11226", "chance", "keep 6", card_without("chance"), "Settling for chance"),
+        ("22346", "keep 2 2 3 4", "keep 2 3 4", {}, "Holding on to a spare die"),
         ("24456", "keep 4 4", "keep 4 5 6", {}, "Passing up a try for a straight"),
         ("23455", "keep 2 3 4 5", "small straight", {}, "Rolling on instead of taking small"),
         ("11226", "sixes", "ones", {}, "Filling an upper box short of the pace"),
@@ -90,6 +91,12 @@ def test_habits_follow_the_kinds_of_the_boxes_and_not_their_names():
     assert habit("122", "straight", "keep 1 2", rules=swapped) == "Spending straight too early"
     assert habit("122", "keep 2 2", "keep 1 2", rules=swapped) == PASSING
     assert habit("122", "keep 2 2", "{x}", rules=swapped) == "Rolling on instead of taking {x}"
+
+
+def test_in_order_a_box_that_cannot_be_filled_this_turn_is_not_chased():
+    assert "straight" not in habit("123", "keep 1 2", "keep 1", rules="base=tiny, in_order=true")
+    rules = {"dice": 2, "in_order": True, "boxes": {"chance": {}, "pair": {"alike": [2]}}}
+    assert habit("12", "chance", "roll all", rules=rules).startswith("Settling for chance")
 
 
 @pytest.mark.parametrize(("rules", "name"), [("official", "Saving"), ("classic", "Crossing out")])
@@ -146,7 +153,9 @@ CLAIMS = {
     "Scoring .* instead": lambda p, m, b: m.points and b.points,
     "wrong dice for a straight": lambda p, m, b: m.draws and b.draws,
     "Chasing a straight": lambda p, m, b: m.draws and not b.draws,
-    "a try for a straight": lambda p, m, b: m.keeps and b.draws and not m.draws,
+    "a try for a straight": lambda p, m, b: (
+        m.keeps and b.draws and set(b.kept) - set(m.kept) and not m.draws
+    ),
     "Holding two sets": lambda p, m, b: (m.sets, b.sets) == (2, 1),
     "Breaking up two sets": lambda p, m, b: m.keeps and b.sets == 2 > m.sets,
     "roll them all": lambda p, m, b: m.kept and b.keeps and not b.kept,
@@ -155,7 +164,9 @@ CLAIMS = {
     "a low number": lambda p, m, b: 0 < m.face < b.face,
     "a high number": lambda p, m, b: m.face > b.face > 0,
     "Breaking up a set": lambda p, m, b: m.face == b.face and 0 < m.alike < b.alike,
-    "Holding on to a spare": lambda p, m, b: m.face == b.face and m.size > b.size,
+    "Holding on to a spare": lambda p, m, b: (
+        (m.face == b.face or set(m.kept) >= set(b.kept)) and m.size > b.size
+    ),
     "a useful spare": lambda p, m, b: m.face == b.face and m.size < b.size,
     "the wrong spare": lambda p, m, b: (m.face, m.size) == (b.face, b.size) and m.kept != b.kept,
 }

@@ -16,7 +16,7 @@ from helpers import files_limited_to, yahtzee
 from yahtzee_agents import advise, review
 from yahtzee_agents.play.browser import Options, Site, listen
 from yahtzee_agents.play.game import new_game
-from yahtzee_agents.players.loading import as_player
+from yahtzee_agents.play.hints import choice_of
 from yahtzee_env.game import presets
 
 HOST = "127.0.0.1:8000"  # the test client opens no socket
@@ -269,15 +269,38 @@ def test_a_score_sheet_takes_dice_or_points_and_undoes_either(visit):
     assert tab.text("#scores b") == "15 0"
 
 
-def test_a_box_after_one_real_roll_is_not_blamed_for_stopping(visit):
+@pytest.mark.parametrize(("entry", "is_mistake"), [("dice", True), ("last-dice", False)])
+def test_real_dice_are_graded_as_the_roll_that_the_player_said(visit, entry, is_mistake):
     tab = visit("Ann", own_dice=True)
-    tab.site.playing.settings.adviser = as_player("optimal", tab.site.playing.match.rules)
-    tab.site.playing.settings.coach = "grade"
-    tab.press("dice", 1, 1, 2)
-    assert advise(game=FILE)["options"][0]["move"].startswith("keep")
-    assert tab.press("box 0") == 200
-    assert tab.text(".verdict")
-    assert "Keep" not in tab.text(".grade")
+    assert tab.set() == tab.press(entry, 1, 1, 2) == tab.press("box 0") == 200
+    assert ("which cost" in tab.text(".verdict")) == is_mistake
+    assert (review(FILE)["players"][0]["regret"] > 0) == is_mistake
+
+
+def test_a_score_sheet_in_order_offers_only_the_next_box(visit):
+    tab = visit("Ann", rules="base=tiny, in_order=true", own_dice=True)
+    assert tab.values("#card button") == ["ask 0"]
+
+
+@pytest.mark.slow
+def test_the_coach_does_not_blame_a_move_that_is_better_for_the_win(visit):
+    tab = visit("Ann", "Ben")
+    playing, verdicts = tab.site.playing, set()
+    tab.set()
+    for _ in range(300):
+        if playing.match.is_over:
+            tab.site.open(new_game(["Ann", "Ben"], "tiny", False, _, None, False, False))
+            playing = tab.site.playing
+        if playing.match.awaits_dice:
+            playing.obey("roll", 0, 0, [])
+        choice = choice_of(playing.match.positions(), playing.match.seat)
+        playing._move(choice.best_for_win["action"])
+        verdicts.add(playing.grade.verdict.name)
+        if playing.grade.win_words:
+            break
+    tab.ask()
+    assert "But it is better for the win" in tab.text(".verdict")
+    assert verdicts - {"Only move"} == {"Best move", "A move for the win"}
 
 
 def test_a_persons_name_is_only_ever_text(visit):

@@ -132,7 +132,12 @@ def test_the_chances_are_those_of_a_plain_search(position):
         ("16666", "sixes", {"ones": 1}, "puts the upper boxes 4 ahead of the pace for the bonus"),
         ("12666", "sixes", {"fours": 20, "fives": 25}, "wins the upper bonus"),
         ("12346", "sixes", {"fives": 0}, "loses the upper bonus"),
-        ("12666", "keep 6 6", card_without("sixes", fours=20, fives=25), "the upper bonus (67%)"),
+        (
+            "12666",
+            "keep 6 6",
+            card_without("sixes", fours=20, fives=25),
+            "the upper bonus this turn (67%)",
+        ),
         ("22222", "chance", {"yahtzee": 50}, "earns a Yahtzee bonus, so gets 110 points now"),
         ("12346", "sixes", card_without("sixes"), "ends the game on 26 points"),
         ("22222", "ones", card_without("ones", yahtzee=50), "bonus, so ends the game on 170"),

@@ -78,10 +78,11 @@ def test_keeps_are_compared_on_the_same_aims_and_the_reason_comes_first():
     position = Position([1, 3, 4, 5, 5], 1, card_without("ones", "small_straight", **upper))
     choice = Choice(position)
     made = choice.option(parse_move("keep 3 4 5", position))
+    said = "gets the upper bonus this turn ({}%) or small straight ({}%)"
     # Two dice make the straight in 13 of 36 throws after 1 3 4, and in 20 after 3 4 5.
-    assert choice.purpose(choice.best, made) == "gets the upper bonus (64%) or small straight (36%)"
-    assert choice.purpose(made, made) == "gets the upper bonus (19%) or small straight (56%)"
-    assert choice.mistake_words(made).endswith("the upper bonus more often: 64%, against 19%.")
+    assert choice.purpose(choice.best, made) == said.format(64, 36)
+    assert choice.purpose(made, made) == said.format(19, 56)
+    assert choice.mistake_words(made).endswith("bonus this turn more often: 64%, against 19%.")
 
 
 def test_the_reason_for_the_best_keep_always_favours_it():
@@ -113,3 +114,10 @@ def test_a_review_calls_no_move_the_best_once_the_target_is_out_of_reach():
     assert "is out of reach, so no move matters" in page
     assert "Best move" not in page
     assert 'class="tag best"' not in page
+
+
+def test_with_equal_chances_the_reason_is_what_a_hit_pays():
+    position = Position([3, 3, 5, 6, 6], 2, card_without("four_of_a_kind"))
+    choice = Choice(position)
+    reason = choice.reason(choice.option(parse_move("keep 3 3", position)))
+    assert reason.startswith("scores more in four of a kind when it hits: 2")
