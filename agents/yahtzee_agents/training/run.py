@@ -527,7 +527,7 @@ def share_baselines(root: Path, folders: Iterable[Path]) -> None:
         write_atomically(folder / SHARING_FILE, "The sweep draws this run's baselines.\n")
 
 
-def save_start(folder: Path, trust_code: bool) -> None:
+def save_start(folder: Path, trust_code: bool = False) -> None:
     """Give the run a checkpoint without training it, so that it needs nothing outside itself."""
     at_once = threading.Event()
     at_once.set()

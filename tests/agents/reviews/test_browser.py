@@ -40,7 +40,7 @@ BROKEN_WORDS = """() => [...document.querySelectorAll(":is(h1, h2, h3, th, summa
     range.setEnd(text, word.index + word[0].length);
     return range.getClientRects().length > 1;
   }).map((word) => word[0]))"""
-# The texts in which the colon after a Hebrew word is drawn on its left.
+# The texts in which the chance after a Hebrew word is drawn on its left.
 SCRAMBLED = """(parts) => parts.map((part) => part.firstChild).filter((text) => {
   const left = (index) => {
     const range = new Range();
@@ -48,8 +48,8 @@ SCRAMBLED = """(parts) => parts.map((part) => part.firstChild).filter((text) => 
     range.setEnd(text, index + 1);
     return range.getBoundingClientRect().left;
   };
-  const name = text.data.search(/\\p{Script=Hebrew}\\p{Cf}?:/u);
-  return left(text.data.indexOf(":", name)) < left(name);
+  const name = text.data.search(/\\p{Script=Hebrew}\\p{Cf}? \\(/u);
+  return left(text.data.indexOf("%", name)) < left(name);
 }).map((text) => text.data)"""
 
 
@@ -192,7 +192,7 @@ def test_a_right_to_left_box_name_leaves_its_sentence_in_order(visit):
     for name in "index", "game":
         page = visit(f"{name}.html")
         page.evaluate("document.querySelectorAll('details').forEach((one) => (one.open = true))")
-        sentences = page.locator("bdi:visible", has_text=re.compile("[א-ת].*: "))
+        sentences = page.locator("bdi:visible", has_text=re.compile(r"[א-ת]\W? \("))
         assert sentences.count() > 0
         assert sentences.evaluate_all(SCRAMBLED) == []
 
