@@ -257,4 +257,4 @@ def test_each_key_shown_of_a_saved_game_is_written(outputs):
     _, folder = outputs
     saved = json.loads((folder / "game.json").read_text(encoding="utf-8"))
     shown = names_in(paragraph("formats.md", "A saved game is JSON"))
-    assert shown - keys_in(saved) <= {"points", "asked"}  # which only some steps have
+    assert shown - keys_in(saved) <= {"points", "asked", "is_counted"}  # only in some steps

@@ -12,7 +12,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 from any_game import HOUSE, HUGE
-from helpers import files_limited_to, yahtzee
+from helpers import ROOT, files_limited_to, yahtzee
 from yahtzee_agents import advise, review
 from yahtzee_agents.play.browser import Options, Site, listen
 from yahtzee_agents.play.game import new_game
@@ -409,3 +409,9 @@ def test_a_game_too_large_to_solve_is_coached_by_expert_to_its_end(visit):
     tab.ask()
     tab.finish()
     assert "too large to solve" in tab.text(".accounts")
+
+
+def test_a_stored_score_sheet_keeps_which_roll_the_player_said():
+    stored = ROOT / "tests/released/counted-roll/game.json"
+    (move,) = review(stored)["players"][0]["moves"]
+    assert (move["rolls_left"], round(move["regret"], 1)) == (1, 2.2)
