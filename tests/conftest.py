@@ -3,6 +3,7 @@ import os
 import random
 import re
 import secrets
+import shutil
 import signal
 import sys
 
@@ -45,6 +46,17 @@ def tiny_run(tmp_path_factory):
     from yahtzee_agents import train
 
     return train("quick", tmp_path_factory.mktemp("runs") / "tiny", TINY)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    named = os.environ.get("YAHTZEE_TEST_BROWSER")
+    if not (found := shutil.which(named or "chromium")):
+        (pytest.fail if named else pytest.skip)(f"needs the browser {named or 'chromium'}")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=found, args=["--disable-quic"])
 
 
 def _is_wholly_slow(module):

@@ -164,6 +164,7 @@ def test_each_name_in_snake_or_camel_case_exists(outputs):
         *read_columns(folder),
         *read_first_line(folder / "questions.jsonl"),
         *read_arrays(folder),
+        *keys_in(json.loads((ROOT / "tests/released/counted-roll/game.json").read_text())),
     }
     known |= {"action_masks", *inspect.signature(type(text_env)).parameters}
     known.update(dir(load_agent("tactician", "tiny")))  # for the attributes that an agent may have

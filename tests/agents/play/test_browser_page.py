@@ -1,13 +1,11 @@
 """The browser game in a real browser, against a server on loopback."""
 
 import contextlib
-import os
-import shutil
 import threading
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from yahtzee_agents.play.browser import Options, Site, listen
 from yahtzee_agents.play.browser_game import BrowserGame
@@ -20,15 +18,6 @@ PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobil
 SHORT = {"viewport": {"width": 740, "height": 360}}
 # So that a test need not wait out the guard against double taps after each move.
 NO_WAITS = "const wait = setTimeout; window.setTimeout = (call) => wait(call);"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    named = os.environ.get("YAHTZEE_TEST_BROWSER")
-    if not (found := shutil.which(named or "chromium")):
-        (pytest.fail if named else pytest.skip)(f"needs the browser {named or 'chromium'}")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found, args=["--disable-quic"])
 
 
 @pytest.fixture

@@ -1,12 +1,10 @@
 """The pages in a real browser. They are opened from files, and may fetch nothing."""
 
-import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from any_game import HOUSE
 from helpers import ROOT
@@ -51,15 +49,6 @@ SCRAMBLED = """(parts) => parts.map((part) => part.firstChild).filter((text) => 
   const name = text.data.search(/\\p{Script=Hebrew}\\p{Cf}? \\(/u);
   return left(text.data.indexOf("%", name)) < left(name);
 }).map((text) => text.data)"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    named = os.environ.get("YAHTZEE_TEST_BROWSER")
-    if not (found := shutil.which(named or "chromium")):
-        (pytest.fail if named else pytest.skip)(f"needs the browser {named or 'chromium'}")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found, args=["--disable-quic"])
 
 
 @pytest.fixture
