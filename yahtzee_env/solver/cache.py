@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,12 @@ def check_memory(what: str, rules: Rules, size: int, default: int = _DEFAULT_MEG
 class Progress:
     """Unlike rich's bar, it is silent for a quick build, and reports to a log as it goes."""
 
-    def __init__(self) -> None:
+    status = ""  # how far the present build is, for a page to show
+
+    def __init__(self, heading: str = "") -> None:
+        if heading:
+            print(heading, file=sys.stderr)
+        Progress.status = heading
         self._first: tuple[float, float] | None = None  # not the start, which includes compiling
         self._next = time.monotonic() + _QUIET_SECONDS
         self._in_place = sys.stderr.isatty()
@@ -48,13 +54,17 @@ class Progress:
     def __call__(self, share: float) -> None:
         now = time.monotonic()
         self._first = began, share_then = self._first or (now, share)
-        if now - began >= _QUIET_SECONDS and now >= self._next and share > share_then:
-            left = (now - began) * (1 - share) / (share - share_then)
-            line = f"  {share:4.0%} done, about {left:,.0f} s left".ljust(40)
-            print(line, end="\r" if self._in_place else "\n", file=sys.stderr, flush=True)
+        if now - began < _QUIET_SECONDS or share <= share_then:
+            return
+        left = (now - began) * (1 - share) / (share - share_then)
+        Progress.status = f"{share:4.0%} done, about {left:,.0f} s left"
+        if now >= self._next:
+            end = "\r" if self._in_place else "\n"
+            print(f"  {Progress.status}".ljust(40), end=end, file=sys.stderr, flush=True)
             self._next, self._shown = now + _SECONDS_BETWEEN_LINES * (not self._in_place), True
 
     def close(self) -> None:
+        Progress.status = ""
         if self._shown and self._in_place:
             print(file=sys.stderr)
 
@@ -78,12 +88,8 @@ def cached_table(name: str, rules: Rules, build: Build) -> Floats:
     path = table_path(name, rules, build)
     if (content := read_cached(path)) is not None:  # the table is empty if the dice never matter
         return np.frombuffer(content, np.float32)
-    print(f"Building the {name} table for the rules: {title(rules)}.", file=sys.stderr)
-    progress = Progress()
-    try:
+    with closing(Progress(f"Building the {name} table for the rules: {title(rules)}.")) as progress:
         table = build(rules, progress).ravel()
-    finally:
-        progress.close()
     try:
         write_cached(path, table.data.cast("B"))
     except OSError as error:

@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Callable, Iterator, Sequence
-from itertools import starmap
+from itertools import combinations, starmap
 from typing import Any, NamedTuple
 
 import yaml
@@ -151,6 +151,40 @@ def _goal_words(result: dict[str, Any]) -> str:
     return goal
 
 
+class Interest(NamedTuple):
+    """Sorts the user's agents first, then our learners, the best heuristic, and `optimal` last."""
+
+    is_built_in: bool
+    is_baseline: bool
+    is_optimal: bool
+    weakness: float
+
+
+def interest(agent: dict[str, Any]) -> Interest:
+    from yahtzee_agents.players.loading import BASELINES, BUILT_IN  # too slow to load for --help
+
+    name = agent["name"].strip().lower()
+    is_baseline = name in (*BASELINES, "optimal")
+    return Interest(name in BUILT_IN, is_baseline, name == "optimal", -agent["mean"] * is_baseline)
+
+
+def _leads(result: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Each of the user's agents, or else the most interesting one, minus each of the others."""
+    agents = result["agents"]
+    pairs = dict(zip(combinations(range(len(agents)), 2), result["differences"], strict=True))
+    order = sorted(range(len(agents)), key=lambda i: interest(agents[i]))
+    for own, other in combinations(order, 2):
+        if own == order[0] or not interest(agents[own]).is_built_in:
+            yield pairs[other, own] if other < own else _turned(pairs[own, other])
+
+
+def _turned(pair: dict[str, Any]) -> dict[str, Any]:
+    """The same difference, with the other agent first."""
+    numbers = {key: 0 - value for key, value in pair.items() if isinstance(value, float)}
+    intervals = {k: [-v[1], -v[0]] for k, v in pair.items() if isinstance(v, list)}
+    return pair | numbers | intervals | {"name": pair["minus"], "minus": pair["name"]}
+
+
 def evaluation_blocks(result: dict[str, Any], differences: bool = True) -> Blocks:
     rules, target = resolve_rules(result["rules"]), result["target"]
     yield (
@@ -182,7 +216,7 @@ def evaluation_blocks(result: dict[str, Any], differences: bool = True) -> Block
         first, *_, last = columns
         rows = [
             [f"{pair['name']} - {pair['minus']}", columns[first](pair), columns[last](pair)]
-            for pair in result["differences"]
+            for pair in _leads(result)
         ]
         yield Table(["Paired difference", first, last], rows)
 

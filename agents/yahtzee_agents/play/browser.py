@@ -6,12 +6,12 @@ lists that are made here.
 """
 
 import contextlib
+import functools
 import re
 import secrets
-import sys
 import threading
 import webbrowser
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
@@ -37,6 +37,7 @@ from yahtzee_env.game import presets
 from yahtzee_env.game.engine import MAX_PLAYERS
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.rules import same_card, title
+from yahtzee_env.solver.cache import Progress
 from yahtzee_env.support.storage import real_path
 from yahtzee_env.support.strings import printable
 from yahtzee_env.text.describing import describe_boxes, describe_game
@@ -118,21 +119,6 @@ def _saved_words(path: Path) -> tuple[str, str]:
     return ", ".join(seat.name for seat in game.players), f"{title(game.rules)}, {stage}"
 
 
-class _Progress:
-    """Passes on what is written to standard error, and keeps what a table's build reports there."""
-
-    def __init__(self) -> None:
-        self._stream, self.words = sys.stderr, ""
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-    def write(self, text: str) -> int:
-        if re.match(r"Building the | +\d+% done", text):
-            self.words = text.strip()
-        return self._stream.write(text)
-
-
 class Site:
     """The pages, and the one game that is open."""
 
@@ -140,7 +126,6 @@ class Site:
         self.options, self.secret = options, secrets.token_urlsafe(16)
         self.host = ""  # with the port, once there is one
         self.playing: BrowserGame | None = None
-        self.progress = _Progress()
         self._settings, self._games_opened = Settings(options.pause), 0
         self._paces = dict(sorted(({options.pause: f"{options.pause:g} s"} | _PACES).items())[::-1])
         # None stands for classic, unless a run learned another card.
@@ -162,12 +147,12 @@ class Site:
             )
         root = f"/{self.secret}/"
         app.get(f"{root}<any('page.css', 'play.css', 'play.js'):name>")(self._file)
-        app.get(f"{root}progress")(lambda: {"words": self.progress.words})
-        app.get(root)(self._alone()(self._show))
-        app.post(root)(self._alone()(self._play))
-        app.get(f"{root}new")(self._alone()(self._first_screen))
-        app.post(f"{root}new")(self._alone()(self._start))
-        app.get(f"{root}review")(self._alone()(self._review))
+        app.get(f"{root}progress")(lambda: {"words": Progress.status})
+        app.get(root)(self._alone(self._show))
+        app.post(root)(self._alone(self._play))
+        app.get(f"{root}new")(self._alone(self._first_screen))
+        app.post(f"{root}new")(self._alone(self._start))
+        app.get(f"{root}review")(self._alone(self._review))
 
     def open(self, opening: _Opening) -> None:
         """Play another game. If it cannot be opened, the present one stays."""
@@ -184,13 +169,15 @@ class Site:
         self._opener.submit(self._held.close)
         self._opener.shutdown()
 
-    @contextlib.contextmanager
-    def _alone(self) -> Iterator[None]:
-        with self._lock:
-            try:
-                yield
-            finally:
-                self.progress.words = ""
+    def _alone(self, view: Callable[[], Answer]) -> Callable[[], Answer]:
+        """Answer one request at a time, apart from those for files and progress."""
+
+        @functools.wraps(view)
+        def locked() -> Answer:
+            with self._lock:
+                return view()
+
+        return locked
 
     def _check_sender(self) -> None:
         """Another site can send a request here, or point its own name at this computer."""
@@ -345,7 +332,7 @@ def serve(opening: _Opening | None, options: Options) -> None:
     with contextlib.closing(Site(options)) as site:
         if opening:
             site.open(opening)
-        with listen(site) as server, contextlib.redirect_stderr(site.progress):
+        with listen(site) as server:
             address = f"http://{site.host}/{site.secret}/"
             print(f"Play at {address}\nPress Ctrl-C here to stop.", flush=True)
             # A browser that runs in the terminal would not return.

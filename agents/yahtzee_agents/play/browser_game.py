@@ -5,17 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from yahtzee_agents.evaluation.replays import Move, Played, move_made
 from yahtzee_agents.play import hints, messages
 from yahtzee_agents.play.game import OpenGame
 from yahtzee_agents.play.match import rolls_by_points
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.reviews.choices import Choice, amount, percent
-from yahtzee_agents.reviews.games import Analysis, GradedMove, opinions_of
+from yahtzee_agents.reviews.games import Analysis, GradedMove, opinions_of, same_moves
 from yahtzee_agents.reviews.pages import Verdict, review_page, verdict_of
-from yahtzee_env import InputError, decode_action, keep_action
+from yahtzee_env import InputError, keep_action
 from yahtzee_env.support.strings import printable
 
 _NOT_NOW = "That cannot be done now."
@@ -155,7 +153,8 @@ class BrowserGame:
         if not self._review:
             played = Played(self.match.moves, self.match.positions())
             analysis = Analysis(played, self.names, self.game.agents)
-            self._review = review_page(analysis, analysis.summary(), f"From {self.game.path.name}.")
+            about = f"From {self.game.path.name}."
+            self._review = review_page(analysis, analysis.summary(), about, ("./", "The game"))
         return self._review
 
     def _save(self) -> None:
@@ -191,7 +190,7 @@ class BrowserGame:
             [graded] = analysis.moves
             if advice and advice.move.position != graded.move.position:
                 advice = None  # real dice were graded as a last roll, so its keep has no cost
-            verdict, win_words = verdict_of(graded, (analysis.optimum or 0) / 250), ""
+            verdict, win_words = verdict_of(graded, analysis.unit), ""
             if graded.is_mistake and len(table) > 1:
                 choice = hints.choice_of(table, seat)
                 if win_words := choice.win_words(choice.option(action)):
@@ -209,14 +208,13 @@ class BrowserGame:
         if move.asked is not None or not getattr(player.agent, "opinion", None):
             return Decision(player.name, move, words)
         [opinion] = opinions_of(player, [match.positions()], match.seat, None)
-        legal, dice = np.flatnonzero(games.observe(match.seat)[1]), move.position.dice
-        meanings = {action: decode_action(action, dice, match.rules) for action in legal.tolist()}
-        same = np.array([one == meanings[move.action] for one in meanings.values()])
+        same = same_moves(move.position, move.action)
+        others = (games.observe(match.seat)[1][0] > 0) & ~same
         if "probabilities" in opinion:
-            words = f"{percent(opinion['probabilities'][legal[same]].sum(), exact=False)} sure"
+            words = f"{percent(opinion['probabilities'][same].sum(), exact=False)} sure"
         elif "win_chances" in opinion:
             words = f"expects to win {percent(opinion['win_chances'][move.action], exact=False)}"
-        elif "move_values" in opinion and not same.all():
-            lead = opinion["move_values"][move.action] - opinion["move_values"][legal[~same]].max()
+        elif "move_values" in opinion and others.any():
+            lead = opinion["move_values"][move.action] - opinion["move_values"][others].max()
             words = f"{amount(max(lead, 0))} points above its next choice"
         return Decision(player.name, move, words)

@@ -32,7 +32,7 @@ from yahtzee_agents.reviews.games import Analysis
 from yahtzee_agents.reviews.pages import is_page, review_page
 from yahtzee_agents.support.outputs import Outputs
 from yahtzee_agents.support.run_folder import SHIPPED
-from yahtzee_env import InputError, Position, RulesLike
+from yahtzee_env import InputError, RulesLike
 from yahtzee_env.game.engine import MAX_PLAYERS
 from yahtzee_env.game.rng import MAX_SEED
 from yahtzee_env.game.targets import check_target
@@ -115,8 +115,7 @@ def review(
         if worst and game is not None:
             raise InputError("Give --game or --worst, not both.")
         seed = whole_number("seed", 0 if seed is None else seed, 0, MAX_SEED)
-        if rules is None and isinstance(start, Position):
-            rules = start.rules
+        rules = getattr(start, "rules", None) if rules is None else rules
         named = name_agents("agents", [] if source is None else source)
         seats = whole_number("The number of agents", len(named), 1, MAX_PLAYERS)
         players, rules = load_players(named, rules, seed, illegal_action, trust_code)

@@ -275,6 +275,7 @@ class Choice:
         self.options = rank_moves(position, self._chance)
         self.best = self.options[0]
         self._found: dict[int, list[ScoringMove]] = {}
+        self._compared: dict[int, tuple[list[Aim], bool]] = {}
         if not self.is_graded:
             for option in self.options:
                 option |= {"value": None, "regret": None}
@@ -387,10 +388,12 @@ class Choice:
 
     def _comparison(self, against: Option | None) -> tuple[list[Aim], bool]:
         other = self.options[:2][-1] if against is None or against is self.best else against
-        worse = self._outcomes(other)
-        if self.target is None:  # compare them on points, even if it is played for the win
-            worse = [one._replace(chance=1) for one in worse]
-        return compared_aims(self._book, self._outcomes(self.best), worse)
+        if (action := other["action"]) not in self._compared:
+            worse = self._outcomes(other)
+            if self.target is None:  # compare them on points, even if it is played for the win
+                worse = [one._replace(chance=1) for one in worse]
+            self._compared[action] = compared_aims(self._book, self._outcomes(self.best), worse)
+        return self._compared[action]
 
     def _after_a_miss(self, moves: list[ScoringMove], shared: list[Aim]) -> str:
         """What to expect once the turn has met none of the aims, or nothing if it cannot miss."""

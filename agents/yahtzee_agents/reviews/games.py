@@ -28,7 +28,7 @@ from yahtzee_env.env.games import Games
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.solver.cache import TooLargeError
 from yahtzee_env.solver.points import is_solvable
-from yahtzee_env.support.arrays import Array
+from yahtzee_env.support.arrays import Array, Bools
 from yahtzee_env.support.errors import as_array, one_of, quoted
 from yahtzee_env.support.strings import counted
 from yahtzee_env.text.rendering import Row
@@ -79,6 +79,14 @@ def opinions_of(
     return [{key: array[row] for key, array in arrays.items()} for row in range(len(tables))]
 
 
+def same_moves(position: Position, action: int) -> Bools:
+    """[action]: whether it is this action, or another that keeps the same dice."""
+    book = rulebook_of(position.rules)
+    keeps = book.hands.keep[book.hands.roll_number(position.dice)]
+    moves = np.append(keeps, -1 - np.arange(book.n_boxes))
+    return moves == moves[action]  # type: ignore[no-any-return]
+
+
 @dataclass
 class GradedMove:
     """One move. Its expectations are in points, or chances of a target, or None if ungraded."""
@@ -122,11 +130,7 @@ class GradedMove:
 
     def _own_estimates(self, option: Option) -> dict[str, float]:
         """The agent's own numbers for the option. Equal keeps share a probability."""
-        book, action = rulebook_of(self.move.position.rules), option["action"]
-        same = np.arange(book.n_actions) == action
-        if action < book.n_keep_actions:
-            keeps = book.hands.keep[book.hands.roll_number(self.move.position.dice)]
-            same[: len(keeps)] = keeps == keeps[action]
+        same = same_moves(self.move.position, action := option["action"])
         keys = {"probabilities": "probability", "move_values": "value", "win_chances": "win_chance"}
         return {
             f"own_{name}": float(row[same].sum() if name == "probability" else row[action])
@@ -268,6 +272,8 @@ class Analysis:
         self.rules = played.cards[0].rules
         self.cards = [replace(card, dice=()) for card in played.cards]
         self.target, self.optimum = _goal(played)
+        # For judging a mistake's size: in Yahtzee about a point, or else a percentage point.
+        self.unit = (self.optimum or 0) / 250 if self.target is None else 0.01
         self.is_over = not any(map(turns_left, played.cards))
         self._with_wins = with_wins and len(names) > 1 and self.optimum is not None
         self.moves = list(self._grade(played))

@@ -34,8 +34,7 @@ _OUR_START = re.compile(
     rb'<link rel="icon" href="data:,">\n<title>(?s:.*?)'
     rb'</style>\n</head>\n<body>\n<svg class="symbols"'
 )
-# The least regret that earns each name and mark. The unit is a 250th of the optimum, which in
-# Yahtzee is about a point, or with a target a percentage point.
+# The least regret that earns each name and mark, in the analysis's `unit`.
 _VERDICTS = ((5, "Blunder", "??"), (1, "Mistake", "?"), (0, "Inaccuracy", "?!"))
 _LABEL_GAP = 13  # between the players' numbers at the ends of their lines
 
@@ -230,12 +229,13 @@ def verdict_of(move: GradedMove, unit: float) -> Verdict:
     return Verdict(name.lower(), name, mark)
 
 
-def review_page(analysis: Analysis, summary: dict[str, Any], about: str, back: str = "") -> str:
-    """`summary` is the analysis's, `about` says which game it is, and `back` links to a report."""
-    unit = (analysis.optimum or 0) / 250 if analysis.target is None else 0.01
+def review_page(
+    analysis: Analysis, summary: dict[str, Any], about: str, back: tuple[str, str] | None = None
+) -> str:
+    """`summary` is the analysis's, `about` names the game, and `back` is a link and its text."""
     described = {move["number"]: move for player in summary["players"] for move in player["moves"]}
     moves = [
-        described[move.number] | {"graded": move, "verdict": verdict_of(move, unit)}
+        described[move.number] | {"graded": move, "verdict": verdict_of(move, analysis.unit)}
         for move in analysis.moves
     ]
     return render(
@@ -245,7 +245,7 @@ def review_page(analysis: Analysis, summary: dict[str, Any], about: str, back: s
         players=summary["players"],
         moves=moves,
         graphs=_graphs(analysis),
-        tallest=max(unit, *(move["regret"] or 0 for move in moves)),
+        tallest=max(analysis.unit, *(move["regret"] or 0 for move in moves)),
         about=about,
         back=back,
         rules_title=title(analysis.rules),

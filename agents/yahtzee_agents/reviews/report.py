@@ -11,9 +11,7 @@ from yahtzee_agents.evaluation.evaluate import Comparison, Record, play_solitair
 from yahtzee_agents.evaluation.grading import Mistake
 from yahtzee_agents.evaluation.replays import Series
 from yahtzee_agents.evaluation.statistics import bin_width, mean_of
-from yahtzee_agents.evaluation.tables import agent_notes, start_words, with_margin
-from yahtzee_agents.players.heuristics import BASELINES
-from yahtzee_agents.players.loading import is_built_in
+from yahtzee_agents.evaluation.tables import agent_notes, interest, start_words, with_margin
 from yahtzee_agents.players.optimal import OptimalAgent
 from yahtzee_agents.players.protocol import Player
 from yahtzee_agents.reviews.games import Analysis, GradedMove
@@ -72,16 +70,6 @@ def histograms(scores: Sequence[Array]) -> Histograms:
     )
 
 
-def _is_baseline(record: Record) -> bool:
-    return record.name.strip().lower() in (*BASELINES, "optimal")
-
-
-def _order(record: Record) -> tuple[bool, bool, bool, float]:
-    """The user's agents first, then our learners, the heuristics from the best, and `optimal`."""
-    is_baseline, is_optimal = _is_baseline(record), record.name.strip().lower() == "optimal"
-    return is_built_in(record.name), is_baseline, is_optimal, -record.mean.value * is_baseline
-
-
 def _how_often(times_a_game: float) -> str:
     if times_a_game >= 1:
         return f"{times_a_game:.1f} times a game"
@@ -101,7 +89,8 @@ def _mistakes(
         if case.game not in reviews:
             analysis = Analysis(series.replay(case.game, case.actions), [record.name], {0: player})
             file = f"{REVIEWS_FOLDER}/{number}-{len(reviews) + 1}.html"
-            about, back = f"Game {case.game} of seed {comparison.seed}.", f"../{REPORT_FILE}"
+            about = f"Game {case.game} of seed {comparison.seed}."
+            back = f"../{REPORT_FILE}", "The report"
             pages[file] = review_page(analysis, analysis.summary(), about, back)
             reviews[case.game] = file, analysis.moves
         file, moves = reviews[case.game]
@@ -167,13 +156,14 @@ def write_report(
     pages: dict[str, str] = {}
     rules, games, start = comparison.rules, comparison.games, comparison.start
     summary = comparison.summary()
-    entries = zip(comparison.records, players, summary["agents"], strict=True)
+    entries = zip(summary["agents"], comparison.records, players, strict=True)
+    in_order = sorted(entries, key=lambda entry: interest(entry[0]))
     agents: list[dict[str, Any]] = []
-    for index, (record, player, metrics) in enumerate(sorted(entries, key=lambda e: _order(e[0]))):
+    for index, (metrics, record, player) in enumerate(in_order):
         details = {
             "record": record,
             "colour": colour(index),
-            "is_studied": not index or not _is_baseline(record),
+            "is_studied": not index or not interest(metrics).is_baseline,
             "too_soon": record.grades and record.grades.too_soon / games,
             "against": _against(agents[0]["record"], record) if index else None,
         }

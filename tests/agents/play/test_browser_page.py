@@ -4,6 +4,7 @@ import contextlib
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -11,6 +12,8 @@ from yahtzee_agents.play.browser import Options, Site, listen
 from yahtzee_agents.play.browser_game import BrowserGame
 from yahtzee_agents.play.game import new_game
 from yahtzee_agents.play.match import load_match
+from yahtzee_env import Rules
+from yahtzee_env.solver import cache
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
@@ -128,6 +131,8 @@ def test_three_people_play_on_a_phone_and_open_a_worst_move(visit, server):
     move = link.get_attribute("href").removeprefix("review")
     link.tap()
     expect(page.locator(f"{move} .verdict")).to_be_in_viewport()
+    page.get_by_role("link", name="← The game").tap()
+    expect(page.locator(".account")).to_have_count(3)
 
 
 @pytest.mark.parametrize(
@@ -205,16 +210,20 @@ def test_agents_play_on_by_themselves_until_they_are_paused(visit):
     expect(page.locator(".account")).to_have_count(2)
 
 
-def test_a_wait_for_a_table_shows_its_progress(visit, server, monkeypatch):
+def test_a_wait_for_a_table_shows_its_progress(visit, monkeypatch):
     page, built = visit("Ann"), threading.Event()
 
-    def build(*_):
-        print("   40% done, about 9 s left", file=server.site.progress)
+    def build(rules, on_share):
+        on_share(0.1)
+        on_share(0.4)
         built.wait(10)
+        return np.zeros(1, np.float32)
 
-    monkeypatch.setattr(BrowserGame, "obey", build)
+    monkeypatch.setenv("YAHTZEE_CACHE_DIR", "cache")
+    monkeypatch.setattr(cache, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(BrowserGame, "obey", lambda *_: cache.cached_table("slow", Rules(), build))
     page.locator("#go").click()
-    expect(page.locator("#waiting")).to_contain_text("about 9 s left")
+    expect(page.locator("#waiting")).to_contain_text("40% done, about")
     expect(page.locator("progress")).to_have_attribute("value", "40")
     built.set()
     expect(page.locator("#waiting")).to_be_hidden()
