@@ -16,7 +16,9 @@ html_theme, html_title, html_show_copyright = "furo", project, False
 myst_heading_anchors = 3
 default_role = "code"  # docstrings mark code as Markdown does
 autodoc_member_order, autodoc_typehints, autodoc_inherit_docstrings = "bysource", "none", False
+autodoc_preserve_defaults = True  # as written, since a module's repr holds a path
 napoleon_use_ivar = True
+napoleon_custom_sections = ["Returns"]  # as prose, or the words before a colon would be a type
 
 _PUBLIC = (
     "yahtzee_env",

@@ -14,9 +14,10 @@ from yahtzee_env.env.adapter import RENDER_METADATA, Adapter
 from yahtzee_env.env.games import Games, marked_like
 from yahtzee_env.env.infos import Info, game_info
 from yahtzee_env.game.engine import BY_OPENING_ROLL, MAX_PLAYERS
+from yahtzee_env.game.position import POSITION_KEYS, Position
 from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.support.arrays import Array
-from yahtzee_env.support.errors import one_of, quoted, whole_number
+from yahtzee_env.support.errors import InputError, one_of, quoted, whole_number
 
 # What PettingZoo keeps about a game, and changes in place.
 _BOOKKEEPING = "agents", "rewards", "_cumulative_rewards", "terminations", "truncations"
@@ -71,8 +72,11 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Start a new game from empty cards.
 
-        `seed` is as in `Yahtzee-v0`. Any `options` are ignored, with a warning.
+        `seed` is as in `Yahtzee-v0`. A position in `options` raises `ValueError`. Other options,
+        which PettingZoo's own test passes, are ignored with a warning.
         """
+        if isinstance(options, Position) or POSITION_KEYS & (options or {}).keys():
+            raise InputError("A table game starts from empty cards, so reset takes no position.")
         if options:
             warnings.warn(f"The table game ignores the options {quoted(options)}.", stacklevel=2)
         if seed is not None:

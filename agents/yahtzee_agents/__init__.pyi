@@ -20,5 +20,6 @@ from .players.protocol import Agent as Agent
 from .rules import describe_rules as describe_rules
 from .training.callback import ChartsCallback as ChartsCallback
 from .training.charts import Charts as Charts
+from .training.progress import Progress as Progress
 from .training.run import resume as resume
 from .training.run import train as train

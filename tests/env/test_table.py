@@ -8,7 +8,14 @@ from gymnasium.error import ResetNeeded
 from pettingzoo.test import api_test, render_test, seed_test
 
 from helpers import random_moves, snapshot
-from yahtzee_env import OBSERVATION_SIZE, SEAT_SIZE, SEAT_SLICES, Rules, decode_observation
+from yahtzee_env import (
+    OBSERVATION_SIZE,
+    SEAT_SIZE,
+    SEAT_SLICES,
+    Position,
+    Rules,
+    decode_observation,
+)
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
 
@@ -147,7 +154,10 @@ def test_a_clone_needs_a_started_table_and_a_valid_seed_and_prints_nothing(capsy
 
 def test_unknown_options_get_a_warning_and_bad_settings_an_error():
     with pytest.warns(UserWarning, match="ignores the options"):
-        make().reset(options={"dice": [1] * 5})
+        make().reset(options={"options": 1})
+    for position in ({"dice": [1] * 5}, Position(card={"ones": 3})):
+        with pytest.raises(ValueError, match="takes no position"):
+            make().reset(options=position)
     for players in (1, 9):
         with pytest.raises(ValueError, match="players must be a whole number from 2 to 8"):
             make(players=players)

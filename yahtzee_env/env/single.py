@@ -10,6 +10,7 @@ from yahtzee_env.env.adapter import RENDER_METADATA, Adapter, env_rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.env.infos import Info, game_info
 from yahtzee_env.game import engine, presets
+from yahtzee_env.game.position import as_options
 from yahtzee_env.game.rng import MAX_SEED
 from yahtzee_env.game.rules import RulesLike
 from yahtzee_env.observation.encoding import View, encode_own, packed_view
@@ -81,14 +82,8 @@ class GameEnv(Adapter, gym.Env[Floats, np.int64]):
 
     @property
     def position(self) -> dict[str, Any]:
-        """The player's card and dice, as a dict that `reset` takes for its options."""
-        now = self._started().positions()[0]
-        return {
-            "dice": list(now.dice),
-            "rolls_left": now.rolls_left,
-            "card": dict(now.card),
-            "yahtzee_bonuses": now.yahtzee_bonuses,
-        }
+        """The player's card and dice, as a dict that `reset` and `describe_move` take."""
+        return as_options(self._started().positions()[0])
 
     def clone(self, seed: int | None = None) -> Self:
         """Copy the game for search, with new future dice. It is quicker than a deep copy.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import yaml
 
 from yahtzee_env.game import engine, scoring
 from yahtzee_env.game.names import find_box
@@ -14,7 +15,7 @@ from yahtzee_env.support.arrays import Array, Ints
 from yahtzee_env.support.errors import InputError, check_type, one_of, quoted, whole_number
 from yahtzee_env.support.strings import counted, printable
 
-_OPTIONS = ("dice", "rolls_left", "card", "yahtzee_bonuses")
+POSITION_KEYS = ("dice", "rolls_left", "card", "yahtzee_bonuses")
 
 
 @dataclass(frozen=True, init=False)
@@ -104,7 +105,41 @@ class Position:
         return scoring.box_offers(book, book.hands.roll_number(self.dice), self._filled)
 
 
+class PositionDict(dict[str, Any]):
+    """A position as the options of `reset`, which also knows its game."""
+
+    def __init__(self, options: Any = (), rules: Rules | None = None) -> None:
+        super().__init__(options)
+        self.rules = rules
+
+
+for _dumper in (yaml.SafeDumper, yaml.Dumper):
+    yaml.add_representer(PositionDict, yaml.SafeDumper.represent_dict, _dumper)
+
 PositionLike = Position | Mapping[str, Any]
+
+
+def as_options(position: Position) -> PositionDict:
+    options = {key: getattr(position, key) for key in POSITION_KEYS}
+    copies = {"dice": list(position.dice), "card": dict(position.card)}
+    return PositionDict(options | copies, position.rules)
+
+
+def as_position(given: PositionLike, rules: RulesLike | None = None) -> Position:
+    """The position under `rules`, which by default are its own, or `classic` for a plain dict."""
+    check_type("The position", given, Position | Mapping, "a Position or a dict")
+    rules = (getattr(given, "rules", None) or Rules()) if rules is None else resolve_rules(rules)
+    if not isinstance(given, Position):
+        options = {one_of("option", k, POSITION_KEYS): v for k, v in given.items() if v is not None}
+        return Position(**options, rules=rules)
+    if given.rules == rules:
+        return given
+    if not same_card(given.rules, rules):
+        raise InputError(
+            f"This Position was made for {title(given.rules)}, and the game is {title(rules)}. "
+            "Give it the game's rules."
+        )
+    return replace(given, rules=rules)
 
 
 def check_dice(dice: Any, rules: Rules) -> tuple[int, ...]:
@@ -168,19 +203,9 @@ def check_position(options: PositionLike, rules: Rules, may_be_full: bool = Fals
 
     A `Position` will do for the options, if it was made for any rules with the same card.
     """
-    check_type("The position", options, Position | Mapping, "a Position or a dict")
-    if isinstance(options, Position):
-        if not same_card(options.rules, rules):
-            raise InputError(
-                f"This Position was made for {title(options.rules)}, and the game is "
-                f"{title(rules)}. Give it the game's rules."
-            )
-        position = replace(options, rules=rules)
-    else:
-        given = {one_of("option", k, _OPTIONS): v for k, v in options.items() if v is not None}
-        position = Position(**given, rules=rules)
-        if "dice" in given:
-            check_dice(given["dice"], rules)  # unlike Position, options may not give an empty list
+    position = as_position(options, rules)
+    if isinstance(options, Mapping) and options.get("dice") is not None:
+        check_dice(options["dice"], rules)  # unlike Position, options may not give an empty list
     _check_card(position.card, position._book)
     if len(position.card) == len(rules.boxes) and not may_be_full:
         raise InputError("The card is full, so there is no move left to make.")

@@ -326,6 +326,15 @@ def _refuse(rows: Bools, why: str) -> None:
         raise InputError(f"Observation {rows.nonzero()[0][0]} {why}.")
 
 
+def seat_states_of(batch: Floats, layout: Layout) -> Ints:
+    """[game, seat]: the cards in the seat blocks, without dice. Refuses an invalid block."""
+    states = engine.new_states(layout.rulebook, len(batch), layout.count_seats(batch.shape[1]))
+    encoded = np.empty(layout.seat_size, np.float32)
+    if (invalid := _read_tables(packed_view(layout), batch, states, encoded)) != _ALL_VALID:
+        raise InputError(f"Observation {invalid} {_NOT_A_TABLE}: a seat block is not a valid card.")
+    return states
+
+
 def tables_of(batch: Floats, layout: Layout, strict: bool) -> Ints:
     """[game, seat]: the tables that these players see, each with its observer in seat 0.
 
@@ -338,10 +347,7 @@ def tables_of(batch: Floats, layout: Layout, strict: bool) -> Ints:
             f"A table has 2 to {engine.MAX_PLAYERS} players, and this observation shows {players}. "
             f"Are the game's rules {title(book.rules)}?"
         )
-    own, states = mdp_states_of(batch, layout, strict), engine.new_states(book, len(batch), players)
-    encoded = np.empty(layout.seat_size, np.float32)
-    if (invalid := _read_tables(packed_view(layout), batch, states, encoded)) != _ALL_VALID:
-        raise InputError(f"Observation {invalid} {_NOT_A_TABLE}: a seat block is not a valid card.")
+    own, states = mdp_states_of(batch, layout, strict), seat_states_of(batch, layout)
     _refuse(
         states[:, 0, engine.MDP_STATE[engine.MDP_CARD]] != own[:, engine.MDP_CARD],
         f"{_NOT_A_TABLE}: its first seat block is not the player's own card",

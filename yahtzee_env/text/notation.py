@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from yahtzee_env.game import names
 from yahtzee_env.game.names import all_dice_words, box_words, dice_words, spelt_box
-from yahtzee_env.game.position import Position
+from yahtzee_env.game.position import Position, PositionLike, as_position
 from yahtzee_env.game.rulebook import keep_action, kept_dice, rulebook_of
-from yahtzee_env.game.rules import Rules
+from yahtzee_env.game.rules import Rules, RulesLike
 from yahtzee_env.game.settings import Dice
-from yahtzee_env.support.errors import InputError, check_type, quoted, whole_number
+from yahtzee_env.support.errors import InputError, quoted, whole_number
 from yahtzee_env.support.strings import bare, printable
 from yahtzee_env.text import phrases
 from yahtzee_env.text.moves import box_action
@@ -218,12 +218,11 @@ def parse_card(text: str, rules: Rules) -> dict[str, int]:
 
 
 def _check_hand(position: Position) -> None:
-    check_type("position", position, Position, "a Position")
     if not position.dice:
         raise InputError("The position has no dice, so there is no move to make.")
 
 
-def parse_move(text: str, position: Position) -> int:
+def parse_move(text: str, position: PositionLike, rules: RulesLike | None = None) -> int:
     """Read a move such as `keep 4 4 4`, `roll 5 6`, `444` or `full house`.
 
     Everyday phrases such as `keep both 6s` are read too, if they fit exactly one legal move. Dice
@@ -232,7 +231,8 @@ def parse_move(text: str, position: Position) -> int:
 
     Args:
         text: The move, in at most 1,000 characters.
-        position: The position in which it is made.
+        position: As in `describe_move`.
+        rules: As in `describe_move`.
 
     Returns:
         A legal action.
@@ -241,7 +241,7 @@ def parse_move(text: str, position: Position) -> int:
         ValueError: If the position has no dice, or the text is unreadable, names an illegal move or
             could be several moves. The message says which.
     """
-    _check_hand(position)
+    _check_hand(position := as_position(position, rules))
     found = meanings(text, position)
     if found.literal is None:
         moves = " or ".join(repr(describe_move(action, position)) for action in found.actions)
@@ -249,22 +249,27 @@ def parse_move(text: str, position: Position) -> int:
     return found.literal
 
 
-def describe_move(action: int, position: Position, with_points: bool = True) -> str:
+def describe_move(
+    action: int, position: PositionLike, with_points: bool = True, rules: RulesLike | None = None
+) -> str:
     """Write a move in words that `parse_move` reads.
 
     Args:
         action: The action, which need not be legal.
-        position: The position in which it is made.
+        position: The position in which it is made, as a `Position` or a dict of its arguments, such
+            as `env.unwrapped.position`.
         with_points: Whether to say what the box pays. A box that is not allowed has no points.
+        rules: The game. By default, that of a `Position` or of an environment's `position`, and
+            `classic` for any other dict.
 
     Returns:
         Words such as `keep 4 4 4` or `score 12 in fours`.
 
     Raises:
-        ValueError: If the action is outside the action space, `position` is not a `Position`, or
-            the action is a keep and there are no dice.
+        ValueError: If the action is outside the action space, `position` is invalid, or the
+            action is a keep and there are no dice.
     """
-    check_type("position", position, Position, "a Position")
+    position = as_position(position, rules)
     book = rulebook_of(position.rules)
     action = whole_number("action", action, 0, book.n_actions - 1)
     if action < book.n_keep_actions:

@@ -38,7 +38,7 @@ from yahtzee_agents.support.run_folder import newest_run, trained_rules
 from yahtzee_env import InputError, Position, Rules, RulesLike, resolve_rules
 from yahtzee_env.env.games import Games
 from yahtzee_env.game import engine
-from yahtzee_env.game.position import check_position
+from yahtzee_env.game.position import as_options, check_position
 from yahtzee_env.game.rng import MAX_SEED, Purpose, root_key
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.targets import check_target, warn_if_hopeless
@@ -83,15 +83,15 @@ def evaluate(
         games: The number of games for each agent.
         seed: Chooses the dice, and the moves of `random`.
         rules: A preset's name, a rules file, changes to a preset, or a `Rules`. By default, those
-            of `start` if it is a `Position`, or those that the agents were made for, or `classic`.
+            that `start` knows, or those that the agents were made for, or `classic`.
         report: A folder in which to write an HTML report, as `index.html`, with the reviews that it
             links to.
         on_progress: Called after each batch, with the games played and the total for all agents.
         illegal_action: `"raise"`, or `"fallback"` to score the first box allowed and play on. By
             default, only agents that ignore masks fall back, such as SB3's unmasked models.
         csv: A file in which to write a row for each game and agent.
-        start: The position that every game starts from: a `Position`, or a dict with any of `card`,
-            `dice`, `rolls_left` and `yahtzee_bonuses`.
+        start: The position that every game starts from: a `Position`, an environment's
+            `position`, or a dict with any of `card`, `dice`, `rolls_left` and `yahtzee_bonuses`.
         target: Play `YahtzeeTarget-v0` for this final score. Regret is then a loss of probability,
             not of points. By default, that of any run or model that trained for one.
         trust_code: As in `load_agent`.
@@ -113,8 +113,7 @@ def evaluate(
     outputs = None if csv is None and report is None else Outputs(overwrite)
     games = whole_number("games", games, 1, MAX_GAMES)
     seed = whole_number("seed", seed, 0, MAX_SEED)
-    if rules is None and isinstance(start, Position):
-        rules = start.rules
+    rules = getattr(start, "rules", None) if rules is None else rules
     named = list_agents(agents)
     if not named:
         named, rules = _default_agents(rules)
@@ -335,7 +334,7 @@ class Comparison:
             "rules": str(self.rules),
             "games": self.games,
             "seed": self.seed,
-            "start": self.start and _as_options(self.start),
+            "start": self.start and as_options(self.start) | {"dice": [*self.start.dice] or None},
             "target": self.target,
             "optimum": self.optimum,
             "agents": [record.summary() for record in self.records],
@@ -374,15 +373,6 @@ def check_start(start: Start | None, rules: Rules) -> Position | None:
             if isinstance(options.get(key), str):
                 options[key] = parse(options[key], rules)
     return check_position(options, rules) if options else None
-
-
-def _as_options(start: Position) -> dict[str, Any]:
-    return {
-        "dice": list(start.dice) or None,
-        "rolls_left": start.rolls_left,
-        "card": dict(start.card),
-        "yahtzee_bonuses": start.yahtzee_bonuses,
-    }
 
 
 def known_optimum(rules: Rules, start: Position | None, target: int | None) -> float | None:

@@ -22,13 +22,14 @@ from yahtzee_agents.players.protocol import CannotPlayError, check_card, other_s
 from yahtzee_env import InputError, Rules, resolve_rules
 from yahtzee_env.game.engine import MAX_PLAYERS
 from yahtzee_env.game.rules import title
-from yahtzee_env.observation.decoding import states_of
-from yahtzee_env.observation.layout import layout_of
+from yahtzee_env.observation.decoding import as_batch, has_target, seat_states_of, states_of
+from yahtzee_env.observation.layout import Layout, layout_of
 from yahtzee_env.support.arrays import Array, Bools, Floats
 from yahtzee_env.support.errors import quoted
 
 Preprocess = Callable[[Floats], Array]
 UNCHANGED: Preprocess = np.asarray
+_FLOAT16_ERROR = 1e-3
 
 
 class Learned(NamedTuple):
@@ -50,18 +51,25 @@ def marked_rules(mark: Any) -> Rules | None:
     return None if mark is None else resolve_rules(dict(mark))
 
 
+def _are_the_games_own(observations: Any, width: int, layout: Layout) -> bool:
+    try:
+        states_of(batch := as_batch(np.reshape(observations, (-1, width)), layout), layout)
+        seat_states_of(batch, layout)
+    except ValueError:
+        return False
+    needed = batch[:, -1] * layout.total_scale * has_target(batch, layout)
+    return np.allclose(needed, needed.round().clip(0), rtol=_FLOAT16_ERROR)
+
+
 def check_unchanged(
     name: str, last_seen: Any, has_learned: bool, rules: Rules, width: int, source: str = "model"
 ) -> None:
     """Refuse a model unless its last observations show that it learned on the game's own."""
-    if last_seen is not None:
-        try:
-            states_of(np.reshape(last_seen, (-1, width)), layout_of(rules))
-        except ValueError:
-            cause = "learned on observations that the game never gives, as behind VecNormalize"
-            raise _preprocess_needed(name, cause, source) from None
-    elif has_learned:
+    if last_seen is None and has_learned:
         raise _preprocess_needed(name, None, source)
+    if last_seen is not None and not _are_the_games_own(last_seen, width, layout_of(rules)):
+        cause = "learned on observations that the game never gives, as behind VecNormalize"
+        raise _preprocess_needed(name, cause, source)
 
 
 def current_target(target: int | None, last_seen: Any, rules: Rules | None) -> int | None:

@@ -136,7 +136,8 @@ def load_network(folder: Path, rules: Rules | None = None) -> tuple[Module, Desc
         if metadata["sha256"] != digest_of(weights).hex():
             raise InputError(f"{path} has been damaged or altered: its checksum is wrong. {remedy}")
     elif any(array.ndim == 2 and _BLANK_BLOCK in array.tobytes() for array in weights.values()):
-        warnings.warn(f"{path} has a block of zeros, so it may be damaged. {remedy}", stacklevel=2)
+        # The first release wrote no checksum, and no matrix that it trained has such a block.
+        raise InputError(f"{path} has been damaged: a block of it is all zeros. {remedy}")
     return description.network(weights, path, remedy), description
 
 

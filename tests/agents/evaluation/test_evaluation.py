@@ -4,6 +4,7 @@ import shutil
 import tracemalloc
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -12,6 +13,7 @@ from yahtzee_agents import Charts, duel, evaluate, load_agent
 from yahtzee_agents.evaluation.evaluate import play_solitaire
 from yahtzee_agents.evaluation.replays import Series
 from yahtzee_agents.evaluation.statistics import mean_of, ratio_of, student_t
+from yahtzee_agents.evaluation.tables import evaluation_blocks
 from yahtzee_agents.players.protocol import Player
 from yahtzee_env import Rules
 from yahtzee_env.solver import Solver
@@ -174,3 +176,34 @@ def test_agents_are_graded_under_the_rules_that_they_were_made_for(name):
 def test_a_run_graded_under_other_rules_than_its_own_says_so(tiny_run):
     _, _, err = yahtzee("evaluate", tiny_run, "--rules", "official", "--games", 2)
     assert "was made for the rules classic, and plays here under official" in err
+
+
+def test_an_environments_position_as_the_start_gives_the_rules():
+    env = gym.make("YahtzeeTiny-v0")
+    env.reset(seed=0)
+    assert evaluate("greedy", 2, start=env.unwrapped.position)["rules"] == "tiny"
+
+
+def printed_differences(agents, **arguments):
+    result = evaluate(agents, 50, rules="tiny", **arguments)
+    *_, table = evaluation_blocks(result)
+    return {name: cells for name, *cells in table.rows}
+
+
+@pytest.mark.parametrize("target", [None, 40])
+def test_the_printed_differences_lead_with_the_users_agent(target):
+    others = {"random": "random", "greedy": "greedy", "optimal": "optimal"}
+    first = printed_differences({"mine": "expert"} | others, target=target)
+    assert list(first) == ["mine - greedy", "mine - random", "mine - optimal"]
+    assert first == printed_differences(others | {"mine": "expert"}, target=target)
+    assert float(first["mine - random"][0].split()[0]) > 0
+
+
+def test_without_a_users_agent_the_differences_lead_with_the_best_heuristic():
+    rows = printed_differences(["expert", "random", "greedy"])
+    assert list(rows) == ["expert - greedy", "expert - random"]
+
+
+def test_two_agents_of_the_users_are_each_compared_with_all_the_others():
+    rows = printed_differences({"greedy": "greedy", "a": "expert", "b": "random"})
+    assert list(rows) == ["a - b", "a - greedy", "b - greedy"]

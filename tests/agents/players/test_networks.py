@@ -21,9 +21,9 @@ def test_damaged_weights_are_refused_by_their_checksum(tiny_run):
         load_agent("run")
 
 
-def test_weights_without_a_checksum_get_a_warning_if_they_look_damaged():
+def test_weights_without_a_checksum_are_refused_if_they_look_damaged():
     zero_the_second_half(ROOT / "tests/released/run")
-    with pytest.warns(UserWarning, match="may be damaged"):
+    with pytest.raises(ValueError, match="all zeros"):
         load_agent("run")
 
 

@@ -134,6 +134,22 @@ def test_any_other_wrapper_is_refused_until_it_is_given_as_a_function(wrap):
         assert regret(given) == true_regret(model, env.func)
 
 
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [("YahtzeeTarget-v0", {"target": 400}), ("YahtzeeVersus-v0", {"opponents": "random"})],
+)
+def test_a_wrapper_of_only_the_target_or_the_rivals_card_is_refused(name, arguments):
+    def lower_the_last_number(seen):
+        return np.append(seen[:-1], seen[-1] - np.float32(0.03))
+
+    env = gym.make(name, **arguments)
+    load_agent(learned(env))
+    model = learned(wrappers.TransformObservation(env, lower_the_last_number, None))
+    for agent in (model, "model.zip"):
+        with pytest.raises(InputError, match="observations that the game never gives"):
+            load_agent(agent)
+
+
 def test_a_wrapper_beside_a_normaliser_is_named():
     env = wrappers.TransformObservation(wrappers.NormalizeObservation(game()), np.tanh, None)
     check_refused(learned(env), "behind TransformObservation")

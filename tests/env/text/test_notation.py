@@ -1,6 +1,11 @@
 import contextlib
+import copy
+import json
+import pickle
 
+import gymnasium as gym
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -137,3 +142,24 @@ def test_any_text_gives_dice_a_card_or_a_clear_error(text):
         assert set(parse_dice(text, Rules())) <= set(range(1, 7))
     with contextlib.suppress(InputError):
         assert set(check_position({"card": parse_card(text, Rules())}, Rules()).card) <= set(BOXES)
+
+
+@pytest.mark.parametrize("rules", ["classic", "yatzy", "tiny", "base=mini, in_order=true"])
+def test_an_environments_position_is_described_under_its_own_rules(rules):
+    env = gym.make("Yahtzee-v0", rules=rules)
+    (_, info), over = env.reset(seed=0), False
+    env.action_space.seed(0)
+    while not over:
+        position, action = env.unwrapped.position, env.action_space.sample(info["action_mask"])
+        words = describe_move(action, Position(**position, rules=rules))
+        for same in (position, copy.deepcopy(position), pickle.loads(pickle.dumps(position))):
+            assert describe_move(action, same) == words
+        assert describe_move(action, dict(position), rules=rules) == words
+        assert describe_move(parse_move(words, position), position) == words
+        assert yaml.safe_load(yaml.safe_dump(position)) == json.loads(json.dumps(position))
+        _, _, over, _, info = env.step(action)
+
+
+def test_a_plain_dict_is_a_position_of_classic():
+    assert describe_move(37, {"dice": [4, 4, 4, 5, 6]}) == "score 23 in three of a kind"
+    assert describe_move(37, {"dice": [4, 4, 4, 5, 6]}, rules="yatzy") == "score 8 in one pair"
