@@ -18,7 +18,7 @@ from yahtzee_agents.training.recipes import find_config, load_recipe, parse_sett
 from yahtzee_env import OBSERVATION_SLICES
 from yahtzee_env.game import presets
 
-TOP_PAGES = ["README.md", "CONTRIBUTING.md"]
+TOP_PAGES = ["README.md", "CONTRIBUTING.md", "CHANGELOG.md"]
 PAGES = {name: ROOT / name for name in TOP_PAGES}
 PAGES |= {path.name: path for path in sorted(ROOT.glob("docs/*.md"))}
 
@@ -38,7 +38,7 @@ def blocks(page, language):
 def test_the_python_examples_run(page):
     names = {}
     for block in blocks(page, "python"):
-        exec(block, names)
+        exec(block.replace("learn(1_000_000", "learn(4096"), names)
     assert len(names) > 1
 
 

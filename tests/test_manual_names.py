@@ -20,10 +20,13 @@ import pettingzoo
 import pytest
 import typer.main
 
+import yahtzee_env
 from helpers import ROOT, table_keys, yahtzee
-from yahtzee_agents import TextAgent, exam, load_agent, sweep
+from yahtzee_agents import Agent, TextAgent, exam, load_agent, sweep
 from yahtzee_agents.cli import app
-from yahtzee_env import BOXES, OBSERVATION_SLICES
+from yahtzee_agents.play.match import Step
+from yahtzee_env import BOXES, OBSERVATION_SLICES, Rules
+from yahtzee_env.solver import RecordRegret
 
 PACKAGES = [
     "yahtzee_env",
@@ -49,6 +52,7 @@ OTHERS_NAMES = {
     *("MaskablePPO", "MlpPolicy", "RecurrentPPO", "VecNormalize", "set_env", "train_freq"),
     *("NormalizeObservation", "RecordEpisodeStatistics", "max_episode_steps", "final_info"),
     *("auto_register_info_dict", "auto_reset", "stochastic_muzero_policy"),
+    *("evaluate_policy", "same_step"),
 }
 # Values in our results, which only some games and positions give.
 RARE_VALUES = {"third_keep", "out_of_reach"}
@@ -166,8 +170,11 @@ def test_each_name_in_snake_or_camel_case_exists(outputs):
         *read_arrays(folder),
         *keys_in(json.loads((ROOT / "tests/released/counted-roll/game.json").read_text())),
     }
+    graded = RecordRegret(gym.make("YahtzeeTiny-v0", rules={"boxes": {"chance": {}}}))
+    graded.reset(seed=0)
+    known.update(PACKAGES, graded.step(graded.action_space.n - 1)[4])
     known |= {"action_masks", *inspect.signature(type(text_env)).parameters}
-    known.update(dir(load_agent("tactician", "tiny")))  # for the attributes that an agent may have
+    known.update(re.findall(r"(?m)^    (\w+): ", inspect.getdoc(Agent)))
     for name, one in public_objects():
         known.add(name)
         with contextlib.suppress(TypeError, ValueError):  # a constant has no signature
@@ -231,9 +238,41 @@ def test_each_json_key_shown_is_printed(outputs):
         "their `options`": under("options", moves),
         "a sweep's `settings`": printed["sweep"]["settings"],
     }
+    for command, keys in table("formats.md", "The result of"):
+        result = printed["sweep"] if command == "`sweep`" else printed[command.strip("`")][0]
+        assert names_in(keys) == result.keys(), command
     for row, keys in table("formats.md", "Each of"):
         assert names_in(keys) - keys_in(rows[row]) == set(), row
     assert table_keys(PAGES["play.md"]) - keys_in(printed["advise"]) == set()
+
+
+def test_the_keys_shown_of_a_rules_file_are_all_that_it_takes():
+    assert table_keys(PAGES["games.md"]) == {"base", *inspect.signature(Rules).parameters}
+
+
+def test_the_attributes_shown_of_an_agent_are_those_of_the_protocol():
+    documented = re.findall(r"(?m)^    (\w+): ", inspect.getdoc(Agent))
+    assert {name.strip("`") for name, _ in table("own-agent.md", "Attribute")} == set(documented)
+
+
+def test_the_conversions_shown_give_their_results():
+    env = gym.make("Yahtzee-v0")
+    env.reset(options={"dice": [2, 4, 4, 4, 6]})
+    names = {name: getattr(yahtzee_env, name) for name in yahtzee_env.__all__} | {"env": env}
+    for call, result in table("environments.md", "Call"):
+        assert eval(call.strip("`"), names) == eval(result.split("`")[1])
+
+
+@pytest.mark.slow
+def test_the_reference_links_each_public_name_to_the_file_that_defines_it():
+    links = re.findall(r"\[`(\w+)`\]\(\.\./(.+?)\)", PAGES["reference.md"])
+    packages = map(importlib.import_module, PACKAGES)
+    public = {name: getattr(one, name) for one in packages for name in one.__all__}
+    defined = {name: one for name, one in public.items() if is_code(one)}
+    assert {name: ROOT / file for name, file in links} == {
+        name: Path(inspect.getfile(inspect.unwrap(one))) for name, one in defined.items()
+    }
+    assert public.keys() - names_in(PAGES["reference.md"]) == set()
 
 
 def test_each_csv_column_shown_is_written(outputs):
@@ -258,4 +297,6 @@ def test_each_key_shown_of_a_saved_game_is_written(outputs):
     _, folder = outputs
     saved = json.loads((folder / "game.json").read_text(encoding="utf-8"))
     shown = names_in(paragraph("formats.md", "A saved game is JSON"))
-    assert shown - keys_in(saved) <= {"points", "asked", "is_counted"}  # only in some steps
+    assert shown - keys_in(saved) == set()
+    optional = {name.strip("`") for name, _ in table("formats.md", "In a step")}
+    assert optional == Step.model_fields.keys() - saved["steps"][0].keys()

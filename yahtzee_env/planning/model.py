@@ -74,7 +74,7 @@ class Model:
 
     @property
     def n_actions(self) -> int:
-        """The number of actions: the keeps, and then the boxes."""
+        """The number of actions, which are the keeps and then the boxes."""
         return self._book.n_actions
 
     @property
