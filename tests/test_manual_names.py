@@ -22,7 +22,7 @@ import typer.main
 
 import yahtzee_env
 from helpers import ROOT, table_keys, yahtzee
-from yahtzee_agents import Agent, TextAgent, exam, load_agent, sweep
+from yahtzee_agents import Agent, TextAgent, benchmark, exam, load_agent, sweep
 from yahtzee_agents.cli import app
 from yahtzee_agents.play.match import Step
 from yahtzee_env import BOXES, OBSERVATION_SLICES, Rules
@@ -141,6 +141,7 @@ def outputs(tmp_path_factory):
             printed[line.split()[0]].append(json.loads(outcome.out))
         yahtzee("play", "greedy", "--rules", "tiny", "--save", "game.json")
         finished = ROOT / "tests/released/quick-sweep"
+        printed["benchmark"].append(benchmark())
         printed["sweep"] = sweep(finished / "sweep.yaml", shutil.copytree(finished / "out", "out"))
     return printed, folder
 
@@ -238,8 +239,9 @@ def test_each_json_key_shown_is_printed(outputs):
         "their `options`": under("options", moves),
         "a sweep's `settings`": printed["sweep"]["settings"],
     }
+    results = {name: one if name == "sweep" else one[0] for name, one in printed.items()}
     for command, keys in table("formats.md", "The result of"):
-        result = printed["sweep"] if command == "`sweep`" else printed[command.strip("`")][0]
+        result = results[command.strip("`")]
         assert names_in(keys) == result.keys(), command
     for row, keys in table("formats.md", "Each of"):
         assert names_in(keys) - keys_in(rows[row]) == set(), row

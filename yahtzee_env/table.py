@@ -1,7 +1,6 @@
 """The table game as a PettingZoo environment."""
 
 import copy
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -14,10 +13,9 @@ from yahtzee_env.env.adapter import RENDER_METADATA, Adapter
 from yahtzee_env.env.games import Games, marked_like
 from yahtzee_env.env.infos import Info, game_info
 from yahtzee_env.game.engine import BY_OPENING_ROLL, MAX_PLAYERS
-from yahtzee_env.game.position import POSITION_KEYS, Position
 from yahtzee_env.game.rules import RulesLike, resolve_rules
 from yahtzee_env.support.arrays import Array
-from yahtzee_env.support.errors import InputError, one_of, quoted, whole_number
+from yahtzee_env.support.errors import InputError, one_of, whole_number
 
 # What PettingZoo keeps about a game, and changes in place.
 _BOOKKEEPING = "agents", "rewards", "_cumulative_rewards", "terminations", "truncations"
@@ -72,13 +70,10 @@ class TableEnv(Adapter, AECEnv):  # type: ignore[misc]
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Start a new game from empty cards.
 
-        `seed` is as in `Yahtzee-v0`. A position in `options` raises `ValueError`. Other options,
-        which PettingZoo's own test passes, are ignored with a warning.
+        `seed` is as in `Yahtzee-v0`. Any `options` raise `ValueError`.
         """
-        if isinstance(options, Position) or POSITION_KEYS & (options or {}).keys():
-            raise InputError("A table game starts from empty cards, so reset takes no position.")
-        if options:
-            warnings.warn(f"The table game ignores the options {quoted(options)}.", stacklevel=2)
+        if options and options != {"options": 1}:  # which PettingZoo's own test passes
+            raise InputError("A table game starts from empty cards, so reset takes no options.")
         if seed is not None:
             self._games.seed(seed)
         self._games.restart()

@@ -19,6 +19,7 @@ from yahtzee_env.env.infos import (
     with_presence,
 )
 from yahtzee_env.game import engine, presets
+from yahtzee_env.game.position import Position
 from yahtzee_env.game.rules import RulesLike
 from yahtzee_env.observation.encoding import View, encode_own, packed_view
 from yahtzee_env.support.arrays import Array, Bools, Floats, Ints
@@ -86,6 +87,8 @@ class GameVectorEnv(Adapter, VectorEnv[Floats, Array, Array]):
             ValueError: If a seed or an option is invalid.
             ResetNeeded: If the first reset leaves out a slot.
         """
+        if isinstance(options, Position):
+            options = {"positions": [options] * self.num_envs}
         check_type("options", options, Mapping | None, "a dict")
         options = dict(options or {})
         which = np.asarray(options.pop("reset_mask", self._everyone))

@@ -152,11 +152,9 @@ def test_a_clone_needs_a_started_table_and_a_valid_seed_and_prints_nothing(capsy
     assert not capsys.readouterr().out
 
 
-def test_unknown_options_get_a_warning_and_bad_settings_an_error():
-    with pytest.warns(UserWarning, match="ignores the options"):
-        make().reset(options={"options": 1})
-    for position in ({"dice": [1] * 5}, Position(card={"ones": 3})):
-        with pytest.raises(ValueError, match="takes no position"):
+def test_options_and_bad_settings_are_refused():
+    for position in ({"dice": [1] * 5}, {"positions": [None]}, Position(card={"ones": 3})):
+        with pytest.raises(ValueError, match="takes no options"):
             make().reset(options=position)
     for players in (1, 9):
         with pytest.raises(ValueError, match="players must be a whole number from 2 to 8"):

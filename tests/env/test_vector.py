@@ -8,6 +8,7 @@ from gymnasium.vector import AutoresetMode
 
 from helpers import box, card_without, random_moves, snapshot
 from yahtzee_agents import make_vec_env
+from yahtzee_env import Position
 
 
 def assert_same_infos(ours, theirs):
@@ -139,3 +140,8 @@ def test_spawned_subprocesses_play_the_same_games():
     finally:
         spawned.close()
     np.testing.assert_array_equal(observations, gym.make_vec("Yahtzee-v0", 2).reset(seed=[1, 2])[0])
+
+
+def test_a_position_starts_every_game_of_a_batch():
+    _, info = gym.make_vec("Yahtzee-v0", 2).reset(options=Position([1, 2, 3, 4, 6]))
+    assert info["dice"].tolist() == [[1, 2, 3, 4, 6]] * 2

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import yaml
 
 from yahtzee_env.game import engine, scoring
 from yahtzee_env.game.names import find_box
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules, same_card, title
 from yahtzee_env.support.arrays import Array, Ints
+from yahtzee_env.support.documents import save_as_dict
 from yahtzee_env.support.errors import InputError, check_type, one_of, quoted, whole_number
 from yahtzee_env.support.strings import counted, printable
 
-POSITION_KEYS = ("dice", "rolls_left", "card", "yahtzee_bonuses")
+_OPTIONS = ("dice", "rolls_left", "card", "yahtzee_bonuses")
 
 
 @dataclass(frozen=True, init=False)
@@ -106,31 +106,33 @@ class Position:
 
 
 class PositionDict(dict[str, Any]):
-    """A position as the options of `reset`, which also knows its game."""
+    """The options of `reset`, with their game's `rules`. Copying or saving gives a plain dict."""
 
-    def __init__(self, options: Any = (), rules: Rules | None = None) -> None:
-        super().__init__(options)
-        self.rules = rules
+    rules: Rules
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
 
 
-for _dumper in (yaml.SafeDumper, yaml.Dumper):
-    yaml.add_representer(PositionDict, yaml.SafeDumper.represent_dict, _dumper)
-
+save_as_dict(PositionDict)
 PositionLike = Position | Mapping[str, Any]
 
 
 def as_options(position: Position) -> PositionDict:
-    options = {key: getattr(position, key) for key in POSITION_KEYS}
-    copies = {"dice": list(position.dice), "card": dict(position.card)}
-    return PositionDict(options | copies, position.rules)
+    options = PositionDict({key: getattr(position, key) for key in _OPTIONS})
+    options.update(dice=list(position.dice), card=dict(position.card))
+    options.rules = position.rules
+    return options
 
 
 def as_position(given: PositionLike, rules: RulesLike | None = None) -> Position:
-    """The position under `rules`, which by default are its own, or `classic` for a plain dict."""
+    """The position under `rules`, which by default are its own."""
     check_type("The position", given, Position | Mapping, "a Position or a dict")
-    rules = (getattr(given, "rules", None) or Rules()) if rules is None else resolve_rules(rules)
+    if rules is None and not hasattr(given, "rules"):
+        raise InputError("A plain dict does not say which game it is of, so give its rules too.")
+    rules = resolve_rules(given.rules if rules is None else rules)  # type: ignore[union-attr]
     if not isinstance(given, Position):
-        options = {one_of("option", k, POSITION_KEYS): v for k, v in given.items() if v is not None}
+        options = {one_of("option", k, _OPTIONS): v for k, v in given.items() if v is not None}
         return Position(**options, rules=rules)
     if given.rules == rules:
         return given

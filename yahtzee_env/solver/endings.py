@@ -238,23 +238,20 @@ class WholeGame(NamedTuple):
         return held, look_up(self.book, self.stages[ply], self.later[ply], pairs, leads)
 
 
-def count_entries(book: Rulebook) -> float:
-    """About how many entries the whole game has."""
-    return float(size_of(book, START).entries.sum())
-
-
 def _entry_type(book: Rulebook) -> np.dtype[np.float32 | np.uint16]:
-    return np.dtype(np.float32 if count_entries(book) <= FINE_ENTRIES else np.uint16)
+    is_small = size_of(book, START).entries.sum() <= FINE_ENTRIES
+    return np.dtype(np.float32 if is_small else np.uint16)
 
 
 def check_fits(book: Rulebook) -> None:
     """Raise TooLargeError, at once, if the whole game would take too much memory."""
     size = size_of(book, START)
-    kept = _entry_type(book).itemsize * count_entries(book) + _BYTES_PER_ROW * size.pairs.sum()
+    kept = _entry_type(book).itemsize * size.entries.sum() + _BYTES_PER_ROW * size.pairs.sum()
     check_size(book, "", size, int(kept))
 
 
 def fits(book: Rulebook) -> bool:
+    """Whether the whole game fits in memory, so that every position can be solved."""
     try:
         check_fits(book)
     except TooLargeError:

@@ -54,6 +54,7 @@ class Solver:
     Attributes:
         rules: The game, as `Rules`.
         target: The target, or None.
+        optimum: The expected score of a perfect game, or its chance of reaching the target.
 
     Raises:
         ValueError: If an argument is invalid, or the table would need more memory than the
@@ -64,12 +65,7 @@ class Solver:
         self.rules = resolve_rules(rules)
         self.target = None if target is None else check_target(target)
         self._layout = layout_of(self.rules)
-        self._optimum = float(self.card_value({}))  # which solves the game, or refuses it
-
-    @property
-    def optimum(self) -> float:
-        """The expected score of a perfect game, or its chance of reaching the target."""
-        return self._optimum
+        self.optimum = float(self.card_value({}))  # which solves the game, or refuses it
 
     def move_values(self, observations: ArrayLike) -> Floats:
         """Get the value of each action.

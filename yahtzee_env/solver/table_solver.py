@@ -120,14 +120,9 @@ def from_observations(observations: ArrayLike, rules: Rules) -> tuple[Positions,
     return Positions(seats, mdp_states), waits
 
 
-def is_solved(rules: Rules) -> bool:
-    """Whether the whole game fits in memory, so that every position is within reach."""
-    return endings.fits(rulebook_of(rules))
-
-
 def within_reach(rules: Rules, positions: Positions, entries: float = _QUICK_ENTRIES) -> Bools:
     """Whether each position is of a solved game, or its ending has about `entries` or fewer."""
-    if is_solved(rules):
+    if endings.fits(rulebook_of(rules)):
         return np.ones(len(positions.seats), bool)
     return endings.estimate_entries(rulebook_of(rules), positions.seats) <= entries
 

@@ -183,6 +183,12 @@ def parse_yaml(text: str, source: str, with_lines: bool = True) -> Document:
         raise InputError(f"{source}: an escape names no character.") from None
 
 
+def save_as_dict(kind: type) -> None:
+    """Let PyYAML write this subclass of dict as it writes a plain one."""
+    for dumper in (yaml.representer.SafeRepresenter, yaml.SafeDumper, yaml.Dumper):
+        dumper.add_representer(kind, yaml.SafeDumper.represent_dict)
+
+
 def read_yaml(path: Path) -> Document:
     return parse_yaml(read_text(path), str(path))
 

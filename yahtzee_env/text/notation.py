@@ -259,8 +259,8 @@ def describe_move(
         position: The position in which it is made, as a `Position` or a dict of its arguments, such
             as `env.unwrapped.position`.
         with_points: Whether to say what the box pays. A box that is not allowed has no points.
-        rules: The game. By default, that of a `Position` or of an environment's `position`, and
-            `classic` for any other dict.
+        rules: The game. A `Position` and an environment's `position` know theirs, so only another
+            dict needs this.
 
     Returns:
         Words such as `keep 4 4 4` or `score 12 in fours`.

@@ -43,9 +43,9 @@ from yahtzee_env.game.rng import MAX_SEED, Purpose
 from yahtzee_env.game.rulebook import rulebook_of
 from yahtzee_env.game.settings import MAX_BOXES
 from yahtzee_env.solver.cache import TooLargeError
-from yahtzee_env.solver.endings import START, check_fits, estimate_entries
+from yahtzee_env.solver.endings import START, check_fits, estimate_entries, fits
 from yahtzee_env.solver.points import regrets
-from yahtzee_env.solver.table_solver import from_states, is_solved, move_shares
+from yahtzee_env.solver.table_solver import from_states, move_shares
 from yahtzee_env.support.arrays import Array, Ints
 from yahtzee_env.support.errors import whole_number
 
@@ -142,7 +142,7 @@ def default_turns(rules: Rules) -> int:
     """The turns that are quick to grade. It ignores what is cached, so results are reproducible."""
     book = rulebook_of(rules)
     hands = rules.rolls * (len(book.hands.keeps) + len(book.hands.rolls))
-    is_quick = estimate_entries(book, START)[0] * hands <= _QUICK_WORK and is_solved(rules)
+    is_quick = estimate_entries(book, START)[0] * hands <= _QUICK_WORK and fits(book)
     return book.n_boxes if is_quick else min(_LAST_TURNS, book.n_boxes)
 
 

@@ -274,6 +274,7 @@ class Record:
         names = self._book.names
         summary = {
             "name": self.name,
+            "built_in": self._player.is_built_in,
             "model_based": self._player.is_model_based,
             **as_keys(self.mean, "mean"),
             **as_keys(self.target_rate, "target_rate", "target_ci95"),

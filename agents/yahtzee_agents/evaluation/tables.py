@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, starmap
 from typing import Any, NamedTuple
 
-import yaml
 from rich.cells import cell_len
 
 from yahtzee_agents.evaluation.statistics import Estimate
 from yahtzee_env import resolve_rules
 from yahtzee_env.game.rules import title
+from yahtzee_env.support.documents import save_as_dict
 from yahtzee_env.support.strings import counted, printable
 from yahtzee_env.text.describing import bonus_headings
 
@@ -90,8 +90,7 @@ class ResultDict(dict[str, Any]):
         return dict, (dict(self),)
 
 
-for _dumper in (yaml.SafeDumper, yaml.Dumper):
-    yaml.add_representer(ResultDict, yaml.SafeDumper.represent_dict, _dumper)
+save_as_dict(ResultDict)
 
 
 def with_margin(metrics: dict[str, Any], key: str, interval: str = "ci95", scale: int = 1) -> str:
@@ -161,11 +160,12 @@ class Interest(NamedTuple):
 
 
 def interest(agent: dict[str, Any]) -> Interest:
-    from yahtzee_agents.players.loading import BASELINES, BUILT_IN  # too slow to load for --help
+    from yahtzee_agents.players.heuristics import BASELINES  # too slow to load for --help
 
-    name = agent["name"].strip().lower()
-    is_baseline = name in (*BASELINES, "optimal")
-    return Interest(name in BUILT_IN, is_baseline, name == "optimal", -agent["mean"] * is_baseline)
+    name, is_ours = agent["name"].strip().lower(), agent["built_in"]
+    is_optimal = is_ours and name == "optimal"
+    is_baseline = is_optimal or (is_ours and name in BASELINES)
+    return Interest(is_ours, is_baseline, is_optimal, -agent["mean"] * is_baseline)
 
 
 def _leads(result: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -121,6 +121,7 @@ def load_players(
         if rules is None:
             _check_guessed_rules(given, agent, game)
         players.append(Player(name, agent, illegal_action))
+        players[-1].is_built_in = is_built_in(given) and name == given
     check_rules(players, game)
     return players, game
 

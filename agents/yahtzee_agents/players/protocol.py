@@ -141,6 +141,7 @@ class Player:
 
     def __init__(self, name: str, agent: Agent, illegal_action: str | None = None) -> None:
         self.name, self.agent = name, agent
+        self.is_built_in = False  # whether it is one of ours, under its own name
         rules = getattr(agent, "rules", None)
         self.rules = rules if isinstance(rules, Rules) else None  # those that it was made for
         self.sees_table = bool(getattr(agent, "sees_table", False))

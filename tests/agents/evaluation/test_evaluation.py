@@ -207,3 +207,9 @@ def test_without_a_users_agent_the_differences_lead_with_the_best_heuristic():
 def test_two_agents_of_the_users_are_each_compared_with_all_the_others():
     rows = printed_differences({"greedy": "greedy", "a": "expert", "b": "random"})
     assert list(rows) == ["a - b", "a - greedy", "b - greedy"]
+
+
+def test_a_users_agent_is_theirs_even_under_a_built_in_name():
+    mine = load_agent("expert", "tiny")
+    rows = printed_differences({"ppo": mine, "dqn": mine, "greedy": "greedy"})
+    assert list(rows) == ["ppo - dqn", "ppo - greedy", "dqn - greedy"]

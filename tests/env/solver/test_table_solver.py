@@ -246,7 +246,7 @@ def test_only_late_positions_of_yahtzee_are_within_reach():
         reach.setdefault(13 - games.states[0, seat, TURN], set()).add(within)
     assert set.union(*(reach[turns] for turns in (1, 2, 3))) == {True}
     assert set.union(*(reach[turns] for turns in range(7, 14))) == {False}
-    assert [table_solver.is_solved(resolve_rules(name)) for name in ("mini", "yacht")] == [
+    assert [endings.fits(rulebook_of(resolve_rules(name))) for name in ("mini", "yacht")] == [
         True,
         False,
     ]

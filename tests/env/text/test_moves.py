@@ -68,7 +68,7 @@ def test_a_position_is_checked_under_the_rules_of_the_game_that_it_is_for():
         (lambda: decode_action(0, [1, 2, 3]), "Expected 5 dice"),
         (lambda: describe_move(-1, Position()), "from 0 to 43"),
         (lambda: describe_move(3, "44456"), "must be a Position"),
-        (lambda: describe_move(3, {}), "has no dice"),
+        (lambda: describe_move(3, {}, rules="classic"), "has no dice"),
         (lambda: parse_move("chance", Position()), "no dice"),
         (lambda: Position([1, 2, 4], rules="tiny"), "from 1 to 3"),
         (lambda: Position(rolls_left=3), "from 0 to 2"),

@@ -152,14 +152,20 @@ def test_an_environments_position_is_described_under_its_own_rules(rules):
     while not over:
         position, action = env.unwrapped.position, env.action_space.sample(info["action_mask"])
         words = describe_move(action, Position(**position, rules=rules))
-        for same in (position, copy.deepcopy(position), pickle.loads(pickle.dumps(position))):
-            assert describe_move(action, same) == words
+        assert describe_move(action, position) == words
         assert describe_move(action, dict(position), rules=rules) == words
         assert describe_move(parse_move(words, position), position) == words
         assert yaml.safe_load(yaml.safe_dump(position)) == json.loads(json.dumps(position))
         _, _, over, _, info = env.step(action)
 
 
-def test_a_plain_dict_is_a_position_of_classic():
-    assert describe_move(37, {"dice": [4, 4, 4, 5, 6]}) == "score 23 in three of a kind"
-    assert describe_move(37, {"dice": [4, 4, 4, 5, 6]}, rules="yatzy") == "score 8 in one pair"
+def test_a_copy_of_a_position_is_a_plain_dict_which_needs_its_rules():
+    env = gym.make("Yatzy-v0")
+    env.reset(options={"dice": [4, 4, 4, 5, 6]})
+    now = env.unwrapped.position
+    for same in (now.copy(), now | {}, copy.deepcopy(now), pickle.loads(pickle.dumps(now))):
+        assert (type(same), same) == (dict, now)
+        assert describe_move(37, same, rules="yatzy") == "score 8 in one pair"
+        with pytest.raises(InputError, match="give its rules"):
+            parse_move("chance", same)
+    assert yaml.dump(now, Dumper=yaml.CSafeDumper) == yaml.dump(now) == yaml.dump(dict(now))
