@@ -134,7 +134,7 @@ class ArrayRules:
         ended = self.finished(after)
         hand = self._throw_onto(after.hand, throw)
         if not restart:
-            return after._replace(hand=where(ended, EMPTY_HAND, hand)), rewards, ended
+            return _with_hand(after, where(ended, EMPTY_HAND, hand)), rewards, ended
         totals = after.filled, after.upper, after.bonuses_left, after.score
         filled, upper, bonuses_left, score = (where(ended[..., None], 0, one) for one in totals)
         card = where(ended[..., None, None], OPEN, after.card)
@@ -203,7 +203,7 @@ class ArrayRules:
         """The state in which the dice have fallen as `roll`, an index into `roll_chances`."""
         hand = self._n_keeps + self._ints("roll", roll)
         hand = self._xp.where(self.finished(afterstate), afterstate.hand, hand)
-        return afterstate._replace(hand=hand)
+        return _with_hand(afterstate, hand)
 
     def finished(self, state: ArrayState) -> AnyArray:
         """Whether each game has ended."""
@@ -260,6 +260,11 @@ class ArrayRules:
         """A table with zeros for the hands that are not rolls."""
         keeps = np.zeros((self._n_keeps, *by_roll.shape[1:]), by_roll.dtype)
         return self._table(np.concatenate([keeps, by_roll]))
+
+
+def _with_hand(state: ArrayState, hand: AnyArray) -> ArrayState:
+    _, *others = state  # torch 2.8 compiles neither `_replace` nor a slice
+    return ArrayState(hand, *others)
 
 
 def _first_box(boxes: AnyArray) -> AnyArray:

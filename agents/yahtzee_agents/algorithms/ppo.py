@@ -199,8 +199,8 @@ class PPO(MaskablePPO):
     def _choose(self, observations: Tensor, masks: Tensor) -> tuple[Inputs, Tensor, Tensor, Tensor]:
         """Sample an action in each game. Returns its log probability and the value with it."""
         network = self.policy.network
-        inputs = network.read(observations)
-        inputs = inputs._replace(prior_logits=inputs.prior_logits.where(masks, NEVER))
+        seen, rolls, prior_logits, prior_values = network.read(observations)
+        inputs = Inputs(seen, rolls, prior_logits.where(masks, NEVER), prior_values)
         _, logits, values = network.run(inputs, self.bfloat16)
         actions = sample(logits.softmax(1), masks)
         return inputs, actions, logits.log_softmax(1).gather(1, actions[:, None])[:, 0], values
