@@ -114,9 +114,15 @@ def stop_at_once(progress):
     raise StopIteration
 
 
+SAMPLE = "network/sample_features"
+
+
 def contents(run):
     """A checkpoint's arrays, and its notes but for the sizes of the charts' files."""
-    arrays = {name: a.tobytes() for name, a in load_file(run / "checkpoint.safetensors").items()}
+    stored = load_file(run / "checkpoint.safetensors")
+    arrays = {name: array.tobytes() for name, array in stored.items()}
+    if SAMPLE in stored:
+        arrays[SAMPLE] = stored[SAMPLE].ravel().tolist()
     notes = json.loads(arrays.pop("notes"))
     del arrays["digest"], notes["event_sizes"]
     sizes = {f"architecture.{key}": value for key, value in notes.pop("architecture").items()}
@@ -127,6 +133,8 @@ def check_opens_whole_and_goes_on(released, steps, **options):
     before = contents(released)
     run = resume(shutil.copytree(released, "run"), stop_at_once, **options)
     saved_again = contents(run)
+    if SAMPLE in before:  # each save computes it again, and its last digits differ between builds
+        before[SAMPLE] = pytest.approx(before[SAMPLE], abs=1e-5)
     assert [key for key in before if before[key] != saved_again.get(key)] == []
     first, last = json.loads((resume(run, **options) / "result.json").read_text())["validations"]
     assert (first, last["steps"]) == (before["validations"][0], steps[1])
