@@ -27,7 +27,7 @@ _AGENTS = {
     "greedy": "takes the most points that it can get this turn",
     "casual": "plays by a family's rules of thumb, on Yahtzee's card only",
     "expert": "plans each turn well. The name computer seats it too",
-    "ppo": "taught itself, and scores about a point less than perfect play",
+    "ppo": "taught itself, and scores under a point less than perfect play",
     "td": "taught itself, and is almost perfect",
     "optimal": "plays perfectly for points",
     "ppo-versus, td-versus": "watch your card and play to win, in Yahtzee, mini and tiny",

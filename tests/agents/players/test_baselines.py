@@ -99,11 +99,11 @@ def test_optimal_play_has_the_published_statistics():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("rules", "stated"), [("classic", 0.99), ("official", 0.92)])
+@pytest.mark.parametrize(("rules", "stated"), [("classic", 0.66), ("official", 0.53)])
 def test_the_shipped_ppo_has_the_regret_that_the_manual_states(rules, stated):
     (agent,) = evaluate("ppo", 4000, seed=12, rules=rules)["agents"]
     assert within(agent["regret"], stated, agent["regret_ci95"])
-    assert agent["regret_ci95"][1] < 1.5
+    assert agent["regret_ci95"][1] < 0.75
 
 
 @pytest.mark.slow
