@@ -131,6 +131,12 @@ def test_the_shipped_weights_are_small_and_come_from_the_shipped_recipes():
     small_ppo = {"net_arch": [64, 64], "validations": 1}
     small_td = {"validations": 1, "validation_games": 200}
     on_maxi = {"rules": "maxi", "validations": 3, "validation_games": 2000}
+    shorter_best = {
+        "total_timesteps": 3e7,
+        "batch_size": 4096,
+        "learning_rate": 5e-3,
+        "warmup": 0.005,
+    }
     recipes = {
         "ppo-official": load_recipe("best"),
         "ppo-classic": load_recipe("best-classic"),
@@ -149,7 +155,7 @@ def test_the_shipped_weights_are_small_and_come_from_the_shipped_recipes():
         "td-maxi": load_recipe(
             "td-best", on_maxi | {"total_timesteps": 9e6, "bonus_chances": True}
         ),
-        "ppo-maxi": load_recipe("best", on_maxi | {"total_timesteps": 3e7}),
+        "ppo-maxi": load_recipe("best", on_maxi | shorter_best),
         "td-versus-official": load_recipe("td-versus", {"rules": "official", "search_turns": 6}),
         "td-versus-classic": load_recipe(
             "td-versus", {"search_turns": 6, "total_timesteps": 5e6, "validations": 2}
