@@ -11,7 +11,7 @@ from yahtzee_env.game.names import find_box
 from yahtzee_env.game.rulebook import Rulebook, rulebook_of
 from yahtzee_env.game.rules import Rules, RulesLike, resolve_rules, same_card, title
 from yahtzee_env.support.arrays import Array, Ints
-from yahtzee_env.support.documents import save_as_dict
+from yahtzee_env.support.documents import SavedAsDict
 from yahtzee_env.support.errors import InputError, check_type, one_of, quoted, whole_number
 from yahtzee_env.support.strings import counted, printable
 
@@ -105,16 +105,12 @@ class Position:
         return scoring.box_offers(book, book.hands.roll_number(self.dice), self._filled)
 
 
-class PositionDict(dict[str, Any]):
+class PositionDict(SavedAsDict):
     """The options of `reset`, with their game's `rules`. Copying or saving gives a plain dict."""
 
     rules: Rules
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
 
-
-save_as_dict(PositionDict)
 PositionLike = Position | Mapping[str, Any]
 
 

@@ -183,10 +183,15 @@ def parse_yaml(text: str, source: str, with_lines: bool = True) -> Document:
         raise InputError(f"{source}: an escape names no character.") from None
 
 
-def save_as_dict(kind: type) -> None:
-    """Let PyYAML write this subclass of dict as it writes a plain one."""
-    for dumper in (yaml.representer.SafeRepresenter, yaml.SafeDumper, yaml.Dumper):
-        dumper.add_representer(kind, yaml.SafeDumper.represent_dict)
+class SavedAsDict(dict[str, Any]):
+    """A base for dicts that have attributes. Copying, pickling and YAML give a plain dict."""
+
+    def __init_subclass__(cls) -> None:
+        for dumper in (yaml.representer.SafeRepresenter, yaml.SafeDumper, yaml.Dumper):
+            dumper.add_representer(cls, yaml.SafeDumper.represent_dict)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
 
 
 def read_yaml(path: Path) -> Document:

@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from yahtzee_agents.evaluation.statistics import Estimate
 from yahtzee_env import resolve_rules
 from yahtzee_env.game.rules import title
-from yahtzee_env.support.documents import save_as_dict
+from yahtzee_env.support.documents import SavedAsDict
 from yahtzee_env.support.strings import counted, printable
 from yahtzee_env.text.describing import bonus_headings
 
@@ -71,7 +71,7 @@ def _as_html(block: str | Table) -> str:
     )
 
 
-class ResultDict(dict[str, Any]):
+class ResultDict(SavedAsDict):
     """A dict that a notebook shows as tables. Copying, pickling and YAML give a plain dict."""
 
     def __init__(self, content: Any = (), blocks: Callable[..., Blocks] | None = None) -> None:
@@ -85,12 +85,6 @@ class ResultDict(dict[str, Any]):
             return None
         # Without these classes, a name with dollar signs would be set as mathematics.
         return content and f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
-
-
-save_as_dict(ResultDict)
 
 
 def with_margin(metrics: dict[str, Any], key: str, interval: str = "ci95", scale: int = 1) -> str:
