@@ -404,11 +404,11 @@ class DeviceGames:
     def save(self) -> None:
         states = self._saved["states"][:, 0]
         for name, field in _FIELDS.items():
-            states[:, field] = getattr(self._state, name).cpu().view(states[:, field].shape)
-        states[:, engine.ROLL] = self._state.hand.cpu() - self._first_roll
+            states[:, field] = getattr(self._state, name).cpu().view(states[:, field].shape).numpy()
+        states[:, engine.ROLL] = self._state.hand.cpu().numpy() - self._first_roll
         states[:, engine.TURN] = np.bitwise_count(states[:, engine.FILLED])
         self._saved["returns"][:] = states[:, engine.SCORE]
-        self._saved["lengths"][:] = self._lengths.cpu()
+        self._saved["lengths"][:] = self._lengths.cpu().numpy()
 
     def load(self) -> None:
         states = torch.from_numpy(self._saved["states"][:, 0])
