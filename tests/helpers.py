@@ -51,6 +51,15 @@ def stop_at(steps, presses=1):
     return on_progress
 
 
+def stopped(config, settings, folder="parts", steps=2000):
+    """The folder of a run that Ctrl-C stopped."""
+    from yahtzee_agents import train
+
+    with pytest.raises(KeyboardInterrupt):
+        train(config, folder, settings, on_progress=stop_at(steps))
+    return Path(folder)
+
+
 def box(name):
     return 31 + BOXES.index(name)
 

@@ -6,7 +6,7 @@ import torch
 from stable_baselines3 import DQN
 
 from any_game import HOUSE, HUGE
-from helpers import random_moves, refusal, scalars, sets, stop_at
+from helpers import random_moves, refusal, scalars, sets, stopped
 from yahtzee_agents import evaluate, export_policy, make_vec_env, resume, train
 from yahtzee_agents.algorithms.dqn import DQNLearner, PositionBuffer
 from yahtzee_agents.training.recipes import load_recipe
@@ -112,8 +112,7 @@ def test_the_buffer_gives_back_the_steps_that_it_was_given(rules):
 def test_a_run_resumes_exactly(stop):
     settings = SMALL | {"learning_starts": 700}
     whole = train("dqn", "whole", settings)
-    with pytest.raises(KeyboardInterrupt):
-        train("dqn", "parts", settings, stop_at(stop))
+    stopped("dqn", settings, "parts", steps=stop)
     halfway = Path("parts/weights.safetensors").read_bytes()
     ends = [(run / "weights.safetensors").read_bytes() for run in (whole, resume("parts"))]
     assert halfway != ends[0] == ends[1]

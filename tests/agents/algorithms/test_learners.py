@@ -11,11 +11,10 @@ from pathlib import Path
 import pytest
 
 from any_game import HOUSE
-from helpers import ROOT, YAHTZEE, python, refusal, scalars, sets, stop_at, yahtzee
+from helpers import ROOT, YAHTZEE, python, refusal, scalars, sets, stopped, yahtzee
 from yahtzee_agents import evaluate, load_model, resume, train
 from yahtzee_agents.algorithms.recipe import ALGORITHMS
 from yahtzee_agents.training.recipes import load_recipe
-from yahtzee_agents.training.run import create_run
 
 SMALL = {
     "rules": "tiny",
@@ -40,8 +39,7 @@ def curves(folder):
 
 def check_resumes_exactly(config, settings):
     whole = train(config, "whole", settings)
-    with pytest.raises(KeyboardInterrupt):
-        resume(create_run(load_recipe(config, settings), "parts"), stop_at(2500))
+    stopped(config, settings, steps=2500)
     assert weights("parts") != weights(whole) == weights(resume("parts"))
     assert curves("parts") == curves(whole)
     return whole

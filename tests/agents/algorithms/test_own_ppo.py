@@ -14,7 +14,7 @@ import pytest
 import torch
 from sb3_contrib import MaskablePPO
 
-from helpers import ROOT, TINY, refusal, scalars, sets, stop_at, yahtzee
+from helpers import ROOT, TINY, refusal, scalars, sets, stopped, yahtzee
 from yahtzee_agents import (
     PPO,
     evaluate,
@@ -157,8 +157,7 @@ def test_the_network_that_trained_is_graded_played_loaded_and_exported(backend):
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_a_run_with_dropout_and_batch_norm_resumes_exactly(backend):
     whole = train("tiny", "whole", mine(backend=backend))
-    with pytest.raises(KeyboardInterrupt):
-        train("tiny", "parts", mine(backend=backend), stop_at(1000))
+    stopped("tiny", mine(backend=backend), "parts", steps=1000)
     assert weights("parts") != weights(whole) == weights(resume("parts", trust_code=True))
     assert scalars("parts") | {"time/fps": 0} == scalars(whole) | {"time/fps": 0}
 
@@ -224,8 +223,7 @@ def test_a_folder_cannot_name_code_in_its_weights_alone():
 
 @pytest.mark.slow
 def test_resuming_stops_if_the_code_has_changed_and_grading_stops_if_the_trunk_has():
-    with pytest.raises(KeyboardInterrupt):
-        train("tiny", "run", mine(), stop_at(1000))
+    stopped("tiny", mine(), "run", steps=1000)
     record, before = json.loads(Path("run/run.json").read_text())["code"], regret("run")
     assert (record["class"], [*record["sha256"]]) == ("mine:Mine", ["mine", "my_constants"])
 

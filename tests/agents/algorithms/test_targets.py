@@ -9,7 +9,7 @@ import onnxruntime
 import pytest
 from safetensors.numpy import load_file
 
-from helpers import TINY, refusal, scalars, sets, stop_at, yahtzee
+from helpers import TINY, refusal, scalars, sets, stopped, yahtzee
 from yahtzee_agents import (
     benchmark,
     evaluate,
@@ -68,8 +68,7 @@ def test_a_stopped_run_ends_with_the_weights_of_an_unbroken_one(algorithm):
     settings = {key: value for key, value in SMALL.items() if key != "batch_size"}
     settings |= {"algorithm": algorithm}
     whole = load_file(train("target", "whole", settings) / "weights.safetensors")
-    with pytest.raises(KeyboardInterrupt):
-        train("target", "broken", settings, stop_at(1024))
+    stopped("target", settings, "broken", steps=1024)
     broken = load_file(resume("broken") / "weights.safetensors")
     assert all(np.array_equal(whole[name], broken[name]) for name in whole)
 

@@ -17,14 +17,14 @@ from stable_baselines3.common.buffers import RolloutBuffer
 from torch._subclasses.fake_tensor import DataDependentOutputException, FakeTensorMode
 
 from any_game import HOUSE
-from helpers import ROOT, TINY, python, refusal, scalars, sets, stop_at, yahtzee
+from helpers import ROOT, TINY, python, refusal, scalars, sets, stopped, yahtzee
 from yahtzee_agents import evaluate, export_policy, load_model, resume, sweep, train
 from yahtzee_agents.algorithms import ppo
 from yahtzee_agents.algorithms import ppo_learner as cuda_graph
 from yahtzee_agents.algorithms.ppo_learner import PPOLearner
 from yahtzee_agents.training import devices
 from yahtzee_agents.training.recipes import load_recipe
-from yahtzee_agents.training.run import create_run, read_run
+from yahtzee_agents.training.run import read_run
 from yahtzee_env import observation_slices
 
 SMALL = TINY | {"backend": "torch", "rules": "tiny", "n_steps": 4, "batch_size": 64}
@@ -43,12 +43,6 @@ def learner_of(**settings):
 
 def weights(folder):
     return (Path(folder) / "weights.safetensors").read_bytes()
-
-
-def stopped(settings, folder="parts"):
-    with pytest.raises(KeyboardInterrupt):
-        resume(create_run(load_recipe("quick", settings), folder), stop_at(2000))
-    return Path(folder)
 
 
 def edit(folder, old, new):
@@ -214,7 +208,7 @@ def test_the_compiled_parts_trace_as_whole_graphs_and_give_the_same_weights(monk
 def test_a_second_run_is_captured_and_leaves_the_gpus_generator_alone():
     before = torch.cuda.get_rng_state()
     for folder in ("first", "second"):
-        resume(stopped(SMALL | {"device": "cuda"}, folder))
+        resume(stopped("quick", SMALL | {"device": "cuda"}, folder))
     assert torch.cuda.get_rng_state().equal(before)
 
 
@@ -224,8 +218,7 @@ def test_a_run_resumes_exactly_and_draws_the_charts_of_the_numba_backend(algorit
     settings = {k: v for k, v in SMALL.items() if k != "batch_size" or algorithm == "ppo"}
     settings |= {"algorithm": algorithm}
     whole = train("default", "whole", settings)
-    with pytest.raises(KeyboardInterrupt):
-        resume(create_run(load_recipe("default", settings), "parts"), stop_at(2000))
+    stopped("default", settings)
     assert weights("parts") != weights(whole) == weights(resume("parts"))
     curves, resumed = scalars(whole), scalars("parts")
     assert curves | {"time/fps": 0} == resumed | {"time/fps": 0}
@@ -242,7 +235,7 @@ def test_a_run_resumes_exactly_and_draws_the_charts_of_the_numba_backend(algorit
 @on_each_device
 @pytest.mark.parametrize(("first", "then"), [("torch", "numba"), ("numba", "torch")])
 def test_either_backend_takes_up_the_others_games_and_optimiser(first, then, device):
-    folder = stopped(SMALL | {"backend": first, "device": device, "rules": "official"})
+    folder = stopped("quick", SMALL | {"backend": first, "device": device, "rules": "official"})
     before = load_file(folder / "checkpoint.safetensors")
     edit(folder, f"backend: {first}", f"backend: {then}")
     resume(folder, lambda progress: next(iter(())))  # StopIteration saves it at once
@@ -295,7 +288,7 @@ def test_a_run_that_diverges_names_the_settings_and_keeps_its_checkpoint(device)
 
 @pytest.mark.slow
 def test_running_out_of_memory_names_the_settings_and_keeps_the_checkpoint(monkeypatch):
-    folder, play = stopped(SMALL), PPOLearner.play_and_update
+    folder, play = stopped("quick", SMALL), PPOLearner.play_and_update
     before = weights(folder)
 
     def fail(learner):
@@ -327,7 +320,7 @@ def test_a_full_card_names_the_settings_and_the_run_goes_on_once_there_is_room()
 
 @pytest.mark.gpu
 def test_a_run_begun_on_a_gpu_is_graded_and_resumed_without_one():
-    folder = stopped(SMALL | {"device": "cuda"})
+    folder = stopped("quick", SMALL | {"device": "cuda"})
     code = f"import yahtzee_agents as a; a.evaluate('{folder}', 2); a.resume('{folder}')"
     assert "goes on with the CPU" in python(code, CUDA_VISIBLE_DEVICES="").stderr
     assert (folder / "result.json").exists()
@@ -336,7 +329,7 @@ def test_a_run_begun_on_a_gpu_is_graded_and_resumed_without_one():
 @pytest.mark.slow
 def test_a_run_whose_gpu_has_gone_goes_on_with_the_cpu(monkeypatch):
     pretend_a_gpu(monkeypatch, False)
-    edit(folder := stopped(SMALL), "device: cpu", "device: cuda")
+    edit(folder := stopped("quick", SMALL), "device: cpu", "device: cuda")
     with pytest.warns(UserWarning, match="no GPU here, so parts goes on with the CPU"):
         assert weights(resume(folder)) == weights(train("quick", "whole", SMALL))
 

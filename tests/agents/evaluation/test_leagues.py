@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from helpers import TINY, refusal, stop_at, yahtzee
+from helpers import TINY, refusal, stopped, yahtzee
 from yahtzee_agents import duel, evaluate, exploitability, resume, train
 from yahtzee_agents.evaluation.statistics import rate_of
 
@@ -89,8 +89,7 @@ def test_a_run_keeps_checkpoints_that_play_a_league():
     assert weights(plain) == weights("run") == weights(kept[-1])
     assert not (plain / "checkpoints").exists()
 
-    with pytest.raises(KeyboardInterrupt):
-        train("quick", "stopped", KEEPING, stop_at(5120))
+    stopped("quick", KEEPING, "stopped", steps=5120)
     assert weights("stopped") == weights(kept[1])
     resumed = sorted(resume("stopped").glob("checkpoints/*"))
     assert list(map(weights, resumed)) == list(map(weights, kept))

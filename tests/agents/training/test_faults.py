@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import yahtzee_agents
-from helpers import TINY, files_limited_to, python, refusal, sets, stop_at, yahtzee
+from helpers import TINY, files_limited_to, python, refusal, sets, stop_at, stopped, yahtzee
 from yahtzee_agents import resume, train
 from yahtzee_agents.players.networks import build_network
 from yahtzee_agents.training.recipes import load_recipe
@@ -24,8 +24,7 @@ def weights(folder):
 
 @pytest.mark.parametrize(("presses", "saved"), [(1, True), (2, False)])
 def test_ctrl_c_says_saved_only_if_it_saved(presses, saved, monkeypatch):
-    with pytest.raises(KeyboardInterrupt):
-        resume(create_run(load_recipe("quick", TINY), "run"), stop_at(0))
+    stopped("quick", TINY, "run", steps=0)
     before = weights("run")
     press = stop_at(512, presses)
     monkeypatch.setattr(

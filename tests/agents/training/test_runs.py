@@ -10,11 +10,10 @@ from pathlib import Path
 import pytest
 import safetensors.torch
 
-from helpers import TINY, YAHTZEE, refusal, scalars, sets, stop_at, yahtzee
+from helpers import TINY, YAHTZEE, refusal, scalars, sets, stopped, yahtzee
 from yahtzee_agents import evaluate, load_agent, resume, train
 from yahtzee_agents.support.run_folder import locked
 from yahtzee_agents.training.recipes import load_recipe
-from yahtzee_agents.training.run import create_run
 from yahtzee_env import Rules
 
 LONGER = TINY | {"total_timesteps": 150 * 512, "validations": 5, "checkpoint_seconds": 0.2}
@@ -105,8 +104,7 @@ def test_ctrl_c_and_kill_9_change_neither_the_weights_nor_the_curves(unbroken):
 def test_self_play_changes_only_the_correction_and_resumes_exactly(tiny_run):
     settings = TINY | {"start_from": str(tiny_run), "last_turns": 2}
     whole = train("versus", "whole", settings)
-    with pytest.raises(KeyboardInterrupt):
-        resume(create_run(load_recipe("versus", settings), "parts"), stop_at(1500))
+    stopped("versus", settings, steps=1500)
     assert weights("parts") != weights(whole) == weights(resume("parts"))
     base, versus = safetensors.torch.load(weights(tiny_run)), safetensors.torch.load(weights(whole))
     assert all(versus[f"base.{name}"].equal(tensor) for name, tensor in base.items())
@@ -115,11 +113,7 @@ def test_self_play_changes_only_the_correction_and_resumes_exactly(tiny_run):
 
 
 def test_start_from_begins_at_the_earlier_weights(tiny_run):
-    with pytest.raises(KeyboardInterrupt):
-        resume(
-            create_run(load_recipe("quick", TINY | {"start_from": str(tiny_run), "seed": 9}), "r"),
-            stop_at(0),
-        )
+    stopped("quick", TINY | {"start_from": str(tiny_run), "seed": 9}, "r", steps=0)
     assert weights("r") == weights(tiny_run)
     assert "net_arch: [16, 16]" in refusal(
         "train", "quick", "--out", "x", "--set", f"start_from={tiny_run}"

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from tensorboard.summary.writer import event_file_writer
 
-from helpers import TINY, scalars, stop_at
+from helpers import TINY, scalars, stop_at, stopped
 from yahtzee_agents import Charts, resume, train
 
 
@@ -48,8 +48,7 @@ def test_a_tracker_that_patches_tensorboards_writer_finds_the_files(monkeypatch)
 
 
 def test_a_runs_files_stay_in_order_if_the_clock_is_set_back(monkeypatch):
-    with pytest.raises(KeyboardInterrupt):
-        train("tiny", "run", TINY, stop_at(2000))
+    stopped("tiny", TINY, "run", steps=2000)
     monkeypatch.setattr(time, "time", lambda: 1e9)
     steps = [step for step, _ in scalars(resume("run"))["train/loss"]]
     assert steps == list(range(512, 4097, 512))
