@@ -60,6 +60,10 @@ def stopped(config, settings, folder="parts", steps=2000):
     return Path(folder)
 
 
+def weights(folder):
+    return Path(folder, "weights.safetensors").read_bytes()
+
+
 def box(name):
     return 31 + BOXES.index(name)
 

@@ -6,7 +6,7 @@ import torch
 from stable_baselines3 import DQN
 
 from any_game import HOUSE, HUGE
-from helpers import random_moves, refusal, scalars, sets, stopped
+from helpers import random_moves, refusal, scalars, sets, stopped, weights
 from yahtzee_agents import evaluate, export_policy, make_vec_env, resume, train
 from yahtzee_agents.algorithms.dqn import DQNLearner, PositionBuffer
 from yahtzee_agents.training.recipes import load_recipe
@@ -113,8 +113,8 @@ def test_a_run_resumes_exactly(stop):
     settings = SMALL | {"learning_starts": 700}
     whole = train("dqn", "whole", settings)
     stopped("dqn", settings, "parts", steps=stop)
-    halfway = Path("parts/weights.safetensors").read_bytes()
-    ends = [(run / "weights.safetensors").read_bytes() for run in (whole, resume("parts"))]
+    halfway = weights("parts")
+    ends = [weights(run) for run in (whole, resume("parts"))]
     assert halfway != ends[0] == ends[1]
     for tag in ("train/loss", "rollout/exploration_rate", "rollout/ep_rew_mean"):
         assert scalars(whole)[tag] == scalars(Path("parts"))[tag]

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from any_game import HOUSE
-from helpers import ROOT, YAHTZEE, python, refusal, scalars, sets, stopped, yahtzee
+from helpers import ROOT, YAHTZEE, python, refusal, scalars, sets, stopped, weights, yahtzee
 from yahtzee_agents import evaluate, load_model, resume, train
 from yahtzee_agents.algorithms.recipe import ALGORITHMS
 from yahtzee_agents.training.recipes import load_recipe
@@ -27,10 +27,6 @@ SMALL = {
 }
 OTHERS = [name for name in ALGORITHMS if name != "ppo"]
 pytestmark = pytest.mark.filterwarnings("ignore:batch_size is cut")
-
-
-def weights(folder):
-    return (Path(folder) / "weights.safetensors").read_bytes()
 
 
 def curves(folder):

@@ -14,7 +14,7 @@ import pytest
 import torch
 from sb3_contrib import MaskablePPO
 
-from helpers import ROOT, TINY, refusal, scalars, sets, stopped, yahtzee
+from helpers import ROOT, TINY, refusal, scalars, sets, stopped, weights, yahtzee
 from yahtzee_agents import (
     PPO,
     evaluate,
@@ -96,10 +96,6 @@ def subclass(body):
 
 def mine(**settings):
     return SMALL | {"algorithm": "mine:Mine"} | settings
-
-
-def weights(folder):
-    return (Path(folder) / "weights.safetensors").read_bytes()
 
 
 def regret(folder):

@@ -17,7 +17,7 @@ from stable_baselines3.common.buffers import RolloutBuffer
 from torch._subclasses.fake_tensor import DataDependentOutputException, FakeTensorMode
 
 from any_game import HOUSE
-from helpers import ROOT, TINY, python, refusal, scalars, sets, stopped, yahtzee
+from helpers import ROOT, TINY, python, refusal, scalars, sets, stopped, weights, yahtzee
 from yahtzee_agents import evaluate, export_policy, load_model, resume, sweep, train
 from yahtzee_agents.algorithms import ppo
 from yahtzee_agents.algorithms import ppo_learner as cuda_graph
@@ -39,10 +39,6 @@ def learner_of(**settings):
     learner.restore(0)
     learner.set_learning_rate(0.01)
     return learner
-
-
-def weights(folder):
-    return (Path(folder) / "weights.safetensors").read_bytes()
 
 
 def edit(folder, old, new):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from helpers import TINY, refusal, stopped, yahtzee
+from helpers import TINY, refusal, stopped, weights, yahtzee
 from yahtzee_agents import duel, evaluate, exploitability, resume, train
 from yahtzee_agents.evaluation.statistics import rate_of
 
@@ -68,10 +68,6 @@ def test_a_league_that_is_too_small_or_too_large_is_refused():
     assert "keep_checkpoints=N" in refusal("duel", "--pairs", "greedy")
     assert "2 to 64 agents, not 65" in refusal("duel", "--pairs", *["greedy"] * 65)
     assert "games × pairs" in refusal("duel", "--pairs", *NAMES, "--games", 20_000_000)
-
-
-def weights(folder):
-    return Path(folder, "weights.safetensors").read_bytes()
 
 
 @pytest.mark.slow

@@ -11,15 +11,21 @@ import pytest
 import torch
 
 import yahtzee_agents
-from helpers import TINY, files_limited_to, python, refusal, sets, stop_at, stopped, yahtzee
+from helpers import (
+    TINY,
+    files_limited_to,
+    python,
+    refusal,
+    sets,
+    stop_at,
+    stopped,
+    weights,
+    yahtzee,
+)
 from yahtzee_agents import resume, train
 from yahtzee_agents.players.networks import build_network
 from yahtzee_agents.training.recipes import load_recipe
 from yahtzee_agents.training.run import create_run
-
-
-def weights(folder):
-    return (Path(folder) / "weights.safetensors").read_bytes()
 
 
 @pytest.mark.parametrize(("presses", "saved"), [(1, True), (2, False)])

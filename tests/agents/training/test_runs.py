@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import safetensors.torch
 
-from helpers import TINY, YAHTZEE, refusal, scalars, sets, stopped, yahtzee
+from helpers import TINY, YAHTZEE, refusal, scalars, sets, stopped, weights, yahtzee
 from yahtzee_agents import evaluate, load_agent, resume, train
 from yahtzee_agents.support.run_folder import locked
 from yahtzee_agents.training.recipes import load_recipe
@@ -18,10 +18,6 @@ from yahtzee_env import Rules
 
 LONGER = TINY | {"total_timesteps": 150 * 512, "validations": 5, "checkpoint_seconds": 0.2}
 LONGER |= {"chart_points": 10}
-
-
-def weights(folder):
-    return (Path(folder) / "weights.safetensors").read_bytes()
 
 
 def curves(folder):

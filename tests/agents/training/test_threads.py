@@ -7,16 +7,12 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from helpers import TINY, python, refusal
+from helpers import TINY, python, refusal, weights
 from yahtzee_agents import train
 from yahtzee_agents.support.isolation import torch_threads
 from yahtzee_agents.training import devices
 from yahtzee_agents.training.recipes import load_recipe
 from yahtzee_agents.training.run import Trainer, read_run
-
-
-def weights(folder):
-    return (Path(folder) / "weights.safetensors").read_bytes()
 
 
 @pytest.fixture
